@@ -1,0 +1,67 @@
+// Fused loops for float32 on the CPU. Each falls back to its twin in `plain`, which is written in ATen and serves
+// every other type and device. All are differentiable once, and give the same bits for the same number of threads.
+#pragma once
+
+#include <torch/torch.h>
+
+#include <cstdint>
+
+namespace lvzoo::kernels {
+
+using torch::Tensor;
+
+// sum over the last axis of value * logits - softplus(logits). The other axes broadcast. `value` may be fractional
+// and may need a gradient. Logits [C, 1, D] against values [B, D] cost a matrix product, never C * B * D memory.
+Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
+
+// Uniform noise in the open interval (0, 1), a pure function of `key`.
+Tensor uniform(uint64_t key, torch::IntArrayRef shape, const torch::TensorOptions& options);
+
+// 0s and 1s of the given shape, to which `logits` broadcasts; a pure function of `key`. No gradient.
+Tensor bernoulli_sample(uint64_t key, const Tensor& logits, torch::IntArrayRef shape);
+
+// input [..., I] times weight [O, I] transposed, plus bias [O] if it is defined.
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);
+
+// log softmax(hidden [N, H] * weight [V, H]^T + bias [V]) at target [N], as [N], in memory that does not grow with
+// N * V.
+Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
+
+// For each of B sentences, the sum of table[tokens[b, t]] over t < lengths[b]: table [V, K] gives [B, K].
+// The table may hold -inf.
+Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths);
+
+// The log-partition [B] of L chains of K states that emit together, by the scaled forward algorithm. Log-potentials:
+// start [L, K], transition [L, K, K] (from, to), and emission [R, K^L] (chain 0 is the slowest digit), of which
+// position t of sentence b uses row rows[b, t] while t < lengths[b]. Any potential may be -inf. An impossible
+// sentence gives -inf and a zero gradient. Scales are summed in float64. Memory is O(B T K^L + L K^2).
+Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
+                           const Tensor& lengths);
+
+// One AdamW step in place, with the gradient multiplied by `gradient_scale`. If `average` is defined it then moves
+// towards the new parameter by the share `average_weight`.
+struct AdamStep {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  double gradient_scale = 1;
+  double average_weight = 0;
+  int64_t step = 1;  // counts from 1
+};
+struct AdamState {
+  Tensor parameter, first_moment, second_moment, average;
+};
+void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep& step);
+
+namespace plain {
+Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
+Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
+Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths);
+Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
+                           const Tensor& lengths);
+void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep& step);
+}  // namespace plain
+
+}  // namespace lvzoo::kernels

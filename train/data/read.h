@@ -1,0 +1,29 @@
+// The one way in for data. docs/data.md describes the formats and the limits.
+#pragma once
+
+#include <lvzoo/train/data/dataset.h>
+
+#include <optional>
+#include <string>
+
+namespace lvzoo {
+
+struct ReadOptions {
+  std::optional<Modality> modality;  // what the model needs; when unset, the file decides
+  std::optional<int64_t> width;      // bits per example, when a model or an earlier file has fixed it
+  bool lowercase = false;
+  bool characters = false;  // split into characters instead of words
+  std::string text_column;  // empty for the default
+  std::string label_column;
+};
+
+enum class Split { Train, Valid, Test };
+
+// Whether `source` is `digits`, `bars` or `sentences`.
+bool is_built_in(const std::string& source);
+
+// Reads a path, "-" for standard input, or the given split of a built-in set. Bad input throws an InputError
+// that begins "file:line: ".
+Dataset read_dataset(const std::string& source, const ReadOptions& options, Split split = Split::Train);
+
+}  // namespace lvzoo

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <lvzoo/train/data/dataset.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace lvzoo {
+
+// The words that a model knows, in the order of its tables.
+class Vocabulary {
+ public:
+  static constexpr const char* kUnknown = "<unk>";
+  static constexpr const char* kEnd = "</s>";
+
+  Vocabulary() = default;
+  // Throws an InputError if a word repeats or `end` is not among them.
+  Vocabulary(std::vector<std::string> words, const std::optional<std::string>& end);
+
+  // <unk>, then </s> if `with_end`, then the words seen at least `min_count` times, most frequent first.
+  // A positive `max_size` limits the total, those two included.
+  static Vocabulary fit(const Dataset& training, int64_t min_count, int64_t max_size, bool with_end);
+
+  const std::vector<std::string>& words() const { return words_; }
+  int64_t size() const { return static_cast<int64_t>(words_.size()); }
+  std::optional<int64_t> end() const { return end_; }
+  std::optional<int64_t> unknown() const { return unknown_; }
+
+  struct Encoding {
+    std::vector<int32_t> ids;  // for each of Dataset::words
+    int64_t unknown_tokens = 0;
+  };
+  // Words outside the vocabulary become <unk>, and so does an end symbol inside a sentence. With no <unk> they
+  // are an InputError that names the line.
+  Encoding encode(const Dataset& data) const;
+
+ private:
+  std::vector<std::string> words_;
+  std::unordered_map<std::string, int32_t> ids_;
+  std::optional<int64_t> end_;
+  std::optional<int64_t> unknown_;
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,36 @@
+// Reading and writing whole files so that a crash never leaves half of one.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace lvzoo {
+
+using Json = nlohmann::ordered_json;
+
+// Throws an InputError that names the file if it cannot be read.
+std::string read_file(const std::filesystem::path& path);
+
+// Throws an InputError with file, line and cause on bad syntax or excessive nesting.
+Json read_json(const std::filesystem::path& path);
+
+// Atomic and synced: after a crash or a full disk, `path` holds either its old contents or the new ones.
+void write_file(const std::filesystem::path& path, std::string_view contents);
+
+// Keeps other processes from writing in an existing folder while it lives. It leaves no file behind, and a killed
+// process releases it. Throws an InputError if the folder is taken.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace lvzoo
