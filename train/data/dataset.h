@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace lvzoo {
@@ -36,6 +37,8 @@ struct Dataset {
   std::vector<int32_t> tokens;     // indices into `words`
   std::vector<int64_t> offsets{0};
   Labels tags;  // per token
+  // Per sentence, where the true trees are known: the [start, end) spans of two words or more. Empty for files.
+  std::vector<std::vector<std::pair<int32_t, int32_t>>> brackets;
 
   int64_t size() const { return static_cast<int64_t>(lines.size()); }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
