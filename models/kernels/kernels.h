@@ -12,6 +12,7 @@ using torch::Tensor;
 
 // sum over the last axis of value * logits - softplus(logits). The other axes broadcast. `value` may be fractional
 // and may need a gradient. Logits [C, 1, D] against values [B, D] cost a matrix product, never C * B * D memory.
+// Logits must be finite.
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
 
 // Uniform noise in the open interval (0, 1), a pure function of `key`.
@@ -26,6 +27,18 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);
 // log softmax(hidden [N, H] * weight [V, H]^T + bias [V]) at target [N], as [N], in memory that does not grow with
 // N * V.
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
+
+// The hidden states [T, B, H] of one LSTM layer that reads input [T, B, I] from a zero state. weight_ih is [4H, I],
+// weight_hh [4H, H] and bias [4H], with the gates in PyTorch's order: input, forget, cell, output.
+Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_hh, const Tensor& bias);
+
+// While on, word_log_prob multiplies float32 tensors in bfloat16; its softmax and results stay float32. The setting
+// belongs to the calling thread, and a backward pass follows its forward pass.
+void use_bfloat16(bool on);
+bool bfloat16_in_use();
+
+// Whether this CPU multiplies bfloat16 itself. If not, use_bfloat16 rounds the operands but gains no speed.
+bool cpu_has_bfloat16();
 
 // For each of B sentences, the sum of table[tokens[b, t]] over t < lengths[b]: table [V, K] gives [B, K].
 // The table may hold -inf.
@@ -58,6 +71,7 @@ void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep&
 namespace plain {
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
+Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_hh, const Tensor& bias);
 Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths);
 Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                            const Tensor& lengths);

@@ -1,0 +1,128 @@
+// The kernels in ordinary ATen operations: the reference for the fused loops, and the code that runs in float64 and on
+// other devices. Nothing here reads a value back from the device.
+#include <lvzoo/models/kernels/adapter.h>
+#include <lvzoo/models/kernels/kernels.h>
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+namespace lvzoo::kernels::plain {
+namespace {
+
+constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
+
+// [B, steps], true where a position is not padding.
+Tensor length_mask(const Tensor& lengths, int64_t steps) {
+  return torch::arange(steps, lengths.options()) < lengths.unsqueeze(1);
+}
+
+// What to subtract before exponentiating. It cancels in the result, so it needs no gradient.
+Tensor shift_of(const Tensor& potentials, torch::IntArrayRef axes) {
+  const Tensor largest = potentials.detach().amax(axes, /*keepdim=*/true);
+  return largest.masked_fill(largest == minus_infinity, 0);
+}
+
+// [K^L]: the product of the chains' start weights [L, K].
+Tensor joint_start(const Tensor& start) {
+  Tensor joint;
+  for (const Tensor& chain : start.unbind(0)) joint = joint.defined() ? torch::outer(joint, chain).flatten() : chain;
+  return joint;
+}
+
+// Each chain in turn moves from the slowest digit to the fastest as it steps, which in the end restores the order.
+Tensor predict(const Tensor& filtered, const std::vector<Tensor>& transitions) {
+  if (transitions.size() == 1) return filtered.mm(transitions[0]);
+  Tensor moved = filtered;
+  for (const Tensor& transition : transitions) {
+    const int64_t states = transition.size(0);
+    moved = moved.view({filtered.size(0), states, -1}).transpose(1, 2).reshape({-1, states}).mm(transition);
+  }
+  return moved.view(filtered.sizes());
+}
+
+}  // namespace
+
+Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value) {
+  const Tensor log_off = torch::log_sigmoid(-logits);
+  if (!broadcast_each_other(logits, value)) return (value * logits + log_off).sum(-1);
+  return torch::einsum("...d,...d->...", {logits, value.to(logits.scalar_type())}) + log_off.sum(-1);
+}
+
+Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target) {
+  const bool halve = bfloat16_in_use() && hidden.scalar_type() == torch::kFloat;
+  const Tensor words = halve ? weight.to(torch::kBFloat16) : weight;
+  const int64_t rows = rows_per_chunk(weight.size(0));
+  const std::vector<Tensor> states = hidden.split(rows);
+  const std::vector<Tensor> targets = target.split(rows);
+  std::vector<Tensor> scores;
+  for (size_t i = 0; i < states.size(); ++i) {
+    Tensor logits = torch::linear(states[i].to(words.scalar_type()), words).to(hidden.scalar_type());
+    if (bias.defined()) logits = logits + bias;
+    scores.push_back(logits.log_softmax(1).gather(1, targets[i].unsqueeze(1)).squeeze(1));
+  }
+  return torch::cat(scores);
+}
+
+Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_hh, const Tensor& bias) {
+  const Tensor zero = torch::zeros({1, input.size(1), weight_hh.size(1)}, input.options());
+  return std::get<0>(torch::lstm(input, {zero, zero}, {weight_ih, weight_hh, bias, torch::zeros_like(bias)},
+                                 /*has_biases=*/true, /*num_layers=*/1, /*dropout=*/0,
+                                 /*train=*/torch::GradMode::is_enabled(), /*bidirectional=*/false,
+                                 /*batch_first=*/false));
+}
+
+Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths) {
+  const Tensor positions = length_mask(lengths, tokens.size(1)).flatten().nonzero().squeeze(1);
+  const Tensor words = tokens.flatten().index_select(0, to_device_of(tokens, positions));
+  return std::get<0>(torch::embedding_bag(table, words, to_device_of(tokens, lengths.cumsum(0) - lengths)));
+}
+
+Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
+                           const Tensor& lengths) {
+  if (rows.numel() == 0) return torch::zeros({rows.size(0)}, emission.options());
+  const int64_t steps = std::max<int64_t>(lengths.max().item<int64_t>(), 1);
+  const Tensor padding = to_device_of(rows, ~length_mask(lengths, steps).t().contiguous());
+  const Tensor used = rows.narrow(1, 0, steps).t().masked_fill(padding, 0);
+  const Tensor scores =
+      emission.index_select(0, used.flatten()).view({steps, rows.size(0), -1}).masked_fill(padding.unsqueeze(2), 0);
+
+  const Tensor start_shift = shift_of(start, {1});
+  const Tensor transition_shift = shift_of(transition, {1, 2});
+  const Tensor emission_shift = shift_of(scores, {2});
+  const std::vector<Tensor> transitions = (transition - transition_shift).exp().unbind(0);
+
+  // A state's gradient is at most the inverse of its weight, so dropping negligible states keeps it finite.
+  const double negligible = emission.scalar_type() == torch::kDouble ? 1e-290 : 1e-30;
+  Tensor filtered;
+  std::vector<Tensor> totals;
+  for (const Tensor& likelihood : (scores - emission_shift).exp().unbind(0)) {
+    const Tensor predicted = totals.empty() ? joint_start((start - start_shift).exp()) : predict(filtered, transitions);
+    const Tensor joint = torch::threshold(predicted * likelihood, negligible, 0);
+    totals.push_back(joint.sum(1, /*keepdim=*/true));
+    filtered = joint / totals.back().clamp_min(negligible);
+  }
+
+  const Tensor scales = torch::stack(totals).squeeze(2).to(torch::kDouble);
+  const Tensor dead = scales == 0;
+  Tensor shifts = emission_shift.squeeze(2).to(torch::kDouble);
+  shifts = torch::cat({shifts.slice(0, 0, 1) + start_shift.sum(torch::kDouble),
+                       shifts.slice(0, 1) + transition_shift.sum(torch::kDouble)});
+  Tensor total = (scales.masked_fill(dead, 1).log() + shifts).masked_fill(padding, 0).sum(0);
+  // With one position no transition is taken, yet callers may still ask for its counts.
+  if (steps == 1) total = total + transition.narrow(0, 0, 0).sum();
+  return total.masked_fill((dead & ~padding).any(0), minus_infinity).to(emission.scalar_type());
+}
+
+void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep& step) {
+  const torch::NoGradGuard no_grad;
+  const Tensor scaled = step.gradient_scale == 1 ? gradient : gradient * step.gradient_scale;
+  state.first_moment.lerp_(scaled, 1 - step.beta1);
+  state.second_moment.mul_(step.beta2).addcmul_(scaled, scaled, 1 - step.beta2);
+  const Tensor spread = (state.second_moment / (1 - std::pow(step.beta2, step.step))).sqrt_().add_(step.epsilon);
+  if (step.weight_decay != 0) state.parameter.mul_(1 - step.learning_rate * step.weight_decay);
+  state.parameter.addcdiv_(state.first_moment, spread, -step.learning_rate / (1 - std::pow(step.beta1, step.step)));
+  if (state.average.defined()) state.average.lerp_(state.parameter, step.average_weight);
+}
+
+}  // namespace lvzoo::kernels::plain
