@@ -1,0 +1,309 @@
+#include <lvzoo/train/report/fields.h>
+#include <lvzoo/train/report/plots.h>
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+namespace lvzoo::report {
+namespace {
+
+constexpr Style reference_style{muted_ink, 1.2, "4 4"};
+
+using Rows = std::vector<const Json*>;
+
+std::map<double, Rows> rows_by_restart(const Json& curve) {
+  std::map<double, Rows> restarts;
+  for (const auto& row : list(curve)) restarts[number(row, "restart").value_or(0)].push_back(&row);
+  return restarts;
+}
+
+Rows best_restart(const Json& curve) {
+  Rows best;
+  double best_nll = HUGE_VAL;
+  for (const auto& [restart, rows] : rows_by_restart(curve)) {
+    double nll = HUGE_VAL;
+    for (const Json* row : rows) nll = std::min(nll, number(*row, "valid_nll").value_or(HUGE_VAL));
+    if (!best.empty() && nll >= best_nll) continue;
+    best = rows;
+    best_nll = nll;
+  }
+  return best;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
+// Showing a result above this would flatten the differences among all the others.
+double outlier_threshold(std::vector<double> results) {
+  if (results.size() < 4) return HUGE_VAL;
+  std::ranges::sort(results);
+  const double upper_quartile = results[(results.size() - 1) * 3 / 4];
+  return upper_quartile + 5 * std::max(upper_quartile - results.front(), 0.01 * std::abs(upper_quartile));
+}
+
+Axis horizontal_axis(const std::string& title, const std::vector<Series>& series) {
+  std::vector<double> values;
+  std::vector<double> ends;
+  for (const auto& one : series) {
+    for (const auto& point : one.points) {
+      if (point.x > 0) values.push_back(point.x);
+    }
+    ends.push_back(one.points.back().x);
+  }
+  const auto [shortest, longest] = std::ranges::minmax(ends);
+  // On a linear axis the slowest method would squeeze the others against the edge.
+  if (shortest > 0 && longest > 6 * median(ends)) return log_axis(title + " (log scale)", values);
+  return linear_axis(title, 0, 1.02 * longest, 6, title == "epoch" ? 1 : 0);
+}
+
+Axis vertical_axis(const CurvePlot& plot, const std::vector<Series>& series) {
+  std::vector<double> values;
+  for (const auto& one : series) {
+    for (const auto& point : one.points) values.push_back(point.y);
+  }
+  if (plot.scale == CurveScale::Logarithmic) return log_axis(plot.y_title, values);
+  double low = std::ranges::min(values);
+  double high = std::ranges::max(values);
+  if (plot.scale == CurveScale::Settled) std::tie(low, high) = settled_range(series);
+  low = std::min(low, plot.true_nll.value_or(low));
+  high = std::max(high, plot.true_nll.value_or(high));
+  const double margin = 0.05 * (high - low);
+  return linear_axis(plot.y_title, low - margin, high + margin);
+}
+
+bool overlap(const Box& a, const Box& b) {
+  return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+}
+
+// Writes `name` in the nearest free place beside `at`, with a leader line if that is far, and marks the place taken.
+void place_label(Chart& chart, Point at, const std::string& name, const char* colour, std::vector<Box>& taken) {
+  const double width = text_width(name, 12);
+  const Box& area = chart.area();
+  for (int attempt = 0; attempt < 80; ++attempt) {
+    const int rows_away = (attempt + 2) / 4;
+    const double y = at.y + 8.0 * rows_away * (attempt / 2 % 2 == 1 ? -1 : 1);
+    const bool right = attempt % 2 == 0;
+    const double reach = rows_away > 1 ? 18 : 10;
+    const double x = right ? at.x + reach : at.x - reach;
+    const Box box{right ? x : x - width, y - 7, right ? x + width : x, y + 7};
+    if (box.left < area.left || box.right > area.right + 16 || box.top < 0 || box.bottom > area.bottom) continue;
+    if (std::ranges::any_of(taken, [&](const Box& other) { return overlap(box, other); })) continue;
+    if (rows_away > 1) chart.line({at, {right ? x - 2 : x + 2, y}}, {colour, 0.8});
+    chart.label({x, y}, name, {right ? "start" : "end", ink, 12});
+    taken.push_back(box);
+    return;
+  }
+}
+
+struct Estimate {
+  std::string name;
+  Style style;
+  const Json* figures;
+};
+
+std::optional<Panel> bias_variance_panel(std::vector<Estimate> estimates) {
+  const bool relative = std::ranges::any_of(
+      estimates, [](const Estimate& estimate) { return number(*estimate.figures, "relative_bias").has_value(); });
+  const char* bias_key = relative ? "relative_bias" : "bias";
+  std::erase_if(estimates, [&](const Estimate& estimate) {
+    return !number(*estimate.figures, "variance") || !number(*estimate.figures, bias_key);
+  });
+  if (estimates.empty()) return std::nullopt;
+  std::vector<double> variances;
+  std::vector<double> biases;
+  for (const auto& estimate : estimates) {
+    variances.push_back(*number(*estimate.figures, "variance"));
+    biases.push_back(*number(*estimate.figures, bias_key));
+  }
+  Chart chart(log_axis("variance per example", variances),
+              log_axis(relative ? "bias / norm of the true gradient" : "bias", biases), 400);
+  Points centres;
+  std::vector<Box> taken;
+  for (size_t i = 0; i < estimates.size(); ++i) {
+    const Point at = centres.emplace_back(chart.pixel({variances[i], biases[i]}));
+    chart.markers({at}, estimates[i].style, 5.5, flag(*estimates[i].figures, "biased"));
+    taken.push_back({at.x - 7, at.y - 7, at.x + 7, at.y + 7});
+  }
+  for (size_t i = 0; i < estimates.size(); ++i) {
+    place_label(chart, centres[i], estimates[i].name, estimates[i].style.colour, taken);
+  }
+  return Panel{.title = "Bias and variance",
+               .caption =
+                   "Lower left is better. Filled marks are biased; the height of a hollow one is within "
+                   "sampling noise.",
+               .drawings = {chart}};
+}
+
+std::optional<Panel> cost_panel(std::vector<Estimate> estimates) {
+  const auto cost = [](const Estimate& estimate) { return number(*estimate.figures, "variance_seconds").value_or(-1); };
+  std::erase_if(estimates, [&](const Estimate& estimate) { return cost(estimate) < 0; });
+  if (estimates.empty()) return std::nullopt;
+  std::ranges::stable_sort(estimates, {}, cost);
+  std::vector<double> costs;
+  Axis names{"", estimates.size() - 0.5, -0.5, {}};
+  for (const auto& estimate : estimates) {
+    names.ticks.push_back({static_cast<double>(costs.size()), estimate.name});
+    costs.push_back(cost(estimate));
+  }
+  Chart chart(log_axis("variance × seconds", costs), names, std::max(400.0, 58.0 + 20 * estimates.size()));
+  for (size_t i = 0; i < estimates.size(); ++i) {
+    chart.markers({chart.pixel({costs[i], static_cast<double>(i)})}, estimates[i].style, 5.5,
+                  field(*estimates[i].figures, "biased") != false);
+  }
+  return Panel{.title = "Variance at equal time",
+               .caption = "Lower is better: averaging gradients for one second leaves this much variance.",
+               .drawings = {chart}};
+}
+
+}  // namespace
+
+std::vector<Json> restarts_of(const Json& curve) {
+  std::vector<Json> restarts;
+  for (const auto& [restart, rows] : rows_by_restart(curve)) {
+    restarts.push_back(Json::array());
+    for (const Json* row : rows) restarts.back().push_back(*row);
+  }
+  return restarts;
+}
+
+Points mean_curve(const std::vector<const Json*>& curves, const char* x, const char* y) {
+  std::map<double, std::vector<std::pair<size_t, Point>>> updates_by_epoch;
+  size_t count = 0;
+  for (const Json* curve : curves) {
+    bool used = false;
+    for (const Json* row : best_restart(*curve)) {
+      const auto across = number(*row, x);
+      const auto up = number(*row, y);
+      if (!across || !up) continue;
+      updates_by_epoch[number(*row, "epoch").value_or(*across)].emplace_back(count, Point{*across, *up});
+      used = true;
+    }
+    if (used) ++count;
+  }
+  Points mean;
+  std::map<size_t, Point> latest;
+  for (const auto& [epoch, updates] : updates_by_epoch) {
+    for (const auto& [curve, point] : updates) latest[curve] = point;
+    if (latest.size() < count) continue;
+    Point sum;
+    for (const auto& [curve, point] : latest) sum = {sum.x + point.x / count, sum.y + point.y / count};
+    mean.push_back({std::string_view(x) == "epoch" ? epoch : sum.x, sum.y});
+  }
+  return mean;
+}
+
+std::pair<double, double> settled_range(const std::vector<Series>& series) {
+  std::vector<double> ends;
+  ends.reserve(series.size());
+  for (const auto& one : series) ends.push_back(one.points.back().y);
+  const double threshold = outlier_threshold(ends);
+
+  std::vector<double> settled;
+  std::vector<double> early;
+  std::vector<double> all;
+  for (const auto& one : series) {
+    const Points& points = one.points;
+    if (points.back().y > threshold) continue;
+    for (const auto& point : points) all.push_back(point.y);
+    for (size_t i = points.size() * 3 / 4; i < points.size(); ++i) settled.push_back(points[i].y);
+    early.push_back(points[points.size() < 3 ? 0 : std::max<size_t>(1, points.size() / 8)].y);
+    // The best epoch of a run that went on to overfit.
+    const double least = std::ranges::min(points, {}, &Point::y).y;
+    if (least < points.front().y) settled.push_back(least);
+  }
+  settled.push_back(median(early));
+  const auto [low, high] = std::ranges::minmax(settled);
+  const auto [lowest, highest] = std::ranges::minmax(all);
+  const double headroom = std::max(0.3 * (high - low), 0.005 * std::abs(high));
+  return {std::max(lowest, low - headroom), std::min(highest, high + headroom)};
+}
+
+std::optional<Panel> curve_panel(const CurvePlot& plot, std::vector<Series> series) {
+  std::erase_if(series, [](const Series& one) { return one.points.empty(); });
+  if (series.empty()) return std::nullopt;
+  const Axis x = horizontal_axis(plot.x_title, series);
+  const Axis y = vertical_axis(plot, series);
+  Chart chart(x, y);
+  if (plot.true_nll) {
+    const Point left = chart.pixel({x.low, *plot.true_nll});
+    chart.line({left, {chart.area().right, left.y}}, reference_style);
+    chart.label({left.x + 6, left.y - 10}, "true model", {"start", muted_ink, 12});
+  }
+  std::vector<std::string> off_scale;
+  // Backwards, so that the first series lies on top.
+  for (auto one = series.rbegin(); one != series.rend(); ++one) {
+    if (x.logarithmic) std::erase_if(one->points, [](Point point) { return point.x <= 0; });
+    chart.curve(chart.pixels(one->points), one->style);
+    const Point end = one->points.back();
+    if (y.fraction(end.y) <= 1) {
+      chart.markers({chart.pixel(end)}, one->style, 4.5);
+    } else {
+      off_scale.push_back(fmt::format("{} ends at {}", one->name, fixed(end.y, 2)));
+    }
+  }
+  return Panel{.title = plot.title,
+               .caption = off_scale.empty() ? "" : fmt::format("Above the plot: {}.", fmt::join(off_scale, "; ")),
+               .drawings = {chart}};
+}
+
+std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> true_nll) {
+  std::vector<double> means;
+  for (const auto& row : summary) {
+    if (const auto mean = number(row, "nll_mean")) means.push_back(*mean);
+  }
+  if (means.empty()) return {};
+  const double threshold = outlier_threshold(means);
+  std::erase_if(means, [&](double mean) { return mean > threshold; });
+  if (true_nll) means.push_back(*true_nll);
+  auto [low, high] = std::ranges::minmax(means);
+  // One very wide interval is cut at the edge instead of setting the scale.
+  const double longest_arm = std::max(high - low, 0.01 * std::abs(high));
+  for (const auto& row : summary) {
+    const auto mean = number(row, "nll_mean");
+    if (!mean || *mean > threshold) continue;
+    const double arm = std::min(number(row, "nll_ci95").value_or(0), longest_arm);
+    low = std::min(low, *mean - arm);
+    high = std::max(high, *mean + arm);
+  }
+  const Axis labelled = linear_axis("", low - 0.05 * (high - low), high + 0.05 * (high - low), 4);
+  Axis bare = labelled;
+  for (auto& tick : bare.ticks) tick.label.clear();
+
+  const Point size{260, 32};
+  const Box area{16, 0, size.x - 16, size.y};
+  std::vector<Drawing> strips;
+  for (const auto& row : summary) {
+    Chart strip(bare, {}, size, area);
+    Style style = series_style(strips.size());
+    style.dashes = "none";
+    if (true_nll) strip.line(strip.pixels({{*true_nll, 0}, {*true_nll, 1}}), reference_style);
+    if (const auto mean = number(row, "nll_mean"); mean && *mean > bare.high) {
+      strip.label({area.right, size.y / 2}, "off the scale →", {"end", muted_ink, 12});
+    } else if (mean) {
+      const double arm = number(row, "nll_ci95").value_or(0);
+      strip.curve(strip.pixels({{*mean - arm, 0.5}, {*mean + arm, 0.5}}), style);
+      strip.markers({strip.pixel({*mean, 0.5})}, style, 4.5);
+    }
+    strips.push_back(std::move(strip));
+  }
+  strips.push_back(Chart(labelled, {}, size, {area.left, 3, area.right, 3}));
+  return strips;
+}
+
+std::vector<Panel> estimator_panels(const Json& estimators, const char* part) {
+  std::vector<Estimate> estimates;
+  for (size_t i = 0; i < estimators.size(); ++i) {
+    estimates.push_back(
+        {shortened(text(estimators[i], "inference"), 30), series_style(i), &field(estimators[i], part)});
+  }
+  std::vector<Panel> panels;
+  if (auto panel = bias_variance_panel(estimates)) panels.push_back(std::move(*panel));
+  if (auto panel = cost_panel(estimates)) panels.push_back(std::move(*panel));
+  return panels;
+}
+
+}  // namespace lvzoo::report

@@ -1,0 +1,34 @@
+// A table of plain text, and how each format writes and escapes it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lvzoo::report {
+
+struct Column {
+  std::string title;
+  bool numeric = false;
+  std::vector<std::string> cells;  // one for each row; empty where there is no figure
+};
+
+struct Table {
+  std::vector<Column> columns;
+  std::vector<std::string> notes;
+
+  [[nodiscard]] size_t rows() const { return columns.empty() ? 0 : columns.front().cells.size(); }
+};
+
+std::string terminal_text(const Table& table);
+std::string markdown_text(const Table& table);
+std::string latex_text(const Table& table);
+std::string csv_text(const Table& table);  // without the notes
+
+// In terminal cells: an ideograph takes two and a combining accent none.
+int display_width(std::string_view text);
+
+// Cut to at most `width` cells, between characters, with an ellipsis if anything was dropped.
+std::string shortened(std::string_view text, int width);
+
+}  // namespace lvzoo::report
