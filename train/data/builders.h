@@ -1,0 +1,86 @@
+// Every reader fills one of these two, so that all formats agree on what a value or a word means.
+#pragma once
+
+#include <lvzoo/train/data/read.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace lvzoo {
+
+// Numbers distinct strings in order of appearance.
+class Interner {
+ public:
+  int32_t id(const std::string& text);
+  size_t held_bytes() const { return held_bytes_; }
+  std::vector<std::string> finish();
+
+ private:
+  std::unordered_map<std::string, int32_t> ids_;
+  size_t held_bytes_ = 0;
+};
+
+class LabelsBuilder {
+ public:
+  // A blank label is a missing one.
+  void add(std::string_view label);
+  size_t held_bytes() const { return names_.held_bytes() + ids_.size() * sizeof(int32_t); }
+  Labels finish();
+
+ private:
+  Interner names_;
+  std::vector<int32_t> ids_;
+};
+
+class TextBuilder {
+ public:
+  TextBuilder(const std::string& name, const ReadOptions& options);
+
+  // Extends the open sentence, and returns by how many tokens.
+  size_t add_words(std::string_view text, int64_t line);
+  // Closes the open sentence, which began on `line`.
+  void end_sentence(int64_t line);
+  Dataset finish();
+
+  LabelsBuilder labels;
+  LabelsBuilder tags;
+
+ private:
+  Dataset data_;
+  Interner words_;
+  bool lowercase_;
+  bool characters_;
+};
+
+// Learns from the values, as they come, whether they are 0/1, whole grey levels or fractions.
+class BitsBuilder {
+ public:
+  // `line` is where the width shows.
+  BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options);
+
+  void reserve(size_t values) { data_.levels.reserve(values); }
+  void add_value(double value, int64_t line);
+  void add_bytes(std::span<const uint8_t> values, int64_t line);
+  void end_example(int64_t line);
+  Dataset finish();
+
+  LabelsBuilder labels;
+
+ private:
+  enum class Scale { Binary, Bytes, Fractions };
+  void adopt(Scale scale, double value, int64_t line);
+  void stretch_ones();
+
+  Dataset data_;
+  Scale scale_ = Scale::Binary;
+  // The first value other than 0 and 1, which set the scale.
+  double telling_value_ = 0;
+  int64_t telling_line_ = 0;
+};
+
+}  // namespace lvzoo

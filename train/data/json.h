@@ -1,0 +1,35 @@
+// JSON parsing with bounded nesting, and with errors that give file, line and cause.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace lvzoo {
+
+// A stretch of a file.
+struct JsonText {
+  std::string_view text;
+  std::string_view file;
+  int64_t first_line = 1;
+
+  // Copying or printing a value recurses, so depth is checked before there is one.
+  void check_depth() const;
+  [[noreturn]] void refuse_syntax(size_t offset, std::string_view library_message) const;
+
+  template <class Value>
+  Value parse() const {
+    check_depth();
+    try {
+      return Value::parse(text);
+    } catch (const nlohmann::json::parse_error& error) {
+      refuse_syntax(error.byte - 1, error.what());
+    } catch (const nlohmann::json::out_of_range&) {
+      refuse_syntax(0, "a number is too large");
+    }
+  }
+};
+
+}  // namespace lvzoo

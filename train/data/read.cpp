@@ -1,0 +1,39 @@
+#include <lvzoo/models/embedded.h>
+#include <lvzoo/train/data/built_in.h>
+#include <lvzoo/train/data/formats.h>
+#include <lvzoo/train/data/messages.h>
+#include <lvzoo/train/data/read.h>
+
+#include <array>
+
+namespace lvzoo {
+namespace {
+
+Dataset read_digits(Split split, const ReadOptions& options) {
+  constexpr std::array paths{"train/data/digits/train.csv", "train/data/digits/valid.csv",
+                             "train/data/digits/test.csv"};
+  Input input("digits", embedded_file(paths[static_cast<size_t>(split)]));
+  ReadOptions bits;
+  bits.modality = Modality::Bits;
+  bits.width = options.width;
+  return read_any_format(input, bits);
+}
+
+}  // namespace
+
+bool is_built_in(const std::string& source) { return source == "digits" || source == "bars" || source == "sentences"; }
+
+Dataset read_dataset(const std::string& source, const ReadOptions& options, Split split) {
+  if (!is_built_in(source)) {
+    Input input(source);
+    return read_any_format(input, options);
+  }
+  if (source == "sentences") {
+    if (options.modality == Modality::Bits) refuse(source, 1, kTextForBits);
+    return make_sentences(split, options);
+  }
+  if (options.modality == Modality::Text) refuse(source, 1, kBitsForText);
+  return source == "bars" ? make_bars(split, options) : read_digits(split, options);
+}
+
+}  // namespace lvzoo
