@@ -23,6 +23,8 @@ std::vector<std::array<int, 3>> colour_stops(ColourScale scale) {
 std::vector<uint8_t> palette(ColourScale scale) {
   const auto stops = colour_stops(scale);
   std::vector<uint8_t> colours(3 * (background + 1), 255);
+  // White gaps would merge with the white pixels of a grey picture.
+  if (scale == ColourScale::Grey) std::ranges::copy(std::array<uint8_t, 3>{122, 152, 190}, colours.end() - 3);
   for (int level = 0; level <= top_level; ++level) {
     const double position = static_cast<double>(level * (stops.size() - 1)) / top_level;
     const size_t below = std::min(static_cast<size_t>(position), stops.size() - 2);

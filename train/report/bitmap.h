@@ -11,7 +11,7 @@ enum class ColourScale { Grey, Blues, BlueToRed };
 
 class Bitmap {
  public:
-  // Starts white.
+  // Starts in a background colour that is not on the scale.
   Bitmap(int width, int height, ColourScale scale);
 
   // Paints a rectangle, which must lie inside, at a `level` of the scale from 0 to 1.

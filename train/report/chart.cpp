@@ -179,10 +179,12 @@ Axis linear_axis(std::string title, double low, double high, int ticks, double l
 }
 
 Axis log_axis(std::string title, const std::vector<double>& values) {
+  // An exact method's variance is rounding error, which would stretch the axis over many empty decades.
+  const double negligible = values.empty() ? 0 : std::max(0.0, 1e-11 * std::ranges::max(values));
   double low = HUGE_VAL;
   double high = -HUGE_VAL;
   for (const double value : values) {
-    if (value <= 0) continue;
+    if (value <= negligible) continue;
     const double exponent = std::clamp(std::log10(value), -100.0, 100.0);
     low = std::min(low, exponent);
     high = std::max(high, exponent);
@@ -198,15 +200,16 @@ Axis log_axis(std::string title, const std::vector<double>& values) {
   for (int exponent = static_cast<int>(std::floor(low)); exponent <= high; ++exponent) {
     for (const int digit : {1, 2, 5}) {
       const double value = digit * std::pow(10, exponent);
-      if (value < axis.low || value > axis.high || exponent % stride != 0 || (digit > 1 && high - low > 2.5)) continue;
+      if (value < axis.low || value > axis.high || exponent % stride != 0 || (digit > 1 && high - low > 3)) continue;
       const std::string factor = digit > 1 ? fmt::format("{}×", digit) : "";
       axis.ticks.push_back({value, plain ? fmt::format("{:g}", value) : factor + power_of_ten(exponent)});
     }
   }
-  if (std::ranges::any_of(values, [](double value) { return value <= 0; })) {
+  if (std::ranges::any_of(values, [&](double value) { return value <= negligible; })) {
+    const bool rounded = std::ranges::any_of(values, [&](double value) { return value > 0 && value <= negligible; });
     axis.zero_at = std::pow(10, low - 0.1 * (high - low));
     axis.low = std::pow(10, low - 0.16 * (high - low));
-    axis.ticks.insert(axis.ticks.begin(), {0, "0"});
+    axis.ticks.insert(axis.ticks.begin(), {0, rounded ? "≈0" : "0"});
   }
   return axis;
 }

@@ -92,7 +92,7 @@ struct Axis {
 // At most about `ticks` round values, at least `least_step` apart. An empty range is widened.
 Axis linear_axis(std::string title, double low, double high, int ticks = 6, double least_step = 0);
 
-// Covers all `values`. If any is 0, the axis gains a place marked "0" below its lowest decade.
+// Covers all `values`. If any is 0 or negligible, the axis gains a place for it below its lowest decade.
 Axis log_axis(std::string title, const std::vector<double>& values);
 
 // A drawing with a grid, ticks and titles around a plotting area.

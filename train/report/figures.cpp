@@ -65,8 +65,9 @@ void draw_images(const Json& figure, Panel& panel) {
   const Bitmap bitmap = image_grid(figure, 24);
   const double zoom =
       std::min(static_cast<double>(panel_width) / bitmap.width(), std::clamp(440.0 / bitmap.height(), 1.0, 3.0));
-  const Box box{0, 0, zoom * bitmap.width(),
-                std::max(zoom, size_of(figure, "height", 1) == 1 ? 1.0 : 0.0) * bitmap.height()};
+  // The thin rows of a matrix keep their height however long they are.
+  const double zoom_y = size_of(figure, "height", 1) == 1 ? std::max(zoom, 1.0) : zoom;
+  const Box box{0, 0, zoom * bitmap.width(), zoom_y * bitmap.height()};
   panel.drawings.emplace_back(box.right, box.bottom).picture(box, bitmap.data_uri());
 }
 

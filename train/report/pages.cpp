@@ -139,7 +139,7 @@ void add_ranking_section(Page& page, const Json& comparison) {
   for (size_t row = 0; row < section.table.rows(); ++row) {
     section.row_keys.push_back(series_key(series_style(row), false));
   }
-  if (true_nll && !section.row_plots.empty()) section.table.notes.emplace_back("The dashed line is the true model.");
+  if (true_nll && !section.row_plots.empty()) section.table.notes.front() += " The dashed line is the true model.";
   add_section(page, std::move(section));
 }
 
@@ -186,15 +186,18 @@ std::string run_page(const Json& run) {
     const std::string name = restarts.size() > 1 ? "restart " + text(restart.front(), "restart") : "";
     tracks.push_back({name, series_style(tracks.size()), {&restart}});
   }
-  Section learning{.title = "Learning curves", .caption = "Early values may lie off the plot."};
-  add_plot(learning, tracks, "epoch", "valid_nll",
-           {.title = "Validation nll", .y_title = "nats per example", .true_nll = number(run, "true_nll")});
+  const CurvePlot nll{.title = "Validation nll", .y_title = "nats per example", .true_nll = number(run, "true_nll")};
+  Section progress{.title = "Learning curve", .caption = "Early values may lie off the plot.", .small = true};
+  add_plot(progress, tracks, "epoch", "valid_nll", nll);
+  Section learning{.title = "Training"};
+  add_plot(learning, tracks, "seconds", "valid_nll", nll);
   add_plot(learning, tracks, "epoch", "train_objective", {.title = "Training objective", .y_title = "objective"});
   add_plot(learning, tracks, "epoch", "valid_elbo", {.title = "Validation ELBO", .y_title = "nats per example"});
   add_plot(learning, tracks, "epoch", "valid_kl",
            {.title = "Validation KL", .y_title = "nats per example", .scale = CurveScale::Full});
 
   add_section(page, {.title = "Scores", .table = score_table(result), .small = true});
+  add_section(page, std::move(progress), tracks);
   add_section(page, std::move(learning), tracks);
   add_variance_section(page, tracks);
   add_section(page, {.title = "What the model learned", .panels = run_panels(run)});
@@ -222,9 +225,12 @@ std::string comparison_page(const Json& comparison) {
   for (const auto& row : rows) {
     const std::string name = text(row, "inference");
     const Json& figures = list(entry_named(comparison, name), "figures");
-    // A pair of pictures stays legible at half the width, which puts more entries in view at once.
-    const auto is_picture = [](const Json& figure) { return text(figure, "kind") == "images"; };
-    const bool small = figures.size() <= 2 && std::all_of(figures.begin(), figures.end(), is_picture);
+    // A pair of narrow pictures stays legible at half the width, which puts more entries in view at once.
+    const auto is_narrow = [](const Json& figure) {
+      return text(figure, "kind") == "images" &&
+             number(figure, "columns").value_or(1) * number(figure, "width").value_or(1) <= 200;
+    };
+    const bool small = figures.size() <= 2 && std::all_of(figures.begin(), figures.end(), is_narrow);
     add_section(page, {.title = name, .panels = figure_panels(figures), .small = small});
   }
   return render(page);

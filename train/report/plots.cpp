@@ -45,14 +45,15 @@ double outlier_threshold(std::vector<double> results) {
   return upper_quartile + 5 * std::max(upper_quartile - results.front(), 0.01 * std::abs(upper_quartile));
 }
 
-Axis horizontal_axis(const std::string& title, const std::vector<Series>& series) {
+Axis horizontal_axis(const std::string& title, const std::vector<Series>& series, const Axis& y) {
   std::vector<double> values;
   std::vector<double> ends;
   for (const auto& one : series) {
     for (const auto& point : one.points) {
-      if (point.x > 0) values.push_back(point.x);
+      if (point.x > 0 && std::abs(y.fraction(point.y) - 0.5) < 0.7) values.push_back(point.x);
     }
     ends.push_back(one.points.back().x);
+    values.push_back(ends.back());
   }
   const auto [shortest, longest] = std::ranges::minmax(ends);
   // On a linear axis the slowest method would squeeze the others against the edge.
@@ -225,8 +226,8 @@ std::pair<double, double> settled_range(const std::vector<Series>& series) {
 std::optional<Panel> curve_panel(const CurvePlot& plot, std::vector<Series> series) {
   std::erase_if(series, [](const Series& one) { return one.points.empty(); });
   if (series.empty()) return std::nullopt;
-  const Axis x = horizontal_axis(plot.x_title, series);
   const Axis y = vertical_axis(plot, series);
+  const Axis x = horizontal_axis(plot.x_title, series, y);
   Chart chart(x, y);
   if (plot.true_nll) {
     const Point left = chart.pixel({x.low, *plot.true_nll});
@@ -269,7 +270,11 @@ std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> 
     low = std::min(low, *mean - arm);
     high = std::max(high, *mean + arm);
   }
-  const Axis labelled = linear_axis("", low - 0.05 * (high - low), high + 0.05 * (high - low), 4);
+  Axis labelled = linear_axis("", low - 0.05 * (high - low), high + 0.05 * (high - low), 5);
+  if (!labelled.ticks.empty() && labelled.ticks.size() * labelled.ticks.back().label.size() > 25) {
+    // Long labels would touch.
+    for (size_t i = 1; i < labelled.ticks.size(); i += 2) labelled.ticks[i].label.clear();
+  }
   Axis bare = labelled;
   for (auto& tick : bare.ticks) tick.label.clear();
 

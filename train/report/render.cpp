@@ -15,7 +15,7 @@ class Templates {
     environment_.set_trim_blocks(true);
     environment_.set_lstrip_blocks(true);
     environment_.set_search_included_templates_in_files(false);
-    for (const char* name : {"style.css", "path.svg", "drawing.svg", "legend.html", "table.html", "panel.html"}) {
+    for (const char* name : {"style.css", "drawing.svg", "legend.html", "table.html", "panel.html"}) {
       environment_.include_template(name, parse(name));
     }
     page_ = parse("page.html");

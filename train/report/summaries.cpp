@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 namespace lvzoo::report {
 namespace {
@@ -65,6 +66,23 @@ std::string seeds_finished(const Json& row) {
   return failed > 0 ? fmt::format("{} of {}", finished, finished + failed) : text(row, "seeds");
 }
 
+// Seeds of one entry that failed for the same reason share a note.
+std::vector<std::string> failure_notes(const Json& comparison) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> seeds_by_failure;
+  for (const auto& run : list(comparison, "runs")) {
+    if (text(run, "status") != "failed") continue;
+    const std::string rate = list(comparison, "lr_grid").empty() ? "" : " at lr " + text(run, "lr");
+    seeds_by_failure[{text(run, "inference") + rate, text(run, "stopped")}].push_back(text(run, "seed"));
+  }
+  std::vector<std::string> notes;
+  notes.reserve(seeds_by_failure.size());
+  for (const auto& [failure, seeds] : seeds_by_failure) {
+    notes.push_back(fmt::format("Failed: {} (seed{} {}): {}", failure.first, seeds.size() > 1 ? "s" : "",
+                                fmt::join(seeds, ", "), failure.second));
+  }
+  return notes;
+}
+
 std::vector<std::string> ranking_notes(const Json& comparison) {
   const Json& rows = list(comparison, "summary");
   const auto methods = distinct(rows, nll_method);
@@ -91,12 +109,7 @@ std::vector<std::string> ranking_notes(const Json& comparison) {
   if (const auto truth = number(comparison, "true_nll")) {
     notes.push_back(fmt::format("The true model's nll is {}.", fixed(truth, nll_decimals(rows))));
   }
-  for (const auto& run : list(comparison, "runs")) {
-    if (text(run, "status") != "failed") continue;
-    const std::string rate = list(comparison, "lr_grid").empty() ? "" : ", lr " + text(run, "lr");
-    notes.push_back(fmt::format("Failed: {}, seed {}{}: {}", text(run, "inference"), text(run, "seed"), rate,
-                                text(run, "stopped")));
-  }
+  for (auto& note : failure_notes(comparison)) notes.push_back(std::move(note));
   return notes;
 }
 

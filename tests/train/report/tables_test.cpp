@@ -1,0 +1,90 @@
+#include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/report/table.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::StartsWith;
+using lvzoo::comparison_table;
+using lvzoo::Json;
+using lvzoo::TableFormat;
+
+namespace {
+
+Json three_entries() {
+  return Json::parse(R"({"lr_grid": [], "summary": [
+    {"inference": "rws", "split": "test", "nll_mean": 19.123456789012344, "nll_ci95": 0.25, "nll_kind": "exact",
+     "seeds": 3, "failed": 0, "lr": 0.003, "tied_with_best": true},
+    {"inference": "vimco", "split": "test", "nll_mean": 19.25, "nll_ci95": 0.5, "nll_kind": "exact", "seeds": 3,
+     "elbo_mean": -20.5, "difference": 0.13, "difference_ci95": 0.3, "tied_with_best": true},
+    {"inference": "nvil", "split": "test", "nll_mean": null, "seeds": 0, "failed": 2}],
+    "runs": [{"inference": "nvil", "seed": 1, "status": "failed", "stopped": "diverged"},
+             {"inference": "nvil", "seed": 2, "status": "failed", "stopped": "diverged"}]})");
+}
+
+std::string table_with_entry(const std::string& name, TableFormat format) {
+  Json comparison = three_entries();
+  comparison["summary"][0]["inference"] = name;
+  return comparison_table(comparison, format);
+}
+
+}  // namespace
+
+TEST_CASE("the ranking names ties, failures and how nll was obtained", "[report]") {
+  Json comparison = three_entries();
+  const std::string table = comparison_table(comparison, TableFormat::Terminal);
+  for (const char* part : {"19.12 ± 0.25", "+0.13 ± 0.30", "(exact)", "0 of 2",
+                           "Cannot be told apart from the best (rws): vimco.", "Failed: nvil (seeds 1, 2): diverged"}) {
+    CHECK_THAT(table, ContainsSubstring(part));
+  }
+  comparison["summary"][1].update({{"nll_kind", "importance"}, {"samples", 5000}});
+  CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
+             ContainsSubstring("nll from") && ContainsSubstring("importance, 5,000 samples"));
+}
+
+TEST_CASE("a column appears only if it has something to say", "[report]") {
+  Json comparison = three_entries();
+  CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
+             ContainsSubstring("ELBO") && !ContainsSubstring("perplexity") && !ContainsSubstring("0.003"));
+  comparison["lr_grid"] = {0.001, 0.01};
+  CHECK_THAT(comparison_table(comparison, TableFormat::Terminal), ContainsSubstring("0.003"));
+}
+
+TEST_CASE("CSV keeps full precision and leaves negative numbers as numbers", "[report]") {
+  CHECK_THAT(comparison_table(three_entries(), TableFormat::Csv),
+             StartsWith("inference,split,nll_mean,nll_ci95,") &&
+                 ContainsSubstring("\nrws,test,19.123456789012344,0.25,exact,") && ContainsSubstring(",-20.5,") &&
+                 ContainsSubstring("\nnvil,test,,,"));
+}
+
+TEST_CASE("users' text stays text in every table format", "[report]") {
+  CHECK_THAT(table_with_entry("=1+1", TableFormat::Csv), ContainsSubstring("\n'=1+1,"));
+  CHECK_THAT(table_with_entry("a,\"\"\"", TableFormat::Csv), ContainsSubstring("\n\"a,\"\"\"\"\"\"\","));
+  CHECK_THAT(table_with_entry("a|b\n</script>{{ x }}", TableFormat::Markdown),
+             ContainsSubstring(R"(| a\|b \</script\>\{\{ x \}\} |)"));
+  CHECK_THAT(table_with_entry("[\\input{x}_&%é", TableFormat::Latex),
+             ContainsSubstring(R"({[}\textbackslash{}input\{x\}\_\&\%é)") && !ContainsSubstring("\\input") &&
+                 ContainsSubstring("19.12 $\\pm$ 0.25"));
+  CHECK_THAT(table_with_entry("a\x1b[2Jb", TableFormat::Terminal),
+             ContainsSubstring("a [2Jb") && !ContainsSubstring("\x1b"));
+}
+
+TEST_CASE("terminal columns line up under wide and combining characters", "[report]") {
+  const lvzoo::report::Table table{{{"name", false, {"東京", "e\u0301"}}, {"nll", true, {"1", "22"}}}, {}};
+  CHECK(terminal_text(table) == "name  nll\n----  ---\n東京    1\ne\u0301      22\n");
+  CHECK(lvzoo::report::shortened("東京都", 5) == "東京…");
+}
+
+TEST_CASE("the audit table has a row for each gradient and says when bias is unknown", "[report]") {
+  const Json audit = Json::parse(R"({"estimators": [
+    {"inference": "exact", "target": "likelihood", "model": {"variance": 0}, "guide": null},
+    {"inference": "rws", "target": "bound", "model": {"variance": 2.5}, "guide": {"target": "KL", "variance": 1e6}}]})");
+  CHECK_THAT(lvzoo::audit_table(audit, TableFormat::Terminal),
+             ContainsSubstring("rws        guide     KL          1.00e+06\n"
+                               "exact      model     likelihood         0\n"
+                               "rws        model     bound           2.50\n") &&
+                 ContainsSubstring("bias was not measured"));
+  CHECK_THAT(lvzoo::audit_table(audit, TableFormat::Csv),
+             ContainsSubstring(",guide_variance,") && ContainsSubstring(",KL,1000000.0,"));
+}
