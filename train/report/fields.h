@@ -17,6 +17,7 @@ inline const Json& field(const Json& object, const char* key) {
   return found == object.end() ? absent : *found;
 }
 
+const Json& list(Json&& value) = delete;  // the result would dangle
 inline const Json& list(const Json& value) {
   static const Json empty = Json::array();
   return value.is_array() ? value : empty;

@@ -301,6 +301,7 @@ std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> 
 
 std::vector<Panel> estimator_panels(const Json& estimators, const char* part) {
   std::vector<Estimate> estimates;
+  estimates.reserve(estimators.size());
   for (size_t i = 0; i < estimators.size(); ++i) {
     estimates.push_back(
         {shortened(text(estimators[i], "inference"), 30), series_style(i), &field(estimators[i], part)});
