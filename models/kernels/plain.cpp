@@ -3,6 +3,7 @@
 #include <lvzoo/models/kernels/adapter.h>
 #include <lvzoo/models/kernels/kernels.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -11,6 +12,10 @@ namespace lvzoo::kernels::plain {
 namespace {
 
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
+
+Tensor to_device_of(const Tensor& model, const Tensor& tensor) {
+  return tensor.to(model.device(), tensor.scalar_type(), /*non_blocking=*/true);
+}
 
 // [B, steps], true where a position is not padding.
 Tensor length_mask(const Tensor& lengths, int64_t steps) {
@@ -52,7 +57,7 @@ Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value) {
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target) {
   const bool halve = bfloat16_in_use() && hidden.scalar_type() == torch::kFloat;
   const Tensor words = halve ? weight.to(torch::kBFloat16) : weight;
-  const int64_t rows = rows_per_chunk(weight.size(0));
+  const int64_t rows = std::max<int64_t>(1, (1 << 24) / weight.size(0));  // 64 MB of logits at a time
   const std::vector<Tensor> states = hidden.split(rows);
   const std::vector<Tensor> targets = target.split(rows);
   std::vector<Tensor> scores;

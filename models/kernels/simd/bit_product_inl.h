@@ -1,0 +1,103 @@
+// The product of a two-valued matrix with a dense one, by the method of four Russians: the 16 combinations of each
+// four rows of the right operand are tabulated, and one addition then does the work of four multiplications.
+
+namespace lvzoo::kernels::simd::HWY_NAMESPACE {
+
+constexpr int64_t word_bits = 32;
+constexpr int64_t strip_width = widest_panel;
+constexpr int64_t strip_vectors = strip_width / lanes;
+constexpr int64_t strip_rows = 1024;
+using SubsetSums = float[word_bits / 4][16][strip_width];
+
+bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits) {
+  for (int64_t row = begin; row < end; ++row) {
+    auto known = hn::FirstN(tag, lanes);
+    for (int64_t first = 0; first < columns; first += word_bits) {
+      uint64_t word = 0;
+      for_vectors(0, std::min(word_bits, columns - first), [&](auto at) HWY_ATTR {
+        const Vector entries = at.inside_or(at.load(matrix + row * columns + first), bits.off);
+        const auto off = hn::Eq(entries, all(bits.off)), on = hn::AndNot(off, hn::Eq(entries, all(bits.on)));
+        known = hn::And(known, hn::Or(off, on));
+        word |= hn::BitsFromMask(tag, on) << at.offset;
+      });
+      bits.words[first / word_bits * bits.rows + row] = static_cast<uint32_t>(word);
+    }
+    if (!hn::AllTrue(tag, known)) return false;
+  }
+  return true;
+}
+
+HWY_INLINE void tabulate(const float* strip, int64_t groups, const Bits& bits, SubsetSums& table) {
+  const Vector off = all(bits.off), on = all(bits.on);
+  for (int64_t group = 0; group < groups; ++group) {
+    for (int64_t j = 0; j < strip_width; j += lanes) {
+      const float* rows = strip + 4 * group * strip_width + j;
+      const Vector a = load(rows), b = load(rows + strip_width);
+      const Vector c = load(rows + 2 * strip_width), d = load(rows + 3 * strip_width);
+      Vector low[4], high[4];
+      for (int pair = 0; pair < 4; ++pair) {
+        const Vector first = pair % 2 == 0 ? off : on, second = pair / 2 == 0 ? off : on;
+        low[pair] = hn::MulAdd(first, a, hn::Mul(second, b));
+        high[pair] = hn::MulAdd(first, c, hn::Mul(second, d));
+      }
+      HWY_UNROLL(16)
+      for (int subset = 0; subset < 16; ++subset)
+        store(hn::Add(low[subset % 4], high[subset / 4]), table[group][subset] + j);
+    }
+  }
+}
+
+// to[row] = from[row] + the sums that the row's word selects.
+template <int... Part>
+HWY_INLINE void add_subsets(const SubsetSums& table, int64_t groups, const uint32_t* words, int64_t rows,
+                            const float* from, int64_t from_stride, float* to, int64_t to_stride,
+                            std::integer_sequence<int, Part...> /*parts*/) {
+  for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
+    Vector sums[] = {load(from + Part * lanes)...};
+    const uint32_t word = words[row];
+    HWY_UNROLL(8)
+    for (int64_t group = 0; group < word_bits / 4; ++group) {
+      if (group == groups) break;
+      const float* subset = table[group][(word >> (4 * group)) % 16];
+      ((sums[Part] = hn::Add(sums[Part], load(subset + Part * lanes))), ...);
+    }
+    (store(sums[Part], to + Part * lanes), ...);
+  }
+}
+
+// The addend, if there is one, must be a single row.
+void multiply_bits(const Product& product, const Bits& bits) {
+  alignas(64) SubsetSums table;
+  alignas(64) float strip[word_bits * strip_width];
+  alignas(64) float bias[strip_width];
+  thread_local std::vector<float> memory((strip_rows + 1) * strip_width);
+  float* sums = memory.data() + (64 - reinterpret_cast<uintptr_t>(memory.data()) % 64) / sizeof(float);
+
+  const int64_t block = even_block(product.rows, strip_rows, 1);
+  for (int64_t row = 0; row < product.rows; row += block) {
+    const int64_t rows = std::min(block, product.rows - row);
+    for (int64_t column = 0; column < product.columns; column += strip_width) {
+      const int64_t columns = std::min(strip_width, product.columns - column);
+      float* out = product.out + row * product.out_stride + column;
+      std::fill_n(bias, strip_width, 0.0F);
+      if (product.addend) std::copy_n(product.addend + column, columns, bias);
+      for (int64_t term = 0; term < product.depth; term += word_bits) {
+        const int64_t depth = std::min(word_bits, product.depth - term), groups = hwy::DivCeil(depth, 4);
+        pack_panel(product.right.from(term, column), depth, columns, strip_width, strip);
+        std::fill(strip + depth * strip_width, strip + 4 * groups * strip_width, 0.0F);
+        tabulate(strip, groups, bits, table);
+        const bool direct = term + depth == product.depth && columns == strip_width;
+        add_subsets(table, groups, bits.words + term / word_bits * bits.rows + row, rows, term == 0 ? bias : sums,
+                    term == 0 ? 0 : strip_width, direct ? out : sums, direct ? product.out_stride : strip_width,
+                    std::make_integer_sequence<int, strip_vectors>());
+      }
+      for (int64_t i = 0; columns < strip_width && i < rows; ++i) {
+        for_vectors(0, columns, [=, stride = product.out_stride](auto at) HWY_ATTR {
+          at.store(at.load(sums + i * strip_width), out + i * stride);
+        });
+      }
+    }
+  }
+}
+
+}  // namespace lvzoo::kernels::simd::HWY_NAMESPACE

@@ -1,0 +1,134 @@
+// Highway compiles this file once for each instruction set, and picks among them at run time. The loops are in the
+// *_inl.h files, which are included only here, so that Highway's headers are parsed for one source file alone.
+#include <lvzoo/models/kernels/simd/loops.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+// This leaves the baseline, AVX2, AVX-512 and NEON, all with vectors whose size is known at compile time.
+#ifndef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS                                                                                   \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON_BF16 | HWY_SVE | \
+   HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#endif
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE <lvzoo/models/kernels/simd/loops.cpp>
+
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <hwy/cache_control.h>
+
+HWY_BEFORE_NAMESPACE();
+#include <lvzoo/models/kernels/simd/vectors_inl.h>
+#include <lvzoo/models/kernels/simd/product_inl.h>
+#include <lvzoo/models/kernels/simd/bit_product_inl.h>
+#include <lvzoo/models/kernels/simd/adam_inl.h>
+#include <lvzoo/models/kernels/simd/bernoulli_inl.h>
+#include <lvzoo/models/kernels/simd/chain_inl.h>
+#include <lvzoo/models/kernels/simd/lstm_inl.h>
+#include <lvzoo/models/kernels/simd/noise_inl.h>
+#include <lvzoo/models/kernels/simd/words_inl.h>
+HWY_AFTER_NAMESPACE();
+// clang-format on
+
+#if HWY_ONCE
+namespace lvzoo::kernels::simd {
+
+#if HWY_ARCH_X86
+bool multiply_rivals_blas() { return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"); }
+bool has_bfloat16() { return __builtin_cpu_supports("avx512bf16"); }
+#else
+bool multiply_rivals_blas() { return false; }
+bool has_bfloat16() { return false; }
+#endif
+
+HWY_EXPORT(fill_uniform);
+void fill_uniform(uint64_t key, int64_t begin, int64_t end, float* out) {
+  HWY_DYNAMIC_DISPATCH(fill_uniform)(key, begin, end, out);
+}
+
+HWY_EXPORT(multiply);
+void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply)(product); }
+
+HWY_EXPORT(pack);
+void pack(const Matrix& right, int64_t depth, int64_t columns, float* packed) {
+  HWY_DYNAMIC_DISPATCH(pack)(right, depth, columns, packed);
+}
+
+HWY_EXPORT(encode_bits);
+bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits) {
+  return HWY_DYNAMIC_DISPATCH(encode_bits)(matrix, begin, end, columns, bits);
+}
+
+HWY_EXPORT(multiply_bits);
+void multiply_bits(const Product& product, const Bits& bits) { HWY_DYNAMIC_DISPATCH(multiply_bits)(product, bits); }
+
+HWY_EXPORT(add_rows);
+void add_rows(const Matrix& matrix, int64_t rows, int64_t columns, const float* weights, float* out) {
+  HWY_DYNAMIC_DISPATCH(add_rows)(matrix, rows, columns, weights, out);
+}
+
+HWY_EXPORT(bernoulli_log_prob);
+void bernoulli_log_prob(const Bernoulli& pairs, int64_t begin, int64_t end, float* out) {
+  HWY_DYNAMIC_DISPATCH(bernoulli_log_prob)(pairs, begin, end, out);
+}
+
+HWY_EXPORT(bernoulli_logit_gradient);
+void bernoulli_logit_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out) {
+  HWY_DYNAMIC_DISPATCH(bernoulli_logit_gradient)(pairs, begin, end, upstream, out);
+}
+
+HWY_EXPORT(bernoulli_value_gradient);
+void bernoulli_value_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out) {
+  HWY_DYNAMIC_DISPATCH(bernoulli_value_gradient)(pairs, begin, end, upstream, out);
+}
+
+HWY_EXPORT(softmax_residual);
+float softmax_residual(float* logits, int64_t words, int64_t target, float* total) {
+  return HWY_DYNAMIC_DISPATCH(softmax_residual)(logits, words, target, total);
+}
+
+HWY_EXPORT(bag_sum);
+bool bag_sum(const Sentences& sentences, int64_t begin, int64_t end, const float* table, int64_t width, float* out) {
+  return HWY_DYNAMIC_DISPATCH(bag_sum)(sentences, begin, end, table, width, out);
+}
+
+HWY_EXPORT(add_bag_gradient);
+void add_bag_gradient(const Sentences& sentences, int64_t begin, int64_t end, const float* upstream, int64_t width,
+                      float* table) {
+  HWY_DYNAMIC_DISPATCH(add_bag_gradient)(sentences, begin, end, upstream, width, table);
+}
+
+HWY_EXPORT(chain_forward);
+bool chain_forward(const Chain& chain, double* log_partitions) {
+  return HWY_DYNAMIC_DISPATCH(chain_forward)(chain, log_partitions);
+}
+
+HWY_EXPORT(chain_backward);
+ChainCounts chain_backward(const Chain& chain, const float* upstream) {
+  return HWY_DYNAMIC_DISPATCH(chain_backward)(chain, upstream);
+}
+
+HWY_EXPORT(add_emission_counts);
+void add_emission_counts(const ChainCounts& counts, int64_t states, int64_t padded_states, float* table) {
+  HWY_DYNAMIC_DISPATCH(add_emission_counts)(counts, states, padded_states, table);
+}
+
+HWY_EXPORT(lstm_forward);
+void lstm_forward(const Lstm& lstm, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(lstm_forward)(lstm, begin, end);
+}
+
+HWY_EXPORT(lstm_backward);
+void lstm_backward(const Lstm& lstm, int64_t begin, int64_t end, const float* upstream, float* gate_gradient) {
+  HWY_DYNAMIC_DISPATCH(lstm_backward)(lstm, begin, end, upstream, gate_gradient);
+}
+
+HWY_EXPORT(adam_update);
+void adam_update(const Adam& adam, int64_t begin, int64_t end) { HWY_DYNAMIC_DISPATCH(adam_update)(adam, begin, end); }
+
+}  // namespace lvzoo::kernels::simd
+#endif

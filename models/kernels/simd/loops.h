@@ -1,0 +1,128 @@
+// The raw loops behind the kernels. Each runs on the calling thread, over float32 arrays that the adapter has checked,
+// in the best instruction set that the CPU offers.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace lvzoo::kernels::simd {
+
+// Whether `multiply` keeps up with LibTorch's BLAS on this CPU even for large products.
+bool multiply_rivals_blas();
+bool has_bfloat16();
+
+// Writes out[begin, end) with noise in (0, 1). `begin` is a multiple of noise_block.
+inline constexpr int64_t noise_block = 32;
+void fill_uniform(uint64_t key, int64_t begin, int64_t end, float* out);
+
+struct Matrix {
+  const float* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+
+  Matrix from(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+};
+
+// out [rows, columns] = left [rows, depth] * right [depth, columns] + addend. No size is zero.
+struct Product {
+  int64_t rows, columns, depth;
+  Matrix left, right;
+  float* out;
+  int64_t out_stride;
+  const float* addend = nullptr;        // may be `out`
+  int64_t addend_stride = 0;            // 0 adds one row to all
+  const float* packed_right = nullptr;  // from `pack`; replaces `right`
+};
+void multiply(const Product& product);
+
+// Lays out a right operand that many products share, in depth * packed_columns(columns) floats.
+inline constexpr int64_t widest_panel = 32;
+inline int64_t packed_columns(int64_t columns) { return (columns + widest_panel - 1) / widest_panel * widest_panel; }
+void pack(const Matrix& right, int64_t depth, int64_t columns, float* packed);
+
+// A matrix with only two values: entry (r, c) is `on` if bit c % 32 of words[c / 32 * rows + r] is set, else `off`.
+struct Bits {
+  uint32_t* words;
+  int64_t rows;
+  float off, on;
+};
+// Encodes rows [begin, end), and returns false at any other value. `multiply_bits` takes them as its left operand.
+bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits);
+void multiply_bits(const Product& product, const Bits& bits);
+
+// out [columns] += the rows of the matrix, each times its weight if there are weights.
+void add_rows(const Matrix& matrix, int64_t rows, int64_t columns, const float* weights, float* out);
+
+// Row r of `rows` results pairs row r % logit_rows of the logits with row r % value_rows of the values. The ranges
+// are of logit rows, but of value rows for the gradient to the values.
+struct Bernoulli {
+  const float *logits, *values;
+  int64_t rows, logit_rows, value_rows, width;
+};
+void bernoulli_log_prob(const Bernoulli& pairs, int64_t begin, int64_t end, float* out);
+void bernoulli_logit_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out);
+void bernoulli_value_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out);
+
+// Returns log softmax(logits) at the target, and replaces the logits by total * (softmax - one-hot target).
+float softmax_residual(float* logits, int64_t words, int64_t target, float* total);
+
+// Sentence b holds indices[b * stride + t] for t < lengths[b]; each should name one of `table_rows` rows.
+struct Sentences {
+  const int64_t *indices, *lengths;
+  int64_t stride, table_rows;
+};
+
+// The ranges are of sentences. `bag_sum` returns false at an index outside the table.
+bool bag_sum(const Sentences& sentences, int64_t begin, int64_t end, const float* table, int64_t width, float* out);
+void add_bag_gradient(const Sentences& sentences, int64_t begin, int64_t end, const float* upstream, int64_t width,
+                      float* table);
+
+// Rows of states are padded with zeros to a multiple of this.
+inline constexpr int64_t state_alignment = 16;
+
+// One thread's share of the forward-backward algorithm. Start and transition are weights of at most 1.
+struct Chain {
+  Sentences sentences;
+  std::span<const int64_t> order;  // the sentences of this share, longest first, none empty
+  int64_t states, padded_states;
+  const float* start;       // [padded_states]
+  const float* transition;  // [states, padded_states], packed; transposed for the backward pass
+  const float* emission;    // [table_rows, states] log-potentials
+  float* filtered;          // [tokens, padded_states], written by the forward pass for the backward pass
+  float* scales;            // [tokens, 2], likewise: the emission shift and the normalizing factor
+};
+// Expected counts, weighted by the upstream gradient; the transition's lack their factor of its weights.
+struct ChainCounts {
+  std::vector<float> start, transition;  // [padded_states], [states, padded_states]
+  std::vector<int64_t> rows;             // the emission rows that were used
+  std::vector<float> emission;           // [rows.size(), padded_states]
+};
+// A sentence too improbable for float32 gets -inf, and no counts. Returns false at an index outside the table.
+bool chain_forward(const Chain& chain, double* log_partitions);
+ChainCounts chain_backward(const Chain& chain, const float* upstream);
+// Adds the emission counts to table [table_rows, states].
+void add_emission_counts(const ChainCounts& counts, int64_t states, int64_t padded_states, float* table);
+
+// The recurrence of an LSTM for sentences [begin, end) of the batch.
+struct Lstm {
+  int64_t steps, batch, width;
+  const float* recurrent;  // packed: [width, 4 width] forward, [4 width, width] backward
+  float* gates;            // [steps, batch, 4 width]: the input's share on entry, then the activations
+  float *cells, *hidden;   // [steps, batch, width]
+};
+void lstm_forward(const Lstm& lstm, int64_t begin, int64_t end);
+void lstm_backward(const Lstm& lstm, int64_t begin, int64_t end, const float* upstream, float* gate_gradient);
+
+// parameter = decay * parameter - step_size * first / (sqrt(second) + epsilon), after the moments have moved.
+struct Adam {
+  float *parameter, *first, *second, *average;
+  const float* gradient;
+  float gradient_scale, first_weight, second_weight, decay, step_size, epsilon, average_weight;
+};
+void adam_update(const Adam& adam, int64_t begin, int64_t end);
+
+}  // namespace lvzoo::kernels::simd
