@@ -14,11 +14,13 @@ int64_t line_at(const JsonText& json, size_t offset) {
 
 }  // namespace
 
-void JsonText::check_depth() const {
+void JsonText::check_bytes() const {
   int64_t depth = 0;
   bool in_string = false;
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') {
+    if (text[i] == '\0') {
+      refuse(file, line_at(*this, i), "not valid JSON: it holds a NUL byte");
+    } else if (text[i] == '"') {
       in_string = !in_string;
     } else if (in_string) {
       if (text[i] == '\\') ++i;

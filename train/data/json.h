@@ -15,13 +15,14 @@ struct JsonText {
   std::string_view file;
   int64_t first_line = 1;
 
-  // Copying or printing a value recurses, so depth is checked before there is one.
-  void check_depth() const;
+  // What the library lets through: a NUL, which it takes for the end, and depth, which overflows the stack of
+  // whoever copies or prints the value.
+  void check_bytes() const;
   [[noreturn]] void refuse_syntax(size_t offset, std::string_view library_message) const;
 
   template <class Value>
   Value parse() const {
-    check_depth();
+    check_bytes();
     try {
       return Value::parse(text);
     } catch (const nlohmann::json::parse_error& error) {

@@ -40,7 +40,8 @@ std::vector<double> numbers_in(const Row& row) {
   return numbers;
 }
 
-bool is_comment(const Line& line) { return trim(line.text).starts_with('#'); }
+// The space tells a comment from a row that begins with a spreadsheet's #N/A.
+bool is_comment(const Line& line) { return line.text.starts_with("# "); }
 
 // The first that splits half of the lines. Commas come last because they can be decimal.
 char find_separator(Lines& lines) {
@@ -70,7 +71,10 @@ bool could_be_names(const Row& row, const ReadOptions& options) {
 }
 
 // Row numbers, as pandas and R write them.
-bool is_index_name(std::string_view name) { return name.empty() || fold_name(name).starts_with("unnamed: "); }
+bool is_index_name(std::string_view name) {
+  const std::string folded = fold_name(name);
+  return folded.empty() || folded.starts_with("unnamed: ") || folded == "index" || folded == "id";
+}
 
 struct Columns {
   size_t count = 0;
