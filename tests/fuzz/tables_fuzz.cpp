@@ -1,0 +1,12 @@
+// CSV, TSV and rows separated by spaces, of numbers or of text.
+#include "tests/fuzz/check.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  lvzoo::ReadOptions options;
+  if (size % 4 == 0) options.label_column = "class";
+  lvzoo::fuzzing::check_reading("data.csv", bytes, options);
+  options.modality = lvzoo::Modality::Bits;
+  lvzoo::fuzzing::check_reading("data.amat", bytes, options);
+  return 0;
+}
