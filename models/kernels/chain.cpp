@@ -96,7 +96,7 @@ Tensor in_float64(const variable_list& saved, const Tensor& rows, const Tensor& 
 std::vector<double> log_partitions(variable_list& saved, const std::vector<Share>& shares) {
   const torch::NoGradGuard no_grad;
   const int64_t states = saved[emission_at].size(1), tokens = shares.back().first_token + shares.back().tokens;
-  const int64_t padded = (states + simd::state_alignment - 1) / simd::state_alignment * simd::state_alignment;
+  const int64_t padded = simd::padded(states);
   const Tensor start = zero_floats({1, padded}), weights = zero_floats({padded, padded});
   const double start_shift = exponentiate(saved[start_at], start);
   const double transition_shift = exponentiate(saved[transition_at][0], weights);

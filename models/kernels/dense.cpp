@@ -11,6 +11,7 @@ namespace {
 // In multiply-adds: what is worth a thread, and where a BLAS that is tuned for the CPU takes over.
 constexpr int64_t product_grain = 1 << 18;
 constexpr int64_t large_product = 1 << 23;
+constexpr int64_t large_row_product = 1 << 16;
 // With fewer rows, tabulating sums for binary inputs costs more than it saves.
 constexpr int64_t least_bit_rows = 20;
 
@@ -152,7 +153,10 @@ variable_list lstm_gradients(const Backward& pass) {
 }  // namespace
 
 void multiply_in_parallel(const simd::Product& product) {
-  if (work_of(product) >= large_product && !simd::multiply_rivals_blas()) return multiply_with_blas(product);
+  // A single row would spend longer packing the other operand than multiplying it.
+  const bool suits_blas = product.rows == 1 ? work_of(product) >= large_row_product
+                                            : work_of(product) >= large_product && !simd::multiply_rivals_blas();
+  if (suits_blas) return multiply_with_blas(product);
   const int64_t parts = parts_for(work_of(product), product_grain);
   // Threads that share out the rows each pack the whole right operand, which takes many rows to repay.
   if (product.rows >= std::min(96 * parts, product.columns)) {

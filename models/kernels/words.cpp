@@ -138,15 +138,16 @@ variable_list bag_gradients(const Backward& pass) {
   // Each thread fills a table of its own, which is worth it only for more tokens than the table has rows.
   const int64_t parts = parts_for(token_count(sentences, count), std::max<int64_t>(2 * words, 2048));
   const std::vector<int64_t> starts = even_shares(sentences, count, parts);
-  const Tensor gradient = empty_floats({words, width}), others = empty_floats({parts - 1, words, width});
-  float *first_table = floats(gradient), *other_tables = floats(others);
+  const int64_t table_size = words * simd::padded(width);
+  const Tensor gradient = empty_floats({words, width}), memory = empty_floats({parts, table_size});
+  float *out = floats(gradient), *tables = floats(memory);
   const float* upstream = floats(pass.upstream);
   run_parts(parts, [&](int64_t part) {
-    float* table = part == 0 ? first_table : other_tables + (part - 1) * words * width;
-    std::fill_n(table, words * width, 0.0F);
-    simd::add_bag_gradient(sentences, starts[part], starts[part + 1], upstream, width, table);
+    std::fill_n(tables + part * table_size, table_size, 0.0F);
+    simd::add_bag_gradient(sentences, starts[part], starts[part + 1], upstream, width, tables + part * table_size);
   });
-  if (parts > 1) add_rows(other_tables, parts - 1, words * width, nullptr, first_table);
+  run_ranges(words, parts_for(table_size, 1 << 16), 1,
+             [&](int64_t begin, int64_t end) { simd::merge_tables(tables, parts, words, begin, end, width, out); });
   return {gradient};
 }
 

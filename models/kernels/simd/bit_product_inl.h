@@ -55,6 +55,8 @@ HWY_INLINE void add_subsets(const SubsetSums& table, int64_t groups, const uint3
   for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
     Vector sums[] = {load(from + Part * lanes)...};
     const uint32_t word = words[row];
+    hwy::Prefetch(to + 8 * to_stride);
+    hwy::Prefetch(to + 8 * to_stride + strip_width - 1);
     HWY_UNROLL(8)
     for (int64_t group = 0; group < word_bits / 4; ++group) {
       if (group == groups) break;
@@ -84,6 +86,11 @@ void multiply_bits(const Product& product, const Bits& bits) {
       for (int64_t term = 0; term < product.depth; term += word_bits) {
         const int64_t depth = std::min(word_bits, product.depth - term), groups = hwy::DivCeil(depth, 4);
         pack_panel(product.right.from(term, column), depth, columns, strip_width, strip);
+        for (int64_t j = 0; j < columns && term + word_bits < product.depth; ++j) {
+          const float* next = product.right.from(term + word_bits, column + j).data;
+          hwy::Prefetch(next + word_bits / 2 - 1);
+          hwy::Prefetch(next + word_bits - 1);
+        }
         std::fill(strip + depth * strip_width, strip + 4 * groups * strip_width, 0.0F);
         tabulate(strip, groups, bits, table);
         const bool direct = term + depth == product.depth && columns == strip_width;

@@ -102,6 +102,12 @@ void add_bag_gradient(const Sentences& sentences, int64_t begin, int64_t end, co
   HWY_DYNAMIC_DISPATCH(add_bag_gradient)(sentences, begin, end, upstream, width, table);
 }
 
+HWY_EXPORT(merge_tables);
+void merge_tables(const float* tables, int64_t count, int64_t rows, int64_t begin, int64_t end, int64_t width,
+                  float* out) {
+  HWY_DYNAMIC_DISPATCH(merge_tables)(tables, count, rows, begin, end, width, out);
+}
+
 HWY_EXPORT(chain_forward);
 bool chain_forward(const Chain& chain, double* log_partitions) {
   return HWY_DYNAMIC_DISPATCH(chain_forward)(chain, log_partitions);

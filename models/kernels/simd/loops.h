@@ -76,13 +76,17 @@ struct Sentences {
   int64_t stride, table_rows;
 };
 
-// The ranges are of sentences. `bag_sum` returns false at an index outside the table.
+// Working tables pad their rows with zeros to whole cache lines, which are also whole vectors.
+inline constexpr int64_t row_alignment = 16;
+inline int64_t padded(int64_t width) { return (width + row_alignment - 1) / row_alignment * row_alignment; }
+
+// The ranges are of sentences. `bag_sum` returns false at an index outside the table. The gradient's table is padded.
 bool bag_sum(const Sentences& sentences, int64_t begin, int64_t end, const float* table, int64_t width, float* out);
 void add_bag_gradient(const Sentences& sentences, int64_t begin, int64_t end, const float* upstream, int64_t width,
                       float* table);
-
-// Rows of states are padded with zeros to a multiple of this.
-inline constexpr int64_t state_alignment = 16;
+// Writes rows [begin, end) of the sum of tables [count, rows, padded(width)] to out [rows, width].
+void merge_tables(const float* tables, int64_t count, int64_t rows, int64_t begin, int64_t end, int64_t width,
+                  float* out);
 
 // One thread's share of the forward-backward algorithm. Start and transition are weights of at most 1.
 struct Chain {

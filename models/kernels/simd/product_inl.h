@@ -22,9 +22,9 @@ HWY_INLINE hn::Vec<Tag> load_quads(Tag quads, const float* from, int64_t stride)
 }
 
 // to[k * to_stride + j] = from[j * from_stride + k], for k < 4 and j < lanes.
-HWY_INLINE void transpose_four(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
+HWY_INLINE void transpose_four(const float* from, [[maybe_unused]] int64_t from_stride, float* to, int64_t to_stride) {
 #if HWY_TARGET == HWY_SCALAR
-  for (int64_t k = 0; k < 4; ++k) to[k * to_stride] = from[k + 0 * from_stride];
+  for (int64_t k = 0; k < 4; ++k) to[k * to_stride] = from[k];
 #else
   const Vector a = load_quads(tag, from, from_stride);
   const Vector b = load_quads(tag, from + from_stride, from_stride);
@@ -45,6 +45,8 @@ HWY_NOINLINE void pack_panel(Matrix right, int64_t depth, int64_t columns, int64
   if (right.column_stride == 1) {
     for (int64_t k = 0; k < depth; ++k) {
       const float* row = right.from(k, 0).data;
+      // No hardware prefetcher follows one line a row, so ask for the next panel's now.
+      hwy::Prefetch(row + 2 * width - 1);
       for_vectors(0, columns, [=](auto at) HWY_ATTR { store(at.load(row), panel + k * width + at.offset); });
     }
     return;
@@ -94,16 +96,18 @@ struct Tile {
 template <int... Row>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   Vector low[] = {all(0 * Row)...}, high[] = {all(0 * Row)...};
-  // Left visible to the compiler, these become one pointer that takes six dependent additions a round.
+
   const float* left[] = {tile.left.from(Row, 0).data...};
-  (hwy::PreventElision(left[Row]), ...);
+
   const int64_t step = tile.left.column_stride, out_stride = tile.out_stride;
   int64_t place = 0;
   float* out = tile.out;
   (hwy::Prefetch(out + Row * out_stride + panel_width - 1), ...);
   const float* end = tile.panel + tile.depth * panel_width;
-  HWY_UNROLL(4)
+  HWY_UNROLL(2)
   for (const float* right = tile.panel; right != end; right += panel_width, place += step) {
+    // A compiler that can follow this index rewrites it into several additions for each row.
+    hwy::PreventElision(place);
     const Vector first = load(right), second = load(right + lanes);
     Vector factor;
     ((factor = all(left[Row][place]), low[Row] = hn::MulAdd(factor, first, low[Row]),

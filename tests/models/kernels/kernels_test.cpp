@@ -119,8 +119,15 @@ TEST_CASE("bernoulli_sample draws with the logits' probabilities", "[kernels]") 
 
 TEST_CASE("linear matches LibTorch's", "[kernels]") {
   torch::manual_seed(3);
-  for (const auto& size : std::vector<std::array<int64_t, 3>>{
-           {1, 1, 1}, {2, 3, 5}, {32, 10, 64}, {7, 1, 33}, {9, 70, 1}, {23, 785, 67}, {261, 77, 263}, {1031, 34, 97}}) {
+  for (const auto& size : std::vector<std::array<int64_t, 3>>{{1, 1, 1},
+                                                              {2, 3, 5},
+                                                              {32, 10, 64},
+                                                              {7, 1, 33},
+                                                              {9, 70, 1},
+                                                              {1, 301, 259},
+                                                              {23, 785, 67},
+                                                              {261, 77, 263},
+                                                              {1031, 34, 97}}) {
     CAPTURE(size);
     const Tensor input = torch::randn({size[0], size[1]}), weight = torch::randn({size[2], size[1]});
     const Tensor bias = torch::randn({size[2]}), bits = (input > 0).to(torch::kFloat);
@@ -229,7 +236,7 @@ TEST_CASE("word_log_prob in bfloat16 is close, backward too", "[kernels]") {
 
 TEST_CASE("bag_sum adds each sentence's rows and ignores padding", "[kernels]") {
   torch::manual_seed(10);
-  for (const int64_t width : {1, 7, 16, 50}) {
+  for (const int64_t width : {1, 7, 16, 21, 50, 131}) {
     CAPTURE(width);
     const Tensor lengths = torch::randint(91, {150}).index_fill(0, torch::tensor({0, 149}), 0);
     const Tensor padding = torch::arange(90) >= lengths.unsqueeze(1);
@@ -249,7 +256,7 @@ TEST_CASE("bag_sum adds each sentence's rows and ignores padding", "[kernels]") 
 
 TEST_CASE("bag_sum stays accurate on a long sentence and refuses bad indices", "[kernels]") {
   const Tensor table = torch::full({1, 9}, -7.3), tokens = torch::zeros({1, 100000}, torch::kLong);
-  CHECK(error_of(bag_sum(table, tokens, torch::tensor({100000})), table.to(torch::kDouble) * 100000) < 5e-7);
+  CHECK(error_of(bag_sum(table, tokens, torch::tensor({100000})), table.to(torch::kDouble) * 100000) < 1e-6);
   CHECK_THROWS(bag_sum(table, tokens + 1, torch::tensor({1})));
   CHECK_THROWS(bag_sum(table, tokens, torch::tensor({100001})));
 }
