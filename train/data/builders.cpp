@@ -105,7 +105,7 @@ BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, c
 }
 
 void BitsBuilder::add_value(double value, int64_t line) {
-  if (!(value >= 0 && value <= 255)) {
+  if (std::isnan(value) || value < 0 || value > 255) {
     refuse(data_.name, line, fmt::format("the value {} is out of range: {}", value, kAllowedValues));
   }
   const auto whole = static_cast<uint8_t>(value);
