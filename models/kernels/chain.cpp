@@ -63,18 +63,16 @@ double exponentiate(const Tensor& potentials, const Tensor& padded) {
   return shift;
 }
 
-variable_list expected_counts(const Backward& pass, const std::vector<Share>& shares,
-                              const std::vector<int64_t>& lost) {
+variable_list expected_counts(const Backward& pass, const std::vector<Share>& shares) {
   const Tensor& weights = pass.saved[weights_at];
   const int64_t states = pass.saved[emission_at].size(1), padded = weights.size(1);
   const Tensor transposed = packed({floats(weights), 1, padded}, states, padded);
   const simd::Chain chain = chain_of(pass.saved, {}, transposed);
-  std::vector<float> upstream(floats(pass.upstream), floats(pass.upstream) + pass.upstream.numel());
-  for (const int64_t sentence : lost) upstream[sentence] = 0;
+  const float* upstream = floats(pass.upstream);
 
   std::vector<simd::ChainCounts> counts(shares.size());
   run_parts(std::ssize(shares),
-            [&](int64_t part) { counts[part] = simd::chain_backward(narrowed(chain, shares[part]), upstream.data()); });
+            [&](int64_t part) { counts[part] = simd::chain_backward(narrowed(chain, shares[part]), upstream); });
 
   const Tensor start = zero_floats({1, states}), pairs = zero_floats({1, states, padded});
   const Tensor emission = pass.needed[emission_at] ? zero_floats(pass.saved[emission_at].sizes()) : Tensor();
@@ -137,21 +135,22 @@ Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const 
 
   Tensor result = empty_floats({rows.size(0)});
   std::copy(totals.begin(), totals.end(), floats(result));
+
+  if (needs_gradient(start, transition, emission)) {
+    result = with_derivative(
+        result,
+        {.inputs = {saved.begin(), saved.begin() + rows_at},
+         .kept = {saved.begin() + rows_at, saved.end()},
+         .backward = [shares = std::move(shares)](const Backward& pass) { return expected_counts(pass, shares); },
+         .twin = [](const variable_list& all) { return in_float64(all, all[rows_at], all[lengths_at]); }});
+  }
+
+  // A sentence that came out impossible may be only too improbable for float32.
   std::vector<int64_t> lost;
   for (int64_t sentence = 0; sentence < std::ssize(totals); ++sentence) {
     if (!std::isfinite(totals[sentence])) lost.push_back(sentence);
   }
-  if (needs_gradient(start, transition, emission)) {
-    result = with_derivative(
-        result, {.inputs = {saved.begin(), saved.begin() + rows_at},
-                 .kept = {saved.begin() + rows_at, saved.end()},
-                 .backward = [shares = std::move(shares),
-                              lost](const Backward& pass) { return expected_counts(pass, shares, lost); },
-                 .twin = [](const variable_list& all) { return in_float64(all, all[rows_at], all[lengths_at]); }});
-  }
   if (lost.empty()) return result;
-
-  // These sentences are impossible, or only too improbable for float32.
   const Tensor again = torch::tensor(lost);
   return result.index_copy(0, again, in_float64(saved, rows.index_select(0, again), lengths.index_select(0, again)));
 }

@@ -1,5 +1,6 @@
 // Fused loops for float32 on the CPU. Each falls back to its twin in `plain`, which is written in ATen and serves
-// every other type and device. All are differentiable once, and give the same bits for the same number of threads.
+// every other type and device. All give the same bits for the same number of threads. A gradient that is asked to be
+// differentiable itself (create_graph) is taken through the twin, at the twin's speed.
 #pragma once
 
 #include <torch/torch.h>
@@ -21,7 +22,8 @@ Tensor uniform(uint64_t key, torch::IntArrayRef shape, const torch::TensorOption
 // 0s and 1s of the given shape, to which `logits` broadcasts; a pure function of `key`. No gradient.
 Tensor bernoulli_sample(uint64_t key, const Tensor& logits, torch::IntArrayRef shape);
 
-// input [..., I] times weight [O, I] transposed, plus bias [O] if it is defined.
+// input [..., I] times weight [O, I] transposed, plus bias [O] if it is defined. An input with only two distinct
+// values, such as 0 and 1, is multiplied faster.
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);
 
 // log softmax(hidden [N, H] * weight [V, H]^T + bias [V]) at target [N], as [N], in memory that does not grow with

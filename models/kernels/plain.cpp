@@ -71,7 +71,12 @@ Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& b
 
 Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_hh, const Tensor& bias) {
   const Tensor zero = torch::zeros({1, input.size(1), weight_hh.size(1)}, input.options());
-  return std::get<0>(torch::lstm(input, {zero, zero}, {weight_ih, weight_hh, bias, torch::zeros_like(bias)},
+  // cuDNN warns at every call unless the parameters lie in one buffer.
+  const std::vector<Tensor> flat =
+      torch::cat({weight_ih.flatten(), weight_hh.flatten(), bias, torch::zeros_like(bias)})
+          .split_with_sizes({weight_ih.numel(), weight_hh.numel(), bias.numel(), bias.numel()});
+  return std::get<0>(torch::lstm(input, {zero, zero},
+                                 {flat[0].view_as(weight_ih), flat[1].view_as(weight_hh), flat[2], flat[3]},
                                  /*has_biases=*/true, /*num_layers=*/1, /*dropout=*/0,
                                  /*train=*/torch::GradMode::is_enabled(), /*bidirectional=*/false,
                                  /*batch_first=*/false));

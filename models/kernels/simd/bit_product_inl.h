@@ -72,8 +72,11 @@ void multiply_bits(const Product& product, const Bits& bits) {
   alignas(64) SubsetSums table;
   alignas(64) float strip[word_bits * strip_width];
   alignas(64) float bias[strip_width];
-  thread_local std::vector<float> memory((strip_rows + 1) * strip_width);
-  float* sums = memory.data() + (64 - reinterpret_cast<uintptr_t>(memory.data()) % 64) / sizeof(float);
+  struct alignas(64) Partial {
+    float sums[strip_rows * strip_width];
+  };
+  thread_local const auto partial = std::make_unique<Partial>();
+  float* sums = partial->sums;
 
   const int64_t block = even_block(product.rows, strip_rows, 1);
   for (int64_t row = 0; row < product.rows; row += block) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <utility>
 
 // This leaves the baseline, AVX2, AVX-512 and NEON, all with vectors whose size is known at compile time.
@@ -14,7 +15,7 @@
    HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #endif
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE <lvzoo/models/kernels/simd/loops.cpp>
+#define HWY_TARGET_INCLUDE "lvzoo/models/kernels/simd/loops.cpp"
 
 // clang-format off
 #include <hwy/foreach_target.h>

@@ -25,7 +25,7 @@ HWY_INLINE void prefetch_sentence(const Sentences& sentences, int64_t sentence) 
 template <int... Part>
 HWY_INLINE void sum_columns(const int64_t* tokens, int64_t count, const float* table, int64_t width, int64_t columns,
                             float* out) {
-  const int64_t offsets[] = {(Part + 1 < sizeof...(Part) ? Part * lanes : columns - lanes)...};
+  const int64_t offsets[] = {(Part + size_t{1} < sizeof...(Part) ? Part * lanes : columns - lanes)...};
   Vector sums[] = {all(0 * Part)...};
   for (int64_t t = 0; t < count; ++t) {
     const float* row = table + tokens[t] * width;
