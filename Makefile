@@ -1,0 +1,61 @@
+# Every target sets up what it needs inside the checkout: the conda-forge environment, then the build.
+ENV := $(CURDIR)/.env
+PYTHON_ENV := $(CURDIR)/.env-python
+JOBS ?= $(shell nproc)
+MICROMAMBA_URL ?= https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+ifeq ($(CONDA),)
+CONDA := .micromamba/micromamba
+DOWNLOADED := $(CONDA)
+endif
+
+export PATH := $(ENV)/bin:$(PATH)
+export CONDA_PREFIX := $(ENV)
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+
+SOURCES = $(shell find cmake models inference train tests examples -name '*.cpp' -o -name '*.h')
+DEMO_STRATEGIES := exact,enumerate,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
+
+.PHONY: program demo test test-python test-install lint format fuzz bench package clean
+
+program: build/build.ninja
+	cmake --build build -j $(JOBS) --target lvzoo_program
+
+demo: program
+	build/lvzoo compare --model sbn --layers 10 --data digits --inference $(DEMO_STRATEGIES) --seeds 3 \
+	  --out runs/demo --force
+
+test: build/build.ninja
+	cmake --build build -j $(JOBS)
+	ctest --test-dir build -j $(JOBS) --output-on-failure
+
+fuzz: .env/ready
+	tests/fuzz/run build-fuzz $(or $(SECONDS),300)
+
+format: .env/ready
+	clang-format -i $(SOURCES)
+
+clean:
+	rm -rf build build-*
+
+# LibTorch does the arithmetic, so -O1 costs no speed and builds sooner; CMakeLists.txt raises it for our own loops.
+build/build.ninja: .env/ready
+	cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_PREFIX_PATH="$(ENV)" \
+	  -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_LINKER_TYPE=LLD \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp"
+
+# The environment .envNAME comes from environmentNAME.yml.
+define create_environment
+	rm -rf "$(@D)"
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(CURDIR)/$(@D)" --file $<
+	touch $@
+endef
+
+.env/ready: environment.yml | $(DOWNLOADED)
+	$(create_environment)
+
+.micromamba/micromamba:
+	mkdir -p $(@D)
+	curl --fail --location --silent --show-error --output $@.part "$(MICROMAMBA_URL)"
+	chmod +x $@.part
+	mv $@.part $@

@@ -1,0 +1,8 @@
+// Parsed once for every source file that uses LibTorch.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <torch/torch.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <span>

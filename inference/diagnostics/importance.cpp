@@ -1,0 +1,32 @@
+#include <lvzoo/inference/diagnostics/importance.h>
+#include <lvzoo/models/distributions/log_space.h>
+
+namespace lvzoo {
+
+int64_t samples_at_once(const Model& model, const Batch& batch) {
+  constexpr double kBytesAtOnce = 32e6;
+  const double bytes = model.footprint(batch.is_text() ? batch.x.size(1) : 1) * static_cast<double>(batch.size());
+  return std::max<int64_t>(1, std::llround(kBytesAtOnce / bytes));
+}
+
+ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, const Distribution& q, int64_t samples, Random& random) {
+  const torch::NoGradGuard no_gradient;
+  const auto doubles = batch.x.options().dtype(torch::kDouble);
+  Tensor log_sum = torch::full({batch.size()}, kLogZero, doubles);
+  Tensor log_sum_of_squares = log_sum;
+  Tensor elbo = torch::zeros({batch.size()}, doubles);
+  Tensor reconstruction = elbo;
+  const int64_t piece = samples_at_once(model, batch);
+  for (int64_t done = 0; done < samples; done += piece) {
+    const Draw draw = q.sample(std::min(piece, samples - done), random);
+    const Terms terms = model.log_joint_terms(batch, draw.z);
+    const Tensor log_weight = (total(terms) - total(draw.log_prob)).to(torch::kDouble);
+    log_sum = log_sum.logaddexp(log_weight.logsumexp(0));
+    log_sum_of_squares = log_sum_of_squares.logaddexp((2 * log_weight).logsumexp(0));
+    elbo = elbo + log_weight.sum(0);
+    reconstruction = reconstruction + terms.front().sum(0, false, torch::kDouble);
+  }
+  return {log_sum - std::log(samples), elbo / samples, reconstruction / samples, (2 * log_sum - log_sum_of_squares).exp()};
+}
+
+}  // namespace lvzoo

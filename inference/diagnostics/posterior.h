@@ -1,0 +1,45 @@
+// What a model's posterior, exact or approximate, says about each example.
+#pragma once
+
+#include <lvzoo/models/model.h>
+
+namespace lvzoo {
+
+// Means and variances [B, units] of a latent, with its layers side by side. For chains, the units are the states and
+// the values their shares of the sentence.
+struct Moments {
+  Tensor mean;
+  Tensor variance;
+  int64_t samples = 0;  // 0 if exact
+};
+
+Moments moments(const Distribution& q, int64_t samples, Random& random);
+Moments moments(const Enumeration& posterior);
+
+// By kind of latent:
+//             latent                marginals
+//   Bits      [B, units]            [B, units]
+//   Category  [B]                   [B, K]
+//   Chains    [B, L, T]             [B, L, T, K]
+//   Tree      [B, 2 T - 1, 3]       [B, T, symbols]
+//   Gaussian  the mean [B, D]       the scale [B, D]
+struct Inferred {
+  Tensor latent;
+  Tensor marginals;
+};
+
+// From the exact posterior if `q` is null. Under q, a discrete latent takes the likeliest value at each site in turn.
+Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random);
+
+// An Inferred::latent as one sample of indicators.
+Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options);
+
+// I(x; z) under q, with x uniform over the batch: the mean of log q(z | x) - log mean_x' q(z | x'). It cannot exceed
+// the log of the batch size (Hoffman and Johnson 2016).
+double mutual_information(const Distribution& q, Random& random);
+
+// Units whose mean varies over the examples by more than 0.01 (Burda, Grosse and Salakhutdinov 2016), once the
+// variance that comes from estimating those means is taken out.
+int64_t active_units(const Moments& moments);
+
+}  // namespace lvzoo

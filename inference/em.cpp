@@ -1,0 +1,212 @@
+// Alternating between expected counts and parameters.
+//
+// em  For tables (Dempster, Laird and Rubin 1977): theta = (counts + smoothing) / total, which never lowers
+//     log p(X) + smoothing * sum log theta. Otherwise, gradient steps on E[log p(x, z)] with the posterior held.
+// vb  Tables have Dirichlet priors and posteriors a = concentration + counts; the E-step uses exp E[log theta], and
+//     log Z - KL(q(theta) || p(theta)) never falls (MacKay 1997; Beal 2003). The model holds the posterior mean.
+//
+// With --stepwise, both move their counts towards each batch's, scaled up to the whole set, at the rate
+// (step + 2)^-0.7 (Liang and Klein 2009). An entry that starts at probability 0 stays there.
+#include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/distributions/log_space.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo::strategies {
+namespace {
+
+class Counting : public Strategy {
+ public:
+  Counting(Model& model, const DataShape& data, const Options& options)
+      : tabular(dynamic_cast<Tabular&>(model)),
+        examples_(std::max<int64_t>(1, data.examples)),
+        stepwise_(options.flag("stepwise")),
+        tolerance_(options.real("tolerance")) {
+    const torch::NoGradGuard no_gradient;
+    for (const Tensor& table : tabular.log_tables()) {
+      // Before any data is seen, the counts are those that the initial tables would explain.
+      const auto scale = static_cast<double>(std::max(examples_, data.tokens));
+      const double rows = std::max(1.0, static_cast<double>(table.numel()) / static_cast<double>(table.size(-1)));
+      counts.push_back(register_buffer(fmt::format("counts{}", counts.size()), table.exp() * scale / rows));
+      gathered_.push_back(register_buffer(fmt::format("gathered{}", gathered_.size()), torch::zeros_like(table)));
+    }
+  }
+
+  Objective objective(const Step& step) override {
+    const torch::NoGradGuard no_gradient;
+    Objective objective;
+    const std::vector<Tensor> tables = expectation_tables();
+    objective.statistics = expected_counts(tables, [&](const std::vector<Tensor>& log_tables) {
+      Tensor log_z = tabular.posterior_under(step.batch, log_tables)->log_partition();
+      objective.figure = log_z.detach();
+      return log_z;
+    });
+    for (size_t i = 0; i < tables.size(); ++i) objective.figure = objective.figure + prior_term(i, tables[i]) / examples_;
+    return objective;
+  }
+
+  void absorb(const std::vector<Tensor>& statistics, int64_t examples, int64_t step) override {
+    for (size_t i = 0; i < statistics.size(); ++i) gathered_[i] += statistics[i];
+    if (stepwise_) maximize(static_cast<double>(examples_) / static_cast<double>(examples), std::pow(step + 2, -0.7));
+  }
+
+  void finish_epoch() override {
+    if (!stepwise_) maximize(1, 1);
+  }
+
+  bool converged(double previous, double current) const override {
+    return std::abs(current - previous) < tolerance_ * std::abs(previous);
+  }
+
+  Target model_target() const override { return {Target::Kind::None}; }
+
+ protected:
+  virtual std::vector<Tensor> expectation_tables() const = 0;
+  // What a table adds to the objective of the whole data set.
+  virtual Tensor prior_term(size_t table, const Tensor& expectation_table) const = 0;
+  virtual double pseudo_count() const = 0;
+
+  Tensor with_pseudo_counts(size_t table) const {
+    return (counts[table] + pseudo_count()).masked_fill_(tabular.table_logits()[table].isneginf(), 0);
+  }
+
+  Tabular& tabular;
+  std::vector<Tensor> counts;
+
+ private:
+  void maximize(double scale, double rate) {
+    const torch::NoGradGuard no_gradient;
+    const std::vector<Tensor> logits = tabular.table_logits();
+    for (size_t i = 0; i < logits.size(); ++i) {
+      counts[i].mul_(1 - rate).add_(gathered_[i], scale * rate);
+      gathered_[i].zero_();
+      const Tensor smoothed = with_pseudo_counts(i);
+      const Tensor row_total = smoothed.sum(-1, /*keepdim=*/true);
+      // A row that nothing used has no new information, and keeps its probabilities.
+      logits[i].copy_((smoothed / row_total).log_().where(row_total > 0, logits[i]));
+    }
+  }
+
+  int64_t examples_;
+  bool stepwise_;
+  double tolerance_;
+  std::vector<Tensor> gathered_;  // since the last update
+};
+
+class ClosedFormEm : public Counting {
+ public:
+  ClosedFormEm(Model& model, const DataShape& data, const Options& options)
+      : Counting(model, data, options), smoothing_(options.real("smoothing")) {}
+
+ private:
+  std::vector<Tensor> expectation_tables() const override { return tabular.log_tables(); }
+  Tensor prior_term(size_t /*table*/, const Tensor& log_table) const override {
+    return smoothing_ * log_table.nan_to_num(NAN, INFINITY, 0).sum();
+  }
+  double pseudo_count() const override { return smoothing_; }
+
+  double smoothing_;
+};
+
+class VariationalBayes : public Counting {
+ public:
+  VariationalBayes(Model& model, const DataShape& data, const Options& options)
+      : Counting(model, data, options), concentration_(options.real("concentration")) {}
+
+ private:
+  std::vector<Tensor> expectation_tables() const override {
+    std::vector<Tensor> tables;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      const Tensor posterior = with_pseudo_counts(i);
+      tables.push_back((posterior.digamma() - posterior.sum(-1, /*keepdim=*/true).digamma()).where(posterior > 0, kLogZero));
+    }
+    return tables;
+  }
+
+  // -KL(Dirichlet(a) || Dirichlet(prior)) = log B(a) - log B(prior) - (a - prior) . E[log theta]
+  Tensor prior_term(size_t table, const Tensor& expected_log) const override {
+    const Tensor posterior = with_pseudo_counts(table).to(torch::kDouble);
+    const Tensor allowed = posterior > 0;
+    const Tensor prior = allowed.to(torch::kDouble) * concentration_;
+    const auto log_beta = [&](const Tensor& a) { return a.lgamma().where(allowed, 0).sum() - a.sum(-1).lgamma().sum(); };
+    return log_beta(posterior) - log_beta(prior) - ((posterior - prior) * expected_log).where(allowed, 0).sum();
+  }
+  double pseudo_count() const override { return concentration_; }
+
+  double concentration_;
+};
+
+class GradientEm : public Strategy {
+ public:
+  explicit GradientEm(const Options& options) : steps_(options.integer("m-steps")) {}
+
+  Objective objective(const Step& step) override {
+    const auto posterior = step.model.posterior(step.batch);
+    if (step.pass == 0) {
+      const torch::NoGradGuard no_gradient;
+      counts_ = posterior->counts();
+      log_marginal_ = posterior->log_partition();
+    }
+    Terms terms = posterior->potentials();
+    for (size_t i = 0; i < terms.size(); ++i) terms[i] = (counts_[i] * selectable(terms[i])).sum();
+    return {total(terms) / step.batch.size(), log_marginal_};
+  }
+  int64_t passes() const override { return steps_; }
+  Target model_target() const override { return {Target::Kind::Likelihood}; }
+
+ private:
+  int64_t steps_;
+  std::vector<Tensor> counts_;
+  Tensor log_marginal_;
+};
+
+bool is_tabular(const Model& model) { return dynamic_cast<const Tabular*>(&model) != nullptr; }
+
+std::vector<Option> with_counting_options(std::vector<Option> options) {
+  options.push_back(Option::flag("stepwise", "update the tables after every batch"));
+  options.push_back(Option::non_negative("tolerance", 1e-7, "stop when a pass changes the objective by less than this share"));
+  return options;
+}
+
+Options counting_defaults(const Model& model, const Options& options) {
+  if (!is_tabular(model)) return {};
+  if (options.flag("stepwise")) return {{"batch-size", "256"}, {"average", "0"}};
+  return {{"batch-size", "16384"}, {"epochs", "100"}, {"patience", "20"}, {"average", "0"}};
+}
+
+}  // namespace
+
+StrategySpec em() {
+  return {.name = "em",
+          .summary = "expectation maximization: closed form for tables, gradient M-steps otherwise",
+          .options = with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
+                                            Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
+          .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
+            if (is_tabular(model)) return std::make_shared<ClosedFormEm>(model, data, options);
+            return std::make_shared<GradientEm>(options);
+          },
+          .refusal = [](const Model& model, const Options&) -> Refusal {
+            if (const auto reason = model.why_intractable()) return reason;
+            if (model.latent().kind != LatentKind::Gaussian) return std::nullopt;
+            return "not implemented: the quadrature grid moves with the parameters, so an E-step cannot be held";
+          },
+          .uses_guide = no_guide,
+          .defaults = counting_defaults};
+}
+
+StrategySpec vb() {
+  return {.name = "vb",
+          .summary = "variational EM with Dirichlet priors on the tables",
+          .options = with_counting_options({Option::positive("concentration", 0.1, "of the Dirichlet prior on every table entry")}),
+          .make = [](Model& model, const DataShape& data, const Options& options) {
+            return std::make_shared<VariationalBayes>(model, data, options);
+          },
+          .refusal = [](const Model& model, const Options&) -> Refusal {
+            if (is_tabular(model)) return std::nullopt;
+            return "Dirichlet priors are conjugate only to a model made wholly of probability tables";
+          },
+          .uses_guide = no_guide,
+          .defaults = counting_defaults};
+}
+
+}  // namespace lvzoo::strategies

@@ -1,0 +1,44 @@
+#include <lvzoo/inference/guides/encoders.h>
+#include <lvzoo/models/kernels/kernels.h>
+
+namespace lvzoo {
+
+BitEncoder::BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden)
+    : mean_(register_buffer("mean", data.frequency.clone())),
+      hidden_(register_module("hidden", std::make_shared<TanhLayers>(data.size, hidden))) {}
+
+BagEncoder::BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden)
+    : embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.03))),
+      hidden_(register_module("hidden", std::make_shared<TanhLayers>(embedding, hidden))) {}
+
+Tensor BagEncoder::forward(const Batch& batch) const {
+  return hidden_->forward(kernels::bag_sum(embedding_, batch.x, batch.lengths));
+}
+
+SentenceEncoder::SentenceEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
+    : hidden_(hidden),
+      embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.3))),
+      lstm_(register_module("lstm", std::make_shared<Lstm>(embedding, hidden))) {}
+
+Tensor SentenceEncoder::forward(const Batch& batch) const {
+  const Tensor states = lstm_->forward(torch::embedding(embedding_, batch.x.t()));
+  const Tensor last = (batch.lengths - 1) * batch.size() + torch::arange(batch.size());
+  return states.flatten(0, 1).index_select(0, last.to(states.device(), /*non_blocking=*/true));
+}
+
+PositionEncoder::PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
+    : hidden_(hidden),
+      embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.3))),
+      rightward_(register_module("rightward", std::make_shared<Lstm>(embedding, hidden))),
+      leftward_(register_module("leftward", std::make_shared<Lstm>(embedding, hidden))) {}
+
+Tensor PositionEncoder::forward(const Batch& batch) const {
+  const Tensor words = torch::embedding(embedding_, batch.x.t());
+  // Each sentence is mirrored within its own length, so the leftward net never starts in the padding.
+  const Tensor mirrored = (batch.lengths - 1 - torch::arange(batch.x.size(1)).unsqueeze(1)).clamp_min(0);
+  const Tensor index = mirrored.to(words.device(), /*non_blocking=*/true).unsqueeze(2);
+  const auto mirror = [&](const Tensor& x) { return x.gather(0, index.expand_as(x)); };
+  return torch::cat({words, rightward_->forward(words), mirror(leftward_->forward(mirror(words)))}, 2).transpose(0, 1);
+}
+
+}  // namespace lvzoo

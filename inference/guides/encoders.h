@@ -1,0 +1,57 @@
+#pragma once
+
+#include <lvzoo/inference/guides/guide.h>
+
+namespace lvzoo {
+
+// tanh layers, if any, over x minus its mean in the training data (Mnih and Gregor 2014).
+class BitEncoder : public Encoder {
+ public:
+  BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden);
+  Tensor forward(const Batch& batch) const override { return hidden_->forward(batch.x - mean_); }
+  int64_t outputs() const override { return hidden_->outputs(); }
+
+ private:
+  Tensor mean_;
+  std::shared_ptr<TanhLayers> hidden_;
+};
+
+// tanh layers, if any, over the sum of the words' embeddings.
+class BagEncoder : public Encoder {
+ public:
+  BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden);
+  Tensor forward(const Batch& batch) const override;
+  int64_t outputs() const override { return hidden_->outputs(); }
+
+ private:
+  Tensor embedding_;
+  std::shared_ptr<TanhLayers> hidden_;
+};
+
+// An LSTM's state after the last word.
+class SentenceEncoder : public Encoder {
+ public:
+  SentenceEncoder(const DataShape& data, int64_t embedding, int64_t hidden);
+  Tensor forward(const Batch& batch) const override;
+  int64_t outputs() const override { return hidden_; }
+
+ private:
+  int64_t hidden_;
+  Tensor embedding_;
+  std::shared_ptr<Lstm> lstm_;
+};
+
+// At each position, the word's embedding and the states of two LSTMs that read towards it from either end.
+class PositionEncoder : public Encoder {
+ public:
+  PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden);
+  Tensor forward(const Batch& batch) const override;
+  int64_t outputs() const override { return embedding_.size(1) + 2 * hidden_; }
+
+ private:
+  int64_t hidden_;
+  Tensor embedding_;
+  std::shared_ptr<Lstm> rightward_, leftward_;
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,64 @@
+#include <lvzoo/inference/guides/families.h>
+#include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/distributions/categorical.h>
+#include <lvzoo/models/distributions/markov_chain.h>
+
+namespace lvzoo {
+namespace {
+
+class BernoulliStack : public Distribution {
+ public:
+  BernoulliStack(Tensor first_logits, std::vector<std::shared_ptr<Dense>> upward)
+      : first_logits_(std::move(first_logits)), upward_(std::move(upward)) {}
+
+  Draw draw(int64_t samples, Sampler& sampler) const override {
+    Draw draw = Bernoulli(first_logits_).draw(samples, sampler);
+    for (const auto& layer : upward_) {
+      const Tensor logits = layer->forward(draw.z.back() - 0.5);
+      draw.z.push_back(sampler.bits(logits, logits.sizes()));
+      draw.log_prob.push_back(Bernoulli(logits).log_density(draw.z.back()));
+    }
+    return draw;
+  }
+
+  Terms log_prob(const Latents& z) const override {
+    Terms terms{Bernoulli(first_logits_).log_density(z.front())};
+    for (size_t l = 0; l < upward_.size(); ++l) terms.push_back(Bernoulli(upward_[l]->forward(z[l] - 0.5)).log_density(z[l + 1]));
+    return terms;
+  }
+
+ private:
+  Tensor first_logits_;
+  std::vector<std::shared_ptr<Dense>> upward_;
+};
+
+}  // namespace
+
+BitLayers::BitLayers(const std::vector<int64_t>& sizes) : first_(sizes.front()) {
+  for (size_t l = 1; l < sizes.size(); ++l) {
+    upward_.push_back(register_module("layer" + std::to_string(l), std::make_shared<Dense>(sizes[l - 1], sizes[l], 0.5)));
+  }
+}
+
+std::shared_ptr<Distribution> BitLayers::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
+  return std::make_shared<BernoulliStack>(encoded, upward_);
+}
+
+std::shared_ptr<Distribution> Categories::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
+  return std::make_shared<Categorical>(encoded);
+}
+
+Chains::Chains(int64_t chains, int64_t states, bool linked) : chains_(chains), states_(states) {
+  if (linked) transition_ = register_parameter("transition", initial_weights({chains, states, states}, 0));
+}
+
+std::shared_ptr<Distribution> Chains::distribution(const Batch& batch, const Tensor& encoded) const {
+  return std::make_shared<MarkovChain>(encoded.unflatten(2, {chains_, states_}).transpose(1, 2), transition_, batch.mask);
+}
+
+std::shared_ptr<Distribution> DiagonalGaussians::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
+  const auto halves = encoded.chunk(2, 1);
+  return std::make_shared<Gaussian>(halves[0], halves[1]);
+}
+
+}  // namespace lvzoo

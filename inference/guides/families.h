@@ -1,0 +1,55 @@
+#pragma once
+
+#include <lvzoo/inference/guides/guide.h>
+#include <lvzoo/models/distributions/gaussian.h>
+
+namespace lvzoo {
+
+// A recognition network (Hinton et al. 1995). The encoder gives the first layer's logits, and each layer above is
+// q(z_l+1 | z_l) = Bernoulli(sigmoid(W (z_l - 1/2) + b)).
+class BitLayers : public Family {
+ public:
+  explicit BitLayers(const std::vector<int64_t>& sizes);
+  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
+  int64_t inputs() const override { return first_; }
+
+ private:
+  int64_t first_;
+  std::vector<std::shared_ptr<Dense>> upward_;
+};
+
+class Categories : public Family {
+ public:
+  explicit Categories(int64_t classes) : classes_(classes) {}
+  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
+  int64_t inputs() const override { return classes_; }
+
+ private:
+  int64_t classes_;
+};
+
+// A MarkovChain with learned transitions if `linked`, and otherwise with independent positions.
+class Chains : public Family {
+ public:
+  Chains(int64_t chains, int64_t states, bool linked);
+  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
+  int64_t inputs() const override { return chains_ * states_; }
+
+ private:
+  int64_t chains_;
+  int64_t states_;
+  Tensor transition_;
+};
+
+// The parameters are the means and then the log-scales.
+class DiagonalGaussians : public Family {
+ public:
+  explicit DiagonalGaussians(int64_t dimensions) : dimensions_(dimensions) {}
+  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
+  int64_t inputs() const override { return 2 * dimensions_; }
+
+ private:
+  int64_t dimensions_;
+};
+
+}  // namespace lvzoo

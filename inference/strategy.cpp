@@ -1,0 +1,61 @@
+#include <lvzoo/inference/strategy.h>
+
+namespace lvzoo {
+
+std::shared_ptr<Distribution> Strategy::proposal(const Model& /*model*/, const Guide* guide, const Batch& batch, Random& /*random*/) const {
+  return guide != nullptr ? guide->forward(batch) : nullptr;
+}
+
+Option samples_option(int64_t fallback, int64_t fewest) {
+  return Option::integer("samples", fallback, fewest, "samples per example");
+}
+
+bool no_guide(const Options& /*options*/) { return false; }
+
+Refusal needs_discrete_latent(const Model& model, const Options& /*options*/) {
+  if (model.latent().kind != LatentKind::Gaussian) return std::nullopt;
+  return "it relaxes discrete choices, and a Gaussian latent is differentiable as it is";
+}
+
+Refusal needs_continuous_latent(const Model& model, const Options& /*options*/) {
+  if (model.latent().kind == LatentKind::Gaussian) return std::nullopt;
+  return "it differentiates through the sample, which a discrete latent does not allow";
+}
+
+Refusal needs_blocks(const Model& model, const Options& /*options*/) {
+  if (dynamic_cast<const Blockwise*>(&model) != nullptr) return std::nullopt;
+  if (model.latent().kind == LatentKind::Gaussian) return "the latent's conditionals have no closed form";
+  return "not implemented: the model gives no conditionals for blocks of its latent";
+}
+
+Objective Scored::with_elbo(const Tensor& surrogate) const { return {surrogate, true_log_weight.mean(0), q}; }
+
+Objective Scored::with_importance_bound(const Tensor& surrogate) const {
+  return {surrogate, true_log_weight.logsumexp(0) - std::log(true_log_weight.size(0)), q};
+}
+
+Scored score(const Step& step, std::shared_ptr<Distribution> q, const Draw& draw) {
+  Scored scored{std::move(q), draw.z, step.model.log_joint_terms(step.batch, draw.z), draw.log_prob};
+  scored.log_p = total(scored.model_terms);
+  scored.log_q = total(scored.guide_terms);
+  scored.log_weight = scored.log_p - scored.log_q;
+  scored.true_log_weight = scored.log_weight.detach();
+  if (step.kl_weight != 1) {
+    for (Tensor& prior : std::span(scored.model_terms).subspan(1)) prior = step.kl_weight * prior;
+    scored.log_p = total(scored.model_terms);
+    scored.log_weight = scored.log_p - step.kl_weight * scored.log_q;
+  }
+  return scored;
+}
+
+Scored draw_and_score(const Step& step, int64_t samples, Sampler& sampler) {
+  const auto q = step.guide->forward(step.batch);
+  return score(step, q, q->draw(samples, sampler));
+}
+
+Scored draw_and_score(const Step& step, int64_t samples) {
+  Sampler hard(step.random);
+  return draw_and_score(step, samples, hard);
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <lvzoo/models/distributions/distribution.h>
+
+namespace lvzoo {
+
+// One of K classes: p(z = k) = softmax(a)_k, for logits a [B, K] and one-hot values z [S, B, K].
+class Categorical : public Distribution, public Structure {
+ public:
+  explicit Categorical(Tensor logits) : logits_(std::move(logits)) {}
+
+  Draw draw(int64_t samples, Sampler& sampler) const override;
+  Terms log_prob(const Latents& z) const override;
+
+  Tensor log_partition() const override;
+  std::vector<Tensor> potentials() const override { return {logits_}; }
+  std::vector<Tensor> counts() const override { return {marginals()}; }
+  Tensor marginals() const override { return logits_.detach().softmax(-1); }  // [B, K]
+  Tensor best() const override { return logits_.argmax(-1); }                 // [B]
+
+ private:
+  Tensor logits_;
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <lvzoo/models/distributions/distribution.h>
+
+namespace lvzoo {
+
+// z = mean + exp(log_scale) * noise, for parameters [B, D] and values z [S, B, D].
+class Gaussian : public Distribution {
+ public:
+  Gaussian(Tensor mean, Tensor log_scale) : mean_(std::move(mean)), log_scale_(std::move(log_scale)) {}
+
+  Draw draw(int64_t samples, Sampler& sampler) const override;
+  Terms log_prob(const Latents& z) const override;
+
+  const Tensor& mean() const { return mean_; }
+  const Tensor& log_scale() const { return log_scale_; }
+  Tensor value(const Tensor& noise) const { return mean_ + log_scale_.exp() * noise; }
+  // KL(this || other) by dimension, [B, D].
+  Tensor kl(const Gaussian& other) const;
+
+ private:
+  Tensor mean_;
+  Tensor log_scale_;
+};
+
+}  // namespace lvzoo

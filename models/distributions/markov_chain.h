@@ -1,0 +1,32 @@
+#pragma once
+
+#include <lvzoo/models/distributions/distribution.h>
+
+namespace lvzoo {
+
+// L independent chains that are normalized step by step:
+//   p(z_t | z_{t-1}) = softmax(unary[t] + transition[z_{t-1}])
+// for unary [B, L, T, K], transition [L, K, K] and one-hot values z [S, B, L, T, K], which are 0 where mask [B, T] is
+// false. The posterior of an HMM has exactly this form. With no transition, positions are independent.
+class MarkovChain : public Distribution {
+ public:
+  MarkovChain(Tensor unary, const Tensor& transition, const Tensor& mask);
+
+  Draw draw(int64_t samples, Sampler& sampler) const override;
+  Terms log_prob(const Latents& z) const override;
+
+  // All differentiable.
+  struct Expectations {
+    Tensor states;       // [B, L, T, K]
+    Tensor transitions;  // [B, L, K, K], summed over positions
+    Tensor entropy;      // [B]
+  };
+  Expectations expectations() const;
+
+ private:
+  Tensor unary_;
+  Tensor transition_;
+  Tensor mask_;  // [B, 1, T, 1]
+};
+
+}  // namespace lvzoo

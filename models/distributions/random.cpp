@@ -1,0 +1,65 @@
+#include <lvzoo/models/distributions/random.h>
+#include <lvzoo/models/kernels/kernels.h>
+
+#include <numbers>
+
+namespace lvzoo {
+
+Random Random::fork(std::string_view purpose, uint64_t index) const {
+  uint64_t key = Random(state_).next();
+  for (const char letter : purpose) key = Random(key ^ static_cast<unsigned char>(letter)).next();
+  return Random(Random(key ^ index).next());
+}
+
+uint64_t Random::next() {
+  uint64_t mixed = state_ += 0x9e3779b97f4a7c15;
+  mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
+  mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
+  return mixed ^ (mixed >> 31);
+}
+
+double Random::unit() { return static_cast<double>(next() >> 11) * 0x1p-53; }
+
+void Random::shuffle(std::vector<int64_t>& values) {
+  // std::shuffle differs between standard libraries.
+  for (size_t count = values.size(); count > 1; --count) std::swap(values[count - 1], values[next() % count]);
+}
+
+Tensor Random::uniform(torch::IntArrayRef shape, const torch::TensorOptions& options) {
+  return kernels::uniform(next(), shape, options);
+}
+
+Tensor Random::bits(const Tensor& logits, torch::IntArrayRef shape) {
+  return kernels::bernoulli_sample(next(), logits.detach(), shape);
+}
+
+Tensor Random::category(const Tensor& logits, torch::IntArrayRef shape) {
+  const Tensor perturbed = logits.detach() + gumbel_noise(uniform(shape, logits.options()));
+  return indicators(perturbed.argmax(-1), shape.back(), logits.options());
+}
+
+Tensor Random::normal(torch::IntArrayRef shape, const torch::TensorOptions& options) {
+  const Tensor radius = uniform(shape, options).log_().mul_(-2).sqrt_();
+  return uniform(shape, options).mul_(2 * std::numbers::pi).cos_().mul_(radius);
+}
+
+Tensor Random::index(const Tensor& logits, const Tensor& rows, double temperature) {
+  if (temperature == 0) return logits.argmax(1).index({rows});
+  // Row r's distribution function is laid over [r, r + 1], so one search serves every row.
+  const Tensor cumulative = (logits.detach().to(torch::kDouble) / temperature).softmax(1).cumsum(1);
+  const Tensor offsets = torch::arange(logits.size(0), cumulative.options()).unsqueeze(1);
+  const Tensor ladder = (cumulative / cumulative.narrow(1, -1, 1) + offsets).flatten();
+  const Tensor found = torch::searchsorted(ladder, uniform(rows.sizes(), cumulative.options()) + rows);
+  return (found - rows * logits.size(1)).clamp(0, logits.size(1) - 1);
+}
+
+Tensor gumbel_noise(const Tensor& uniform) {
+  constexpr double kTiny = std::numeric_limits<float>::min();
+  return -(-uniform.clamp_min(kTiny).log()).clamp_min(kTiny).log();
+}
+
+Tensor indicators(const Tensor& index, int64_t classes, const torch::TensorOptions& options) {
+  return (index.unsqueeze(-1) == torch::arange(classes, index.options())).to(options.dtype());
+}
+
+}  // namespace lvzoo

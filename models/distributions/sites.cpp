@@ -1,0 +1,60 @@
+// The distributions of a single site: bits, a category, its relaxation, and a Gaussian vector.
+#include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/distributions/categorical.h>
+#include <lvzoo/models/distributions/concrete.h>
+#include <lvzoo/models/distributions/gaussian.h>
+#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
+
+#include <numbers>
+
+namespace lvzoo {
+
+Draw Bernoulli::draw(int64_t samples, Sampler& sampler) const {
+  const Latents z{sampler.bits(logits_, sample_shape(samples, logits_))};
+  return {z, log_prob(z)};
+}
+
+Tensor Bernoulli::log_density(const Tensor& value) const { return kernels::bernoulli_log_prob(logits_, value); }
+
+Draw Categorical::draw(int64_t samples, Sampler& sampler) const {
+  const Latents z{sampler.category(logits_, sample_shape(samples, logits_))};
+  return {z, log_prob(z)};
+}
+
+Terms Categorical::log_prob(const Latents& z) const { return {weighted_sum(z.front(), logits_.log_softmax(-1))}; }
+
+Tensor Categorical::log_partition() const { return log_sum_exp(logits_, -1); }
+
+Concrete::Concrete(Tensor logits, double temperature) : logits_(std::move(logits)), temperature_(temperature) {
+  if (!(temperature > 0)) throw std::invalid_argument("the temperature of a relaxation must be above 0");
+}
+
+Tensor Concrete::log_sample(const Tensor& uniform) const {
+  return ((logits_ + gumbel_noise(uniform)) / temperature_).log_softmax(-1);
+}
+
+Tensor Concrete::log_density(const Tensor& log_value) const {
+  const auto classes = static_cast<double>(logits_.size(-1));
+  return (logits_ - temperature_ * log_value).log_softmax(-1).sum(-1) + std::lgamma(classes) +
+         (classes - 1) * std::log(temperature_);
+}
+
+Draw Gaussian::draw(int64_t samples, Sampler& sampler) const {
+  const Tensor path = value(sampler.noise(sample_shape(samples, mean_), mean_.options()));
+  const Latents z{sampler.pathwise() ? path : path.detach()};
+  return {z, log_prob(z)};
+}
+
+Terms Gaussian::log_prob(const Latents& z) const {
+  const Tensor noise = (z.front() - mean_) * (-log_scale_).exp();
+  return {(-0.5 * noise.square() - (log_scale_ + 0.5 * std::log(2 * std::numbers::pi))).sum(-1)};
+}
+
+Tensor Gaussian::kl(const Gaussian& other) const {
+  const Tensor log_ratio = log_scale_ - other.log_scale_;
+  const Tensor distance = (mean_ - other.mean_) * (-other.log_scale_).exp();
+  return 0.5 * ((2 * log_ratio).expm1() + distance.square()) - log_ratio;
+}
+
+}  // namespace lvzoo

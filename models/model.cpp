@@ -1,0 +1,53 @@
+#include <lvzoo/models/distributions/categorical.h>
+#include <lvzoo/models/model.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+
+Terms Model::log_joint_terms(const Batch& batch, const Latents& z) const {
+  Terms terms = log_prior(batch, z);
+  terms.insert(terms.begin(), log_likelihood(batch, z));
+  return terms;
+}
+
+std::optional<std::string> Model::why_intractable() const {
+  if (latent_.kind == LatentKind::Category) return std::nullopt;
+  if (latent_.kind != LatentKind::Bits) return "the model gives no exact posterior";
+  if (latent_.units() <= kMostEnumeratedBits) return std::nullopt;
+  return fmt::format("{0} hidden units have 2^{0} configurations, and enumeration stops at {1} units", latent_.units(),
+                     kMostEnumeratedBits);
+}
+
+std::unique_ptr<Structure> Model::posterior(const Batch& batch) const {
+  if (const auto reason = why_intractable()) throw std::logic_error(*reason);
+  const Nodes nodes = all_latents(batch);
+  if (latent_.kind == LatentKind::Category) {
+    return std::make_unique<Categorical>(log_joint(batch, nodes.make(0, nodes.count)).t());
+  }
+  const auto score = [this, batch](const Latents& z) { return log_joint(batch, z); };
+  return std::make_unique<Enumeration>(nodes, score, parameters());
+}
+
+double Model::footprint(int64_t length) const {
+  const int64_t observed = data_.modality == Modality::Bits ? data_.size : 16 * length;
+  return 16.0 * static_cast<double>(observed + latent_.units());
+}
+
+Nodes Model::all_latents(const Batch& batch) const {
+  if (latent_.kind == LatentKind::Category) return Nodes::categories(latent_.sizes.front(), tensor_options());
+  return Nodes::bits(latent_.sizes, shared_nodes_at_once(batch), tensor_options());
+}
+
+int64_t Model::shared_nodes_at_once(const Batch& batch) const {
+  constexpr int64_t kFloatsAtOnce = int64_t{1} << 21;
+  return std::max<int64_t>(1, kFloatsAtOnce / (data_.size + batch.size()));
+}
+
+std::vector<Tensor> Tabular::log_tables() const {
+  std::vector<Tensor> tables = table_logits();
+  for (Tensor& table : tables) table = table.log_softmax(-1);
+  return tables;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,153 @@
+// The contract of a model p(x, z), and the optional abilities that open it to more strategies.
+// Models give scores and distributions. Only strategies decide where gradients flow.
+#pragma once
+
+#include <lvzoo/models/batch.h>
+#include <lvzoo/models/distributions/distribution.h>
+#include <lvzoo/models/distributions/enumeration.h>
+#include <lvzoo/models/options.h>
+
+#include <nlohmann/json.hpp>
+
+namespace lvzoo {
+
+using Json = nlohmann::ordered_json;
+using NamedTensors = std::map<std::string, Tensor>;
+
+enum class LatentKind {
+  Bits,      // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
+  Category,  // sizes: {K}; z [S, B, K]
+  Chains,    // sizes: {L, K}; z [S, B, L, T, K]
+  Tree,      // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
+  Gaussian,  // sizes: {D}; z [S, B, D]
+};
+
+struct LatentSpace {
+  LatentKind kind;
+  std::vector<int64_t> sizes;
+
+  int64_t units() const { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}); }
+};
+
+struct SimulationSettings {
+  int64_t max_length = 100;  // in tokens
+  double temperature = 1;    // for the observations alone; 0 takes the likeliest
+};
+
+struct Simulation {
+  Batch batch;
+  Latents z;  // one sample
+};
+
+// Something learned that a report can draw.
+struct Exhibit {
+  enum class Kind {
+    Weights,        // values [n, data size] about 0
+    Probabilities,  // values [n, data size]
+    Transitions,    // values [K, K]
+  };
+  Kind kind;
+  std::string title;
+  Tensor values;
+  std::string row_name;  // "component", "state", ...
+  int64_t first_row = 0;
+};
+
+class Model : public torch::nn::Module {
+ public:
+  static constexpr int64_t kMostEnumeratedBits = 20;
+
+  Model(DataShape data, LatentSpace latent) : data_(std::move(data)), latent_(std::move(latent)) {}
+
+  const DataShape& data() const { return data_; }
+  const LatentSpace& latent() const { return latent_; }
+
+  // log p(z_l | z_l+1) for each layer l. A term may depend on its own layer and the one above, and on nothing else.
+  virtual Terms log_prior(const Batch& batch, const Latents& z) const = 0;
+  // log p(x | z_0), [S, B]. To serve the relaxed strategies, both must accept fractional indicators.
+  virtual Tensor log_likelihood(const Batch& batch, const Latents& z) const = 0;
+  // Ancestral samples.
+  virtual Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const = 0;
+
+  // Both of the above at once, the likelihood first; for models whose two parts share work.
+  virtual Terms log_joint_terms(const Batch& batch, const Latents& z) const;
+  Tensor log_joint(const Batch& batch, const Latents& z) const { return total(log_joint_terms(batch, z)); }
+
+  // Why there is no exact posterior, or nothing if there is one. Categories and a few bits are enumerated.
+  virtual std::optional<std::string> why_intractable() const;
+  // The exact posterior, whose log-partition is log p(x). It must not outlive the model.
+  virtual std::unique_ptr<Structure> posterior(const Batch& batch) const;
+  // Whether scoring a whole data set exactly is quick enough to be the default.
+  virtual bool exact_is_affordable() const { return !why_intractable(); }
+
+  // Roughly the bytes that one gradient needs for one example with one sample; `length` is 1 for bits.
+  virtual double footprint(int64_t length) const;
+  virtual std::vector<Exhibit> exhibits() const { return {}; }
+  // The JSON of `export --format tables`, less the vocabulary, or nothing if the model has no tables.
+  virtual std::optional<Json> tables() const { return std::nullopt; }
+
+  torch::TensorOptions tensor_options() const { return parameters().front().options(); }
+  // Every value of a latent made of bits or of one category, in pieces that suit this batch.
+  Nodes all_latents(const Batch& batch) const;
+  // How many latent values, shared by the examples of this batch, to score at once.
+  virtual int64_t shared_nodes_at_once(const Batch& batch) const;
+
+ private:
+  DataShape data_;
+  LatentSpace latent_;
+};
+
+// A model made of probability tables. Expected counts are the gradient of log p(x) with respect to the log tables,
+// so one closed-form update serves every such model.
+class Tabular {
+ public:
+  virtual ~Tabular() = default;
+  // Parameters whose softmax over the last axis gives the tables.
+  virtual std::vector<Tensor> table_logits() const = 0;
+  // The posterior with these tables, which need not be normalized, in place of the model's own.
+  virtual std::unique_ptr<Structure> posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const = 0;
+
+  std::vector<Tensor> log_tables() const;
+};
+
+// A lower bound on log p(x) from a q that is a product over blocks, together with that q.
+class FactorizedBound {
+ public:
+  virtual ~FactorizedBound() = default;
+  virtual void sweep() = 0;          // improves each block in turn, and never lowers the value
+  virtual Tensor value() const = 0;  // [B], differentiable in the model's parameters with q held
+};
+
+// A model whose latent falls into blocks, each with a known conditional given the rest.
+class Blockwise {
+ public:
+  virtual ~Blockwise() = default;
+  // Draws each block in turn from its conditional under p(z) p(x | z)^likelihood_power. No gradient.
+  virtual Latents resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const = 0;
+  // `whole_chains` keeps each chain in one block, where there are chains.
+  virtual std::unique_ptr<FactorizedBound> factorized_bound(const Batch& batch, bool whole_chains) const = 0;
+};
+
+// What a model makes of the JSON that `import` reads.
+struct ImportedTables {
+  Options options;
+  NamedTensors parameters;
+  int64_t width = 0;  // for bits
+};
+
+// How the registry knows a model.
+struct ModelSpec {
+  std::string name;
+  std::string summary;
+  std::vector<Modality> modalities;
+  std::vector<Option> options;
+  std::function<std::shared_ptr<Model>(const DataShape&, const Options&)> make;
+  // Training options that suit the model, given its own.
+  std::function<Options(const Options&)> defaults;
+  // For `import`; `words` is the size of the tables' vocabulary, or 0 if they have none.
+  std::function<ImportedTables(const Json& tables, int64_t words)> read_tables;
+  // If not, the end symbol is in the vocabulary, with probability 0, but not in the tables.
+  bool emits_end = true;
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <lvzoo/models/model.h>
+#include <lvzoo/models/networks/layers.h>
+
+namespace lvzoo {
+
+// Units s [..., n] of a belief net, given the layer above:
+//   P(s_i = 1) = sigmoid(bias_i + weight_i . (above - 1/2) + sum_{j < i} lateral_ij s_j)
+// Centring the parents changes what the bias means but not the family, and deep nets train faster for it.
+class SigmoidLayer : public torch::nn::Module {
+ public:
+  SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autoregressive);
+
+  // The part of the logits that comes from the bias and the layer above, which the top layer leaves undefined.
+  Tensor logits_from(const Tensor& above) const;
+  Tensor logits(const Tensor& above, const Tensor& own) const;
+  Tensor log_prob(const Tensor& above, const Tensor& own) const;
+  Tensor sample(const Tensor& above, int64_t count, Sampler& sampler, double temperature) const;
+
+  // The same layer written for parents that are 0 or 1.
+  Tensor uncentred_bias() const { return weight.defined() ? bias - 0.5 * weight.sum(1) : bias; }
+  Tensor lateral() const { return lateral_.defined() ? lateral_.tril(-1) : Tensor(); }
+
+  Tensor weight;  // [n, above]; undefined in the top layer
+  Tensor bias;
+
+ private:
+  Tensor lateral_;
+};
+
+// The sigmoid belief net (Neal 1992): layers of binary units, each conditioned on the layer above and, if
+// autoregressive, on the earlier units of its own. layers()[0] is visible, and layers()[l + 1] holds z[l].
+class Sbn : public Model, public Blockwise {
+ public:
+  Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive = false);
+  static ModelSpec spec();
+
+  Terms log_prior(const Batch& batch, const Latents& z) const override;
+  Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
+  Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
+  std::vector<Exhibit> exhibits() const override;
+  std::optional<Json> tables() const override;
+
+  Latents resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const override;
+  std::unique_ptr<FactorizedBound> factorized_bound(const Batch& batch, bool whole_chains) const override;
+
+  const std::vector<std::shared_ptr<SigmoidLayer>>& layers() const { return layers_; }
+
+ private:
+  std::vector<std::shared_ptr<SigmoidLayer>> layers_;
+};
+
+}  // namespace lvzoo

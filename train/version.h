@@ -1,0 +1,7 @@
+#pragma once
+
+namespace lvzoo {
+
+const char* version();
+
+}  // namespace lvzoo
