@@ -35,7 +35,8 @@ class PairSampler : public Sampler {
 // Repeats the first of each pair below one layer, takes the second there, and draws afresh above.
 class BranchSampler : public Sampler {
  public:
-  BranchSampler(Random& random, const std::vector<Pair>& pairs, size_t branch) : Sampler(random), pairs_(pairs), branch_(branch) {}
+  BranchSampler(Random& random, const std::vector<Pair>& pairs, size_t branch)
+      : Sampler(random), pairs_(pairs), branch_(branch) {}
 
   Tensor bits(const Tensor& logits, torch::IntArrayRef shape) override {
     const size_t layer = next_++;

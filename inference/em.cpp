@@ -41,7 +41,8 @@ class Counting : public Strategy {
       objective.figure = log_z.detach();
       return log_z;
     });
-    for (size_t i = 0; i < tables.size(); ++i) objective.figure = objective.figure + prior_term(i, tables[i]) / examples_;
+    for (size_t i = 0; i < tables.size(); ++i)
+      objective.figure = objective.figure + prior_term(i, tables[i]) / examples_;
     return objective;
   }
 
@@ -118,7 +119,8 @@ class VariationalBayes : public Counting {
     std::vector<Tensor> tables;
     for (size_t i = 0; i < counts.size(); ++i) {
       const Tensor posterior = with_pseudo_counts(i);
-      tables.push_back((posterior.digamma() - posterior.sum(-1, /*keepdim=*/true).digamma()).where(posterior > 0, kLogZero));
+      tables.push_back(
+          (posterior.digamma() - posterior.sum(-1, /*keepdim=*/true).digamma()).where(posterior > 0, kLogZero));
     }
     return tables;
   }
@@ -128,7 +130,9 @@ class VariationalBayes : public Counting {
     const Tensor posterior = with_pseudo_counts(table).to(torch::kDouble);
     const Tensor allowed = posterior > 0;
     const Tensor prior = allowed.to(torch::kDouble) * concentration_;
-    const auto log_beta = [&](const Tensor& a) { return a.lgamma().where(allowed, 0).sum() - a.sum(-1).lgamma().sum(); };
+    const auto log_beta = [&](const Tensor& a) {
+      return a.lgamma().where(allowed, 0).sum() - a.sum(-1).lgamma().sum();
+    };
     return log_beta(posterior) - log_beta(prior) - ((posterior - prior) * expected_log).where(allowed, 0).sum();
   }
   double pseudo_count() const override { return concentration_; }
@@ -164,7 +168,8 @@ bool is_tabular(const Model& model) { return dynamic_cast<const Tabular*>(&model
 
 std::vector<Option> with_counting_options(std::vector<Option> options) {
   options.push_back(Option::flag("stepwise", "update the tables after every batch"));
-  options.push_back(Option::non_negative("tolerance", 1e-7, "stop when a pass changes the objective by less than this share"));
+  options.push_back(
+      Option::non_negative("tolerance", 1e-7, "stop when a pass changes the objective by less than this share"));
   return options;
 }
 
@@ -179,8 +184,9 @@ Options counting_defaults(const Model& model, const Options& options) {
 StrategySpec em() {
   return {.name = "em",
           .summary = "expectation maximization: closed form for tables, gradient M-steps otherwise",
-          .options = with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
-                                            Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
+          .options =
+              with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
+                                     Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
           .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
             if (is_tabular(model)) return std::make_shared<ClosedFormEm>(model, data, options);
             return std::make_shared<GradientEm>(options);
@@ -197,10 +203,10 @@ StrategySpec em() {
 StrategySpec vb() {
   return {.name = "vb",
           .summary = "variational EM with Dirichlet priors on the tables",
-          .options = with_counting_options({Option::positive("concentration", 0.1, "of the Dirichlet prior on every table entry")}),
-          .make = [](Model& model, const DataShape& data, const Options& options) {
-            return std::make_shared<VariationalBayes>(model, data, options);
-          },
+          .options = with_counting_options(
+              {Option::positive("concentration", 0.1, "of the Dirichlet prior on every table entry")}),
+          .make = [](Model& model, const DataShape& data,
+                     const Options& options) { return std::make_shared<VariationalBayes>(model, data, options); },
           .refusal = [](const Model& model, const Options&) -> Refusal {
             if (is_tabular(model)) return std::nullopt;
             return "Dirichlet priors are conjugate only to a model made wholly of probability tables";

@@ -35,7 +35,8 @@ struct Support {
   Tensor mean_log_weight() const { return weighted_sum(log_mass.exp().t(), log_weight.t()); }
 };
 
-Support support(const Model& model, const Batch& batch, const std::shared_ptr<Distribution>& q, const Latents& nodes, double kl_weight) {
+Support support(const Model& model, const Batch& batch, const std::shared_ptr<Distribution>& q, const Latents& nodes,
+                double kl_weight) {
   Random unused(0);
   const Step step{.model = model, .batch = batch, .random = unused, .kl_weight = kl_weight};
   if (model.latent().kind != LatentKind::Gaussian) {
@@ -75,7 +76,8 @@ Tensor chain_elbo(const Model& model, const Batch& batch, const MarkovChain& q, 
   const Tensor elbo = dynamic_cast<const Chain&>(*posterior).lower_bound(q);
   if (kl_weight == 1) return elbo;
   const auto tables = posterior->potentials();
-  const Chain prior(tables[0], tables[1], torch::zeros_like(tables[2].narrow(0, 0, 1)), torch::zeros_like(batch.x), batch.lengths);
+  const Chain prior(tables[0], tables[1], torch::zeros_like(tables[2].narrow(0, 0, 1)), torch::zeros_like(batch.x),
+                    batch.lengths);
   return elbo + (kl_weight - 1) * prior.lower_bound(q);
 }
 
@@ -107,7 +109,8 @@ Tensor exact_elbo(const Model& model, const Batch& batch, const GuideGraph& q, d
 
 bool is_affordable(const Target& target, const Model& model) {
   if (!model.exact_is_affordable()) return false;
-  if (target.kind == Target::Kind::Likelihood || (target.kind == Target::Kind::Bound && target.samples == 1)) return true;
+  if (target.kind == Target::Kind::Likelihood || (target.kind == Target::Kind::Bound && target.samples == 1))
+    return true;
   const bool listable = model.latent().kind == LatentKind::Bits ? model.latent().units() <= kMostBitsHeldAtOnce
                                                                 : model.latent().kind != LatentKind::Chains;
   return listable && (target.kind == Target::Kind::Bound || target.kind == Target::Kind::InclusiveKl);
@@ -118,7 +121,8 @@ Tensor exact_target(const Target& target, const Model& model, const Guide* guide
   if (target.kind == Target::Kind::InclusiveKl) return cross_entropy_with_posterior(model, *guide, batch);
   if (target.samples == 1) return exact_elbo(model, batch, GuideGraph::of(*guide, batch));
   const Nodes nodes = nodes_under_q(model, batch);
-  return multi_sample_bound(support(model, batch, guide->forward(batch), nodes.make(0, nodes.count), 1), target.samples);
+  return multi_sample_bound(support(model, batch, guide->forward(batch), nodes.make(0, nodes.count), 1),
+                            target.samples);
 }
 
 }  // namespace lvzoo

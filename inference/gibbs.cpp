@@ -17,13 +17,13 @@ class Gibbs : public Strategy {
 
   Objective objective(const Step& step) override {
     const auto& model = dynamic_cast<const Blockwise&>(step.model);
-    Latents z = load(step.batch);
+    Latents z = recall(step.batch);
     std::vector<std::vector<Tensor>> visited(z.size());
     for (int64_t sweep = 0; sweep < sweeps_; ++sweep) {
       z = model.resample(step.batch, z, 1, step.random);
       for (size_t l = 0; l < z.size(); ++l) visited[l].push_back(z[l]);
     }
-    store(step.batch, z);
+    keep(step.batch, z);
     for (size_t l = 0; l < z.size(); ++l) z[l] = torch::cat(visited[l]);
     const Tensor log_p = step.model.log_joint(step.batch, z).mean(0);
     return {log_p, log_p.detach()};
@@ -39,7 +39,7 @@ class Gibbs : public Strategy {
     return (batch.first_tokens.unsqueeze(1) + offsets).to(stored_.device());
   }
 
-  Latents load(const Batch& batch) const {
+  Latents recall(const Batch& batch) const {
     if (latent_.kind != LatentKind::Chains) {
       return torch::split_with_sizes_copy(stored_.index({batch.rows}).unsqueeze(0), latent_.sizes, 2);
     }
@@ -47,7 +47,7 @@ class Gibbs : public Strategy {
     return {(states * batch.mask.unsqueeze(2).unsqueeze(3)).transpose(1, 2).unsqueeze(0)};
   }
 
-  void store(const Batch& batch, const Latents& z) {
+  void keep(const Batch& batch, const Latents& z) {
     if (latent_.kind != LatentKind::Chains) {
       stored_.index_put_({batch.rows}, torch::cat(z, 2).squeeze(0));
       return;
@@ -67,7 +67,8 @@ StrategySpec gibbs() {
   return {.name = "gibbs",
           .summary = "Monte Carlo EM with persistent Gibbs chains",
           .options = {Option::integer("sweeps", 2, 1, "passes over the blocks at each step")},
-          .make = [](Model& model, const DataShape& data, const Options& options) { return std::make_shared<Gibbs>(model, data, options); },
+          .make = [](Model& model, const DataShape& data,
+                     const Options& options) { return std::make_shared<Gibbs>(model, data, options); },
           .refusal = needs_blocks,
           .uses_guide = no_guide};
 }

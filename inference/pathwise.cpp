@@ -37,7 +37,8 @@ class Reparam : public Strategy {
 
   Objective objective(const Step& step) override {
     PathwiseSampler sampler(step.random);
-    const Scored drawn = stick_the_landing_ ? draw_through_path_only(step, samples_) : draw_and_score(step, samples_, sampler);
+    const Scored drawn =
+        stick_the_landing_ ? draw_through_path_only(step, samples_) : draw_and_score(step, samples_, sampler);
     const auto* q = dynamic_cast<const Gaussian*>(drawn.q.get());
     if (!analytic_ || q == nullptr) return drawn.with_elbo(drawn.log_weight);
     const Tensor kl = q->kl(dynamic_cast<const GaussianModel&>(step.model).prior()).sum(1);
@@ -85,9 +86,11 @@ StrategySpec reparam() {
   return {.name = "reparam",
           .summary = "reparameterized gradient of the ELBO",
           .options = {samples_option(1),
-                      Option::choice("kl", {"auto", "analytic", "sampled"}, "the KL term; auto is analytic where it can be"),
+                      Option::choice("kl", {"auto", "analytic", "sampled"},
+                                     "the KL term; auto is analytic where it can be"),
                       Option::flag("stick-the-landing", "drop the zero-mean direct gradient of log q")},
-          .make = [](Model& model, const DataShape&, const Options& options) { return std::make_shared<Reparam>(model, options); },
+          .make = [](Model& model, const DataShape&,
+                     const Options& options) { return std::make_shared<Reparam>(model, options); },
           .refusal = [](const Model& model, const Options& options) -> Refusal {
             if (const auto reason = needs_continuous_latent(model, options)) return reason;
             if (options.text("kl") != "analytic" || has_analytic_kl(model, options)) return std::nullopt;

@@ -14,7 +14,8 @@ Tensor LocalProblem::gradient(const Tensor& encoded, Random& random) const {
   } else {
     const auto q = graph.build();
     PathwiseSampler sampler(random);
-    const Scored drawn = score({.model = model, .batch = batch, .random = random, .kl_weight = kl_weight}, q, q->draw(samples, sampler));
+    const Scored drawn =
+        score({.model = model, .batch = batch, .random = random, .kl_weight = kl_weight}, q, q->draw(samples, sampler));
     const Tensor signal = drawn.log_weight.detach();
     const bool pathwise = model.latent().kind == LatentKind::Gaussian;
     surrogate = (pathwise ? drawn.log_weight : (signal - mean_of_others(signal)) * drawn.log_q).mean(0);

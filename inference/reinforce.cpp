@@ -39,7 +39,8 @@ Tensor centred(const Tensor& signal, MovingAverage& average, const Step& step) {
 class Reinforce : public Strategy {
  public:
   explicit Reinforce(const Options& options) : samples_(options.integer("samples")) {
-    if (options.text("baseline") == "moving") baseline_ = register_module("baseline", std::make_shared<MovingAverage>());
+    if (options.text("baseline") == "moving")
+      baseline_ = register_module("baseline", std::make_shared<MovingAverage>());
   }
 
   Objective objective(const Step& step) override {
@@ -116,7 +117,8 @@ class Nvil : public Strategy {
 
  private:
   void add(std::shared_ptr<Encoder> encoder) {
-    baselines_.push_back(register_module("baseline" + std::to_string(baselines_.size()), std::make_shared<LayerBaseline>(std::move(encoder))));
+    baselines_.push_back(register_module("baseline" + std::to_string(baselines_.size()),
+                                         std::make_shared<LayerBaseline>(std::move(encoder))));
   }
 
   int64_t samples_;
@@ -128,7 +130,8 @@ class Nvil : public Strategy {
 StrategySpec reinforce() {
   return {.name = "reinforce",
           .summary = "score-function gradient with a moving baseline",
-          .options = {samples_option(1), Option::choice("baseline", {"moving", "none"}, "what is subtracted from the signal")},
+          .options = {samples_option(1),
+                      Option::choice("baseline", {"moving", "none"}, "what is subtracted from the signal")},
           .make = from_options<Reinforce>};
 }
 

@@ -18,7 +18,8 @@ Tensor gradient_of(const Tensor& x) { return x - x.detach(); }
 
 class GumbelSampler : public Sampler {
  public:
-  GumbelSampler(Random& random, double temperature, bool hard) : Sampler(random), temperature_(temperature), hard_(hard) {}
+  GumbelSampler(Random& random, double temperature, bool hard)
+      : Sampler(random), temperature_(temperature), hard_(hard) {}
 
   Tensor bits(const Tensor& logits, torch::IntArrayRef shape) override {
     const Tensor noisy = logits + random().uniform(shape, logits.options()).logit_(1e-7);
@@ -43,14 +44,16 @@ class ReinMaxSampler : public Sampler {
   Tensor bits(const Tensor& logits, torch::IntArrayRef shape) override {
     const Tensor z = Sampler::bits(logits, shape);
     const auto through = [&](const Tensor& p) { return p * (1 - p) * gradient_of(logits); };
-    return z + 2 * through((z + (logits.detach() / temperature_).sigmoid()) / 2) - through(logits.detach().sigmoid()) / 2;
+    return z + 2 * through((z + (logits.detach() / temperature_).sigmoid()) / 2) -
+           through(logits.detach().sigmoid()) / 2;
   }
 
   Tensor category(const Tensor& logits, torch::IntArrayRef shape) override {
     const Tensor z = Sampler::category(logits, shape);
     const Tensor change = gradient_of(logits);
     const auto through = [&](const Tensor& p) { return p * (change - (p * change).sum(-1, /*keepdim=*/true)); };
-    return z + 2 * through((z + (logits.detach() / temperature_).softmax(-1)) / 2) - through(logits.detach().softmax(-1)) / 2;
+    return z + 2 * through((z + (logits.detach() / temperature_).softmax(-1)) / 2) -
+           through(logits.detach().softmax(-1)) / 2;
   }
 
  private:
@@ -79,7 +82,8 @@ class Gumbel : public Strategy {
 
 class ReinMax : public Strategy {
  public:
-  explicit ReinMax(const Options& options) : samples_(options.integer("samples")), temperature_(options.real("temperature")) {}
+  explicit ReinMax(const Options& options)
+      : samples_(options.integer("samples")), temperature_(options.real("temperature")) {}
 
   Objective objective(const Step& step) override {
     ReinMaxSampler sampler(step.random, temperature_);

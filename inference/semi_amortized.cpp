@@ -18,7 +18,8 @@ class SemiAmortized : public Strategy {
         steps_(options.integer("refine-steps")),
         rate_(options.real("refine-lr")),
         gaussians_(model.latent().units()) {
-    if (!has_encoder(options)) stored_ = register_buffer("parameters", initial_weights({data.examples, gaussians_.inputs()}, 0));
+    if (!has_encoder(options))
+      stored_ = register_buffer("parameters", initial_weights({data.examples, gaussians_.inputs()}, 0));
   }
 
   Objective objective(const Step& step) override {
@@ -41,11 +42,13 @@ class SemiAmortized : public Strategy {
 
   Target model_target() const override { return {Target::Kind::Other}; }
 
-  std::shared_ptr<Distribution> proposal(const Model& model, const Guide* guide, const Batch& batch, Random& random) const override {
+  std::shared_ptr<Distribution> proposal(const Model& model, const Guide* guide, const Batch& batch,
+                                         Random& random) const override {
     constexpr int64_t kStepsFromScratch = 100;
     constexpr double kRateFromScratch = 0.2;
     const LocalProblem local{model, family(guide), batch, samples_};
-    if (!stored_.defined()) return local.family.distribution(batch, local.refine(guide->encode(batch), steps_, rate_, random));
+    if (!stored_.defined())
+      return local.family.distribution(batch, local.refine(guide->encode(batch), steps_, rate_, random));
     const Tensor prior = torch::zeros({batch.size(), gaussians_.inputs()}, stored_.options());
     return local.family.distribution(batch, local.refine(prior, kStepsFromScratch, kRateFromScratch, random));
   }
@@ -67,16 +70,19 @@ StrategySpec semi_amortized() {
           .summary = "the encoder's q refined by gradient steps for each example",
           .options = {samples_option(1), Option::integer("refine-steps", 10, 1, "gradient steps on each example's q"),
                       Option::positive("refine-lr", 0.02, "their learning rate")},
-          .make = [](Model& model, const DataShape& data, const Options& options) {
-            return std::make_shared<SemiAmortized>(model, data, options);
-          },
+          .make = [](Model& model, const DataShape& data,
+                     const Options& options) { return std::make_shared<SemiAmortized>(model, data, options); },
           .refusal = [](const Model& model, const Options& options) -> Refusal {
             if (model.latent().kind != LatentKind::Gaussian) return "not implemented: it refines only a continuous q";
-            if (has_encoder(options) || options.text("guide") == "auto" || options.text("guide") == "factorized") return std::nullopt;
+            if (has_encoder(options) || options.text("guide") == "auto" || options.text("guide") == "factorized")
+              return std::nullopt;
             return "not implemented: with no encoder, q is a diagonal Gaussian";
           },
           .uses_guide = has_encoder,
-          .defaults = [](const Model&, const Options& options) { return has_encoder(options) ? Options() : Options{{"refine-lr", "0.1"}}; }};
+          .defaults =
+              [](const Model&, const Options& options) {
+                return has_encoder(options) ? Options() : Options{{"refine-lr", "0.1"}};
+              }};
 }
 
 }  // namespace lvzoo::strategies

@@ -2,7 +2,8 @@
 
 namespace lvzoo {
 
-std::shared_ptr<Distribution> Strategy::proposal(const Model& /*model*/, const Guide* guide, const Batch& batch, Random& /*random*/) const {
+std::shared_ptr<Distribution> Strategy::proposal(const Model& /*model*/, const Guide* guide, const Batch& batch,
+                                                 Random& /*random*/) const {
   return guide != nullptr ? guide->forward(batch) : nullptr;
 }
 

@@ -55,7 +55,8 @@ class Strategy : public torch::nn::Module {
   virtual bool converged(double /*previous*/, double /*current*/) const { return false; }
 
   // The q with which to score held-out data, or null. `guide` is the run's, or a stand-in if the strategy uses none.
-  virtual std::shared_ptr<Distribution> proposal(const Model& model, const Guide* guide, const Batch& batch, Random& random) const;
+  virtual std::shared_ptr<Distribution> proposal(const Model& model, const Guide* guide, const Batch& batch,
+                                                 Random& random) const;
   // [B]: the strategy's own lower bound, if it has one that does not come from a proposal.
   virtual Tensor own_bound(const Model& /*model*/, const Batch& /*batch*/) const { return {}; }
 };

@@ -47,7 +47,9 @@ class ReweightedWakeSleep : public Strategy {
   }
   Target model_target() const override { return {Target::Kind::Bound, samples_}; }
   Target guide_target() const override {
-    return {update_ == "wake" ? Target::Kind::InclusiveKl : update_ == "sleep" ? Target::Kind::Sleep : Target::Kind::Other};
+    return {update_ == "wake"    ? Target::Kind::InclusiveKl
+            : update_ == "sleep" ? Target::Kind::Sleep
+                                 : Target::Kind::Other};
   }
 
  private:
@@ -67,7 +69,8 @@ StrategySpec wake_sleep() {
 StrategySpec rws() {
   return {.name = "rws",
           .summary = "reweighted wake-sleep",
-          .options = {samples_option(5, 2), Option::choice("guide-update", {"wake", "sleep", "both"}, "what the guide learns from")},
+          .options = {samples_option(5, 2),
+                      Option::choice("guide-update", {"wake", "sleep", "both"}, "what the guide learns from")},
           .make = from_options<ReweightedWakeSleep>};
 }
 

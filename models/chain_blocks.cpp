@@ -68,7 +68,8 @@ class IndependentChains : public ChainBound {
 
 class IndependentPositions : public ChainBound {
  public:
-  IndependentPositions(ChainTables chain_tables, const Batch& sentences) : ChainBound(std::move(chain_tables), sentences) {
+  IndependentPositions(ChainTables chain_tables, const Batch& sentences)
+      : ChainBound(std::move(chain_tables), sentences) {
     means = torch::ones(emission.word_logits().sizes(), tables.start.options()) / tables.start.size(1) *
             batch.mask.unsqueeze(1).unsqueeze(3);
   }
@@ -91,7 +92,8 @@ class IndependentPositions : public ChainBound {
   }
 
   Tensor value() const override {
-    return emission.log_likelihood(means) + chain_log_prior(tables, batch, means) - torch::xlogy(means, means).sum({1, 2, 3});
+    return emission.log_likelihood(means) + chain_log_prior(tables, batch, means) -
+           torch::xlogy(means, means).sum({1, 2, 3});
   }
 };
 

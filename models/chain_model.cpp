@@ -52,8 +52,8 @@ std::optional<std::string> ChainModel::why_intractable() const {
   const int64_t chains = latent().sizes[0];
   const int64_t states = latent().sizes[1];
   if (chains == 1 || std::pow(states, chains) <= kMostJointStates) return std::nullopt;
-  return fmt::format("{0} chains of {1} states have {1}^{0} joint states, and exact inference stops at {2}", chains, states,
-                     kMostJointStates);
+  return fmt::format("{0} chains of {1} states have {1}^{0} joint states, and exact inference stops at {2}", chains,
+                     states, kMostJointStates);
 }
 
 std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch) {

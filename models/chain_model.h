@@ -15,7 +15,8 @@ struct ChainTables {
 // A model of this kind only says where its tables come from.
 class ChainModel : public Model, public Blockwise {
  public:
-  ChainModel(const DataShape& data, int64_t chains, int64_t states) : Model(data, {LatentKind::Chains, {chains, states}}) {}
+  ChainModel(const DataShape& data, int64_t chains, int64_t states)
+      : Model(data, {LatentKind::Chains, {chains, states}}) {}
 
   virtual ChainTables chain_tables() const = 0;
 
@@ -24,7 +25,9 @@ class ChainModel : public Model, public Blockwise {
   Terms log_joint_terms(const Batch& batch, const Latents& z) const override;
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   std::optional<std::string> why_intractable() const override;
-  std::unique_ptr<Structure> posterior(const Batch& batch) const override { return posterior_of(chain_tables(), batch); }
+  std::unique_ptr<Structure> posterior(const Batch& batch) const override {
+    return posterior_of(chain_tables(), batch);
+  }
   double footprint(int64_t length) const override;
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;

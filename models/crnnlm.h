@@ -11,7 +11,9 @@ class Crnnlm : public GaussianModel {
   Crnnlm(const DataShape& data, int64_t dimensions, int64_t embedding, int64_t hidden, bool learned_prior = false);
   static ModelSpec spec();
 
-  Tensor log_likelihood(const Batch& batch, const Latents& z) const override { return decoder_->log_prob(batch, z.front()); }
+  Tensor log_likelihood(const Batch& batch, const Latents& z) const override {
+    return decoder_->log_prob(batch, z.front());
+  }
   Batch decode(const Tensor& z, Random& random, const SimulationSettings& settings) const override;
   // Quadrature runs the LSTM once for every sentence at each of thousands of points.
   bool exact_is_affordable() const override { return latent().units() == 1; }

@@ -21,10 +21,12 @@ FactorialHmm::FactorialHmm(const DataShape& data, int64_t chains, int64_t states
     : ChainModel(data, chains, states),
       start_(register_parameter("start", initial_weights({chains, states}, 0.5))),
       transition_(register_parameter("transition", initial_weights({chains, states, states}, 0.5))),
-      emission_(register_parameter("emission", initial_weights({chains, states, data.size}, 0.3) + data.frequency.log() / chains)) {}
+      emission_(register_parameter(
+          "emission", initial_weights({chains, states, data.size}, 0.3) + data.frequency.log() / chains)) {}
 
 ChainTables FactorialHmm::chain_tables() const {
-  return {start_.log_softmax(1), transition_.log_softmax(2), emission_.size(0) == 1 ? emission_.log_softmax(2) : emission_};
+  return {start_.log_softmax(1), transition_.log_softmax(2),
+          emission_.size(0) == 1 ? emission_.log_softmax(2) : emission_};
 }
 
 std::optional<Json> FactorialHmm::tables() const {
@@ -39,10 +41,13 @@ ModelSpec FactorialHmm::spec() {
       .summary = "several Markov chains that emit each word together",
       .modalities = {Modality::Text},
       .options = {Option::integer("chains", 2, 1, "number of chains"), states_option(10)},
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<FactorialHmm>(data, options.integer("chains"), options.integer("states"));
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<FactorialHmm>(data, options.integer("chains"), options.integer("states"));
+          },
+      .defaults = [](const Options&) -> Options {
+        return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"epochs", "20"}, {"patience", "3"}};
       },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"epochs", "20"}, {"patience", "3"}}; },
       .read_tables = read_tables,
   };
 }

@@ -36,9 +36,10 @@ ModelSpec GaussianBow::spec() {
       .summary = "bag of words with a Gaussian latent",
       .modalities = {Modality::Text},
       .options = latent_options(24),
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<GaussianBow>(data, options.integer("latent"), options.flag("learn-prior"));
-      },
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<GaussianBow>(data, options.integer("latent"), options.flag("learn-prior"));
+          },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.003"}, {"epochs", "30"}, {"patience", "4"}}; },
   };
 }

@@ -20,7 +20,8 @@ class Derivation {
                              ? indicators(emission.argmax(1), emission.size(1), emission.options())
                              : (emission / settings.temperature).softmax(1).nan_to_num();
     const Tensor binary = grammar.binary.to(torch::kCPU, torch::kDouble).exp().flatten(1);
-    rules_ = torch::cat({torch::constant_pad_nd(binary, {0, 0, 0, symbols_ - binary.size(0)}), words * mass}, 1).cumsum(1);
+    rules_ =
+        torch::cat({torch::constant_pad_nd(binary, {0, 0, 0, symbols_ - binary.size(0)}), words * mass}, 1).cumsum(1);
     root_ = grammar.root.to(torch::kCPU, torch::kDouble).exp().cumsum(0).unsqueeze(0);
   }
 
@@ -31,7 +32,8 @@ class Derivation {
       spans.clear();
       if (expand(choose(root_, 0), 0)) return;
     }
-    throw InputError(fmt::format("the grammar gave no sentence of at most {} words in {} tries", max_words_, kAttempts));
+    throw InputError(
+        fmt::format("the grammar gave no sentence of at most {} words in {} tries", max_words_, kAttempts));
   }
 
   std::vector<int64_t> words;
@@ -70,7 +72,8 @@ class Derivation {
 
 GrammarModel::GrammarModel(const DataShape& data, int64_t nonterminals, int64_t preterminals)
     : Model(data, {LatentKind::Tree, {nonterminals + preterminals}}), nonterminals_(nonterminals) {
-  require_memory(48 * static_cast<double>(nonterminals) * std::pow(nonterminals + preterminals, 2), "the grammar's rules");
+  require_memory(48 * static_cast<double>(nonterminals) * std::pow(nonterminals + preterminals, 2),
+                 "the grammar's rules");
 }
 
 Tree GrammarModel::parses(const Grammar& grammar, const Batch& batch) const {

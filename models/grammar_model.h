@@ -26,7 +26,9 @@ class GrammarModel : public Model {
   // A derivation that outgrows the maximum length is drawn again.
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   std::optional<std::string> why_intractable() const override { return std::nullopt; }
-  std::unique_ptr<Structure> posterior(const Batch& batch) const override { return std::make_unique<Tree>(parses(grammar(), batch)); }
+  std::unique_ptr<Structure> posterior(const Batch& batch) const override {
+    return std::make_unique<Tree>(parses(grammar(), batch));
+  }
   double footprint(int64_t length) const override;
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;

@@ -38,10 +38,11 @@ ModelSpec Hmm::spec() {
       .summary = "hidden Markov model with probability tables",
       .modalities = {Modality::Text},
       .options = {states_option(16)},
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<Hmm>(data, options.integer("states"));
+      .make = [](const DataShape& data,
+                 const Options& options) { return std::make_shared<Hmm>(data, options.integer("states")); },
+      .defaults = [](const Options&) -> Options {
+        return {{"lr", "0.05"}, {"guide-lr", "0.003"}, {"epochs", "30"}, {"patience", "5"}};
       },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.05"}, {"guide-lr", "0.003"}, {"epochs", "30"}, {"patience", "5"}}; },
       .read_tables = read_tables,
   };
 }

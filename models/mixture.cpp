@@ -30,7 +30,8 @@ ImportedTables read_tables(const Json& tables, int64_t words) {
 Mixture::Mixture(const DataShape& data, int64_t components) : MixtureModel(data, components) {
   // Components start near the data's own frequencies, and a little apart from each other.
   const Tensor frequency = data.modality == Modality::Text ? data.frequency : off_and_on(data.frequency);
-  emission_ = register_parameter("emission", frequency.log() + initial_weights(sample_shape(components, frequency), 0.1));
+  emission_ =
+      register_parameter("emission", frequency.log() + initial_weights(sample_shape(components, frequency), 0.1));
 }
 
 Tensor Mixture::log_likelihood(const Batch& batch, const Latents& z) const {
@@ -73,10 +74,11 @@ ModelSpec Mixture::spec() {
       .summary = "mixture of categoricals over text, or of Bernoullis over binary vectors",
       .modalities = {Modality::Text, Modality::Bits},
       .options = {components_option()},
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<Mixture>(data, options.integer("components"));
+      .make = [](const DataShape& data,
+                 const Options& options) { return std::make_shared<Mixture>(data, options.integer("components")); },
+      .defaults = [](const Options&) -> Options {
+        return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}, {"epochs", "50"}};
       },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}, {"epochs", "50"}}; },
       .read_tables = read_tables,
   };
 }

@@ -12,7 +12,9 @@ class Mixture : public MixtureModel, public Tabular {
   static ModelSpec spec();
 
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
-  std::unique_ptr<Structure> posterior(const Batch& batch) const override { return posterior_under(batch, log_tables()); }
+  std::unique_ptr<Structure> posterior(const Batch& batch) const override {
+    return posterior_under(batch, log_tables());
+  }
   double footprint(int64_t length) const override;
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;

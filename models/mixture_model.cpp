@@ -22,7 +22,9 @@ MixtureModel::MixtureModel(const DataShape& data, int64_t components)
     : Model(data, {LatentKind::Category, {components}}),
       prior_(register_parameter("prior", initial_weights({components}, 0))) {}
 
-Terms MixtureModel::log_prior(const Batch& /*batch*/, const Latents& z) const { return Categorical(prior_).log_prob(z); }
+Terms MixtureModel::log_prior(const Batch& /*batch*/, const Latents& z) const {
+  return Categorical(prior_).log_prob(z);
+}
 
 Simulation MixtureModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;

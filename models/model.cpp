@@ -29,6 +29,12 @@ std::unique_ptr<Structure> Model::posterior(const Batch& batch) const {
   return std::make_unique<Enumeration>(nodes, score, parameters());
 }
 
+bool Model::exact_is_affordable() const {
+  constexpr int64_t kMostProductsPerExample = int64_t{1} << 26;
+  if (why_intractable()) return false;
+  return latent_.kind != LatentKind::Bits || (data_.size << latent_.units()) <= kMostProductsPerExample;
+}
+
 double Model::footprint(int64_t length) const {
   const int64_t observed = data_.modality == Modality::Bits ? data_.size : 16 * length;
   return 16.0 * static_cast<double>(observed + latent_.units());

@@ -78,7 +78,7 @@ class Model : public torch::nn::Module {
   // The exact posterior, whose log-partition is log p(x). It must not outlive the model.
   virtual std::unique_ptr<Structure> posterior(const Batch& batch) const;
   // Whether scoring a whole data set exactly is quick enough to be the default.
-  virtual bool exact_is_affordable() const { return !why_intractable(); }
+  virtual bool exact_is_affordable() const;
 
   // Roughly the bytes that one gradient needs for one example with one sample; `length` is 1 for bits.
   virtual double footprint(int64_t length) const;
@@ -105,7 +105,8 @@ class Tabular {
   // Parameters whose softmax over the last axis gives the tables.
   virtual std::vector<Tensor> table_logits() const = 0;
   // The posterior with these tables, which need not be normalized, in place of the model's own.
-  virtual std::unique_ptr<Structure> posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const = 0;
+  virtual std::unique_ptr<Structure> posterior_under(const Batch& batch,
+                                                     const std::vector<Tensor>& log_tables) const = 0;
 
   std::vector<Tensor> log_tables() const;
 };

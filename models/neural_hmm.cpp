@@ -9,7 +9,8 @@ NeuralHmm::NeuralHmm(const DataShape& data, int64_t states, int64_t embedding, i
       embedding_(register_parameter("embedding", initial_weights({states, embedding}, 1))) {
   require_memory(32.0 * static_cast<double>(states) * static_cast<double>(states + data.size), "the model's tables");
   transition_ = register_module("transition", std::make_shared<ResidualMlp>(embedding, hidden, states));
-  emission_ = register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, data.frequency.log()));
+  emission_ =
+      register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, data.frequency.log()));
 }
 
 ChainTables NeuralHmm::chain_tables() const {
@@ -25,10 +26,11 @@ ModelSpec NeuralHmm::spec() {
       .summary = "hidden Markov model whose tables come from state embeddings",
       .modalities = {Modality::Text},
       .options = options,
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<NeuralHmm>(data, options.integer("states"), options.integer("embedding"),
-                                           options.integer("hidden"));
-      },
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<NeuralHmm>(data, options.integer("states"), options.integer("embedding"),
+                                               options.integer("hidden"));
+          },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"epochs", "20"}, {"patience", "3"}}; },
   };
 }

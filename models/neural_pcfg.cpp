@@ -3,14 +3,16 @@
 
 namespace lvzoo {
 
-NeuralPcfg::NeuralPcfg(const DataShape& data, int64_t nonterminals, int64_t preterminals, int64_t embedding, int64_t hidden)
+NeuralPcfg::NeuralPcfg(const DataShape& data, int64_t nonterminals, int64_t preterminals, int64_t embedding,
+                       int64_t hidden)
     : GrammarModel(data, nonterminals, preterminals) {
   const int64_t symbols = nonterminals + preterminals;
   root_ = register_parameter("root", initial_weights({symbols}, 0));
   nonterminal_embedding_ = register_parameter("nonterminal_embedding", initial_weights({nonterminals, embedding}, 1));
   preterminal_embedding_ = register_parameter("preterminal_embedding", initial_weights({preterminals, embedding}, 1));
   binary_ = register_module("binary", std::make_shared<ResidualMlp>(embedding, hidden, symbols * symbols));
-  emission_ = register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, data.frequency.log()));
+  emission_ =
+      register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, data.frequency.log()));
 }
 
 Grammar NeuralPcfg::grammar() const {
@@ -28,11 +30,14 @@ ModelSpec NeuralPcfg::spec() {
       .summary = "probabilistic context-free grammar whose rules come from symbol embeddings",
       .modalities = {Modality::Text},
       .options = options,
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<NeuralPcfg>(data, options.integer("nonterminals"), options.integer("preterminals"),
-                                            options.integer("embedding"), options.integer("hidden"));
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<NeuralPcfg>(data, options.integer("nonterminals"), options.integer("preterminals"),
+                                                options.integer("embedding"), options.integer("hidden"));
+          },
+      .defaults = [](const Options&) -> Options {
+        return {{"lr", "0.002"}, {"epochs", "10"}, {"patience", "2"}, {"max-length", "40"}};
       },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"epochs", "10"}, {"patience", "2"}, {"max-length", "40"}}; },
       .emits_end = false,
   };
 }

@@ -23,9 +23,9 @@ struct Option {
   static Option integer(std::string name, int64_t fallback, int64_t lowest, std::string help);
   static Option positive(std::string name, double fallback, std::string help);
   static Option non_negative(std::string name, double fallback, std::string help);
-  static Option share(std::string name, double fallback, std::string help);  // from 0, below 1
+  static Option share(std::string name, double fallback, std::string help);                    // from 0, below 1
   static Option choice(std::string name, std::vector<std::string> choices, std::string help);  // default first
-  static Option sizes(std::string name, std::string fallback, std::string help);  // "200,200" or "none"
+  static Option sizes(std::string name, std::string fallback, std::string help);               // "200,200" or "none"
   static Option text(std::string name, std::string help);
 
   // Throws an InputError that names the option.

@@ -36,7 +36,8 @@ Pcfg::Pcfg(const DataShape& data, int64_t nonterminals, int64_t preterminals)
   // Where there are preterminals, the words start out as their job.
   const double emitting = preterminals > 0 ? -4 : 0.5;
   root_ = register_parameter("root", initial_weights({symbols}, 0.5));
-  phrase_rules_ = register_parameter("phrase_rules", torch::cat({pairs, words.slice(0, 0, nonterminals) + emitting}, 1));
+  phrase_rules_ =
+      register_parameter("phrase_rules", torch::cat({pairs, words.slice(0, 0, nonterminals) + emitting}, 1));
   word_rules_ = register_parameter("word_rules", words.slice(0, nonterminals).clone());
 }
 
@@ -52,10 +53,13 @@ ModelSpec Pcfg::spec() {
       .summary = "probabilistic context-free grammar with probability tables",
       .modalities = {Modality::Text},
       .options = symbol_options(0),
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<Pcfg>(data, options.integer("nonterminals"), options.integer("preterminals"));
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<Pcfg>(data, options.integer("nonterminals"), options.integer("preterminals"));
+          },
+      .defaults = [](const Options&) -> Options {
+        return {{"lr", "0.05"}, {"epochs", "20"}, {"patience", "3"}, {"max-length", "40"}};
       },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.05"}, {"epochs", "20"}, {"patience", "3"}, {"max-length", "40"}}; },
       .read_tables = read_tables,
       .emits_end = false,
   };

@@ -2,7 +2,8 @@
 
 namespace lvzoo {
 
-RnnlmMixture::RnnlmMixture(const DataShape& data, int64_t components, int64_t embedding, int64_t hidden, bool shared_net)
+RnnlmMixture::RnnlmMixture(const DataShape& data, int64_t components, int64_t embedding, int64_t hidden,
+                           bool shared_net)
     : MixtureModel(data, components) {
   const WordDecoder::Sizes sizes{embedding, hidden, shared_net ? embedding : 0, shared_net ? 1 : components};
   decoder_ = register_module("decoder", std::make_shared<WordDecoder>(data, sizes));
@@ -24,7 +25,8 @@ Tensor RnnlmMixture::log_likelihood(const Batch& batch, const Latents& z) const 
     const Tensor rows = needed.select(1, component).nonzero().flatten();
     scores.push_back(torch::zeros({batch.size()}, weights.options()));
     if (rows.numel() == 0) continue;
-    scores.back() = scores.back().index_copy(0, rows.to(weights.device()), component_log_prob(batch.select(rows), component));
+    scores.back() =
+        scores.back().index_copy(0, rows.to(weights.device()), component_log_prob(batch.select(rows), component));
   }
   return (weights * torch::stack(scores, 1)).sum(2);
 }
@@ -48,7 +50,7 @@ Batch RnnlmMixture::emit(const Tensor& components, Random& random, const Simulat
 }
 
 ModelSpec RnnlmMixture::spec() {
-  std::vector<Option> options = width_options();
+  std::vector<Option> options = WordDecoder::options();
   options.push_back(components_option());
   options.push_back(Option::flag("shared-net", "one recurrent net that reads a component embedding"));
   return {
@@ -56,12 +58,13 @@ ModelSpec RnnlmMixture::spec() {
       .summary = "mixture of LSTM language models",
       .modalities = {Modality::Text},
       .options = options,
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<RnnlmMixture>(data, options.integer("components"), options.integer("embedding"),
-                                              options.integer("hidden"), options.flag("shared-net"));
-      },
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<RnnlmMixture>(data, options.integer("components"), options.integer("embedding"),
+                                                  options.integer("hidden"), options.flag("shared-net"));
+          },
       .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.004"}, {"epochs", "15"}, {"patience", "2"}, {"clip", "25"}, {"dropout", "0.3"}};
+        return {{"lr", "0.004"}, {"epochs", "15"}, {"patience", "2"}, {"clip", "25"}};
       },
   };
 }

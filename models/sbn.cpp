@@ -22,7 +22,8 @@ ImportedTables read_tables(const Json& tables, int64_t /*words*/) {
     if (!autoregressive) return;
     const Tensor lateral =
         source.contains(lateral_key) ? read_table(source, lateral_key, {size, size}) : torch::zeros({size, size});
-    if (lateral.triu().any().item<bool>()) throw InputError("'" + lateral_key + "' must be 0 on and above its diagonal");
+    if (lateral.triu().any().item<bool>())
+      throw InputError("'" + lateral_key + "' must be 0 on and above its diagonal");
     imported.parameters[fmt::format("layer{}.lateral", index)] = lateral;
   };
   Tensor bias = read_table(tables, "prior", {-1});
@@ -88,7 +89,8 @@ Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoreg
 
 Terms Sbn::log_prior(const Batch& /*batch*/, const Latents& z) const {
   Terms terms;
-  for (size_t l = 0; l < z.size(); ++l) terms.push_back(layers_[l + 1]->log_prob(l + 1 < z.size() ? z[l + 1] : Tensor(), z[l]));
+  for (size_t l = 0; l < z.size(); ++l)
+    terms.push_back(layers_[l + 1]->log_prob(l + 1 < z.size() ? z[l + 1] : Tensor(), z[l]));
   return terms;
 }
 
@@ -132,9 +134,10 @@ ModelSpec Sbn::spec() {
       .modalities = {Modality::Bits},
       .options = {Option::sizes("layers", "10", "hidden layers, nearest the data first"),
                   Option::flag("autoregressive", "also connect each unit to the earlier units of its layer")},
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<Sbn>(data, options.sizes("layers"), options.flag("autoregressive"));
-      },
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<Sbn>(data, options.sizes("layers"), options.flag("autoregressive"));
+          },
       .defaults = [](const Options& options) -> Options {
         // Adam moves every weight by about the learning rate, so a unit with more parents needs a lower one.
         const LatentSpace latent{LatentKind::Bits, options.sizes("layers")};

@@ -143,11 +143,14 @@ Latents Sbn::resample(const Batch& batch, const Latents& z, double likelihood_po
     for (int64_t unit = 0; unit < units.size(2); ++unit) {
       // A unit flips with the odds of the flipped configuration against the present one.
       const Tensor direction = 1 - 2 * units.narrow(2, unit, 1);
-      const Tensor flipped_score = Bernoulli(below_logits.addcmul(direction, outgoing[unit])).log_density(below).unsqueeze(2);
-      Tensor log_odds = direction * own_logits.narrow(2, unit, 1) + (l == 0 ? likelihood_power : 1) * (flipped_score - below_score);
+      const Tensor flipped_score =
+          Bernoulli(below_logits.addcmul(direction, outgoing[unit])).log_density(below).unsqueeze(2);
+      Tensor log_odds =
+          direction * own_logits.narrow(2, unit, 1) + (l == 0 ? likelihood_power : 1) * (flipped_score - below_score);
       if (lateral.defined()) {
         const Tensor flipped_logits = own_logits.addcmul(direction, lateral.select(1, unit));
-        log_odds += (Bernoulli(flipped_logits).log_density(units) - Bernoulli(own_logits).log_density(units)).unsqueeze(2);
+        log_odds +=
+            (Bernoulli(flipped_logits).log_density(units) - Bernoulli(own_logits).log_density(units)).unsqueeze(2);
       }
       const Tensor flips = random.bits(log_odds, log_odds.sizes());
       const Tensor change = flips * direction;

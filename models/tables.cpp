@@ -32,7 +32,8 @@ void flatten(const Json& value, const std::string& where, std::span<int64_t> sha
   if (std::ssize(value) != shape.front()) {
     throw InputError(fmt::format("{} has {} entries, and should have {}", where, value.size(), shape.front()));
   }
-  for (size_t i = 0; i < value.size(); ++i) flatten(value[i], fmt::format("{}[{}]", where, i), shape.subspan(1), numbers);
+  for (size_t i = 0; i < value.size(); ++i)
+    flatten(value[i], fmt::format("{}[{}]", where, i), shape.subspan(1), numbers);
 }
 
 }  // namespace
@@ -49,11 +50,13 @@ Tensor read_table(const Json& tables, const std::string& key, const std::vector<
 
 Tensor checked_log(const Tensor& probabilities, const std::string& what) {
   constexpr double kRounding = 1e-4;
-  if (probabilities.min().item<double>() < 0) throw InputError(fmt::format("{} holds a probability outside 0 to 1", what));
+  if (probabilities.min().item<double>() < 0)
+    throw InputError(fmt::format("{} holds a probability outside 0 to 1", what));
   const Tensor sums = probabilities.sum(-1).flatten();
   const auto row = (sums - 1).abs().argmax().item<int64_t>();
   const auto sum = sums[row].item<double>();
-  if (std::abs(sum - 1) > kRounding) throw InputError(fmt::format("row {} of {} sums to {:.6g}, not 1", row, what, sum));
+  if (std::abs(sum - 1) > kRounding)
+    throw InputError(fmt::format("row {} of {} sums to {:.6g}, not 1", row, what, sum));
   return probabilities.log();
 }
 

@@ -5,8 +5,10 @@ namespace lvzoo {
 
 Vae::Vae(const DataShape& data, int64_t dimensions, const std::vector<int64_t>& hidden, bool learned_prior)
     : GaussianModel(data, dimensions, learned_prior),
-      hidden_(register_module("hidden", std::make_shared<TanhLayers>(dimensions, std::vector(hidden.rbegin(), hidden.rend())))),
-      output_(register_module("output", std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()))) {}
+      hidden_(register_module("hidden",
+                              std::make_shared<TanhLayers>(dimensions, std::vector(hidden.rbegin(), hidden.rend())))),
+      output_(register_module("output",
+                              std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()))) {}
 
 Tensor Vae::log_likelihood(const Batch& batch, const Latents& z) const {
   return Bernoulli(logits(z.front())).log_density(batch.x);
@@ -26,9 +28,11 @@ ModelSpec Vae::spec() {
       .summary = "variational autoencoder over binary vectors",
       .modalities = {Modality::Bits},
       .options = options,
-      .make = [](const DataShape& data, const Options& options) {
-        return std::make_shared<Vae>(data, options.integer("latent"), options.sizes("hidden"), options.flag("learn-prior"));
-      },
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<Vae>(data, options.integer("latent"), options.sizes("hidden"),
+                                         options.flag("learn-prior"));
+          },
       .defaults = [](const Options& options) -> Options {
         return {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}};
       },

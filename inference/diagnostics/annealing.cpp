@@ -29,7 +29,8 @@ class Annealer {
     const LatentSpace& latent = model_.latent();
     if (latent.kind == LatentKind::Chains) {
       // At power 0 the chains are independent, so one sweep from anywhere is an exact draw.
-      const Tensor uniform = torch::ones({chains, batch_.size(), latent.sizes[0], batch_.x.size(1), latent.sizes[1]}, step_size_.options());
+      const Tensor uniform = torch::ones({chains, batch_.size(), latent.sizes[0], batch_.x.size(1), latent.sizes[1]},
+                                         step_size_.options());
       return move({uniform}, 0);
     }
     Latents z = model_.simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
@@ -112,7 +113,8 @@ class Annealer {
 // Powers from 0 to 1, closest together near 0, where the likelihood varies most.
 std::vector<double> schedule(int64_t steps) {
   std::vector<double> powers;
-  for (int64_t i = 0; i <= steps; ++i) powers.push_back(std::pow(static_cast<double>(i) / static_cast<double>(steps), 2));
+  for (int64_t i = 0; i <= steps; ++i)
+    powers.push_back(std::pow(static_cast<double>(i) / static_cast<double>(steps), 2));
   return powers;
 }
 
@@ -124,7 +126,8 @@ Tensor annealed_estimate(const Model& model, const Batch& batch, const Annealing
   return annealer.run(annealer.from_prior(settings.chains + annealer.pilots()), schedule(settings.steps));
 }
 
-Tensor reverse_annealed_estimate(const Model& model, const Simulation& simulation, const AnnealingSettings& settings, Random& random) {
+Tensor reverse_annealed_estimate(const Model& model, const Simulation& simulation, const AnnealingSettings& settings,
+                                 Random& random) {
   const torch::NoGradGuard no_gradient;
   Annealer annealer(model, simulation.batch, random);
   Latents z = simulation.z;

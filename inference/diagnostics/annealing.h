@@ -17,6 +17,7 @@ Tensor annealed_estimate(const Model& model, const Batch& batch, const Annealing
 
 // The same path backwards from the latents that generated simulated data, which are exact posterior samples: an upper
 // bound in expectation (Grosse, Ghahramani and Adams 2015).
-Tensor reverse_annealed_estimate(const Model& model, const Simulation& simulation, const AnnealingSettings& settings, Random& random);
+Tensor reverse_annealed_estimate(const Model& model, const Simulation& simulation, const AnnealingSettings& settings,
+                                 Random& random);
 
 }  // namespace lvzoo

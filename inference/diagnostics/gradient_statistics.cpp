@@ -35,7 +35,8 @@ std::optional<Bias> GradientStatistics::bias(double false_alarm_rate) const {
   const double norm = std::sqrt(std::max(0.0, squared_norm(mean_ - truth_) - noise));
   const double size = std::sqrt(squared_norm(truth_));
   const Interval along = mean_interval(projections_, 1 - 2 * false_alarm_rate);
-  return Bias{norm, std::sqrt(noise), norm / size, mean_.dot(truth_).item<double>() / (size * std::sqrt(squared_norm(mean_))),
+  return Bias{norm, std::sqrt(noise), norm / size,
+              mean_.dot(truth_).item<double>() / (size * std::sqrt(squared_norm(mean_))),
               along.mean - along.half_width > accuracy_ * size + 1e-12};
 }
 

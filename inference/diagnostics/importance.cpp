@@ -9,7 +9,8 @@ int64_t samples_at_once(const Model& model, const Batch& batch) {
   return std::max<int64_t>(1, std::llround(kBytesAtOnce / bytes));
 }
 
-ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, const Distribution& q, int64_t samples, Random& random) {
+ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, const Distribution& q, int64_t samples,
+                                       Random& random) {
   const torch::NoGradGuard no_gradient;
   const auto doubles = batch.x.options().dtype(torch::kDouble);
   Tensor log_sum = torch::full({batch.size()}, kLogZero, doubles);
@@ -26,7 +27,8 @@ ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, c
     elbo = elbo + log_weight.sum(0);
     reconstruction = reconstruction + terms.front().sum(0, false, torch::kDouble);
   }
-  return {log_sum - std::log(samples), elbo / samples, reconstruction / samples, (2 * log_sum - log_sum_of_squares).exp()};
+  return {log_sum - std::log(samples), elbo / samples, reconstruction / samples,
+          (2 * log_sum - log_sum_of_squares).exp()};
 }
 
 }  // namespace lvzoo

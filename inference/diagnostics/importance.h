@@ -13,7 +13,8 @@ struct ImportanceEstimate {
 };
 
 // Uses exactly `samples` samples, in memory that does not grow with their number.
-ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, const Distribution& q, int64_t samples, Random& random);
+ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, const Distribution& q, int64_t samples,
+                                       Random& random);
 
 // How many samples of each example to hold at once.
 int64_t samples_at_once(const Model& model, const Batch& batch);

@@ -8,7 +8,8 @@ namespace lvzoo {
 
 Moments moments(const Distribution& q, int64_t samples, Random& random) {
   const torch::NoGradGuard no_gradient;
-  if (const auto* gaussian = dynamic_cast<const Gaussian*>(&q)) return {gaussian->mean(), (2 * gaussian->log_scale()).exp()};
+  if (const auto* gaussian = dynamic_cast<const Gaussian*>(&q))
+    return {gaussian->mean(), (2 * gaussian->log_scale()).exp()};
   const auto of_indicators = [](const Tensor& mean) { return Moments{mean, mean * (1 - mean)}; };
   if (const auto* category = dynamic_cast<const Categorical*>(&q)) return of_indicators(category->marginals());
   if (const auto* chain = dynamic_cast<const MarkovChain*>(&q)) {
@@ -30,7 +31,8 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
   const LatentKind kind = model.latent().kind;
   const auto posterior = q == nullptr ? model.posterior(batch) : nullptr;
   if (kind == LatentKind::Gaussian) {
-    const Moments found = q != nullptr ? moments(*q, kSamples, random) : moments(dynamic_cast<Enumeration&>(*posterior));
+    const Moments found =
+        q != nullptr ? moments(*q, kSamples, random) : moments(dynamic_cast<Enumeration&>(*posterior));
     return {found.mean, found.variance.sqrt()};
   }
   if (q == nullptr) return {posterior->best(), posterior->marginals()};
@@ -38,7 +40,8 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
   GreedySampler greedy(random);
   const Tensor best = torch::cat(q->draw(1, greedy).z, 2).squeeze(0);
   if (kind == LatentKind::Chains) {
-    return {best.argmax(3).where(batch.mask.unsqueeze(1), -1), dynamic_cast<const MarkovChain&>(*q).expectations().states};
+    return {best.argmax(3).where(batch.mask.unsqueeze(1), -1),
+            dynamic_cast<const MarkovChain&>(*q).expectations().states};
   }
   return {kind == LatentKind::Category ? best.argmax(1) : best, moments(*q, kSamples, random).mean};
 }

@@ -23,7 +23,8 @@ class BernoulliStack : public Distribution {
 
   Terms log_prob(const Latents& z) const override {
     Terms terms{Bernoulli(first_logits_).log_density(z.front())};
-    for (size_t l = 0; l < upward_.size(); ++l) terms.push_back(Bernoulli(upward_[l]->forward(z[l] - 0.5)).log_density(z[l + 1]));
+    for (size_t l = 0; l < upward_.size(); ++l)
+      terms.push_back(Bernoulli(upward_[l]->forward(z[l] - 0.5)).log_density(z[l + 1]));
     return terms;
   }
 
@@ -36,7 +37,8 @@ class BernoulliStack : public Distribution {
 
 BitLayers::BitLayers(const std::vector<int64_t>& sizes) : first_(sizes.front()) {
   for (size_t l = 1; l < sizes.size(); ++l) {
-    upward_.push_back(register_module("layer" + std::to_string(l), std::make_shared<Dense>(sizes[l - 1], sizes[l], 0.5)));
+    upward_.push_back(
+        register_module("layer" + std::to_string(l), std::make_shared<Dense>(sizes[l - 1], sizes[l], 0.5)));
   }
 }
 
@@ -53,7 +55,8 @@ Chains::Chains(int64_t chains, int64_t states, bool linked) : chains_(chains), s
 }
 
 std::shared_ptr<Distribution> Chains::distribution(const Batch& batch, const Tensor& encoded) const {
-  return std::make_shared<MarkovChain>(encoded.unflatten(2, {chains_, states_}).transpose(1, 2), transition_, batch.mask);
+  return std::make_shared<MarkovChain>(encoded.unflatten(2, {chains_, states_}).transpose(1, 2), transition_,
+                                       batch.mask);
 }
 
 std::shared_ptr<Distribution> DiagonalGaussians::distribution(const Batch& /*batch*/, const Tensor& encoded) const {

@@ -57,7 +57,8 @@ class PlanarStep : public FlowStep {
     const auto parts = context.narrow(1, offset_, 2 * dimensions_ + 1).split(dimensions_, 1);
     // The shift log(e - 1) leaves u alone when w . u is small, so that the flow starts near the identity.
     const Tensor raw = dot(parts[1], parts[0]);
-    const Tensor u = parts[0] + (torch::softplus(raw + std::log(std::expm1(1.0))) - 1 - raw) * parts[1] / (dot(parts[1], parts[1]) + 1e-12);
+    const Tensor u = parts[0] + (torch::softplus(raw + std::log(std::expm1(1.0))) - 1 - raw) * parts[1] /
+                                    (dot(parts[1], parts[1]) + 1e-12);
     return {u, parts[1], parts[2], dot(parts[1], u)};
   }
 
@@ -142,7 +143,8 @@ class Flow : public Distribution {
 
 class Flows : public Family {
  public:
-  Flows(int64_t dimensions, int64_t context, FlowSteps steps) : dimensions_(dimensions), context_(context), steps_(std::move(steps)) {
+  Flows(int64_t dimensions, int64_t context, FlowSteps steps)
+      : dimensions_(dimensions), context_(context), steps_(std::move(steps)) {
     for (size_t i = 0; i < steps_.size(); ++i) register_module("step" + std::to_string(i), steps_[i]);
   }
 
@@ -168,7 +170,8 @@ std::shared_ptr<Family> planar_flow(int64_t dimensions, int64_t depth) {
 }
 
 std::shared_ptr<Family> autoregressive_flow(int64_t dimensions, int64_t depth) {
-  require_memory(40 * std::pow(AutoregressiveStep::width(dimensions), 2) * static_cast<double>(depth), "a flow this deep");
+  require_memory(40 * std::pow(AutoregressiveStep::width(dimensions), 2) * static_cast<double>(depth),
+                 "a flow this deep");
   FlowSteps steps;
   for (int64_t i = 0; i < depth; ++i) steps.push_back(std::make_shared<AutoregressiveStep>(dimensions, i % 2 == 1));
   return std::make_shared<Flows>(dimensions, AutoregressiveStep::width(dimensions), steps);

@@ -11,7 +11,8 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const Options& options
   if (model.data().modality == Modality::Bits) return std::make_shared<BitEncoder>(model.data(), hidden);
   const int64_t embedding = options.integer("guide-embedding");
   const int64_t width = hidden.empty() ? embedding : hidden.front();
-  if (model.latent().kind == LatentKind::Chains) return std::make_shared<PositionEncoder>(model.data(), embedding, width);
+  if (model.latent().kind == LatentKind::Chains)
+    return std::make_shared<PositionEncoder>(model.data(), embedding, width);
   if (options.text("encoder") == "lstm") return std::make_shared<SentenceEncoder>(model.data(), embedding, width);
   return std::make_shared<BagEncoder>(model.data(), embedding, hidden);
 }
@@ -20,7 +21,8 @@ std::shared_ptr<Family> make_family(const LatentSpace& latent, const Options& op
   const std::string& name = options.text("guide");
   if (latent.kind == LatentKind::Bits) return std::make_shared<BitLayers>(latent.sizes);
   if (latent.kind == LatentKind::Category) return std::make_shared<Categories>(latent.units());
-  if (latent.kind == LatentKind::Chains) return std::make_shared<Chains>(latent.sizes[0], latent.sizes[1], name != "factorized");
+  if (latent.kind == LatentKind::Chains)
+    return std::make_shared<Chains>(latent.sizes[0], latent.sizes[1], name != "factorized");
   if (name == "planar") return planar_flow(latent.units(), options.integer("flow-depth"));
   if (name == "iaf") return autoregressive_flow(latent.units(), options.integer("flow-depth"));
   return std::make_shared<DiagonalGaussians>(latent.units());

@@ -28,7 +28,9 @@ class Guide : public torch::nn::Module {
   // Each example's variational parameters.
   Tensor encode(const Batch& batch) const { return head_->forward(encoder_->forward(batch)); }
   const Family& family() const { return *family_; }
-  std::shared_ptr<Distribution> forward(const Batch& batch) const { return family_->distribution(batch, encode(batch)); }
+  std::shared_ptr<Distribution> forward(const Batch& batch) const {
+    return family_->distribution(batch, encode(batch));
+  }
 
  private:
   std::shared_ptr<Encoder> encoder_;

@@ -96,7 +96,8 @@ std::vector<Tensor> Chain::counts() const {
 }
 
 Tensor Chain::marginals() const {
-  Tensor rest = Chain(start_, transition_, emission_by_position(), lengths_).counts().back().unflatten(0, rows_.sizes());
+  Tensor rest =
+      Chain(start_, transition_, emission_by_position(), lengths_).counts().back().unflatten(0, rows_.sizes());
   std::vector<Tensor> chains;
   for (int64_t chain = 0; chain < start_.size(0); ++chain) {
     rest = rest.unflatten(2, {start_.size(1), -1});

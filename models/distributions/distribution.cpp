@@ -25,7 +25,8 @@ std::vector<Tensor> expected_counts(std::vector<Tensor> potentials,
                                     const std::function<Tensor(const std::vector<Tensor>&)>& log_partition) {
   const torch::AutoGradMode with_graph(true);
   for (Tensor& potential : potentials) potential = potential.detach().requires_grad_();
-  auto counts = torch::autograd::grad({log_partition(potentials).sum()}, potentials, {}, false, false, /*allow_unused=*/true);
+  auto counts =
+      torch::autograd::grad({log_partition(potentials).sum()}, potentials, {}, false, false, /*allow_unused=*/true);
   for (size_t i = 0; i < counts.size(); ++i) {
     if (!counts[i].defined()) counts[i] = torch::zeros_like(potentials[i]);
   }

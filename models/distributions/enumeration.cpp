@@ -88,8 +88,8 @@ std::vector<Tensor> Enumeration::counts() const {
 Tensor Enumeration::expectation(const std::function<Tensor(const Tensor&)>& statistic) const {
   const torch::NoGradGuard no_gradient;
   const Tensor log_z = log_partition();
-  return total(nodes_.map(
-      [&](const Latents& z) { return (score_(z) - log_z).exp().t().mm(statistic(side_by_side(z))); }, {}));
+  return total(
+      nodes_.map([&](const Latents& z) { return (score_(z) - log_z).exp().t().mm(statistic(side_by_side(z))); }, {}));
 }
 
 Tensor Enumeration::marginals() const {

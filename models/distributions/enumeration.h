@@ -9,7 +9,7 @@ namespace lvzoo {
 // A numbered list of latent values that all examples share, visited a piece at a time.
 struct Nodes {
   int64_t count = 0;
-  int64_t piece = 0;                                       // how many are held at once
+  int64_t piece = 0;                                        // how many are held at once
   std::function<Latents(int64_t begin, int64_t end)> make;  // each layer [end - begin, 1, ...]
 
   // Every configuration of layers of bits, and every class of one category.
@@ -31,8 +31,8 @@ class Enumeration : public Structure {
   Tensor log_partition() const override;
   std::vector<Tensor> potentials() const override;  // one: every node's score, [count, B]
   std::vector<Tensor> counts() const override;
-  Tensor marginals() const override;                // the mean, with the layers side by side: [B, units]
-  Tensor best() const override;                     // the likeliest node: [B, units]
+  Tensor marginals() const override;  // the mean, with the layers side by side: [B, units]
+  Tensor best() const override;       // the likeliest node: [B, units]
 
   const Nodes& nodes() const { return nodes_; }
   // The mean of `statistic`, which maps nodes [n, units] to [n, M], as [B, M]. No gradient.

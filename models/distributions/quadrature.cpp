@@ -40,7 +40,9 @@ class Grid {
   const Tensor& log_integral() const { return log_integral_; }
   const Tensor& log_volume() const { return log_volume_; }
   Tensor points_with_mass() const { return points_.index({(depth_ < kNegligible).to(points_.device())}); }
-  bool reaches(int64_t radius) const { return (cells_.index({depth_ < kNegligible}).abs() == radius).any().item<bool>(); }
+  bool reaches(int64_t radius) const {
+    return (cells_.index({depth_ < kNegligible}).abs() == radius).any().item<bool>();
+  }
   // A narrow peak may hide between the points of a coarse grid, so coarse grids give up less.
   Tensor cells_to_refine() const { return cells_.index({depth_ < kNegligible + 200 * step_ * step_}); }
 
@@ -72,7 +74,9 @@ Enumeration quadrature(const Gaussian& reference, const Nodes::Function& log_den
     step /= 2;
     grid = Grid(reference, log_density, piece, subdivide(grid.cells_to_refine()), step);
     if ((grid.log_integral() - coarse).abs().max().item<double>() < kQuadratureTolerance) {
-      const auto score = [log_density, volume = grid.log_volume()](const Latents& z) { return log_density(z) + volume; };
+      const auto score = [log_density, volume = grid.log_volume()](const Latents& z) {
+        return log_density(z) + volume;
+      };
       return {Nodes::points(grid.points_with_mass(), piece), score, parameters};
     }
   }

@@ -20,9 +20,12 @@ uint64_t Random::next() {
 
 double Random::unit() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
-void Random::shuffle(std::vector<int64_t>& values) {
+std::vector<int64_t> Random::permutation(int64_t size) {
+  std::vector<int64_t> values(size);
+  std::iota(values.begin(), values.end(), 0);
   // std::shuffle differs between standard libraries.
   for (size_t count = values.size(); count > 1; --count) std::swap(values[count - 1], values[next() % count]);
+  return values;
 }
 
 Tensor Random::uniform(torch::IntArrayRef shape, const torch::TensorOptions& options) {

@@ -19,7 +19,7 @@ class Random {
 
   uint64_t next();  // SplitMix64 (Steele, Lea and Flood 2014)
   double unit();    // in [0, 1)
-  void shuffle(std::vector<int64_t>& values);
+  std::vector<int64_t> permutation(int64_t size);
   Tensor uniform(torch::IntArrayRef shape, const torch::TensorOptions& options);  // in (0, 1)
 
   // Every latent draw passes through these three, so a test can replace chance with enumeration.

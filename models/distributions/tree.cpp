@@ -72,7 +72,8 @@ class Parser {
     double* parents = cell(start, end);
     for (int64_t pair = 0; pair < count; ++pair) {
       if (pairs[pair] == kLogZero) continue;
-      for (int64_t a = 0; a < branching_; ++a) parents[a] = std::max(parents[a], pairs[pair] + rules_[a * count + pair]);
+      for (int64_t a = 0; a < branching_; ++a)
+        parents[a] = std::max(parents[a], pairs[pair] + rules_[a * count + pair]);
     }
   }
 

@@ -38,12 +38,14 @@ Tensor WordDecoder::log_prob(const Batch& batch, const Tensor& context, int64_t 
   Tensor inputs = dropped(torch::embedding(embedding_, previous), 1, batch.dropout.words, noise);
   inputs = dropped(inputs, inputs.size(2), batch.dropout.units, noise);
   if (context.defined()) {
-    inputs = torch::cat({inputs.unsqueeze(1).expand({-1, samples, -1, -1}), context.expand({length, -1, batch.size(), -1})}, 3)
+    inputs = torch::cat(
+                 {inputs.unsqueeze(1).expand({-1, samples, -1, -1}), context.expand({length, -1, batch.size(), -1})}, 3)
                  .flatten(1, 2);
   }
   const Tensor states = nets_[net]->forward(inputs).view({length, samples, batch.size(), -1});
 
-  const Tensor words = (torch::arange(length).unsqueeze(1) < batch.lengths).flatten().nonzero().flatten().to(tokens.device());
+  const Tensor words =
+      (torch::arange(length).unsqueeze(1) < batch.lengths).flatten().nonzero().flatten().to(tokens.device());
   Tensor hidden = states.transpose(0, 1).flatten(1, 2).index_select(1, words);
   if (batch.dropout.units > 0) {
     hidden = hidden * dropped(torch::ones_like(hidden.narrow(0, 0, 1)), hidden.size(2), batch.dropout.units, noise);
@@ -72,6 +74,14 @@ Tensor WordDecoder::generate(int64_t count, const Tensor& context, int64_t net, 
     ended |= word == end_.value_or(-1);
   }
   return tokens;
+}
+
+std::vector<Option> WordDecoder::options() {
+  std::vector<Option> options = width_options();
+  options.push_back(Option::share("dropout", 0.3, "share of the decoder's inputs and outputs dropped in training"));
+  options.push_back(
+      Option::share("word-dropout", 0, "share of the previous words hidden from the decoder in training"));
+  return options;
 }
 
 double WordDecoder::footprint(int64_t length) const {

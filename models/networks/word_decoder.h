@@ -25,6 +25,8 @@ class WordDecoder : public torch::nn::Module {
                   const SimulationSettings& settings) const;
 
   double footprint(int64_t length) const;
+  // The widths, and the dropout rates that a trainer hands back in each Batch.
+  static std::vector<Option> options();
 
  private:
   std::optional<int64_t> end_;

@@ -1,0 +1,140 @@
+#include <lvzoo/models/error.h>
+#include <lvzoo/train/cli/arguments.h>
+#include <lvzoo/train/store/files.h>
+#include <lvzoo/train/version.h>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <sstream>
+
+namespace lvzoo {
+namespace {
+
+// An option that several models or strategies declare is one flag, in the group of the first.
+std::map<std::string, CLI::Option*> add_flags(CLI::App& app, const Command& command) {
+  std::map<std::string, CLI::Option*> flags;
+  for (const OptionGroup& group : command.groups) {
+    for (const Option& option : group.options) {
+      if (flags.contains(option.name)) continue;
+      std::string help = option.help;
+      if (option.expects.starts_with("one of") && !option.is_flag) help += "; " + option.expects;
+      if (!option.is_flag && !option.fallback.empty()) help += fmt::format(" [{}]", option.fallback);
+      CLI::Option* flag = option.is_flag ? app.add_flag("--" + option.name)->description(help)
+                                         : app.add_option("--" + option.name)->description(help)->type_name("VALUE");
+      flags[option.name] = flag->group(group.title)->take_last();
+    }
+  }
+  return flags;
+}
+
+template <typename Value>
+std::vector<std::string> keys(const std::map<std::string, Value>& map, const std::string& prefix = "") {
+  std::vector<std::string> names;
+  names.reserve(map.size());
+  for (const auto& item : map) names.push_back(prefix + item.first);
+  return names;
+}
+
+Options read_toml(const std::string& path, const std::vector<std::string>& known) {
+  std::string text = read_file(path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::istringstream stream(text);
+  Options options;
+  for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(stream)) {
+    if (item.name == "++" || item.name == "--") continue;  // where a table opens or closes
+    std::string name = item.name;
+    std::ranges::replace(name, '_', '-');
+    if (std::ranges::count(known, name) == 0) {
+      const size_t place =
+          text.starts_with(item.name) ? 0 : std::min(text.find("\n" + item.name), text.find(item.name)) + 1;
+      throw InputError(fmt::format("{}:{}: unknown option '{}'{}", path,
+                                   1 + std::ranges::count(text.substr(0, place), '\n'), item.name,
+                                   suggestion(name, known)));
+    }
+    options.set(name, fmt::format("{}", fmt::join(item.inputs, ",")));
+  }
+  return options;
+}
+
+int run_command(const Command& command, int argc, const char* const* argv, Invocation invocation) {
+  CLI::App app(command.summary, "lvzoo " + command.name);
+  app.allow_extras();
+  app.footer("Example:\n  " + command.example);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.usage(
+      fmt::format("Usage: lvzoo {} {}{}[OPTIONS]", command.name, command.operand, command.operand.empty() ? "" : " "));
+  std::string config;
+  app.add_option("--config", config, "a TOML file of options; flags override it")->type_name("FILE");
+  app.add_flag("--json", invocation.json, "print one JSON document");
+  const auto flags = add_flags(app, command);
+  try {
+    app.parse(argc, argv);
+    if (!config.empty()) invocation.options = read_toml(config, keys(flags));
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.help());
+    return 0;
+  } catch (const CLI::Error& error) {
+    throw InputError(error.what());
+  }
+
+  for (const auto& [name, flag] : flags) {
+    if (flag->count() > 0) invocation.options.set(name, flag->as<std::string>());
+  }
+  for (const std::string& word : app.remaining()) {
+    if (word == "--") continue;
+    if (word.starts_with("-")) {
+      const std::string flag = word.substr(0, word.find('='));
+      throw InputError(fmt::format("{} has no option {}{}", command.name, flag, suggestion(flag, keys(flags, "--"))));
+    }
+    invocation.operands.push_back(word);
+  }
+  const size_t expected = command.operand.empty() ? 0 : 1;
+  if (!command.operand.ends_with("...") && invocation.operands.size() != expected) {
+    throw InputError(fmt::format("{}\nExample: {}",
+                                 invocation.operands.size() < expected
+                                     ? fmt::format("{} needs {}", command.name, command.operand)
+                                     : fmt::format("unexpected argument '{}'", invocation.operands.back()),
+                                 command.example));
+  }
+  return command.run(invocation);
+}
+
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "lvzoo: latent-variable models with interchangeable inference\n\nUsage: lvzoo COMMAND [OPTIONS]\n\n";
+  for (const Command& command : commands) text += fmt::format("  {:<9}{}\n", command.name, command.summary);
+  return text + "\nEach command has its own --help.\n\nExample:\n  " + commands.front().example + "\n";
+}
+
+}  // namespace
+
+int dispatch(int argc, const char* const* argv, const std::vector<Command>& commands) {
+  if (argc < 2) throw InputError("a command is needed\n\n" + overview(commands));
+  const std::string name = argv[1];
+  if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
+    fmt::print("{}", name == "--version" ? fmt::format("lvzoo {}\n", version()) : overview(commands));
+    return 0;
+  }
+  Invocation invocation{.command_line = std::filesystem::path(argv[0]).filename().string()};
+  for (int i = 1; i < argc; ++i) invocation.command_line += " " + shell_quoted(argv[i]);
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return run_command(command, argc - 1, argv + 1, invocation);
+    names.push_back(command.name);
+  }
+  throw InputError(fmt::format("unknown command '{}'{}\nThe choices are: {}", name, suggestion(name, names),
+                               fmt::join(names, ", ")));
+}
+
+std::string shell_quoted(const std::string& word) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-.,/:=+@%").find(static_cast<char>(letter)) != std::string::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  return fmt::format("'{}'", fmt::join(split(word, '\''), "'\\''"));
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,36 @@
+// Flags and TOML files, parsed from the declarations of options.
+#pragma once
+
+#include <lvzoo/models/options.h>
+
+#include <optional>
+
+namespace lvzoo {
+
+struct OptionGroup {
+  std::string title;
+  std::vector<Option> options;
+};
+
+struct Invocation {
+  Options options;  // only those given
+  std::vector<std::string> operands;
+  bool json = false;
+  std::string command_line;  // quoted for a shell
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::string operand;  // its name in the help, ending in "..." if there may be any number; empty for none
+  std::vector<OptionGroup> groups;
+  std::function<int(const Invocation&)> run;
+};
+
+// Runs the command that the arguments name, or prints help. Bad usage throws an InputError.
+int dispatch(int argc, const char* const* argv, const std::vector<Command>& commands);
+
+std::string shell_quoted(const std::string& word);
+
+}  // namespace lvzoo

@@ -1,0 +1,318 @@
+#include <lvzoo/models/error.h>
+#include <lvzoo/train/audit.h>
+#include <lvzoo/train/bench.h>
+#include <lvzoo/train/cli/arguments.h>
+#include <lvzoo/train/cli/console.h>
+#include <lvzoo/train/cli/main.h>
+#include <lvzoo/train/cli/printing.h>
+#include <lvzoo/train/cluster.h>
+#include <lvzoo/train/commands.h>
+#include <lvzoo/train/export/torchscript.h>
+#include <lvzoo/train/illustrate.h>
+#include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/settings.h>
+#include <lvzoo/train/store/folder.h>
+#include <lvzoo/train/use.h>
+
+#include <fmt/format.h>
+#include <malloc.h>
+
+#include <csignal>
+
+namespace lvzoo {
+namespace fs = std::filesystem;
+namespace {
+
+Option force_option() { return Option::flag("force", "replace --out if it exists"); }
+Option data_option() { return source_options().front(); }
+
+// The options of all models or all strategies, each with the names of those that take it.
+template <typename Spec>
+std::vector<Option> options_of(const std::vector<Spec>& specs) {
+  std::vector<Option> merged;
+  std::map<std::string, std::vector<std::string>> users;
+  for (const Spec& spec : specs) {
+    for (const Option& option : spec.options) {
+      if (!users.contains(option.name)) merged.push_back(option);
+      users[option.name].push_back(option.is_flag ? spec.name : spec.name + " " + option.fallback);
+    }
+  }
+  for (Option& option : merged) {
+    option.help += fmt::format(" [{}]", fmt::join(users[option.name], ", "));
+    option.fallback.clear();
+  }
+  return merged;
+}
+
+std::vector<OptionGroup> training_groups(const Registry& registry, std::vector<Option> own) {
+  own.insert(own.begin(), Option::text("model", "see `lvzoo list`"));
+  own.push_back(force_option());
+  return {{"Main", own},
+          {"Data", joined({source_options(), reading_options()})},
+          {"Models", options_of(registry.models())},
+          {"Strategies", options_of(registry.strategies())},
+          {"Guide", guide_options()},
+          {"Training (models and strategies adjust these defaults; a run's config.json has its values)",
+           training_options()},
+          {"Posterior collapse", collapse_options()},
+          {"Scoring", scoring_options()},
+          {"Machine", machine_options()}};
+}
+
+std::vector<OptionGroup> scoring_groups(const std::vector<Option>& own) {
+  return {{"Main", own},
+          {"Data (the run's own settings by default)", reading_options()},
+          {"Scoring", scoring_options()},
+          {"Machine", machine_options()}};
+}
+
+void print_line(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+int print(const Invocation& call, const Json& json, const std::string& text) {
+  fmt::print("{}", call.json ? json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : text);
+  return 0;
+}
+
+Options with_command(const Invocation& call) { return call.options.with({{"command", call.command_line}}); }
+
+// --out of a command that writes one file.
+fs::path output_file(const Invocation& call) {
+  const fs::path path = required(call.options, "out");
+  if (fs::is_directory(path)) throw InputError(fmt::format("--out {} is a folder; name a file", path.string()));
+  if (fs::exists(path) && !completed(call.options, {force_option()}).flag("force")) {
+    throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", path.string()));
+  }
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  return path;
+}
+
+// Runs training that Ctrl-C can pause.
+Json pausable(const std::string& to_continue, const std::function<Json(Observer&)>& work) {
+  Console console(/*pausable=*/true);
+  try {
+    return work(console);
+  } catch (const Paused& paused) {
+    throw Paused(fmt::format("{}. To continue: {}", paused.what(), to_continue));
+  }
+}
+
+int finish_training(const Invocation& call, const fs::path& folder, const std::function<Json(Observer&)>& work) {
+  const Json result = pausable("lvzoo resume " + shell_quoted(folder.string()), work);
+  if (result.is_null()) return 0;
+  print(call, result, result_text(result));
+  if (result["status"] != "ok")
+    throw std::runtime_error(result["stopped"].get<std::string>() + ". The best weights are kept");
+  if (fs::exists(folder / kReportFile)) Console().note("Report: " + (folder / kReportFile).string());
+  return 0;
+}
+
+int run_compare(const Registry& registry, const Invocation& call) {
+  const Json results = pausable("run the same command again, without --force",
+                                [&](Observer& observer) { return compare(registry, with_command(call), observer); });
+  if (results.is_null()) return 0;
+  print(call, results,
+        fmt::format("{}\nReport: {}\n", comparison_table(results, TableFormat::Terminal),
+                    results["report"].get<std::string>()));
+  if (results["summary"].front()["seeds"] == 0) throw std::runtime_error("every run failed");
+  return 0;
+}
+
+int run_audit(const Registry& registry, const Invocation& call) {
+  Options options = with_command(call);
+  const fs::path folder = options.has("out") ? options.text("out") : call.operands.front();
+  if (options.has("out") && fs::exists(folder / "audit.json") && !completed(options, {force_option()}).flag("force")) {
+    throw InputError(
+        fmt::format("{} holds an audit; choose another --out, or replace it with --force", folder.string()));
+  }
+  options.erase("out");
+  options.erase("force");
+  Console console;
+  const Json result = audit(registry, call.operands.front(), options, console);
+  console.note("Report: " + (folder / "audit.html").string());
+  print(call, result, audit_table(result, TableFormat::Terminal));
+  fs::create_directories(folder);
+  write_json(folder / "audit.json", result);
+  write_file(folder / "audit.html", audit_page(result));
+  return 0;
+}
+
+int run_sample(const Registry& registry, const Invocation& call) {
+  Console console;
+  const fs::path out = call.options.has("out") ? output_file(call) : fs::path();
+  const Json result = sample(registry, call.operands.front(), call.options, console);
+  const Json& samples = result["samples"];
+  if (out.empty()) return print(call, result, samples_text(samples));
+  if (out.extension() != ".png") {
+    write_file(out, samples_text(samples));
+  } else if (result.contains("width")) {
+    const int64_t columns =
+        call.options.has("interpolate") ? std::ssize(samples) : std::llround(std::ceil(std::sqrt(samples.size())));
+    write_file(out, images_png(images_figure("", samples, result["width"], columns)));
+  } else {
+    throw InputError("this model writes text, which makes no picture; leave out --out, or name a .txt file");
+  }
+  return print(call, {{"out", out.string()}, {"count", samples.size()}}, fmt::format("Wrote {}\n", out.string()));
+}
+
+std::vector<Option> export_options() {
+  return {Option::text("out", "the file to write"),
+          Option::choice("format", {"torchscript", "tables"}, "what to write"), force_option()};
+}
+
+int run_export(const Registry& registry, const Invocation& call) {
+  const bool tables = completed(call.options, export_options()).text("format") == "tables";
+  const fs::path out = output_file(call);
+  if (tables) {
+    write_file(out, export_tables(registry, call.operands.front()).dump() + "\n");
+  } else {
+    write_file(out, export_torchscript(Run::open(registry, call.operands.front())));
+  }
+  return print(call, {{"out", out.string()}}, fmt::format("Wrote {}\n", out.string()));
+}
+
+std::vector<Command> commands(const Registry& registry) {
+  const Option entries = Option::text("inference", "strategies such as nvil,vimco:samples=5:lr=3e-3, or all");
+  std::vector<Option> resumable = joined({source_options(), training_options(), machine_options()});
+  std::erase_if(resumable, [](const Option& option) {
+    return std::ranges::count(
+               split("data valid test epochs max-seconds patience checkpoint-seconds threads device", ' '),
+               option.name) == 0;
+  });
+  for (Option& option : resumable) option.fallback.clear();
+
+  return {
+      {"compare", "train one model by several strategies, fairly, and rank them",
+       "lvzoo compare --model sbn --layers 10 --data digits --inference exact,rws,nvil --seeds 3 --out runs/first", "",
+       training_groups(
+           registry,
+           {entries, Option::text("out", "folder for the results; run again, it does only the runs that are missing"),
+            Option::integer("seeds", 3, 1, "runs of each strategy, from --seed upwards"),
+            Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data")}),
+       [&](const Invocation& call) { return run_compare(registry, call); }},
+      {"train", "fit one model by one strategy",
+       "lvzoo train --model hmm --states 12 --inference em --data sentences --out runs/hmm", "",
+       training_groups(registry, {Option::text("inference", "a strategy, such as em or vimco:samples=5"),
+                                  Option::text("out", "folder for the run")}),
+       [&](const Invocation& call) {
+         return finish_training(call, call.options.has("out") ? call.options.text("out") : "",
+                                [&](Observer& observer) { return train(registry, with_command(call), observer); });
+       }},
+      {"resume",
+       "continue a run from its checkpoint",
+       "lvzoo resume runs/hmm --epochs 200",
+       "RUN",
+       {{"Changes to the run", resumable}},
+       [&](const Invocation& call) {
+         return finish_training(call, call.operands.front(), [&](Observer& observer) {
+           return resume(registry, call.operands.front(), call.options, observer);
+         });
+       }},
+      {"eval", "score held-out data", "lvzoo eval runs/hmm --data sentences", "RUN",
+       scoring_groups(joined({{data_option()}, eval_options()})),
+       [&](const Invocation& call) {
+         Console console;
+         const Json score = evaluate(registry, call.operands.front(), call.options, console);
+         return print(call, score, score_text(score));
+       }},
+      {"infer", "print each example's latent as a line of JSON",
+       "echo 'the cat sleeps' | lvzoo infer runs/hmm --data -", "RUN", scoring_groups({data_option()}),
+       [&](const Invocation& call) {
+         Console console;
+         infer(registry, call.operands.front(), call.options, console, print_line);
+         return 0;
+       }},
+      {"sample",
+       "draw new examples, or reconstruct and interpolate given ones",
+       "lvzoo sample runs/hmm --count 5",
+       "RUN",
+       {{"Main", joined({sample_options(),
+                         {Option::text("out", "a file to write; FILE.png makes a picture"), force_option()}})},
+        {"Machine", machine_options()}},
+       [&](const Invocation& call) { return run_sample(registry, call); }},
+      {"audit",
+       "measure the bias and variance of gradient estimators at a run's parameters",
+       "lvzoo audit runs/first/rws/seed-0 --inference reinforce,nvil,gumbel-st --data digits",
+       "RUN",
+       {{"Main", joined({{entries, data_option(),
+                          Option::text("out", "folder for audit.json and audit.html; the run's own by default"),
+                          force_option()},
+                         audit_options()})},
+        {"Strategies", options_of(registry.strategies())},
+        {"Data (the run's own settings by default)", reading_options()},
+        {"Guide", {*find_option(scoring_options(), "refit-steps")}},
+        {"Machine", machine_options()}},
+       [&](const Invocation& call) { return run_audit(registry, call); }},
+      {"export",
+       "write a run as TorchScript, or its tables as JSON",
+       "lvzoo export runs/hmm --out hmm.pt",
+       "RUN",
+       {{"Main", export_options()}},
+       [&](const Invocation& call) { return run_export(registry, call); }},
+      {"import",
+       "make a run from known tables",
+       "lvzoo import tables.json --out runs/known",
+       "TABLES.json",
+       {{"Main", {Option::text("out", "folder for the run"), force_option()}},
+        {"How the run will read data", reading_options()}},
+       [&](const Invocation& call) {
+         Console console;
+         const Json result = import_tables(registry, call.operands.front(), with_command(call), console);
+         return print(call, result, fmt::format("Wrote {}\n", call.options.text("out")));
+       }},
+      {"list",
+       "show which strategies fit which models, and why the rest do not",
+       "lvzoo list --latent 2",
+       "",
+       {{"Sizes", options_of(registry.models())}},
+       [&](const Invocation& call) {
+         const Json listing = list(registry, call.options);
+         return print(call, listing, matrix_text(listing));
+       }},
+      {"bench",
+       "time the standard workloads",
+       "lvzoo bench hmm-em neural-hmm --data-dir data",
+       "WORKLOAD...",
+       {{"Main", {Option::text("data-dir", "folder that holds mnist/, ptb/ and yahoo/")}},
+        {"Machine", machine_options()}},
+       [&](const Invocation& call) {
+         bench(registry, call.operands, call.options, print_line);
+         return 0;
+       }},
+  };
+}
+
+int fail(int status, const std::string& message) {
+  std::cerr << "lvzoo: " << message << '\n';
+  return status;
+}
+
+int guarded(int argc, const char* const* argv, const Registry& registry) {
+  try {
+    const int status = dispatch(argc, argv, commands(registry));
+    return std::fflush(stdout) == 0 ? status : fail(1, "cannot write to standard output");
+  } catch (const InputError& error) {
+    return fail(2, error.what());
+  } catch (const c10::Error& error) {
+    return fail(1, error.what_without_backtrace());
+  } catch (const std::bad_alloc&) {
+    return fail(1, "out of memory; try a smaller --batch-size, --samples or model");
+  } catch (const std::exception& error) {
+    return fail(1, error.what());
+  }
+}
+
+}  // namespace
+
+int main(int argc, const char* const* argv, const Registry& registry) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit then fails a write, as a full disk does
+  // Every step frees and allocates the same large tensors. Keeping them on the heap saves faulting their pages in anew.
+  constexpr int kKeptBytes = 1 << 28;
+  mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+  mallopt(M_TRIM_THRESHOLD, kKeptBytes);
+  const int status = guarded(argc, argv, registry);
+  std::fflush(stdout);
+  Cluster::finish(status);
+  return status;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,84 @@
+#include <lvzoo/train/cli/printing.h>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace lvzoo {
+namespace {
+
+std::string value_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
+  if (!value.is_structured()) return value.is_null() ? "-" : value.dump();
+  std::vector<std::string> parts;
+  for (const auto& [key, item] : value.items()) {
+    parts.push_back(value.is_object()        ? key + " " + value_text(item)
+                    : item.is_number_float() ? fmt::format("{:.2f}", item.get<double>())
+                                             : item.dump());
+  }
+  return fmt::format("{}", fmt::join(parts, value.is_object() ? ", " : " "));
+}
+
+}  // namespace
+
+std::string score_text(const Json& score) {
+  std::string text;
+  for (const auto& [key, value] : score.items()) text += fmt::format("  {:<20}{}\n", key, value_text(value));
+  return text;
+}
+
+std::string result_text(const Json& result) {
+  std::string text =
+      fmt::format("{}: {} after {} epochs ({})\n", value_text(result["model"]), value_text(result["status"]),
+                  value_text(result["epochs"]), value_text(result["stopped"]));
+  for (const char* split : {"train", "valid", "test"}) {
+    if (result.value(split, Json()).is_object()) text += fmt::format("{}\n{}", split, score_text(result[split]));
+  }
+  if (result.contains("true_nll"))
+    text += fmt::format("The model that generated this data has nll {}.\n", value_text(result["true_nll"]));
+  return text;
+}
+
+std::string samples_text(const Json& samples) {
+  std::string text;
+  for (const Json& sample : samples) text += value_text(sample) + "\n";
+  return text;
+}
+
+std::string matrix_text(const Json& listing) {
+  std::vector<std::string> reasons;
+  std::map<std::pair<std::string, std::string>, std::string> cells;
+  for (const Json& pair : listing["pairs"]) {
+    std::string& cell = cells[{pair["model"], pair["inference"]}] = "yes";
+    if (pair["supported"]) continue;
+    const auto known = std::ranges::find(reasons, pair["reason"].get<std::string>());
+    cell = fmt::format("({})", known - reasons.begin() + 1);
+    if (known == reasons.end()) reasons.push_back(pair["reason"]);
+  }
+
+  std::string text;
+  const auto add_row = [&](const std::string& first, const std::function<std::string(const std::string&)>& cell_of) {
+    text += fmt::format("| {:<14} |", first);
+    for (const Json& model : listing["models"]) {
+      const std::string name = model["name"];
+      text += fmt::format(" {:<{}} |", cell_of(name), std::max<size_t>(4, name.size()));
+    }
+    text += "\n";
+  };
+  add_row("", [](const std::string& model) { return model; });
+  add_row(std::string(14, '-'),
+          [](const std::string& model) { return std::string(std::max<size_t>(4, model.size()), '-'); });
+  for (const Json& strategy : listing["strategies"]) {
+    add_row(strategy["name"], [&](const std::string& model) { return cells[{model, strategy["name"]}]; });
+  }
+  text += "\nWhy a pair is refused at these sizes:\n\n";
+  for (size_t i = 0; i < reasons.size(); ++i) text += fmt::format("{}. {}\n", i + 1, reasons[i]);
+  for (const char* group : {"models", "strategies"}) {
+    text += fmt::format("\nThe {}:\n\n", group);
+    for (const Json& item : listing[group])
+      text += fmt::format("- {}: {}\n", value_text(item["name"]), value_text(item["summary"]));
+  }
+  return text;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,14 @@
+// The commands' results as text for people.
+#pragma once
+
+#include <lvzoo/models/model.h>
+
+namespace lvzoo {
+
+std::string score_text(const Json& score);
+std::string result_text(const Json& result);
+std::string samples_text(const Json& samples);
+// The matrix of `list`, which reads both as text and as Markdown.
+std::string matrix_text(const Json& listing);
+
+}  // namespace lvzoo

@@ -1,0 +1,3 @@
+#include <lvzoo/train/cli/main.h>
+
+int main(int argc, char** argv) { return lvzoo::main(argc, argv); }

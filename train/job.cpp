@@ -1,0 +1,178 @@
+#include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/error.h>
+#include <lvzoo/train/fit_guide.h>
+#include <lvzoo/train/illustrate.h>
+#include <lvzoo/train/job.h>
+#include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/score.h>
+#include <lvzoo/train/settings.h>
+#include <lvzoo/train/trainer.h>
+#include <lvzoo/train/version.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace fs = std::filesystem;
+
+Options with_inherited(const Registry& registry, const Options& given) {
+  if (!given.has("init") || given.text("init").empty()) return given;
+  const RunConfig start = read_config(given.text("init"));
+  const Options inherited = only(start.options, joined({registry.model(start.model).options, reading_options()}));
+  if (given.has("model") && given.text("model") != start.model) {
+    throw InputError(
+        fmt::format("--init {} holds a {}, not a {}", given.text("init"), start.model, given.text("model")));
+  }
+  return inherited.with({{"model", start.model}}).with(given);
+}
+
+Splits splits_for(const Recipe& recipe, Observer& observer) {
+  const std::string& start = recipe.options.text("init");
+  return load_splits(recipe, start.empty() ? std::nullopt : std::optional(read_vocabulary(start, read_config(start))),
+                     observer);
+}
+
+Job::Job(const Registry& registry, const Recipe& recipe, const Splits& splits, std::string command, Observer& observer)
+    : registry_(registry),
+      splits_(splits),
+      observer_(observer),
+      run_(Run::build(recipe, splits.vocabulary, splits.shape)) {
+  const Options& options = recipe.options;
+  run_.image_width = splits.train.data().image_width;
+  config_ = RunConfig::of(run_, splits.hash, std::move(command));
+  if (!options.text("init").empty() && options.integer("restarts") > 1) {
+    throw InputError("--restarts draws new weights, so it cannot be combined with --init");
+  }
+  if (recipe.frozen() && options.text("init").empty())
+    throw InputError("--freeze model needs a model to freeze: give --init RUN");
+  if (options.flag("gaps") || (options.text("evaluator") != "auto" && options.text("evaluator") != "exact")) {
+    if (const auto reason = why_no_guide(*run_.model, options))
+      throw InputError("--gaps and --evaluator need a guide; " + *reason);
+  }
+  const double samples = options.has("samples") ? options.real("samples") : 1;
+  splits.train.require_room(*run_.model, samples > 1 ? samples * std::min<double>(32, options.real("batch-size")) : 1);
+  for (const auto* held_out : {&splits.valid, &splits.test}) {
+    if (*held_out) (*held_out)->require_room(*run_.model, 1);
+  }
+  warm_start_ = warm_start();
+}
+
+void Job::initialize() {
+  const std::string& start = run_.recipe.options.text("init");
+  if (start.empty() || std::exchange(initialized_, true)) return;
+  const fs::path path = fs::path(start) / kWeightsFile;
+  const NamedTensors stored = read_tensors(path).tensors;
+  copy_tensors(under_prefix(stored, "model."), named_tensors(*run_.model, "model."), path.string());
+  // Guides that compete on a frozen model all start untrained.
+  const NamedTensors stored_guide = under_prefix(stored, "guide.");
+  if (run_.guide && !run_.recipe.frozen() && !stored_guide.empty()) {
+    if (const auto problem = mismatch(stored_guide, named_tensors(*run_.guide, "guide."))) {
+      observer_.note(fmt::format("the guide starts untrained, since that of {} does not fit: {}", start, *problem));
+    } else {
+      copy_tensors(stored_guide, named_tensors(*run_.guide, "guide."), path.string());
+    }
+  }
+  run_.reset_strategy(splits_.shape);
+}
+
+std::shared_ptr<Strategy> Job::warm_start() const {
+  const Options& options = run_.recipe.options;
+  const std::string& folder = options.text("init-assignments");
+  if (folder.empty()) return nullptr;
+  const Run teacher = Run::open(registry_, folder, {{"device", options.text("device")}});
+  const LatentSpace& latent = run_.model->latent();
+  if (teacher.model->latent().kind != latent.kind || teacher.model->latent().sizes != latent.sizes ||
+      teacher.model->data().modality != splits_.shape.modality ||
+      teacher.vocabulary.end().has_value() != splits_.shape.end.has_value() ||
+      (splits_.shape.modality == Modality::Bits && teacher.model->data().size != splits_.shape.size)) {
+    throw InputError(fmt::format(
+        "--init-assignments {}: its latent and its data must have the same kind and sizes as this model's", folder));
+  }
+  const auto examples = std::make_shared<Examples>(splits_.train.data(), teacher.vocabulary);
+  return strategies::imitation([teacher, examples, wanted = run_.model->tensor_options()](const Batch& batch) {
+    const torch::NoGradGuard no_gradient;
+    const Batch own = examples->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())},
+                                      teacher.model->tensor_options());
+    Random random = teacher.random("assignments");
+    const auto q = teacher.model->exact_is_affordable() ? nullptr : teacher.proposal(own, random);
+    return as_latents(teacher.model->latent(), infer(*teacher.model, own, q.get(), random).latent, wanted);
+  });
+}
+
+Json Job::complete(const fs::path& folder, const Cluster& cluster) {
+  const Options& options = run_.recipe.options;
+  use_threads(options.integer("threads"));
+  const fs::path checkpoint = folder / kCheckpointFile;
+  const bool continues = cluster.agree(fs::exists(checkpoint) ? 1 : 0) > 0;
+  if (!continues) initialize();
+  Trainer trainer(run_, splits_, warm_start_, observer_, cluster);
+  if (continues) trainer.restore(read_tensors(checkpoint), checkpoint.string());
+  if (cluster.leads()) {
+    write_config(folder, config_);
+    write_vocabulary(folder, run_.vocabulary);
+  }
+
+  const Progress& progress = trainer.progress();
+  const std::string stopped = trainer.fit([&] {
+    // The checkpoint holds all that the other two files do, so a crash between these writes loses nothing.
+    write_tensors(checkpoint, trainer.checkpoint());
+    write_tensors(folder / kWeightsFile, {trainer.best_weights()});
+    std::string rows;
+    for (const Json& row : progress.curve) rows += row.dump() + "\n";
+    write_file(folder / kMetricsFile, rows);
+  });
+  if (!cluster.leads()) return {};
+
+  copy_tensors(trainer.best_weights(), run_.weights(), "best weights");
+  int64_t parameters = 0;
+  for (const Tensor& parameter : run_.model->parameters()) parameters += parameter.numel();
+  return finish(folder,
+                {{"model", config_.model},
+                 {"inference", config_.inference},
+                 {"seed", options.integer("seed")},
+                 {"lr", options.real("lr")},
+                 {"status", progress.failure.empty() ? "ok" : "failed"},
+                 {"stopped", stopped},
+                 {"epochs", progress.total_epochs},
+                 {"best_epoch", progress.best_epoch},
+                 {"steps", progress.total_steps},
+                 {"train_seconds", progress.seconds},
+                 {"parameters", parameters},
+                 {"vocabulary_size", run_.vocabulary.size()},
+                 {"version", version()},
+                 {"data_hash", splits_.hash},
+                 {"valid", nullptr},
+                 {"test", nullptr}},
+                progress.curve);
+}
+
+Json Job::finish(const fs::path& folder, Json result, const std::vector<Json>& curve) {
+  const Examples& shown = splits_.test ? *splits_.test : splits_.valid ? *splits_.valid : splits_.train;
+  Json page{
+      {"command", config_.command}, {"data", splits_.train.data().name}, {"curve", curve}, {"figures", Json::array()}};
+  try {
+    if (result["status"] == "ok") {
+      if (run_.guide && !run_.recipe.uses_guide()) {
+        fit_guide(run_, *run_.guide, endless_batches(run_, splits_.train), run_.recipe.options.integer("refit-steps"),
+                  run_.random("stand-in, last"));
+        write_tensors(folder / kWeightsFile, {run_.weights()});
+      }
+      if (splits_.valid) result["valid"] = score(run_, *splits_.valid);
+      if (splits_.test) result["test"] = score(run_, *splits_.test);
+      if (!splits_.valid) result["train"] = score(run_, splits_.train);
+      page["figures"] = illustrate(run_, shown);
+    }
+  } catch (const std::domain_error& error) {
+    result.update(
+        {{"status", "failed"}, {"stopped", fmt::format("could not be scored: {}; try a lower --lr", error.what())}});
+  }
+  page["warnings"] = warnings(result[splits_.test ? "test" : splits_.valid ? "valid" : "train"]);
+  for (const Json& warning : page["warnings"]) observer_.note("warning: " + warning.get<std::string>());
+  if (shown.data().true_nll) page["true_nll"] = result["true_nll"] = *shown.data().true_nll;
+  page["result"] = result;
+  write_file(folder / kReportFile, run_page(page));
+  write_json(folder / kResultFile, result);
+  return result;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/model.h>
+
+namespace lvzoo {
+
+// Adam (Kingma and Ba 2015) or SGD for one group of parameters, with decoupled weight decay, clipping, and a running
+// average in which step t has the weight 1 / (1 + average * (t - 1)). That average spans a fixed share of the run
+// so far, so it needs no knowledge of when the run will end.
+class Optimizer {
+ public:
+  struct Settings {
+    bool adam = true;
+    double weight_decay = 0;
+    double clip = 0;
+    double average = 0;
+  };
+  // Takes those of `tensors` that need a gradient.
+  Optimizer(const NamedTensors& tensors, const Settings& settings);
+
+  const std::vector<Tensor>& parameters() const { return parameters_; }
+  // Moves up `gradients`, which are in the order of parameters().
+  void ascend(std::span<const Tensor> gradients, double learning_rate);
+  // Exchanges the parameters with their averages; a second call puts them back.
+  void swap_averages();
+  // Everything that a checkpoint must hold, sharing memory with the optimizer.
+  NamedTensors state() const;
+
+ private:
+  Settings settings_;
+  std::vector<std::string> names_;
+  std::vector<Tensor> parameters_;
+  std::vector<kernels::AdamState> states_;
+  std::vector<bool> finite_;
+  Tensor steps_ = torch::zeros({1}, torch::kLong);
+};
+
+// The gradient of the mean of `surrogate`, with zeros for the parameters that it does not involve.
+std::vector<Tensor> gradients_of(const Tensor& surrogate, const std::vector<Tensor>& parameters);
+
+}  // namespace lvzoo

@@ -1,0 +1,27 @@
+// The one list of models and strategies. Add your own, pass it to lvzoo::main, and every command knows them.
+#pragma once
+
+#include <lvzoo/inference/strategy.h>
+#include <lvzoo/models/model.h>
+
+namespace lvzoo {
+
+class Registry {
+ public:
+  static Registry built_in();
+
+  void add(ModelSpec model);
+  void add(StrategySpec strategy);
+
+  const std::vector<ModelSpec>& models() const { return models_; }
+  const std::vector<StrategySpec>& strategies() const { return strategies_; }
+  // These throw an InputError that lists the choices.
+  const ModelSpec& model(const std::string& name) const;
+  const StrategySpec& strategy(const std::string& name) const;
+
+ private:
+  std::vector<ModelSpec> models_;
+  std::vector<StrategySpec> strategies_;
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,197 @@
+#include <lvzoo/models/error.h>
+#include <lvzoo/models/memory.h>
+#include <lvzoo/train/data/read.h>
+#include <lvzoo/train/store/folder.h>
+#include <lvzoo/train/version.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::array kInputOptions{"data", "valid", "test", "init", "init-assignments", "tables"};
+
+bool names_a_file(const Options& options, const std::string& name) {
+  if (!options.has(name)) return false;
+  const std::string& value = options.text(name);
+  return !value.empty() && value != "-" && (name.starts_with("init") || !is_built_in(value));
+}
+
+bool is_ours(const fs::path& folder) {
+  const auto marked = [&](const char* name) {
+    const Json json =
+        fs::is_regular_file(folder / name) ? Json::parse(read_file(folder / name), nullptr, false) : Json();
+    return json.contains("format_version") && json.contains("lvzoo_version");
+  };
+  return marked(kConfigFile) || marked(kComparisonFile);
+}
+
+// A process killed during its very first write leaves only that file's unfinished copy.
+bool is_blank(const fs::path& folder) {
+  return std::ranges::all_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
+    const std::string name = entry.path().filename().string();
+    return name == fmt::format(".{}.partial", kConfigFile) || name == fmt::format(".{}.partial", kComparisonFile);
+  });
+}
+
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+}  // namespace
+
+RunConfig RunConfig::of(const Run& run, std::string data_hash, std::string command) {
+  Options options = run.recipe.options;
+  // A run may be resumed from any folder.
+  for (const char* name : kInputOptions) {
+    if (names_a_file(options, name)) options.set(name, fs::absolute(options.text(name)).lexically_normal().string());
+  }
+  const DataShape& shape = run.model->data();
+  return {run.recipe.model.name, run.recipe.inference, options,           shape.modality, shape.size,
+          run.image_width,       std::move(data_hash), std::move(command)};
+}
+
+void write_config(const fs::path& folder, const RunConfig& config) {
+  write_json(folder / kConfigFile, {{"format_version", kFormatVersion},
+                                    {"lvzoo_version", version()},
+                                    {"model", config.model},
+                                    {"inference", config.inference},
+                                    {"command", config.command},
+                                    {"data",
+                                     {{"kind", config.modality == Modality::Bits ? "bits" : "text"},
+                                      {"size", config.size},
+                                      {"image_width", config.image_width},
+                                      {"hash", config.data_hash}}},
+                                    {"options", config.options.values()}});
+}
+
+RunConfig read_config(const fs::path& folder) {
+  const fs::path path = folder / kConfigFile;
+  if (fs::exists(folder / kComparisonFile)) {
+    throw InputError(fmt::format("{} is a comparison; name one of the runs inside it", folder.string()));
+  }
+  if (!fs::exists(path))
+    throw InputError(fmt::format("{} is not an lvzoo run: it has no {}", folder.string(), kConfigFile));
+  const Json json = read_json(path);
+  RunConfig config;
+  blaming(path, [&] {
+    const auto format = json.at("format_version").get<int64_t>();
+    if (format > kFormatVersion) {
+      throw InputError(
+          fmt::format("format_version {} comes from a newer lvzoo; this one reads up to {}", format, kFormatVersion));
+    }
+    const Json& data = json.at("data");
+    config = {json.at("model"),
+              json.at("inference"),
+              {},
+              data.at("kind") == "bits" ? Modality::Bits : Modality::Text,
+              data.at("size"),
+              data.at("image_width"),
+              data.at("hash"),
+              json.at("command")};
+    for (const auto& [name, value] : json.at("options").items()) config.options.set(name, value.get<std::string>());
+    if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
+    require_memory(64 * static_cast<double>(config.size), "data of this size");
+  });
+  return config;
+}
+
+Json vocabulary_json(const Vocabulary& vocabulary) {
+  return {{"vocabulary", vocabulary.words()},
+          {"eos", vocabulary.end() ? Json(vocabulary.words()[*vocabulary.end()]) : Json()}};
+}
+
+Vocabulary vocabulary_from_json(const Json& json) {
+  const Json& words = json.at("vocabulary");
+  if (!words.is_array() || words.empty() || !std::ranges::all_of(words, &Json::is_string)) {
+    throw InputError("'vocabulary' must be a list of strings");
+  }
+  const Json end = json.value("eos", Json());
+  if (!end.is_null() && !end.is_string()) throw InputError("'eos' must be a word of the vocabulary, or null");
+  return {words.get<std::vector<std::string>>(), end.is_null() ? std::nullopt : std::optional(end.get<std::string>())};
+}
+
+void write_vocabulary(const fs::path& folder, const Vocabulary& vocabulary) {
+  if (vocabulary.size() > 0) write_json(folder / kVocabularyFile, vocabulary_json(vocabulary));
+}
+
+Vocabulary read_vocabulary(const fs::path& folder, const RunConfig& config) {
+  Vocabulary vocabulary;
+  if (config.modality == Modality::Bits) return vocabulary;
+  const Json json = read_json(folder / kVocabularyFile);
+  blaming(folder / kVocabularyFile, [&] {
+    vocabulary = vocabulary_from_json(json);
+    if (vocabulary.size() != config.size) {
+      throw InputError(fmt::format("it has {} words, and the model has {}", vocabulary.size(), config.size));
+    }
+  });
+  return vocabulary;
+}
+
+void write_json(const fs::path& path, const Json& json) {
+  write_file(path, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+std::vector<Json> read_metrics(const fs::path& folder) {
+  std::vector<Json> rows;
+  const std::string text = read_file(folder / kMetricsFile);
+  blaming(folder / kMetricsFile, [&] {
+    for (const std::string& line : split(text, '\n')) {
+      if (!line.empty()) rows.push_back(Json::parse(line));
+    }
+  });
+  return rows;
+}
+
+void blaming(const fs::path& path, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw InputError(fmt::format("{}:{}", path.string(), message.substr(message.find(']') + 1)));
+  }
+}
+
+void require_writable(const fs::path& folder, bool force, const Options& options) {
+  if (!fs::exists(folder) || (fs::is_directory(folder) && is_blank(folder))) return;
+  if (!fs::is_directory(folder) || !is_ours(folder)) {
+    throw InputError(fmt::format(
+        "{} exists and is no lvzoo run or comparison, so not even --force replaces it; choose another --out",
+        folder.string()));
+  }
+  if (!force)
+    throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", folder.string()));
+  for (const char* name : kInputOptions) {
+    if (!names_a_file(options, name)) continue;
+    const fs::path input = fs::absolute(options.text(name));
+    const fs::path home = fs::canonical(folder);
+    if (lies_within(fs::weakly_canonical(input), home) ||
+        lies_within(fs::weakly_canonical(input.parent_path()), home)) {
+      throw InputError(
+          fmt::format("{} holds the input {}, so --force will not replace it", folder.string(), options.text(name)));
+    }
+  }
+}
+
+std::unique_ptr<FolderLock> claim_folder(const fs::path& folder, bool force, const Options& options) {
+  require_writable(folder, force, options);
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw InputError(fmt::format("{}: cannot create the folder: {}", folder.string(), error.message()));
+  auto lock = std::make_unique<FolderLock>(folder);
+  require_writable(folder, force, options);  // another process may have finished here before the lock was ours
+
+  // The file that marks the folder as ours goes last, so that an interrupted clearing can be forced again.
+  std::vector<fs::path> contents{fs::directory_iterator(folder), fs::directory_iterator()};
+  std::ranges::partition(contents, [](const fs::path& path) {
+    return path.filename() != kConfigFile && path.filename() != kComparisonFile;
+  });
+  for (const fs::path& path : contents) fs::remove_all(path);
+  return lock;
+}
+
+}  // namespace lvzoo

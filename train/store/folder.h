@@ -1,0 +1,54 @@
+// The files of a run's folder. docs/runs.md describes them.
+#pragma once
+
+#include <lvzoo/train/run.h>
+#include <lvzoo/train/store/files.h>
+
+namespace lvzoo {
+
+constexpr int64_t kFormatVersion = 1;
+
+constexpr const char* kConfigFile = "config.json";
+constexpr const char* kVocabularyFile = "vocabulary.json";
+constexpr const char* kWeightsFile = "model.safetensors";
+constexpr const char* kCheckpointFile = "checkpoint.safetensors";
+constexpr const char* kMetricsFile = "metrics.jsonl";
+constexpr const char* kResultFile = "result.json";  // written last, so its presence means that the run is finished
+constexpr const char* kReportFile = "report.html";
+constexpr const char* kComparisonFile = "comparison.json";
+
+struct RunConfig {
+  std::string model;
+  std::string inference;
+  Options options;
+  Modality modality = Modality::Bits;
+  int64_t size = 0;
+  int64_t image_width = 0;
+  std::string data_hash;
+  std::string command;
+
+  static RunConfig of(const Run& run, std::string data_hash, std::string command);
+};
+
+void write_config(const std::filesystem::path& folder, const RunConfig& config);
+RunConfig read_config(const std::filesystem::path& folder);
+
+// {vocabulary, eos}, as in the tables of `import` and `export`.
+Json vocabulary_json(const Vocabulary& vocabulary);
+Vocabulary vocabulary_from_json(const Json& json);
+void write_vocabulary(const std::filesystem::path& folder, const Vocabulary& vocabulary);
+Vocabulary read_vocabulary(const std::filesystem::path& folder, const RunConfig& config);
+
+void write_json(const std::filesystem::path& path, const Json& json);
+std::vector<Json> read_metrics(const std::filesystem::path& folder);
+
+// Runs `read`, and turns whatever it finds wrong with the JSON of a file into an InputError that names the file.
+void blaming(const std::filesystem::path& path, const std::function<void()>& read);
+
+// Throws an InputError unless `folder` may be written afresh: it is absent or empty, or else `force` is set and it is
+// a run or a comparison that holds none of the files that `options` name.
+void require_writable(const std::filesystem::path& folder, bool force, const Options& options);
+// Checks the same, and returns the folder created, locked and empty.
+std::unique_ptr<FolderLock> claim_folder(const std::filesystem::path& folder, bool force, const Options& options);
+
+}  // namespace lvzoo
