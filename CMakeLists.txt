@@ -56,12 +56,13 @@ set_source_files_properties(${loops} "${PROJECT_BINARY_DIR}/embedded.cpp" PROPER
 
 if(LVZOO_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
-  find_package(MPI COMPONENTS C)
+  find_package(MPI COMPONENTS CXX)
 endif()
 if(LVZOO_MPI AND MPI_FOUND)
-  target_link_libraries(lvzoo PRIVATE $<LINK_ONLY:MPI::MPI_C>)
-  set_source_files_properties(train/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
-                              INCLUDE_DIRECTORIES "${MPI_C_INCLUDE_DIRS}")
+  target_link_libraries(lvzoo PRIVATE $<LINK_ONLY:MPI::MPI_CXX>)
+  set_source_files_properties(
+    train/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
+                                 INCLUDE_DIRECTORIES "${MPI_CXX_INCLUDE_DIRS}")
 endif()
 
 add_executable(lvzoo_program train/cli/program.cpp)
@@ -72,3 +73,5 @@ if(LVZOO_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake)

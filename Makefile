@@ -29,6 +29,25 @@ test: build/build.ninja
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 
+test-python: program .env-python/ready
+	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/export
+
+test-install: package .env-python/ready
+	tests/install/run
+
+lint: program .env-python/ready
+	clang-format --dry-run --Werror $(SOURCES)
+	printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build --extra-arg=-I"$(CURDIR)"
+	$(PYTHON_ENV)/bin/ruff check .
+	$(PYTHON_ENV)/bin/ruff format --check .
+	$(PYTHON_ENV)/bin/mypy
+
+package: program
+	cd build && cpack
+
+bench: program .env-peers/ready .env-jax/ready
+	.env-peers/bin/python bench/ratios.py "$(or $(DATA),$(error give DATA=FOLDER; see bench/README.md))" $(WORKLOADS)
+
 fuzz: .env/ready
 	tests/fuzz/run build-fuzz $(or $(SECONDS),300)
 
@@ -44,7 +63,6 @@ build/build.ninja: .env/ready
 	  -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_LINKER_TYPE=LLD \
 	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp"
 
-# The environment .envNAME comes from environmentNAME.yml.
 define create_environment
 	rm -rf "$(@D)"
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(CURDIR)/$(@D)" --file $<
@@ -52,6 +70,15 @@ define create_environment
 endef
 
 .env/ready: environment.yml | $(DOWNLOADED)
+	$(create_environment)
+
+.env-python/ready: environment-python.yml | $(DOWNLOADED)
+	$(create_environment)
+
+.env-peers/ready: bench/environment.yml | $(DOWNLOADED)
+	$(create_environment)
+
+.env-jax/ready: bench/environment-jax.yml | $(DOWNLOADED)
 	$(create_environment)
 
 .micromamba/micromamba:

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kColumns = 10;
 
-Json examples_figure(const Run& run, const std::string& title, const std::vector<Json>& groups) {
+Json examples_figure(const Run& run, const std::string& title, const std::vector<Json>& groups, int64_t columns) {
   Json all = Json::array();
   for (const Json& group : groups) {
     if (run.vocabulary.size() > 0) {
@@ -20,7 +20,7 @@ Json examples_figure(const Run& run, const std::string& title, const std::vector
       all.insert(all.end(), group.begin(), group.end());
     }
   }
-  if (run.vocabulary.size() == 0) return images_figure(title, all, run.image_width, kColumns);
+  if (run.vocabulary.size() == 0) return images_figure(title, all, run.image_width, columns);
   return {{"kind", "sentences"}, {"title", title}, {"groups", all}};
 }
 
@@ -52,7 +52,8 @@ Json exhibit_figure(const Run& run, const Exhibit& exhibit) {
             {"columns", "to " + exhibit.row_name}};
   }
   if (run.vocabulary.size() > 0) return words_figure(run, exhibit, values);
-  Json figure = images_figure(exhibit.title, to_json(values), run.image_width, kColumns);
+  Json figure =
+      images_figure(exhibit.title, to_json(values), run.image_width, values.size(0) > 25 ? kColumns : kColumns / 2);
   figure["signed"] = exhibit.kind == Exhibit::Kind::Weights;
   return figure;
 }
@@ -97,7 +98,7 @@ Json interpolations_figure(const Run& run, const Examples& examples, Random& ran
     paths.push_back(readable(
         run, interpolate(run, ends, text ? 6 : kColumns, random, {.max_length = 20, .temperature = text ? 0.5 : 0})));
   }
-  return examples_figure(run, "Interpolations", paths);
+  return examples_figure(run, "Interpolations", paths, kColumns);
 }
 
 }  // namespace
@@ -107,9 +108,8 @@ Json illustrate(const Run& run, const Examples& examples) {
   Random random = run.random("figures");
   Json figures = Json::array();
   try {
-    const Batch samples =
-        run.model->simulate(run.vocabulary.size() > 0 ? 8 : 3 * kColumns, random, {.max_length = 40}).batch;
-    figures.push_back(examples_figure(run, "Samples", {readable(run, samples)}));
+    const Batch samples = run.model->simulate(run.vocabulary.size() > 0 ? 8 : 18, random, {.max_length = 40}).batch;
+    figures.push_back(examples_figure(run, "Samples", {readable(run, samples)}, 6));
   } catch (const InputError& endless) {
     figures.push_back(
         {{"kind", "sentences"}, {"title", "Samples"}, {"caption", endless.what()}, {"groups", Json::array()}});

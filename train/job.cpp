@@ -18,7 +18,9 @@ namespace fs = std::filesystem;
 Options with_inherited(const Registry& registry, const Options& given) {
   if (!given.has("init") || given.text("init").empty()) return given;
   const RunConfig start = read_config(given.text("init"));
-  const Options inherited = only(start.options, joined({registry.model(start.model).options, reading_options()}));
+  Options inherited = only(start.options, joined({registry.model(start.model).options, reading_options()}));
+  inherited.erase("text-column");
+  inherited.erase("label-column");
   if (given.has("model") && given.text("model") != start.model) {
     throw InputError(
         fmt::format("--init {} holds a {}, not a {}", given.text("init"), start.model, given.text("model")));

@@ -94,7 +94,6 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
   std::optional<Dataset> valid = read_split("valid", Split::Valid);
   std::optional<Dataset> test = read_split("test", Split::Test);
   if (!valid) valid = hold_out(data, options.real("holdout"), observer);
-  leave_out_long(data, options.integer("max-length"), observer);
   if (data.grey && options.text("binarize") == "threshold") {
     observer.note(data.name + ": grey levels are thresholded at one half (see --binarize)");
   }
@@ -103,6 +102,8 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
   if (!vocabulary && data.modality == Modality::Text) {
     words = Vocabulary::fit(data, options.integer("min-count"), options.integer("vocab-size"), !options.flag("no-eos"));
   }
+  // After the vocabulary is fixed, so that perplexities compare with those of models that train on every sentence.
+  leave_out_long(data, options.integer("max-length"), observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   Examples train(std::move(data), words);
   Splits splits{words, train.shape(), std::move(train), std::nullopt, std::nullopt, std::move(hash)};

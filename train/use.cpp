@@ -10,6 +10,7 @@
 #include <lvzoo/train/score.h>
 #include <lvzoo/train/settings.h>
 #include <lvzoo/train/splits.h>
+#include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/use.h>
 
 #include <fmt/format.h>
@@ -17,10 +18,13 @@
 namespace lvzoo {
 namespace {
 
-Run open_for_use(const Registry& registry, const std::filesystem::path& folder, const Options& given) {
+Run open_for_use(const Registry& registry, const std::filesystem::path& folder, const Options& given,
+                 bool needs_labels) {
   use_threads(completed(given, machine_options()).integer("threads"));
   // How the run was scored when it was trained says nothing about this use of it.
-  const Options afresh{{"evaluator", "auto"}, {"gaps", "false"}};
+  Options afresh{{"evaluator", "auto"}, {"gaps", "false"}};
+  // New sentences seldom come with labels. In a table of bits, the name is what keeps that column out of the example.
+  if (!needs_labels && read_config(folder).modality == Modality::Text) afresh.set("label-column", "");
   return Run::open(registry, folder,
                    afresh.with(only(given, joined({reading_options(), scoring_options(), machine_options()}))));
 }
@@ -70,7 +74,7 @@ std::vector<Option> sample_options() {
 Json evaluate(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
   const int64_t simulated = completed(given, eval_options()).integer("bracket");
   if (simulated == 0) required(given, "data");
-  const Run opened = open_for_use(registry, run, given);
+  const Run opened = open_for_use(registry, run, given, /*needs_labels=*/true);
   if (simulated > 0) return bracket(opened, simulated);
   const Examples examples = examples_for(opened, given.text("data"), observer);
   Json figures = score(opened, examples);
@@ -83,7 +87,7 @@ void infer(const Registry& registry, const std::filesystem::path& run, const Opt
            const std::function<void(const Json&)>& emit) {
   constexpr int64_t kHeldAtOnce = 4096;
   const std::string& source = required(given, "data");
-  const Run opened = open_for_use(registry, run, given);
+  const Run opened = open_for_use(registry, run, given, /*needs_labels=*/false);
   const Examples examples = examples_for(opened, source, observer);
   const Options& options = opened.recipe.options;
   const Evaluator evaluator(opened, examples, options.text("evaluator"), options.integer("eval-samples"));
@@ -115,7 +119,7 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
   const SimulationSettings settings{options.integer("max-length"),
                                     options.flag("greedy") ? 0 : options.real("temperature")};
   const int64_t count = options.integer("count");
-  const Run opened = open_for_use(registry, run, given);
+  const Run opened = open_for_use(registry, run, given, /*needs_labels=*/false);
   const DataShape& shape = opened.model->data();
   const auto width = static_cast<double>(shape.modality == Modality::Bits ? shape.size : settings.max_length);
   require_memory(48 * static_cast<double>(count) * width, fmt::format("--count {}", count));

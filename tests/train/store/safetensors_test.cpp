@@ -64,7 +64,7 @@ TEST_CASE("A file from another tool needs no checksum", "[store]") {
   const std::string header =
       "{\"b\":" + entry("F32", "[1,2]", "[3,11]") + ",\"a\":" + entry("U8", "[3]", "[0,3]") + "}";
   const Safetensors contents = parse_safetensors(framed(header, "xyz12345678"), "weights");
-  CHECK(contents.tensors == example().tensors);
+  CHECK((contents.tensors == example().tensors));
   CHECK(contents.metadata.empty());
 }
 

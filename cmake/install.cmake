@@ -1,0 +1,30 @@
+include(CMakePackageConfigHelpers)
+
+# Whatever is installed must keep working in later releases, so this list is only what users need.
+file(GLOB public_headers RELATIVE "${PROJECT_SOURCE_DIR}" models/*.h models/distributions/*.h models/networks/*.h)
+list(REMOVE_ITEM public_headers models/chain_emission.h models/embedded.h models/memory.h)
+list(APPEND public_headers
+     inference/guides/guide.h inference/strategy.h train/cli/main.h train/commands.h train/data/dataset.h
+     train/data/vocabulary.h train/observer.h train/recipe.h train/registry.h train/run.h train/version.h)
+foreach(header IN LISTS public_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES "${header}" DESTINATION "include/lvzoo/${folder}")
+endforeach()
+
+set_target_properties(lvzoo_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS lvzoo_program DESTINATION bin)
+install(TARGETS lvzoo EXPORT lvzoo DESTINATION lib)
+install(EXPORT lvzoo NAMESPACE lvzoo:: FILE targets.cmake DESTINATION lib/cmake/lvzoo)
+
+configure_file(cmake/lvzooConfig.cmake.in lvzooConfig.cmake @ONLY)
+write_basic_package_version_file(lvzooConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/lvzooConfig.cmake" "${PROJECT_BINARY_DIR}/lvzooConfigVersion.cmake"
+              cmake/dependencies.cmake DESTINATION lib/cmake/lvzoo)
+install(FILES LICENSE README.md environment.yml DESTINATION share/lvzoo)
+install(FILES train/data/digits/README.md DESTINATION share/lvzoo RENAME DIGITS.md)
+install(DIRECTORY docs DESTINATION share/lvzoo)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  include(CPack)
+endif()

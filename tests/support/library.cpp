@@ -1,0 +1,62 @@
+#include "tests/support/library.h"
+
+#include <lvzoo/train/store/folder.h>
+
+namespace lvzoo::testing {
+
+Options Library::parse(const std::string& flags) const {
+  Options options{{"threads", "1"}};
+  std::string name;
+  for (const std::string& word : split(flags, ' ')) {
+    if (word.starts_with("--")) {
+      options.set(name = word.substr(2), "true");
+    } else if (!word.empty()) {
+      options.set(name, name == "init" || name == "init-assignments" ? (path() / word).string() : word);
+    }
+  }
+  return options;
+}
+
+Json Library::train(const std::string& run, const std::string& flags) {
+  return lvzoo::train(known, parse(flags).with({{"out", path() / run}}), *this);
+}
+
+Json Library::resume(const std::string& run, const std::string& flags) {
+  Options options = parse(flags);
+  options.erase("threads");
+  return lvzoo::resume(known, path() / run, options, *this);
+}
+
+Json Library::compare(const std::string& out, const std::string& flags) {
+  return lvzoo::compare(known, parse(flags).with({{"out", path() / out}}), *this);
+}
+Json Library::eval(const std::string& run, const std::string& flags) {
+  return evaluate(known, path() / run, parse(flags), *this);
+}
+Json Library::audit(const std::string& run, const std::string& flags) {
+  return lvzoo::audit(known, path() / run, parse(flags), *this);
+}
+Json Library::sample(const std::string& run, const std::string& flags) {
+  return lvzoo::sample(known, path() / run, parse(flags), *this);
+}
+
+std::vector<Json> Library::infer(const std::string& run, const std::string& contents) {
+  std::vector<Json> answers;
+  lvzoo::infer(known, path() / run, parse("--data " + write("input.txt", contents)), *this,
+               [&](const Json& answer) { answers.push_back(answer); });
+  return answers;
+}
+
+void Library::import(const std::string& run, const Json& tables) {
+  import_tables(known, write(run + ".json", tables.dump()), {{"out", path() / run}}, *this);
+}
+Json Library::tables(const std::string& run) const { return export_tables(known, path() / run); }
+std::vector<Json> Library::metrics(const std::string& run) const { return read_metrics(path() / run); }
+std::string Library::read(const std::string& name) const { return read_file(path() / name); }
+
+void Library::note(const std::string& message) {
+  const std::scoped_lock lock(mutex_);
+  notes_ += message + "\n";
+}
+
+}  // namespace lvzoo::testing

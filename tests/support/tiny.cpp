@@ -1,0 +1,175 @@
+#include "tests/support/tiny.h"
+
+#include <lvzoo/train/optimizer.h>
+
+namespace lvzoo::testing {
+namespace {
+
+// Walks the tree of possible draws depth first, one leaf for each pass.
+class Odometer : public Random {
+ public:
+  Odometer() : Random(0) {}
+
+  Tensor bits(const Tensor& logits, torch::IntArrayRef shape) override {
+    const Tensor on = logits.detach().expand(shape).flatten();
+    return choose(torch::stack({(-on).sigmoid(), on.sigmoid()}, 1)).view(shape).to(logits.dtype());
+  }
+  Tensor category(const Tensor& logits, torch::IntArrayRef shape) override {
+    const Tensor chances = logits.detach().expand(shape).reshape({-1, shape.back()}).softmax(1);
+    return indicators(choose(chances), shape.back(), logits.options()).view(shape);
+  }
+
+  double probability() const { return probability_; }
+  bool advance() {
+    while (!digits_.empty() && ++digits_.back().first == digits_.back().second) digits_.pop_back();
+    next_ = 0;
+    probability_ = 1;
+    return !digits_.empty();
+  }
+
+ private:
+  Tensor choose(const Tensor& chances) {
+    std::vector<int64_t> choices;
+    for (int64_t site = 0; site < chances.size(0); ++site) {
+      if (next_ == digits_.size()) digits_.emplace_back(0, chances.size(1));
+      choices.push_back(digits_[next_++].first);
+      probability_ *= chances.accessor<double, 2>()[site][choices.back()];
+    }
+    return torch::tensor(choices);
+  }
+
+  std::vector<std::pair<int64_t, int64_t>> digits_;  // value and base
+  size_t next_ = 0;
+  double probability_ = 1;
+};
+
+using Spans = std::vector<int64_t>;
+
+std::vector<Spans> every_tree(int64_t start, int64_t end, int64_t branching, int64_t symbols) {
+  std::vector<Spans> trees;
+  for (int64_t symbol = 0; symbol < (end - start == 1 ? symbols : branching); ++symbol) {
+    if (end - start == 1) trees.push_back({start, end, symbol});
+    for (int64_t split = start + 1; split < end; ++split) {
+      for (const Spans& left : every_tree(start, split, branching, symbols)) {
+        for (const Spans& right : every_tree(split, end, branching, symbols)) {
+          trees.push_back({start, end, symbol});
+          trees.back().insert(trees.back().end(), left.begin(), left.end());
+          trees.back().insert(trees.back().end(), right.begin(), right.end());
+        }
+      }
+    }
+  }
+  return trees;
+}
+
+}  // namespace
+
+const Registry& registry() {
+  static const Registry built_in = Registry::built_in();
+  return built_in;
+}
+
+Options tiny_sizes(const std::string& model) {
+  const Options all{{"layers", "2,1"}, {"components", "3"},   {"states", "2"},
+                    {"chains", "2"},   {"nonterminals", "2"}, {"preterminals", "1"},
+                    {"latent", "2"},   {"embedding", "3"},    {"hidden", "4"}};
+  Options sizes;
+  for (const Option& option : registry().model(model).options) {
+    if (all.has(option.name)) sizes.set(option.name, all.text(option.name));
+  }
+  return sizes;
+}
+
+std::vector<std::string> model_names() {
+  std::vector<std::string> names;
+  for (const ModelSpec& spec : registry().models()) names.push_back(spec.name);
+  return names;
+}
+
+Run tiny_run(const std::string& model, const std::string& entry, const Options& options) {
+  const Options all = tiny_sizes(model)
+                          .with({{"precision", "float64"}, {"guide-embedding", "3"}, {"baseline-hidden", "3"}})
+                          .with(options);
+  const Recipe recipe = resolve(registry(), model, entry, all);
+  const bool bits = recipe.model.modalities.front() == Modality::Bits || recipe.options.text("data-kind") == "bits";
+  DataShape shape = bits ? DataShape::bits(kBits) : DataShape::text(kWords, kEnd);
+  if (recipe.options.flag("no-eos")) shape.end.reset();
+  shape.examples = 4;
+  shape.tokens = bits ? 0 : 16;
+  Run run = Run::build(recipe, {}, shape);
+  perturb(*run.model, 1);
+  if (run.guide) perturb(*run.guide, 2, 0.3);
+  run.reset_strategy(shape);
+  perturb(*run.strategy, 3);
+  return run;
+}
+
+void perturb(const torch::nn::Module& module, uint64_t seed, double scale) {
+  const torch::NoGradGuard no_gradient;
+  Random random(seed);
+  for (const Tensor& parameter : module.parameters())
+    parameter.add_(random.normal(parameter.sizes(), parameter.options()), scale);
+}
+
+Batch sentences(const std::vector<std::vector<int64_t>>& lines) {
+  std::vector<Tensor> rows;
+  std::vector<int64_t> lengths;
+  for (const auto& line : lines) {
+    rows.push_back(torch::tensor(line));
+    lengths.push_back(std::ssize(line));
+  }
+  Batch batch = Batch::text(torch::pad_sequence(rows, /*batch_first=*/true), torch::tensor(lengths));
+  batch.rows = torch::arange(batch.size());
+  batch.first_tokens = batch.lengths.cumsum(0) - batch.lengths;
+  return batch;
+}
+
+Batch tiny_batch(const Model& model) {
+  if (model.data().modality == Modality::Text) return sentences({{2, 3, kEnd}, {3, kEnd}, {0, 2, 2, 3, kEnd}});
+  return {.x = torch::tensor({{1.0, 0.0, 1.0}, {0.0, 0.0, 1.0}, {1.0, 1.0, 0.0}}, model.tensor_options()),
+          .rows = torch::arange(3)};
+}
+
+Tensor gradient(const Tensor& value, const std::vector<Tensor>& parameters) {
+  return torch::flatten_dense_tensors(gradients_of(value, parameters));
+}
+
+std::vector<Tensor> model_and_guide(const Run& run) {
+  std::vector<Tensor> parameters = run.model->parameters();
+  if (run.recipe.uses_guide()) std::ranges::copy(run.guide->parameters(), std::back_inserter(parameters));
+  return parameters;
+}
+
+double distance(const Tensor& a, const Tensor& b) { return (a - b).abs().max().item<double>(); }
+
+Latents every_latent(const Model& model, const Batch& one) {
+  const LatentSpace& space = model.latent();
+  if (space.kind == LatentKind::Tree) {
+    const int64_t branching = model.posterior(one)->potentials()[1].size(0);
+    std::vector<Tensor> trees;
+    for (const Spans& tree : every_tree(0, one.x.size(1) - 1, branching, space.units()))
+      trees.push_back(torch::tensor(tree).view({1, -1, 3}));
+    return {torch::stack(trees)};
+  }
+  const bool bits = space.kind == LatentKind::Bits;
+  const int64_t base = bits ? 2 : space.sizes.back();
+  const int64_t sites = bits ? space.units() : space.kind == LatentKind::Chains ? space.sizes[0] * one.x.size(1) : 1;
+  const Tensor digits = torch::cartesian_prod(std::vector<Tensor>(sites, torch::arange(base))).view({-1, 1, sites});
+  if (bits) return torch::split_with_sizes_copy(digits.to(torch::kDouble), space.sizes, 2);
+  const Tensor z = indicators(digits, base, model.tensor_options());
+  return {space.kind == LatentKind::Chains ? z.unflatten(2, {space.sizes[0], -1}) : z.squeeze(2)};
+}
+
+Batch row_of(const Batch& batch, int64_t row) { return batch.select(torch::tensor({row})); }
+
+Tensor expectation(const std::function<Tensor(Random&)>& experiment) {
+  Odometer odometer;
+  Tensor sum = torch::zeros({}, torch::kDouble);
+  do {
+    const Tensor result = experiment(odometer);
+    if (odometer.probability() > 0) sum = sum + odometer.probability() * result;
+  } while (odometer.advance());
+  return sum;
+}
+
+}  // namespace lvzoo::testing

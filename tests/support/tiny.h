@@ -1,0 +1,38 @@
+// Models small enough to check by brute force, in float64, with weights far from their tidy initial values.
+#pragma once
+
+#include <lvzoo/train/run.h>
+
+namespace lvzoo::testing {
+
+constexpr int64_t kBits = 3;
+constexpr int64_t kWords = 4;
+constexpr int64_t kEnd = 1;
+
+const Registry& registry();
+
+// Tiny sizes for a built-in model.
+Options tiny_sizes(const std::string& model);
+std::vector<std::string> model_names();
+
+Run tiny_run(const std::string& model, const std::string& entry, const Options& options = {});
+void perturb(const torch::nn::Module& module, uint64_t seed, double scale = 0.7);
+
+// Ragged sentences, ends included, or vectors of bits, to suit the model.
+Batch tiny_batch(const Model& model);
+Batch sentences(const std::vector<std::vector<int64_t>>& lines);
+
+// The gradient of the mean, flattened.
+Tensor gradient(const Tensor& value, const std::vector<Tensor>& parameters);
+std::vector<Tensor> model_and_guide(const Run& run);
+double distance(const Tensor& a, const Tensor& b);
+
+// Every value of a discrete latent for a batch of one example, along the sample axis.
+Latents every_latent(const Model& model, const Batch& one);
+Batch row_of(const Batch& batch, int64_t row);
+
+// Calls `experiment` once for every way that its discrete draws can fall, and returns the mean of its results
+// weighted by their probabilities: an expectation with no Monte Carlo error.
+Tensor expectation(const std::function<Tensor(Random&)>& experiment);
+
+}  // namespace lvzoo::testing
