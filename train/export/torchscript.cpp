@@ -1,3 +1,155 @@
+// Assembles an export: the run's tensors and vocabulary as attributes, and files of models/scripts as methods.
+#include <lvzoo/models/embedded.h>
+#include <lvzoo/models/error.h>
+#include <lvzoo/train/data/unicode.h>
+#include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/export/torchscript.h>
 
-std::string lvzoo::export_torchscript(const Run& /*run*/) { throw std::runtime_error("not implemented"); }
+#include <fmt/ranges.h>
+#include <torch/csrc/jit/api/module.h>
+
+#include <set>
+#include <sstream>
+
+namespace lvzoo {
+namespace {
+
+using ScriptModule = torch::jit::Module;
+
+std::string script_text(const std::string& name) {
+  return std::string(embedded_file("models/scripts/" + name + ".torchscript"));
+}
+
+std::string model_script(const std::string& model) {
+  try {
+    script_text("model_" + model);
+  } catch (const std::logic_error&) {
+    throw InputError(
+        fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", model));
+  }
+  return "model_" + model;
+}
+
+std::vector<std::string> scripts_for(const Run& run) {
+  const Model& model = *run.model;
+  std::vector<std::string> names{"common", model.data().modality == Modality::Text ? "data_text" : "data_bits",
+                                 model_script(run.recipe.model.name)};
+  if (model.exact_is_affordable()) {
+    names.emplace_back("score_exact");
+    return names;
+  }
+  // Categories and trees are always scored exactly.
+  static const std::map<LatentKind, std::string> guides{
+      {LatentKind::Bits, "guide_bits"}, {LatentKind::Chains, "guide_chains"}, {LatentKind::Gaussian, "guide_gaussian"}};
+  names.insert(names.end(), {"score_importance", guides.at(model.latent().kind)});
+  return names;
+}
+
+// These scripts and all that they use, each once.
+std::string linked(std::vector<std::string> waiting) {
+  constexpr std::string_view kUses = "# uses: ";
+  std::set<std::string> included;
+  std::string source;
+  while (!waiting.empty()) {
+    const std::string name = waiting.back();
+    waiting.pop_back();
+    if (!included.insert(name).second) continue;
+    for (const std::string& line : split(script_text(name), '\n')) {
+      if (line.starts_with(kUses))
+        std::ranges::copy(split(line.substr(kUses.size()), ' '), std::back_inserter(waiting));
+      source += line + "\n";
+    }
+  }
+  return source;
+}
+
+// The method through which the scripts reach each tensor by name. It reads the module's attributes at every call, so
+// it follows .to() and an optimizer.
+std::string weights_method(const NamedTensors& weights) {
+  std::vector<std::string> entries;
+  for (const auto& [name, tensor] : weights) {
+    std::string attribute = "self";
+    for (const std::string& part : split(name, '.')) attribute = fmt::format("getattr({}, '{}')", attribute, part);
+    entries.push_back(fmt::format("'{}': {}", name, attribute));
+  }
+  return fmt::format("def _weights(self) -> Dict[str, Tensor]:\n    return {{{}}}\n", fmt::join(entries, ", "));
+}
+
+ScriptModule empty_module(const std::string& name, const std::shared_ptr<torch::jit::CompilationUnit>& unit) {
+  ScriptModule module(c10::QualifiedName("__torch__.lvzoo." + name), unit, /*shouldMangle=*/true);
+  module.register_attribute("training", c10::BoolType::get(), false);
+  return module;
+}
+
+// A copy of a module's tensors under the same names, so that the export's state_dict matches model.safetensors.
+ScriptModule tensors_of(const torch::nn::Module& native, const std::shared_ptr<torch::jit::CompilationUnit>& unit) {
+  const auto copy = [](const Tensor& tensor) { return tensor.detach().cpu().clone(c10::MemoryFormat::Contiguous); };
+  ScriptModule module = empty_module("Tensors", unit);
+  for (const auto& item : native.named_parameters(/*recurse=*/false)) {
+    module.register_parameter(item.key(), copy(item.value()).requires_grad_(), /*is_buffer=*/false);
+  }
+  for (const auto& item : native.named_buffers(/*recurse=*/false))
+    module.register_buffer(item.key(), copy(item.value()));
+  for (const auto& item : native.named_children()) module.register_module(item.key(), tensors_of(*item.value(), unit));
+  return module;
+}
+
+void add_attribute(ScriptModule& module, const std::string& name, const c10::IValue& value) {
+  module.register_attribute(name, value.type(), value);
+}
+
+std::string utf8(char32_t code_point) {
+  constexpr std::array<char32_t, 4> kFirstBits{0x00, 0xC0, 0xE0, 0xF0};
+  const size_t continuations = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
+  std::string bytes(continuations + 1, '\0');
+  for (size_t i = continuations; i > 0; --i, code_point >>= 6) bytes[i] = static_cast<char>(0x80 | (code_point & 0x3F));
+  bytes[0] = static_cast<char>(kFirstBits[continuations] | code_point);
+  return bytes;
+}
+
+// Every character that the tokenizer reads as another: spaces as " ", and capitals as lower case if asked.
+c10::Dict<std::string, std::string> folding(bool lowercase) {
+  constexpr char32_t kLastCodePoint = 0x10FFFF;
+  c10::Dict<std::string, std::string> table;
+  for (char32_t code_point = 0; code_point <= kLastCodePoint; ++code_point) {
+    const char32_t folded = is_space(code_point) ? U' ' : lowercase ? to_lower(code_point) : code_point;
+    if (folded != code_point) table.insert(utf8(code_point), utf8(folded));
+  }
+  return table;
+}
+
+// Words are users' text, so they go in as data and never as source.
+void add_vocabulary(ScriptModule& module, const Run& run) {
+  c10::Dict<std::string, int64_t> ids;
+  for (const std::string& word : run.vocabulary.words()) ids.insert(word, static_cast<int64_t>(ids.size()));
+  add_attribute(module, "words", run.vocabulary.words());
+  add_attribute(module, "word_ids", ids);
+  add_attribute(module, "end", run.model->data().end.value_or(-1));
+  add_attribute(module, "unknown", run.vocabulary.unknown().value_or(-1));
+  add_attribute(module, "by_character", run.recipe.options.text("tokens") == "char");
+  add_attribute(module, "folding", folding(run.recipe.options.flag("lowercase")));
+}
+
+}  // namespace
+
+std::string export_torchscript(const Run& run) {
+  const std::string source = linked(scripts_for(run)) + weights_method(run.weights());
+  const auto unit = std::make_shared<torch::jit::CompilationUnit>();
+  ScriptModule module = empty_module("Export", unit);
+  module.register_module("model", tensors_of(*run.model, unit));
+  if (run.guide) module.register_module("guide", tensors_of(*run.guide, unit));
+  add_attribute(module, "model_name", run.recipe.model.name);
+  add_attribute(module, "exact", run.model->exact_is_affordable());
+  add_attribute(module, "data_size", run.model->data().size);
+  add_attribute(module, "latent_sizes", run.model->latent().sizes);
+  if (run.model->data().modality == Modality::Text) add_vocabulary(module, run);
+  module.define(source);
+
+  std::ostringstream file;
+  module.save(file);
+  std::string bytes = std::move(file).str();
+  check_export(run, bytes);
+  return bytes;
+}
+
+}  // namespace lvzoo

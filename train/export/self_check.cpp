@@ -1,0 +1,123 @@
+#include <lvzoo/inference/diagnostics/importance.h>
+#include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/models/distributions/quadrature.h>
+#include <lvzoo/train/export/self_check.h>
+#include <lvzoo/train/generate.h>
+
+#include <fmt/format.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+#include <sstream>
+
+namespace lvzoo {
+namespace {
+
+constexpr int64_t kLongestSentence = 40;
+
+// Draws from LibTorch's global generator just as the scripts do. Under one seed both sides then see the same latents,
+// and an estimate can be checked as tightly as an exact score.
+class ScriptNoise : public Random {
+ public:
+  ScriptNoise() : Random(0) {}
+
+  Tensor bits(const Tensor& logits, torch::IntArrayRef shape) override {
+    return (torch::rand(shape, logits.options()) < logits.sigmoid()).to(logits.dtype());
+  }
+  Tensor category(const Tensor& logits, torch::IntArrayRef shape) override {
+    const Tensor drawn = logits.expand(shape).reshape({-1, shape.back()}).softmax(1).multinomial(1);
+    return indicators(drawn, shape.back(), logits.options()).view(shape);
+  }
+  Tensor normal(torch::IntArrayRef shape, const torch::TensorOptions& options) override {
+    return torch::randn(shape, options);
+  }
+};
+
+template <typename Compute>
+auto seeded(Compute compute) {
+  decltype(compute()) result;
+  with_initial_seed(0, [&] { result = compute(); });
+  return result;
+}
+
+class Comparison {
+ public:
+  Comparison(const Run& run, const torch::jit::Module& exported) : run_(run), model_(*run.model), exported_(exported) {}
+
+  Batch exported_samples(int64_t count) {
+    const c10::IValue drawn = seeded([&] { return exported_.run_method("sample", count, kLongestSentence); });
+    if (drawn.isTensor()) return Batch::bits(drawn.toTensor());
+    const auto& parts = drawn.toTupleRef().elements();
+    return Batch::text(parts[0].toTensor(), parts[1].toTensor().cpu());
+  }
+
+  void check(const Batch& batch) {
+    const c10::IValue lengths = batch.is_text() ? c10::IValue(batch.lengths) : c10::IValue();
+    const Tensor scores = seeded([&] { return exported_.forward({batch.x, lengths, 1}).toTensor(); });
+    const Tensor latent = seeded([&] { return exported_.run_method("infer", batch.x, lengths).toTensor(); });
+    // The guide as it is stored: a strategy's refinement of it is not exported.
+    const auto q = model_.exact_is_affordable() ? nullptr : run_.guide->forward(batch);
+    ScriptNoise noise;
+    const Tensor native_scores = seeded([&] {
+      return q ? importance_estimate(model_, batch, *q, 1, noise).log_likelihood
+               : model_.posterior(batch)->log_partition();
+    });
+    require_close("forward", scores, native_scores);
+    check_latent(batch, latent, seeded([&] { return infer(model_, batch, q.get(), noise).latent; }));
+    if (run_.vocabulary.size() > 0) check_text(batch);
+  }
+
+ private:
+  bool is_continuous() const { return model_.latent().kind == LatentKind::Gaussian; }
+
+  [[noreturn]] void fail(const std::string& method, const std::string& detail) const {
+    throw std::runtime_error(
+        fmt::format("the export's {} disagrees with {}: {}", method, run_.recipe.model.name, detail));
+  }
+
+  void require_close(const std::string& method, const Tensor& found, const Tensor& expected) const {
+    const double absolute = is_continuous() ? 2 * kQuadratureTolerance : 1e-4;
+    const Tensor differs = ~found.to(torch::kDouble).isclose(expected.to(torch::kDouble), 1e-4, absolute);
+    // Rounding may tip one of a guide's discrete choices, and that example then takes another course.
+    const int64_t allowed = model_.exact_is_affordable() || is_continuous() ? 0 : 1;
+    if (differs.sum().item<int64_t>() <= allowed) return;
+    fail(method, fmt::format("{} against {}", found.index({differs})[0].item<double>(),
+                             expected.index({differs})[0].item<double>()));
+  }
+
+  void check_latent(const Batch& batch, const Tensor& found, const Tensor& expected) const {
+    if (found.numel() != expected.numel()) fail("infer", "the shapes differ");
+    // Ties may fall either way, so discrete latents are compared by their scores.
+    const auto summary = [&](const Tensor& latent) {
+      if (is_continuous()) return latent;
+      return model_.log_joint(batch, as_latents(model_.latent(), latent, model_.tensor_options()));
+    };
+    require_close("infer", summary(found.reshape(expected.sizes())), summary(expected));
+  }
+
+  void check_text(const Batch& batch) {
+    const c10::IValue decoded = exported_.run_method("decode", batch.x, batch.lengths);
+    Json lines = Json::array();
+    for (const c10::IValue& line : decoded.toListRef()) lines.push_back(line.toStringRef());
+    if (lines != readable(run_, batch)) fail("decode", lines.dump());
+  }
+
+  const Run& run_;
+  const Model& model_;
+  torch::jit::Module exported_;
+};
+
+}  // namespace
+
+void check_export(const Run& run, const std::string& bytes) {
+  const torch::NoGradGuard no_gradient;
+  // Optimizing a graph takes longer than the two calls that it would serve.
+  const torch::jit::GraphOptimizerEnabledGuard unoptimized(false);
+  std::istringstream file(bytes);
+  Comparison comparison(run, torch::jit::load(file, run.model->tensor_options().device()));
+  Random random = run.random("export");
+  comparison.check(run.model->simulate(5, random, {.max_length = kLongestSentence}).batch);
+  comparison.check(comparison.exported_samples(3));
+}
+
+}  // namespace lvzoo
