@@ -17,17 +17,20 @@ namespace {
 
 class Counting : public Strategy {
  public:
-  Counting(Model& model, const DataShape& data, const Options& options)
+  Counting(Model& model, const DataShape& data, const Options& options, double pseudo_count)
       : tabular(dynamic_cast<Tabular&>(model)),
         examples_(std::max<int64_t>(1, data.examples)),
         stepwise_(options.flag("stepwise")),
-        tolerance_(options.real("tolerance")) {
+        tolerance_(options.real("tolerance")),
+        rows_can_be_empty_(pseudo_count == 0) {
     const torch::NoGradGuard no_gradient;
     for (const Tensor& table : tabular.log_tables()) {
       // Before any data is seen, the counts are those that the initial tables would explain.
       const auto scale = static_cast<double>(std::max(examples_, data.tokens));
       const double rows = std::max(1.0, static_cast<double>(table.numel()) / static_cast<double>(table.size(-1)));
       counts.push_back(register_buffer(fmt::format("counts{}", counts.size()), table.exp() * scale / rows));
+      priors.push_back(register_buffer(fmt::format("prior{}", priors.size()),
+                                       torch::full_like(table, pseudo_count).masked_fill_(table.isneginf(), 0)));
       gathered_.push_back(register_buffer(fmt::format("gathered{}", gathered_.size()), torch::zeros_like(table)));
     }
   }
@@ -65,54 +68,49 @@ class Counting : public Strategy {
   virtual std::vector<Tensor> expectation_tables() const = 0;
   // What a table adds to the objective of the whole data set.
   virtual Tensor prior_term(size_t table, const Tensor& expectation_table) const = 0;
-  virtual double pseudo_count() const = 0;
 
-  Tensor with_pseudo_counts(size_t table) const {
-    return (counts[table] + pseudo_count()).masked_fill_(tabular.table_logits()[table].isneginf(), 0);
-  }
+  Tensor with_pseudo_counts(size_t table) const { return counts[table] + priors[table]; }
 
   Tabular& tabular;
   std::vector<Tensor> counts;
+  std::vector<Tensor> priors;  // pseudo-counts, 0 where an entry is ruled out
 
  private:
   void maximize(double scale, double rate) {
     const torch::NoGradGuard no_gradient;
     const std::vector<Tensor> logits = tabular.table_logits();
     for (size_t i = 0; i < logits.size(); ++i) {
-      counts[i].mul_(1 - rate).add_(gathered_[i], scale * rate);
+      counts[i].lerp_(scale == 1 ? gathered_[i] : gathered_[i] * scale, rate);
       gathered_[i].zero_();
-      const Tensor smoothed = with_pseudo_counts(i);
-      const Tensor row_total = smoothed.sum(-1, /*keepdim=*/true);
-      // A row that nothing used has no new information, and keeps its probabilities.
-      logits[i].copy_((smoothed / row_total).log_().where(row_total > 0, logits[i]));
+      // Logits need no normalizing. A row that nothing used has no new information, and keeps its probabilities.
+      const Tensor updated = with_pseudo_counts(i).log_();
+      logits[i].copy_(rows_can_be_empty_ ? updated.where(counts[i].any(-1, /*keepdim=*/true), logits[i]) : updated);
     }
   }
 
   int64_t examples_;
   bool stepwise_;
   double tolerance_;
+  bool rows_can_be_empty_;
   std::vector<Tensor> gathered_;  // since the last update
 };
 
 class ClosedFormEm : public Counting {
  public:
   ClosedFormEm(Model& model, const DataShape& data, const Options& options)
-      : Counting(model, data, options), smoothing_(options.real("smoothing")) {}
+      : Counting(model, data, options, options.real("smoothing")) {}
 
  private:
   std::vector<Tensor> expectation_tables() const override { return tabular.log_tables(); }
-  Tensor prior_term(size_t /*table*/, const Tensor& log_table) const override {
-    return smoothing_ * log_table.nan_to_num(NAN, INFINITY, 0).sum();
+  Tensor prior_term(size_t table, const Tensor& log_table) const override {
+    return selectable(log_table).mul_(priors[table]).sum();
   }
-  double pseudo_count() const override { return smoothing_; }
-
-  double smoothing_;
 };
 
 class VariationalBayes : public Counting {
  public:
   VariationalBayes(Model& model, const DataShape& data, const Options& options)
-      : Counting(model, data, options), concentration_(options.real("concentration")) {}
+      : Counting(model, data, options, options.real("concentration")) {}
 
  private:
   std::vector<Tensor> expectation_tables() const override {
@@ -129,15 +127,12 @@ class VariationalBayes : public Counting {
   Tensor prior_term(size_t table, const Tensor& expected_log) const override {
     const Tensor posterior = with_pseudo_counts(table).to(torch::kDouble);
     const Tensor allowed = posterior > 0;
-    const Tensor prior = allowed.to(torch::kDouble) * concentration_;
+    const Tensor prior = priors[table].to(torch::kDouble);
     const auto log_beta = [&](const Tensor& a) {
       return a.lgamma().where(allowed, 0).sum() - a.sum(-1).lgamma().sum();
     };
     return log_beta(posterior) - log_beta(prior) - ((posterior - prior) * expected_log).where(allowed, 0).sum();
   }
-  double pseudo_count() const override { return concentration_; }
-
-  double concentration_;
 };
 
 class GradientEm : public Strategy {

@@ -96,7 +96,8 @@ Tensor GrammarModel::log_likelihood(const Batch& batch, const Latents& z) const 
 
 Simulation GrammarModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;
-  Derivation derivation(grammar(), random, settings);
+  Derivation derivation(grammar(), random,
+                        {std::max<int64_t>(1, settings.max_length - (data().end ? 1 : 0)), settings.temperature});
   std::vector<Tensor> sentences;
   std::vector<Tensor> trees;
   std::vector<int64_t> lengths;

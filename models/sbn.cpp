@@ -111,6 +111,12 @@ Simulation Sbn::simulate(int64_t count, Random& random, const SimulationSettings
   return {Batch::bits(x.squeeze(0)), z};
 }
 
+int64_t Sbn::shared_nodes_at_once(const Batch& batch) const {
+  // Lateral weights give every example logits of its own.
+  const int64_t copies = layers_.front()->lateral().defined() ? batch.size() : 1;
+  return std::max<int64_t>(1, Model::shared_nodes_at_once(batch) / copies);
+}
+
 std::vector<Exhibit> Sbn::exhibits() const {
   return {{Exhibit::Kind::Weights, "Learned features", layers_.front()->weight.t(), "hidden unit"}};
 }
@@ -141,7 +147,7 @@ ModelSpec Sbn::spec() {
       .defaults = [](const Options& options) -> Options {
         // Adam moves every weight by about the learning rate, so a unit with more parents needs a lower one.
         const LatentSpace latent{LatentKind::Bits, options.sizes("layers")};
-        return {{"lr", fmt::format("{:.2g}", 0.05 / std::sqrt(std::max<int64_t>(latent.units(), 4)))}};
+        return {{"lr", fmt::format("{:.2g}", 0.1 * std::pow(std::max<int64_t>(latent.units(), 8), -0.8))}};
       },
       .read_tables = read_tables,
   };

@@ -39,6 +39,7 @@ class Sbn : public Model, public Blockwise {
   Terms log_prior(const Batch& batch, const Latents& z) const override;
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
+  int64_t shared_nodes_at_once(const Batch& batch) const override;
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;
 

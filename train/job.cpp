@@ -56,6 +56,10 @@ Job::Job(const Registry& registry, const Recipe& recipe, const Splits& splits, s
   for (const auto* held_out : {&splits.valid, &splits.test}) {
     if (*held_out) (*held_out)->require_room(*run_.model, 1);
   }
+  if (options.text("precision") == "bf16" && options.text("device") == "cpu" && !kernels::cpu_has_bfloat16()) {
+    observer.note(
+        "warning: this CPU has no bfloat16 arithmetic, so --precision bf16 rounds as it would but is no faster");
+  }
   warm_start_ = warm_start();
 }
 

@@ -87,17 +87,26 @@ void Trainer::restart() {
   stepper_ = std::make_unique<Stepper>(run_, cluster_);
 }
 
+void Trainer::plan_epoch() {
+  // When one batch takes everything, as in batch EM, order does not matter and that batch is built only once.
+  if (only_batch_) return;
+  const int64_t batch_size = options_.integer("batch-size");
+  Random order = run_.random("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
+  plan_ = splits_.train.epoch(batch_size, *run_.model, order);
+  if (plan_.size() == 1 && !splits_.train.data().grey)
+    only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
+}
+
 void Trainer::run_epoch(const std::function<void()>& save) {
   // Reading a figure back from a GPU waits for it, so there it is done only now and then.
   const int64_t stride = tensor_options_.device().is_cpu() ? 1 : 32;
   auto last = Clock::now();
-  Random order = run_.random("order", progress_.epoch);
-  const std::vector<Rows> plan = splits_.train.epoch(options_.integer("batch-size"), *run_.model, order);
-  const auto batches = std::ssize(plan);
+  plan_epoch();
+  const auto batches = std::ssize(plan_);
   Terms pending;
   while (progress_.batch < batches) {
-    pending.push_back(take_step(plan));
-    progress_.examples += std::ssize(plan[progress_.batch++]);
+    pending.push_back(take_step());
+    progress_.examples += std::ssize(plan_[progress_.batch++]);
     ++progress_.step;
     ++progress_.total_steps;
     if (progress_.batch % stride != 0 && progress_.batch < batches) continue;
@@ -126,9 +135,9 @@ void Trainer::run_epoch(const std::function<void()>& save) {
   }
 }
 
-Tensor Trainer::take_step(const std::vector<Rows>& plan) {
+Tensor Trainer::take_step() {
   const double epochs =
-      static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(plan.size());
+      static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(plan_.size());
   const Remedies& remedies = stepper_->remedies();
   Stepper::Position position{progress_.step, remedies.kl_weight(epochs)};
   if (options_.text("schedule") == "cosine") position.rate = (1 + std::cos(std::numbers::pi * budget_used(epochs))) / 2;
@@ -136,14 +145,14 @@ Tensor Trainer::take_step(const std::vector<Rows>& plan) {
   Random data = run_.random("data", progress_.total_steps);
   Random noise = run_.random("step", progress_.total_steps).fork("rank", cluster_.rank());
   const auto step_on = [&](const Rows& rows, Strategy& strategy) {
-    const Batch batch =
-        splits_.train.batch(rows, tensor_options_, options_.text("binarize") == "dynamic" ? &data : nullptr);
-    return stepper_->step(strategy, batch, position, noise);
+    Random* resampling = options_.text("binarize") == "dynamic" ? &data : nullptr;
+    return stepper_->step(strategy, only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling),
+                          position, noise);
   };
-  Tensor figure = step_on(plan[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
+  Tensor figure = step_on(plan_[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
   position.guide_only = true;
   const int64_t extra = run_.recipe.uses_guide() && !warming_up() ? remedies.encoder_updates(progress_.epoch) : 0;
-  for (int64_t update = 0; update < extra; ++update) step_on(plan[data.next() % plan.size()], *run_.strategy);
+  for (int64_t update = 0; update < extra; ++update) step_on(plan_[data.next() % plan_.size()], *run_.strategy);
   return figure;
 }
 

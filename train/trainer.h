@@ -53,8 +53,9 @@ class Trainer {
 
   std::string reason_to_stop() const;
   void restart();
+  void plan_epoch();
   void run_epoch(const std::function<void()>& save);
-  Tensor take_step(const std::vector<Rows>& plan);
+  Tensor take_step();
   void finish_epoch();
   double validate(Json& row);
   double budget_used(double epochs) const;
@@ -71,6 +72,8 @@ class Trainer {
   Cluster cluster_;
   torch::TensorOptions tensor_options_;
   std::unique_ptr<Stepper> stepper_;
+  std::vector<Rows> plan_;  // this epoch's batches
+  std::optional<Batch> only_batch_;
   Progress progress_;
   NamedTensors best_weights_;
   Clock::time_point saved_ = Clock::now();

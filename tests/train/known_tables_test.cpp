@@ -81,7 +81,7 @@ TEST_CASE("batch EM does not depend on order or batch size") {
   for (const char* key : {"transition", "emission"})
     CHECK(distance(table(lvzoo.tables("a"), key, 2), table(lvzoo.tables("b"), key, 2)) < 1e-10);
   CHECK_THAT(lvzoo.metrics("a")[0]["train_objective"].get<double>(),
-             WithinAbs(std::log(0.10893 * 0.171 * 0.62) / 3, 1e-10));
+             WithinAbs(std::log(0.10893 * 0.185 * 0.62) / 3, 1e-10));
 }
 
 TEST_CASE("batch EM and variational Bayes never lower their objective") {
@@ -206,8 +206,8 @@ TEST_CASE("planted parameters are recovered up to permutation") {
   Library lvzoo;
   lvzoo.import("truth", planted);
   std::string lines = "a a a a b b b b c c c\n";
-  for (const Json& line : lvzoo.sample("truth", "--count 2000 --max-length 12")["samples"])
-    lines += line.get<std::string>() + "\n";
+  const Json drawn = lvzoo.sample("truth", "--count 2000 --max-length 12");
+  for (const Json& line : drawn["samples"]) lines += line.get<std::string>() + "\n";
   lvzoo.train("fit", std::string(chain ? "--model hmm --states" : "--model mixture --components") +
                          " 2 --no-eos --restarts 3 --holdout 0 --inference " + strategy + " --data " +
                          lvzoo.write("planted.txt", lines));
