@@ -183,7 +183,8 @@ Json audit(const Registry& registry, const std::filesystem::path& run, const Opt
   std::vector<Recipe> recipes;
   for (const std::string& entry : entries(registry, model, required(given, "inference"), base))
     recipes.push_back(resolve(registry, model, entry, base));
-  require_applicable(given, recipes, {"inference", "command", "repeats", "examples", "warm-up", "false-alarm-rate"});
+  require_applicable(given, recipes,
+                     {"inference", "command", "config", "repeats", "examples", "warm-up", "false-alarm-rate"});
 
   const Examples examples =
       load_held_out(required(given, "data"), stored.recipe.options, stored.model->data(), stored.vocabulary, observer);

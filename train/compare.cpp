@@ -25,6 +25,35 @@ std::string folder_name(std::string entry) {
   return entry;
 }
 
+std::string without_limits(const std::string& entry) {
+  std::vector<std::string> pieces = split(entry, ':');
+  std::erase_if(
+      pieces, [](const std::string& piece) { return piece.starts_with("epochs=") || piece.starts_with("patience="); });
+  return fmt::format("{}", fmt::join(pieces, ":"));
+}
+
+constexpr const char* kDataHash = "data-hash";
+
+Options read_settings(const fs::path& folder) {
+  const Json stored = read_json(folder / kComparisonFile);
+  Options settings;
+  blaming(folder / kComparisonFile, [&] {
+    for (const auto& [name, value] : stored.at("settings").items()) settings.set(name, value.get<std::string>());
+  });
+  return settings;
+}
+
+void require_same(const Options& stored, const Options& wanted, const fs::path& folder) {
+  // Files may move, since their hash stands for them.
+  const std::vector<std::string> harmless{"data", "valid", "test", "threads", "checkpoint-seconds"};
+  for (const auto& [name, value] : wanted.values()) {
+    if (std::ranges::count(harmless, name) > 0 || !stored.has(name) || stored.text(name) == value) continue;
+    throw InputError(fmt::format("{} exists, and was run with {}; choose another --out, or replace it with --force",
+                                 folder.string(),
+                                 name == kDataHash ? "other data" : fmt::format("--{} {}", name, stored.text(name))));
+  }
+}
+
 // Passes on only the wish to pause, since several runs talking at once would be noise.
 class Muted : public Observer {
  public:
@@ -43,6 +72,10 @@ class Comparison {
         observer_(observer),
         muted_(observer),
         seeds_(completed(options_, {Option::integer("seeds", 3, 1, "")}).integer("seeds")) {
+    if (options_.has("out") && !options_.flag("force") &&
+        fs::exists(fs::path(options_.text("out")) / kComparisonFile)) {
+      earlier_ = read_settings(options_.text("out"));
+    }
     plan_candidates();
     required(options_, "data");
     folder_ = required(options_, "out");
@@ -50,15 +83,20 @@ class Comparison {
 
   Json run() {
     const bool force = options_.flag("force");
-    const bool continues = cluster_.agree(!force && fs::exists(folder_ / kComparisonFile) ? 1 : 0) > 0;
-    if (cluster_.leads() && !continues) require_writable(folder_, force, options_);
+    const bool continues = cluster_.agree(earlier_ ? 1 : 0) > 0;
+    for (const auto& entry : candidates_) {
+      if (cluster_.leads() && !continues) require_writable(folder_, force, options_.with(entry.front().recipe.options));
+    }
     const Splits splits = splits_for(candidates_.front().front().recipe, observer_);
+    const Options settings = shared_settings(splits);
+    if (earlier_) require_same(*earlier_, settings, folder_);
     plan_runs(splits, continues);
 
     std::unique_ptr<FolderLock> lock;
     if (cluster_.leads()) {
       lock = continues ? std::make_unique<FolderLock>(folder_) : claim_folder(folder_, force, options_);
-      write_json(folder_ / kComparisonFile, {{"format_version", kFormatVersion}, {"lvzoo_version", version()}});
+      write_json(folder_ / kComparisonFile,
+                 {{"format_version", kFormatVersion}, {"lvzoo_version", version()}, {"settings", settings.values()}});
     }
     cluster_.agree(0);
     run_missing(splits);
@@ -77,15 +115,20 @@ class Comparison {
     const std::vector<std::string> names = entries(registry_, model, required(options_, "inference"), options_);
     std::vector<Recipe> recipes;
     // Strategies have stopping rules of their own by default; here all get the most generous.
-    Options shared{{"epochs", "0"}, {"patience", "0"}};
+    limits_ = {{"epochs", "0"}, {"patience", "0"}};
     for (const std::string& name : names) {
       recipes.push_back(resolve(registry_, model, name, options_));
+      const Options usual = resolve(registry_, model, without_limits(name), options_).options;
       for (const char* limit : {"epochs", "patience"}) {
-        if (entry_options(name).has(limit)) continue;
-        shared.set(limit, std::to_string(std::max(shared.integer(limit), recipes.back().options.integer(limit))));
+        limits_.set(limit, std::to_string(std::max(limits_.integer(limit), usual.integer(limit))));
       }
     }
-    require_applicable(options_, recipes, {"model", "inference", "out", "force", "command", "seeds", "lr-grid"});
+    for (const char* limit : {"epochs", "patience"}) {
+      if (earlier_ && earlier_->has(limit)) limits_.set(limit, earlier_->text(limit));
+      if (options_.has(limit)) limits_.set(limit, options_.text(limit));
+    }
+    require_applicable(options_, recipes,
+                       {"model", "inference", "out", "force", "command", "config", "seeds", "lr-grid"});
     if (!options_.text("lr-grid").empty()) grid_ = split(options_.text("lr-grid"), ',');
     for (const std::string& rate : grid_) Option::positive("lr-grid", 1, "").check(rate);
 
@@ -93,10 +136,10 @@ class Comparison {
     for (const std::string& name : names) {
       candidates_.emplace_back();
       if (grid_.empty() || entry_options(name).has("lr")) {
-        candidates_.back().push_back({resolve(registry_, model, name, shared.with(options_))});
+        candidates_.back().push_back({resolve(registry_, model, name, limits_.with(options_))});
       } else {
         for (const auto& rate : grid_)
-          candidates_.back().push_back({resolve(registry_, model, name, shared.with(options_).with({{"lr", rate}}))});
+          candidates_.back().push_back({resolve(registry_, model, name, limits_.with(options_).with({{"lr", rate}}))});
       }
       runs += seeds_ * std::ssize(candidates_.back());
     }
@@ -121,27 +164,20 @@ class Comparison {
       }
     }
     for (const Task& planned : tasks_) {
-      if (continues && fs::exists(planned.folder / kConfigFile)) require_same(planned, splits);
+      if (!continues || !fs::exists(planned.folder / kConfigFile)) continue;
+      const Options stored = read_config(planned.folder).options;
+      require_same(stored, Job(registry_, planned.recipe, splits, "", muted_).config().options, planned.folder);
+      threads_ = stored.integer("threads");  // new runs get what the old ones had
     }
   }
 
-  void require_same(const Task& planned, const Splits& splits) {
-    const RunConfig stored = read_config(planned.folder);
-    const RunConfig wanted = Job(registry_, planned.recipe, splits, "", muted_).config();
-    std::string difference = stored.model != wanted.model           ? "another model"
-                             : stored.data_hash != wanted.data_hash ? "other data"
-                                                                    : "";
-    for (const auto& [name, value] : wanted.options.values()) {
-      const bool harmless = name == "data" || name == "valid" || name == "threads" || name == "checkpoint-seconds";
-      if (!harmless && stored.options.has(name) && stored.options.text(name) != value) {
-        difference = fmt::format("--{} {}", name, stored.options.text(name));
-      }
-    }
-    if (!difference.empty()) {
-      throw InputError(fmt::format("{} exists, and was run with {}; choose another --out, or replace it with --force",
-                                   planned.folder.string(), difference));
-    }
-    threads_ = stored.options.integer("threads");  // new runs get what the old ones had
+  // What every run in the folder has in common, whichever strategies a later command names.
+  Options shared_settings(const Splits& splits) const {
+    const Recipe& recipe = candidates_.front().front().recipe;
+    return only(recipe.options, joined({source_options(), reading_options(), scoring_options(), recipe.model.options}))
+        .with(limits_)
+        .with({{"model", recipe.model.name},
+               {kDataHash, splits.hash + (splits.test ? "-" + splits.test->data().hash() : "")}});
   }
 
   void run_missing(const Splits& splits) {
@@ -251,6 +287,8 @@ class Comparison {
   int64_t seeds_;
   Cluster cluster_ = Cluster::world();
   fs::path folder_;
+  std::optional<Options> earlier_;  // the settings of the comparison that this one continues
+  Options limits_;
   std::vector<std::string> grid_;
   std::vector<std::vector<Candidate>> candidates_;  // by entry, then by learning rate
   std::vector<Task> tasks_;

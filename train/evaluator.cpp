@@ -49,7 +49,8 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
 }
 
 Inferred Evaluator::infer(const Estimate& estimate, Random& random) const {
-  if (run_.model->exact_is_affordable()) return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
+  if (kind_ == "exact" || run_.model->exact_is_affordable())
+    return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
   const auto q = estimate.q ? estimate.q : run_.proposal(estimate.batch, random);
   return lvzoo::infer(*run_.model, estimate.batch, q.get(), random);
 }

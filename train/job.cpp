@@ -14,6 +14,14 @@
 
 namespace lvzoo {
 namespace fs = std::filesystem;
+namespace {
+
+void fit_stand_in(const Run& run, const Examples& examples) {
+  fit_guide(run, *run.guide, endless_batches(run, examples), run.recipe.options.integer("refit-steps"),
+            run.random("stand-in, last"));
+}
+
+}  // namespace
 
 Options with_inherited(const Registry& registry, const Options& given) {
   if (!given.has("init") || given.text("init").empty()) return given;
@@ -60,12 +68,13 @@ Job::Job(const Registry& registry, const Recipe& recipe, const Splits& splits, s
     observer.note(
         "warning: this CPU has no bfloat16 arithmetic, so --precision bf16 rounds as it would but is no faster");
   }
-  warm_start_ = warm_start();
 }
 
 void Job::initialize() {
+  if (std::exchange(initialized_, true)) return;
+  if (!run_.recipe.options.text("init-assignments").empty()) check_assignments();
   const std::string& start = run_.recipe.options.text("init");
-  if (start.empty() || std::exchange(initialized_, true)) return;
+  if (start.empty()) return;
   const fs::path path = fs::path(start) / kWeightsFile;
   const NamedTensors stored = read_tensors(path).tensors;
   copy_tensors(under_prefix(stored, "model."), named_tensors(*run_.model, "model."), path.string());
@@ -81,28 +90,52 @@ void Job::initialize() {
   run_.reset_strategy(splits_.shape);
 }
 
-std::shared_ptr<Strategy> Job::warm_start() const {
-  const Options& options = run_.recipe.options;
-  const std::string& folder = options.text("init-assignments");
-  if (folder.empty()) return nullptr;
-  const Run teacher = Run::open(registry_, folder, {{"device", options.text("device")}});
-  const LatentSpace& latent = run_.model->latent();
-  if (teacher.model->latent().kind != latent.kind || teacher.model->latent().sizes != latent.sizes ||
-      teacher.model->data().modality != splits_.shape.modality ||
-      teacher.vocabulary.end().has_value() != splits_.shape.end.has_value() ||
-      (splits_.shape.modality == Modality::Bits && teacher.model->data().size != splits_.shape.size)) {
-    throw InputError(fmt::format(
-        "--init-assignments {}: its latent and its data must have the same kind and sizes as this model's", folder));
+Latents Job::assignments(const Batch& batch) {
+  const torch::NoGradGuard no_gradient;
+  if (!teacher_) {
+    const Options& options = run_.recipe.options;
+    teacher_ = Run::open(registry_, options.text("init-assignments"), {{"device", options.text("device")}});
+    const Model& model = *teacher_->model;
+    const LatentSpace& latent = run_.model->latent();
+    if (model.latent().kind != latent.kind || model.latent().sizes != latent.sizes ||
+        model.data().modality != splits_.shape.modality ||
+        teacher_->vocabulary.end().has_value() != splits_.shape.end.has_value() ||
+        (splits_.shape.modality == Modality::Bits && model.data().size != splits_.shape.size)) {
+      throw InputError(fmt::format(
+          "--init-assignments {}: its latent and its data must have the same kind and sizes as this model's",
+          options.text("init-assignments")));
+    }
+    teacher_examples_.emplace(splits_.train.data(), teacher_->vocabulary);
   }
-  const auto examples = std::make_shared<Examples>(splits_.train.data(), teacher.vocabulary);
-  return strategies::imitation([teacher, examples, wanted = run_.model->tensor_options()](const Batch& batch) {
-    const torch::NoGradGuard no_gradient;
-    const Batch own = examples->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())},
-                                      teacher.model->tensor_options());
-    Random random = teacher.random("assignments");
-    const auto q = teacher.model->exact_is_affordable() ? nullptr : teacher.proposal(own, random);
-    return as_latents(teacher.model->latent(), infer(*teacher.model, own, q.get(), random).latent, wanted);
-  });
+  const Model& model = *teacher_->model;
+  const Batch own = teacher_examples_->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())},
+                                             model.tensor_options());
+  Random random = teacher_->random("assignments");
+  const auto q = model.exact_is_affordable() ? nullptr : teacher_->proposal(own, random);
+  return as_latents(model.latent(), infer(model, own, q.get(), random).latent, run_.model->tensor_options());
+}
+
+void Job::check_assignments() {
+  constexpr int64_t kExamplesTried = 32;
+  if (run_.strategy->model_target().kind == Target::Kind::None) {
+    throw InputError(fmt::format("--init-assignments takes gradient steps, and {} takes none here; use --init",
+                                 run_.recipe.inference));
+  }
+  const torch::NoGradGuard no_gradient;
+  const Batch batch = splits_.train.batch(splits_.train.spread(kExamplesTried), run_.model->tensor_options());
+  if (!run_.model->log_joint(batch, assignments(batch)).isfinite().all().item<bool>()) {
+    throw InputError(fmt::format("--init-assignments {}: it infers latents that are impossible under this model",
+                                 run_.recipe.options.text("init-assignments")));
+  }
+}
+
+Run Job::scored() const {
+  const std::string& evaluator = run_.recipe.options.text("evaluator");
+  Run run = run_;
+  if (run.guide || (evaluator != "importance" && evaluator != "bound")) return run;
+  run.guide = run.fresh_guide();
+  fit_stand_in(run, splits_.train);
+  return run;
 }
 
 Json Job::complete(const fs::path& folder, const Cluster& cluster) {
@@ -111,7 +144,10 @@ Json Job::complete(const fs::path& folder, const Cluster& cluster) {
   const fs::path checkpoint = folder / kCheckpointFile;
   const bool continues = cluster.agree(fs::exists(checkpoint) ? 1 : 0) > 0;
   if (!continues) initialize();
-  Trainer trainer(run_, splits_, warm_start_, observer_, cluster);
+  const auto warm_start = options.text("init-assignments").empty()
+                              ? nullptr
+                              : strategies::imitation([this](const Batch& batch) { return assignments(batch); });
+  Trainer trainer(run_, splits_, warm_start, observer_, cluster);
   if (continues) trainer.restore(read_tensors(checkpoint), checkpoint.string());
   if (cluster.leads()) {
     write_config(folder, config_);
@@ -159,13 +195,13 @@ Json Job::finish(const fs::path& folder, Json result, const std::vector<Json>& c
   try {
     if (result["status"] == "ok") {
       if (run_.guide && !run_.recipe.uses_guide()) {
-        fit_guide(run_, *run_.guide, endless_batches(run_, splits_.train), run_.recipe.options.integer("refit-steps"),
-                  run_.random("stand-in, last"));
+        fit_stand_in(run_, splits_.train);
         write_tensors(folder / kWeightsFile, {run_.weights()});
       }
-      if (splits_.valid) result["valid"] = score(run_, *splits_.valid);
-      if (splits_.test) result["test"] = score(run_, *splits_.test);
-      if (!splits_.valid) result["train"] = score(run_, splits_.train);
+      const Run run = scored();
+      if (splits_.valid) result["valid"] = score(run, *splits_.valid);
+      if (splits_.test) result["test"] = score(run, *splits_.test);
+      if (!splits_.valid) result["train"] = score(run, splits_.train);
       page["figures"] = illustrate(run_, shown);
     }
   } catch (const std::domain_error& error) {

@@ -24,11 +24,16 @@ class Job {
   // The leader holds the folder's lock; it returns result.json, and other ranks return null.
   Json complete(const std::filesystem::path& folder, const Cluster& cluster);
 
-  // Applies --init, unless it is done. Calling it early finds a mismatch before anything is written.
+  // Applies --init and checks --init-assignments, unless that is done. Calling it early finds a mismatch before
+  // anything is written.
   void initialize();
 
  private:
-  std::shared_ptr<Strategy> warm_start() const;
+  // The latents that the run of --init-assignments infers for a batch. That run is opened on first use.
+  Latents assignments(const Batch& batch);
+  void check_assignments();
+  // The run as it is scored, with a guide fitted to the training data if the evaluator needs one and it has none.
+  Run scored() const;
   Json finish(const std::filesystem::path& folder, Json result, const std::vector<Json>& curve);
 
   const Registry& registry_;
@@ -36,7 +41,8 @@ class Job {
   Observer& observer_;
   Run run_;
   RunConfig config_;
-  std::shared_ptr<Strategy> warm_start_;
+  std::optional<Run> teacher_;
+  std::optional<Examples> teacher_examples_;
   bool initialized_ = false;
 };
 

@@ -7,9 +7,7 @@ Optimizer::Optimizer(const NamedTensors& tensors, const Settings& settings) : se
     if (!tensor.requires_grad()) continue;
     names_.push_back(name);
     parameters_.push_back(tensor);
-    // A table that rules entries out holds -inf, which decay and averaging would turn into NaN.
-    finite_.push_back(tensor.isfinite().all().item<bool>());
-    const Tensor average = settings.average > 0 && finite_.back() ? tensor.detach().clone() : Tensor();
+    const Tensor average = settings.average > 0 ? tensor.detach().clone() : Tensor();
     states_.push_back({tensor.detach(), torch::zeros_like(tensor), torch::zeros_like(tensor), average});
   }
 }
@@ -19,6 +17,7 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
   const torch::NoGradGuard no_gradient;
   const int64_t step = ++*steps_.data_ptr<int64_t>();
   kernels::AdamStep update{.learning_rate = learning_rate,
+                           .weight_decay = settings_.weight_decay,
                            .gradient_scale = -1,
                            .average_weight = 1 / (1 + settings_.average * static_cast<double>(step - 1)),
                            .step = step};
@@ -32,14 +31,14 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
   for (size_t i = 0; i < states_.size(); ++i) {
     const kernels::AdamState& state = states_[i];
     const Tensor gradient = shrink.defined() ? gradients[i] * shrink : gradients[i];
-    update.weight_decay = finite_[i] ? settings_.weight_decay : 0;
+
     if (settings_.adam) {
       kernels::adam_update(state, gradient, update);
       continue;
     }
     state.parameter.mul_(1 - learning_rate * update.weight_decay)
         .sub_(gradient * (learning_rate * update.gradient_scale));
-    if (state.average.defined()) state.average.lerp_(state.parameter, update.average_weight);
+    kernels::plain::update_average(state, update.average_weight);
   }
 }
 

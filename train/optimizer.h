@@ -32,7 +32,7 @@ class Optimizer {
   std::vector<std::string> names_;
   std::vector<Tensor> parameters_;
   std::vector<kernels::AdamState> states_;
-  std::vector<bool> finite_;
+
   Tensor steps_ = torch::zeros({1}, torch::kLong);
 };
 

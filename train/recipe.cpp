@@ -49,7 +49,8 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
 
   const Options own = entry_options(entry);
   for (const auto& [name, value] : own.values()) {
-    if (find_option(per_entry, name) != nullptr) continue;
+    // --init brings a vocabulary and sizes with it.
+    if (find_option(per_entry, name) != nullptr && name != "init") continue;
     if (find_option(declared, name) != nullptr) {
       throw InputError(
           fmt::format("'{}': --{} must be the same for every strategy, so give it as a flag", entry, name));
@@ -63,6 +64,11 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   const auto built = probe(recipe.model, plain);
   Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
   if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));
+  if (plain.text("freeze") == "model") {
+    // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
+    defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
+    if (chosen.has("lr")) defaults.erase("guide-lr");
+  }
   if (plain.real("max-seconds") > 0) defaults = defaults.with({{"epochs", "1000000"}, {"patience", "0"}});
   recipe.options = completed(defaults.with(chosen), declared);
 

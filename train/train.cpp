@@ -18,10 +18,11 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
     throw InputError("train takes one strategy; use compare for several");
   }
   Recipe recipe = resolve(registry, model, options.text("inference"), options);
-  require_applicable(options, {recipe}, {"model", "inference", "out", "force", "command"});
+  require_applicable(options, {recipe}, {"model", "inference", "out", "force", "command", "config"});
   if (recipe.options.integer("threads") == 0) recipe.options.set("threads", std::to_string(cluster.cores()));
   required(options, "data");
   const fs::path folder = required(options, "out");
+  options = options.with(recipe.options);  // an entry can name an input too
   if (cluster.leads()) require_writable(folder, options.flag("force"), options);
 
   const Splits splits = splits_for(recipe, observer);
@@ -35,9 +36,10 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
   const Cluster cluster = Cluster::world();
   const RunConfig config = read_config(run);
   const auto lock = cluster.leads() ? std::make_unique<FolderLock>(run) : nullptr;
-  const Recipe recipe = resolve(registry, config.model, config.inference, config.options.with(given));
-  Recipe wanted = recipe;
-  wanted.options = recipe.options.with(only(given, training_options()));  // these outrank even the entry's own
+  const Options chosen = config.options.with(given);
+  Recipe wanted = resolve(registry, config.model, config.inference, chosen);
+  // A budget that was raised on resuming outranks the entry's own.
+  wanted.options = wanted.options.with(completed(chosen, training_options()));
 
   bool extended = false;
   for (const char* budget : {"epochs", "max-seconds", "patience"}) {

@@ -146,8 +146,14 @@ Tensor Trainer::take_step() {
   Random noise = run_.random("step", progress_.total_steps).fork("rank", cluster_.rank());
   const auto step_on = [&](const Rows& rows, Strategy& strategy) {
     Random* resampling = options_.text("binarize") == "dynamic" ? &data : nullptr;
-    return stepper_->step(strategy, only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling),
-                          position, noise);
+    const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
+    try {
+      return stepper_->step(strategy, batch, position, noise);
+    } catch (const std::domain_error& error) {
+      if (cluster_.size() == 1) throw;
+      // The other ranks know nothing of this and would wait for ever, so the whole job must end.
+      throw std::runtime_error(fmt::format("rank {} at step {}: {}", cluster_.rank(), progress_.step, error.what()));
+    }
   };
   Tensor figure = step_on(plan_[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
   position.guide_only = true;
@@ -228,15 +234,7 @@ NamedTensors Trainer::state() const {
 TensorFile Trainer::checkpoint() const { return {state(), {{"progress", Json(progress_).dump()}}}; }
 
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
-  // Which tables have an average depends on which rule entries out, so the optimizers need the restored model.
-  copy_tensors(under_prefix(checkpoint.tensors, "model."), named_tensors(*run_.model, "model."), source);
-  stepper_ = std::make_unique<Stepper>(run_, cluster_);
-  NamedTensors wanted = state();
-  NamedTensors stored = checkpoint.tensors;
-  std::erase_if(stored, [&](const auto& item) {
-    return item.first.starts_with("optimizer.model.average.") && !wanted.contains(item.first);
-  });
-  copy_tensors(stored, wanted, source);
+  copy_tensors(checkpoint.tensors, state(), source);
   blaming(source, [&] {
     progress_ = Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()).get<Progress>();
   });

@@ -54,7 +54,7 @@ Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const 
                            const Tensor& lengths);
 
 // One AdamW step in place, with the gradient multiplied by `gradient_scale`. If `average` is defined it then moves
-// towards the new parameter by the share `average_weight`.
+// towards the new parameter by the share `average_weight`. An entry that is -inf stays so in both.
 struct AdamStep {
   double learning_rate = 1e-3;
   double beta1 = 0.9;
@@ -78,6 +78,7 @@ Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths)
 Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                            const Tensor& lengths);
 void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep& step);
+void update_average(const AdamState& state, double weight);
 }  // namespace plain
 
 }  // namespace lvzoo::kernels

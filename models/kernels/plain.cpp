@@ -132,7 +132,12 @@ void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep&
   const Tensor spread = (state.second_moment / (1 - std::pow(step.beta2, step.step))).sqrt_().add_(step.epsilon);
   if (step.weight_decay != 0) state.parameter.mul_(1 - step.learning_rate * step.weight_decay);
   state.parameter.addcdiv_(state.first_moment, spread, -step.learning_rate / (1 - std::pow(step.beta1, step.step)));
-  if (state.average.defined()) state.average.lerp_(state.parameter, step.average_weight);
+  update_average(state, step.average_weight);
+}
+
+void update_average(const AdamState& state, double weight) {
+  if (!state.average.defined()) return;
+  state.average.copy_(state.parameter.where(state.parameter.isneginf(), state.average.lerp(state.parameter, weight)));
 }
 
 }  // namespace lvzoo::kernels::plain

@@ -81,6 +81,25 @@ TEST_CASE("run again, a comparison does only what is missing and refuses other s
                     ContainsSubstring("--lr") && ContainsSubstring("--force"));
 }
 
+TEST_CASE("strategies added later keep the comparison's budget, and must share its model and test data") {
+  Library lvzoo;
+  const std::string flags = "--model mixture --components 2 --seeds 1 --data " + lvzoo.write("a.txt", "a b\nb c\n") +
+                            " --test " + lvzoo.write("test.txt", "a c\n");
+  lvzoo.compare("out", flags + " --inference exact");
+  const Json added = lvzoo.compare("out", flags + " --inference exact,em:tolerance=0");
+  CHECK(added["runs"][1]["epochs"] == added["runs"][0]["epochs"]);
+  CHECK_THROWS_WITH(lvzoo.compare("out", flags + " --inference rws --components 3"),
+                    ContainsSubstring("--components 2"));
+  lvzoo.write("test.txt", "b b\n");
+  CHECK_THROWS_WITH(lvzoo.compare("out", flags + " --inference exact"), ContainsSubstring("other data"));
+}
+
+TEST_CASE("on a frozen model, --lr is the guide's rate and the remedies for collapse are off") {
+  CHECK(resolve(registry(), "mixture", "rws", {{"freeze", "model"}, {"lr", "0.5"}}).guide_learning_rate() == 0.5);
+  const Options options = resolve(registry(), "crnnlm", "reparam", {{"freeze", "model"}}).options;
+  for (const char* name : {"dropout", "word-dropout", "free-bits"}) CHECK(options.real(name) == 0);
+}
+
 TEST_CASE("rates and ranks are chosen on validation data, and differences are paired") {
   const auto candidate = [](const std::string& entry, double valid, const std::vector<double>& tests) {
     Candidate made{resolve(registry(), "sbn", entry, {})};

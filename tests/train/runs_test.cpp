@@ -95,6 +95,20 @@ TEST_CASE("resume notices changed data, but not a file saved another way") {
   CHECK(lvzoo.resume("run", "--epochs 3 --data " + lvzoo.write("moved.txt", "a  b\r\n\r\nb c"))["epochs"] == 3);
 }
 
+TEST_CASE("a raised budget outlasts a pause, and a finished warm start needs its teacher no more") {
+  Library lvzoo;
+  lvzoo.train("teacher", kQuick + "sentences");
+  CHECK_THROWS_WITH(lvzoo.train("run", kQuick + "sentences --init-assignments teacher"),
+                    ContainsSubstring("use --init"));
+  lvzoo.train(
+      "run",
+      "--model hmm --states 2 --inference exact:epochs=2 --data sentences --init-assignments teacher --init-epochs 1");
+  fs::remove_all(lvzoo / "teacher");
+  lvzoo.pause_after(1);
+  CHECK_THROWS_AS(lvzoo.resume("run", "--epochs 4"), Paused);
+  CHECK(lvzoo.resume("run")["epochs"] == 4);
+}
+
 TEST_CASE("damaged, mismatched and newer runs are refused by name") {
   Library lvzoo;
   lvzoo.train("run", kQuick + "sentences");
@@ -128,6 +142,10 @@ TEST_CASE("--force replaces only a run, and never the input") {
   CHECK_THROWS_WITH(lvzoo.train("run", kQuick + lvzoo.write("run/mine.txt", "a b\n") + " --force"),
                     ContainsSubstring("holds the input"));
   CHECK_THROWS_WITH(lvzoo.train("run", kQuick + "sentences --force --init run"), ContainsSubstring("holds the input"));
+  CHECK_THROWS_WITH(
+      lvzoo.train("run", "--model hmm --states 2 --data sentences --force --inference exact:init-assignments=" +
+                             (lvzoo / "run").string()),
+      ContainsSubstring("holds the input"));
   CHECK_THROWS_AS(lvzoo.train("run", kQuick + lvzoo.write("empty.txt", "") + " --force"), InputError);
   CHECK(fs::exists(lvzoo / "run/result.json"));
 

@@ -65,13 +65,12 @@ int run_command(const Command& command, int argc, const char* const* argv, Invoc
   app.get_formatter()->enable_footer_formatting(false);
   app.usage(
       fmt::format("Usage: lvzoo {} {}{}[OPTIONS]", command.name, command.operand, command.operand.empty() ? "" : " "));
-  std::string config;
-  app.add_option("--config", config, "a TOML file of options; flags override it")->type_name("FILE");
+  app.add_option("--config", invocation.config, "a TOML file of options; flags override it")->type_name("FILE");
   app.add_flag("--json", invocation.json, "print one JSON document");
   const auto flags = add_flags(app, command);
   try {
     app.parse(argc, argv);
-    if (!config.empty()) invocation.options = read_toml(config, keys(flags));
+    if (!invocation.config.empty()) invocation.options = read_toml(invocation.config, keys(flags));
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return 0;

@@ -17,6 +17,7 @@ struct Invocation {
   std::vector<std::string> operands;
   bool json = false;
   std::string command_line;  // quoted for a shell
+  std::string config;        // the TOML file, if any
 };
 
 struct Command {

@@ -73,7 +73,9 @@ int print(const Invocation& call, const Json& json, const std::string& text) {
   return 0;
 }
 
-Options with_command(const Invocation& call) { return call.options.with({{"command", call.command_line}}); }
+Options with_command(const Invocation& call) {
+  return call.options.with({{"command", call.command_line}, {"config", call.config}});
+}
 
 // --out of a command that writes one file.
 fs::path output_file(const Invocation& call) {

@@ -10,7 +10,7 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::array kInputOptions{"data", "valid", "test", "init", "init-assignments", "tables"};
+constexpr std::array kInputOptions{"data", "valid", "test", "init", "init-assignments", "tables", "config"};
 
 bool names_a_file(const Options& options, const std::string& name) {
   if (!options.has(name)) return false;

@@ -20,7 +20,9 @@ void adam_update(const Adam& adam, int64_t begin, int64_t end) {
     at.store(first, adam.first);
     at.store(second, adam.second);
     at.store(parameter, adam.parameter);
-    if (adam.average) at.store(towards(at.load(adam.average), parameter, adam.average_weight), adam.average);
+    if (!adam.average) return;
+    const Vector average = towards(at.load(adam.average), parameter, adam.average_weight);
+    at.store(hn::IfThenElse(hn::IsInf(parameter), parameter, average), adam.average);
   });
 }
 

@@ -286,6 +286,12 @@ TEST_CASE("adam_update and its twin follow LibTorch's AdamW", "[kernels]") {
       }
       CHECK(error_of(state.parameter, reference) < 1e-6);
       CHECK(error_of(state.average, average) < 1e-6);
+
+      const Tensor table = torch::tensor({0.5F, 0.0F}).log();
+      const AdamState ruled_out{table.clone(), torch::zeros({2}), torch::zeros({2}), table.clone()};
+      update(ruled_out, torch::zeros({2}), {.learning_rate = 0.1, .weight_decay = 1, .average_weight = 0.5});
+      CHECK(ruled_out.parameter.allclose(0.9 * table));
+      CHECK(ruled_out.average.allclose(0.95 * table));
     }
   });
 }
