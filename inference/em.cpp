@@ -78,13 +78,18 @@ class Counting : public Strategy {
  private:
   void maximize(double scale, double rate) {
     const torch::NoGradGuard no_gradient;
-    const std::vector<Tensor> logits = tabular.table_logits();
+    std::vector<Tensor> logits = tabular.table_logits();
     for (size_t i = 0; i < logits.size(); ++i) {
-      counts[i].lerp_(scale == 1 ? gathered_[i] : gathered_[i] * scale, rate);
+      if (stepwise_) {
+        counts[i].lerp_(gathered_[i] * scale, rate);
+      } else {
+        counts[i].copy_(gathered_[i]);
+      }
       gathered_[i].zero_();
       // Logits need no normalizing. A row that nothing used has no new information, and keeps its probabilities.
-      const Tensor updated = with_pseudo_counts(i).log_();
-      logits[i].copy_(rows_can_be_empty_ ? updated.where(counts[i].any(-1, /*keepdim=*/true), logits[i]) : updated);
+      const Tensor earlier = rows_can_be_empty_ ? logits[i].clone() : Tensor();
+      torch::add_out(logits[i], counts[i], priors[i]).log_();
+      if (rows_can_be_empty_) logits[i].copy_(logits[i].where(counts[i].any(-1, /*keepdim=*/true), earlier));
     }
   }
 

@@ -14,24 +14,25 @@ namespace {
 // A moving average of earlier batches. It is read before it is updated, so it is independent of the present draw.
 class MovingAverage : public torch::nn::Module {
  public:
-  MovingAverage() : state_(register_buffer("state", torch::zeros({2}))) {}
+  MovingAverage()
+      : value_(register_buffer("value", torch::zeros({}))), weight_(register_buffer("weight", torch::zeros({}))) {}
 
-  Tensor value_or(const Tensor& fallback) const { return (state_[0] / state_[1]).where(state_[1] > 0, fallback); }
+  const Tensor& value() const { return value_; }
+  Tensor value_or(const Tensor& fallback) const { return value_.where(weight_ > 0, fallback); }
   void update(const Tensor& values) {
-    constexpr double kRate = 0.1;
-    state_.lerp_(torch::constant_pad_nd(values.mean().view(1), {0, 1}, 1), kRate);
+    constexpr double kDecay = 0.9;
+    value_.addcdiv_(values.mean().sub_(value_), weight_.mul_(kDecay).add_(1));
   }
 
  private:
-  Tensor state_;  // a weighted sum and its weight
+  Tensor value_;
+  Tensor weight_;  // of all batches so far, where the last counts 1
 };
 
 // `signal` [S, B] less its moving average. The first batch has none, and a raw signal there would swamp Adam's
 // second moments for thousands of steps, so each example then uses the mean of the others.
 Tensor centred(const Tensor& signal, MovingAverage& average, const Step& step) {
-  Tensor first = torch::zeros({}, signal.options());
-  if (step.index == 0 && signal.size(1) > 1) first = mean_of_others(signal.mean(0));
-  Tensor result = signal - average.value_or(first);
+  Tensor result = signal - (step.index == 0 && signal.size(1) > 1 ? mean_of_others(signal.mean(0)) : average.value());
   average.update(signal);
   return result;
 }

@@ -2,6 +2,7 @@
 #include <lvzoo/models/chain_model.h>
 #include <lvzoo/models/distributions/chain.h>
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/tables.h>
 
 #include <fmt/format.h>
@@ -58,7 +59,7 @@ std::optional<std::string> ChainModel::why_intractable() const {
 
 std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch) {
   if (tables.start.size(0) == 1) {
-    const Tensor by_word = tables.emission.squeeze(0).t().contiguous();
+    const Tensor by_word = kernels::transposed(tables.emission.squeeze(0));
     return std::make_unique<Chain>(tables.start, tables.transition, by_word, batch.x, batch.lengths);
   }
   const Tensor by_position = ChainEmission(tables.emission, batch).joint_log_probabilities();

@@ -12,7 +12,7 @@ Tensor off_and_on(const Tensor& on) { return torch::stack({1 - on, on}, -1); }
 
 // log p(x | k), [B, K].
 Tensor component_scores(const Batch& batch, const Tensor& log_emission) {
-  if (batch.is_text()) return kernels::bag_sum(log_emission.t().contiguous(), batch.x, batch.lengths);
+  if (batch.is_text()) return kernels::bag_sum(kernels::transposed(log_emission), batch.x, batch.lengths);
   return selected(off_and_on(batch.x).flatten(1).mm(selectable(log_emission).flatten(1).t()));
 }
 

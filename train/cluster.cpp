@@ -1,3 +1,4 @@
+#include <lvzoo/models/kernels/adapter.h>
 #include <lvzoo/train/cluster.h>
 
 #include <ATen/Parallel.h>
@@ -85,7 +86,7 @@ void use_threads(int64_t threads) {
   const int count = static_cast<int>(threads > 0 ? std::min(threads, kMostThreads) : available_cores());
   if (at::get_num_threads() != count) at::set_num_threads(count);
   // Small probabilities are common here, and denormal numbers cost a hundred cycles each. The setting is per thread.
-  at::parallel_for(0, count, 1, [](int64_t, int64_t) { at::globalContext().setFlushDenormal(true); });
+  kernels::run_parts(count, [](int64_t) { at::globalContext().setFlushDenormal(true); });
 }
 
 }  // namespace lvzoo

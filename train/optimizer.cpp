@@ -64,7 +64,8 @@ NamedTensors Optimizer::state() const {
 
 std::vector<Tensor> gradients_of(const Tensor& surrogate, const std::vector<Tensor>& parameters) {
   if (parameters.empty()) return {};
-  auto gradients = torch::autograd::grad({surrogate.mean()}, parameters, {}, false, false, /*allow_unused=*/true);
+  const Tensor shares = torch::full_like(surrogate, 1.0 / static_cast<double>(surrogate.numel()));
+  auto gradients = torch::autograd::grad({surrogate}, parameters, {shares}, false, false, /*allow_unused=*/true);
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = torch::zeros_like(parameters[i]);
   }

@@ -56,7 +56,8 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
   for (int64_t pass = 0; pass < strategy.passes(); ++pass) {
     const Step step{*run_.model, guide_, part, random, position.index, pass, position.kl_weight};
     Objective objective = strategy.objective(step);
-    if (pass == 0) figure = objective.figure.sum(torch::kDouble) * presence;
+    if (pass == 0) figure = objective.figure.sum(torch::kDouble);
+    if (idle) figure.zero_();
     if (!objective.statistics.empty()) {
       if (idle) std::ranges::for_each(objective.statistics, &Tensor::zero_);
       cluster_.sum(objective.statistics);

@@ -2,75 +2,75 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/TensorIterator.h>
+#include <torch/csrc/autograd/functions/utils.h>
 
 #include <algorithm>
+#include <atomic>
+#include <map>
 #include <utility>
 
 namespace lvzoo::kernels {
 namespace {
 
-using torch::autograd::AutogradContext;
-
-struct Record : torch::CustomClassHolder {
-  Tensor result;
-  Derivative derivative;
-  std::vector<size_t> places;  // of the defined inputs, which alone autograd knows
-};
-
-variable_list twin_gradients(const Record& record, const Backward& pass) {
-  // Aliases make these partial derivatives even where one input was computed from another.
-  variable_list arguments = pass.saved;
-  variable_list wanted;
-  for (const size_t place : record.places) {
-    if (pass.needed[place]) wanted.push_back(arguments[place] = arguments[place].alias());
-  }
-  const variable_list found =
-      torch::autograd::grad({record.derivative.twin(arguments)}, wanted, {pass.upstream},
-                            /*retain_graph=*/true, /*create_graph=*/true, /*allow_unused=*/true);
-  variable_list gradients(pass.needed.size());
-  auto next = found.begin();
-  for (const size_t place : record.places) {
-    if (pass.needed[place]) gradients[place] = *next++;
-  }
-  return gradients;
-}
-
-// One node type serves every kernel, since each instance of Function is slow to compile.
-struct FusedKernel : torch::autograd::Function<FusedKernel> {
-  static Tensor forward(AutogradContext* context, at::TensorList /*inputs*/, const c10::intrusive_ptr<Record>& record) {
-    variable_list saved = std::exchange(record->derivative.inputs, {});
-    for (Tensor& tensor : std::exchange(record->derivative.kept, {})) saved.push_back(std::move(tensor));
-    context->save_for_backward(std::move(saved));
-    context->saved_data["record"] = c10::IValue::make_capsule(record);
-    return std::exchange(record->result, {});
+// One node type serves every kernel. torch::autograd::Function would cost more than a small kernel does.
+class FusedKernel : public torch::autograd::Node {
+ public:
+  FusedKernel(const Tensor& result, Derivative derivative)
+      : Node(torch::autograd::collect_next_edges(derivative.inputs)), derivative_(std::move(derivative)) {
+    saved_.reserve(derivative_.inputs.size() + derivative_.kept.size());
+    for (const Tensor& input : std::exchange(derivative_.inputs, {})) saved_.emplace_back(input, false);
+    // The result owns this node, so the node must not own the result.
+    for (const Tensor& kept : std::exchange(derivative_.kept, {}))
+      saved_.emplace_back(kept.is_same(result) ? kept.detach() : kept, false);
   }
 
-  static variable_list backward(AutogradContext* context, variable_list upstream) {
-    const auto capsule = context->saved_data["record"].toCapsule();
-    const auto& record = static_cast<const Record&>(*capsule);
-    Backward pass{upstream[0].contiguous(), context->get_saved_variables()};
-    for (size_t i = 0; i < record.places.size(); ++i) pass.needed.at(record.places[i]) = context->needs_input_grad(i);
-    const variable_list all =
-        torch::GradMode::is_enabled() ? twin_gradients(record, pass) : record.derivative.backward(pass);
-    variable_list gradients(record.places.size() + 1);
-    for (size_t i = 0; i < record.places.size(); ++i) gradients[i] = all[record.places[i]];
+  void release_variables() override {
+    for (torch::autograd::SavedVariable& saved : saved_) saved.reset_data();
+  }
+
+ private:
+  variable_list apply(variable_list&& upstream) override {
+    if (!upstream[0].defined()) return variable_list(num_outputs());
+    Backward pass{upstream[0].contiguous()};
+    pass.saved.reserve(saved_.size());
+    for (const torch::autograd::SavedVariable& saved : saved_) pass.saved.push_back(saved.unpack());
+    for (size_t i = 0; i < num_outputs(); ++i) pass.needed.at(i) = task_should_compute_output(i);
+    variable_list gradients = torch::GradMode::is_enabled() ? twin_gradients(pass) : derivative_.backward(pass);
+    gradients.resize(num_outputs());
     return gradients;
   }
+
+  variable_list twin_gradients(const Backward& pass) const {
+    // Aliases make these partial derivatives even where one input was computed from another.
+    variable_list arguments = pass.saved;
+    variable_list wanted;
+    for (size_t i = 0; i < num_outputs(); ++i) {
+      if (pass.needed[i]) wanted.push_back(arguments[i] = arguments[i].alias());
+    }
+    const variable_list found =
+        torch::autograd::grad({derivative_.twin(arguments)}, wanted, {pass.upstream},
+                              /*retain_graph=*/true, /*create_graph=*/true, /*allow_unused=*/true);
+    variable_list gradients(num_outputs());
+    auto next = found.begin();
+    for (size_t i = 0; i < num_outputs(); ++i) {
+      if (pass.needed[i]) gradients[i] = *next++;
+    }
+    return gradients;
+  }
+
+  Derivative derivative_;
+  std::vector<torch::autograd::SavedVariable> saved_;
 };
+
+// LibTorch's releases differ in the kind of pointer that holds a node.
+using NodePointer = decltype(torch::autograd::Edge::function);
 
 }  // namespace
 
 Tensor with_derivative(const Tensor& result, Derivative derivative) {
-  const auto record = c10::make_intrusive<Record>();
-  variable_list defined;
-  for (size_t place = 0; place < derivative.inputs.size(); ++place) {
-    if (!derivative.inputs[place].defined()) continue;
-    defined.push_back(derivative.inputs[place]);
-    record->places.push_back(place);
-  }
-  record->result = result;
-  record->derivative = std::move(derivative);
-  return FusedKernel::apply(at::TensorList(defined), record);
+  std::unique_ptr<torch::autograd::Node> node = std::make_unique<FusedKernel>(result, std::move(derivative));
+  torch::autograd::set_history(result, NodePointer(std::move(node)));
+  return result;
 }
 
 Tensor empty_floats(torch::IntArrayRef shape) { return at::detail::empty_cpu(shape, torch::kFloat); }
@@ -109,13 +109,28 @@ int64_t parts_for(int64_t work, int64_t grain) {
 // uses. TensorIterator runs the copy inside the library, whatever the compiler and flags.
 void run_parts(int64_t parts, c10::function_ref<void(int64_t)> task) {
   if (parts == 1) return task(0);
-  const Tensor slots = at::detail::empty_cpu({parts}, torch::kByte);
-  const char* first = static_cast<const char*>(slots.const_data_ptr());
-  at::TensorIteratorConfig().add_const_input(slots).build().for_each(
+  thread_local std::map<int64_t, at::TensorIterator> iterators;
+  if (!iterators.contains(parts)) {
+    iterators.emplace(
+        parts, at::TensorIteratorConfig().add_owned_const_input(at::detail::empty_cpu({parts}, torch::kByte)).build());
+  }
+  at::TensorIterator& slots = iterators.at(parts);
+  const char* first = static_cast<const char*>(slots.data_ptr(0));
+  slots.for_each(
       [&](char** data, const int64_t* /*strides*/, int64_t count) {
         for (int64_t i = 0; i < count; ++i) task(data[0] - first + i);
       },
       /*grain_size=*/1);
+}
+
+void run_pieces(int64_t pieces, int64_t parts, c10::function_ref<void(int64_t)> task) {
+  std::vector<std::atomic<int64_t>> taken(parts);
+  run_parts(parts, [&](int64_t part) {
+    for (int64_t turn = 0; turn < parts; ++turn) {
+      const int64_t owner = (part + turn) % parts, first = pieces * owner / parts, last = pieces * (owner + 1) / parts;
+      for (int64_t piece = first + taken[owner]++; piece < last; piece = first + taken[owner]++) task(piece);
+    }
+  });
 }
 
 void run_ranges(int64_t size, int64_t parts, int64_t alignment, c10::function_ref<void(int64_t, int64_t)> task) {

@@ -42,6 +42,10 @@ int64_t parts_for(int64_t work, int64_t grain);
 // Calls task(part) for each part, on LibTorch's own threads. Tasks must not call LibTorch.
 void run_parts(int64_t parts, c10::function_ref<void(int64_t)> task);
 
+// Calls task(piece) for each piece. A thread that finishes its own run of pieces helps with the others', so the outcome
+// must not depend on which thread does which.
+void run_pieces(int64_t pieces, int64_t parts, c10::function_ref<void(int64_t)> task);
+
 // Calls task(begin, end) on at most `parts` even ranges that cover [0, size) and start at multiples of `alignment`.
 void run_ranges(int64_t size, int64_t parts, int64_t alignment, c10::function_ref<void(int64_t, int64_t)> task);
 

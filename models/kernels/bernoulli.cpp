@@ -76,7 +76,19 @@ Tensor uniform(uint64_t key, torch::IntArrayRef shape, const torch::TensorOption
 
 Tensor bernoulli_sample(uint64_t key, const Tensor& logits, torch::IntArrayRef shape) {
   const torch::NoGradGuard no_grad;
-  return uniform(key, shape, logits.options()).lt_(logits.sigmoid());
+  // Logits that many samples share are better passed through the sigmoid once.
+  if (!fusable(logits) || logits.numel() < 16 || c10::multiply_integers(shape) > 8 * logits.numel()) {
+    return uniform(key, shape, logits.options()).lt_(logits.sigmoid());
+  }
+  const Tensor rows = as_repeating_rows(logits, shape);
+  Tensor bits = empty_floats(shape);
+  const float* odds = floats(rows);
+  float* out = floats(bits);
+  run_ranges(bits.numel(), parts_for(bits.numel(), grain), simd::noise_block, [&](int64_t begin, int64_t end) {
+    simd::fill_uniform(key, begin, end, out);
+    simd::noise_to_bits(odds, rows.numel(), begin, end, out);
+  });
+  return bits;
 }
 
 }  // namespace lvzoo::kernels

@@ -13,11 +13,23 @@ namespace lvzoo::kernels {
 namespace {
 
 // Where the backward pass finds each tensor.
-enum Saved { start_at, transition_at, emission_at, rows_at, lengths_at, weights_at, filtered_at, scales_at };
+enum Saved {
+  start_at,
+  transition_at,
+  emission_at,
+  rows_at,
+  lengths_at,
+  weights_at,
+  likelihoods_at,
+  filtered_at,
+  scales_at
+};
 
 struct Share {
   std::vector<int64_t> sentences;
   int64_t first_token = 0, tokens = 0;
+  int64_t first_row = 0;  // of the likelihoods
+  simd::ChainRows rows;
 };
 
 // Deals the sentences out longest first, so that the shares are even and each is sorted.
@@ -33,14 +45,18 @@ std::vector<Share> deal(const simd::Sentences& sentences, int64_t count, int64_t
     share.sentences.push_back(order[rank]);
     share.tokens += lengths[order[rank]];
   }
-  for (size_t i = 1; i < shares.size(); ++i) shares[i].first_token = shares[i - 1].first_token + shares[i - 1].tokens;
+  for (size_t i = 1; i < shares.size(); ++i) {
+    shares[i].first_token = shares[i - 1].first_token + shares[i - 1].tokens;
+    shares[i].first_row = shares[i - 1].first_row + std::min(shares[i - 1].tokens, sentences.table_rows);
+  }
   return shares;
 }
 
 simd::Chain narrowed(simd::Chain chain, const Share& share) {
   chain.order = share.sentences;
   chain.filtered += share.first_token * chain.padded_states;
-  chain.scales += 2 * share.first_token;
+  chain.scales += share.first_token;
+  chain.likelihoods += share.first_row * chain.padded_states;
   return chain;
 }
 
@@ -52,6 +68,7 @@ simd::Chain chain_of(const variable_list& saved, const Tensor& start, const Tens
           .start = floats(start),
           .transition = floats(packed_transition),
           .emission = floats(emission),
+          .likelihoods = floats(saved[likelihoods_at]),
           .filtered = floats(saved[filtered_at]),
           .scales = floats(saved[scales_at])};
 }
@@ -71,16 +88,21 @@ variable_list expected_counts(const Backward& pass, const std::vector<Share>& sh
   const float* upstream = floats(pass.upstream);
 
   std::vector<simd::ChainCounts> counts(shares.size());
-  run_parts(std::ssize(shares),
-            [&](int64_t part) { counts[part] = simd::chain_backward(narrowed(chain, shares[part]), upstream); });
+  run_parts(std::ssize(shares), [&](int64_t part) {
+    counts[part] = simd::chain_backward(narrowed(chain, shares[part]), shares[part].rows, upstream);
+  });
 
   const Tensor start = zero_floats({1, states}), pairs = zero_floats({1, states, padded});
   const Tensor emission = pass.needed[emission_at] ? zero_floats(pass.saved[emission_at].sizes()) : Tensor();
   for (const simd::ChainCounts& share : counts) {
     add_rows(share.start.data(), 1, states, nullptr, floats(start));
     add_rows(share.transition.data(), 1, states * padded, nullptr, floats(pairs));
-    if (emission.defined()) simd::add_emission_counts(share, states, padded, floats(emission));
   }
+  float* table = floats(emission);
+  run_ranges(emission.defined() ? emission.size(0) : 0, std::ssize(shares), 1, [&](int64_t begin, int64_t end) {
+    for (size_t i = 0; i < shares.size(); ++i)
+      simd::add_emission_counts(chain, shares[i].rows, counts[i], begin, end, table);
+  });
   return {start, pairs.narrow(2, 0, states) * weights.narrow(0, 0, states).narrow(1, 0, states), emission};
 }
 
@@ -91,21 +113,23 @@ Tensor in_float64(const variable_list& saved, const Tensor& rows, const Tensor& 
 }
 
 // Appends to `saved` what the backward pass needs.
-std::vector<double> log_partitions(variable_list& saved, const std::vector<Share>& shares) {
+std::vector<double> log_partitions(variable_list& saved, std::vector<Share>& shares) {
   const torch::NoGradGuard no_grad;
   const int64_t states = saved[emission_at].size(1), tokens = shares.back().first_token + shares.back().tokens;
   const int64_t padded = simd::padded(states);
   const Tensor start = zero_floats({1, padded}), weights = zero_floats({padded, padded});
   const double start_shift = exponentiate(saved[start_at], start);
   const double transition_shift = exponentiate(saved[transition_at][0], weights);
-  saved.insert(saved.end(), {weights, empty_floats({tokens, padded}), empty_floats({tokens, 2})});
+  const int64_t rows = shares.back().first_row + std::min(shares.back().tokens, saved[emission_at].size(0));
+  saved.insert(saved.end(),
+               {weights, empty_floats({rows, padded}), empty_floats({tokens, padded}), empty_floats({tokens})});
 
   const Tensor transition = packed({floats(weights), padded}, states, padded);
   const simd::Chain chain = chain_of(saved, start, transition);
   std::vector<double> totals(saved[rows_at].size(0));
   std::atomic<bool> in_range = true;
   run_parts(std::ssize(shares), [&](int64_t part) {
-    if (!simd::chain_forward(narrowed(chain, shares[part]), totals.data())) in_range = false;
+    if (!simd::chain_forward(narrowed(chain, shares[part]), shares[part].rows, totals.data())) in_range = false;
   });
   TORCH_CHECK_INDEX(in_range, "a row is outside an emission table of ", chain.sentences.table_rows, " rows");
   for (size_t i = 0; i < totals.size(); ++i) {

@@ -2,6 +2,8 @@
 #include <lvzoo/models/kernels/adapter.h>
 #include <lvzoo/models/kernels/kernels.h>
 
+#include <ATen/ceil_div.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -38,6 +40,21 @@ void multiply_with_blas(const simd::Product& product) {
     out.copy_(borrow({product.addend, product.addend_stride}, product.rows, product.columns));
   out.addmm_(borrow(product.left, product.rows, product.depth), borrow(product.right, product.depth, product.columns),
              /*beta=*/product.addend ? 1 : 0);
+}
+
+// Threads seldom run equally fast for long, so a large product is cut into several pieces for each.
+void multiply_in_pieces(const simd::Product& product, int64_t parts) {
+  const int64_t rows = at::round_up<int64_t>(at::ceil_div(product.rows, at::ceil_div<int64_t>(product.rows, 240)), 6);
+  const int64_t down = at::ceil_div(product.rows, rows);
+  const int64_t columns = at::round_up<int64_t>(at::ceil_div(product.columns, at::ceil_div(8 * parts, down)), 64);
+  const int64_t across = at::ceil_div(product.columns, columns);
+  run_pieces(down * across, parts, [&](int64_t piece) {
+    const bool tall = product.rows > product.columns;
+    const int64_t row = (tall ? piece / across : piece % down) * rows;
+    const int64_t column = (tall ? piece % across : piece / down) * columns;
+    simd::multiply(block_of(product, row, std::min(rows, product.rows - row), column,
+                            std::min(columns, product.columns - column)));
+  });
 }
 
 // Does the product if its contiguous left operand holds only two values, such as 0 and 1, and says whether it did.
@@ -158,6 +175,7 @@ void multiply_in_parallel(const simd::Product& product) {
                                             : work_of(product) >= large_product && !simd::multiply_rivals_blas();
   if (suits_blas) return multiply_with_blas(product);
   const int64_t parts = parts_for(work_of(product), product_grain);
+  if (parts > 1 && work_of(product) >= large_product * parts) return multiply_in_pieces(product, parts);
   // Threads that share out the rows each pack the whole right operand, which takes many rows to repay.
   if (product.rows >= std::min(96 * parts, product.columns)) {
     run_ranges(product.rows, parts, 6, [&](int64_t begin, int64_t end) {
@@ -183,6 +201,24 @@ Tensor packed(const simd::Matrix& right, int64_t depth, int64_t columns) {
     simd::pack(right.from(0, begin), depth, end - begin, out + begin * depth);
   });
   return panels;
+}
+
+Tensor transposed(const Tensor& matrix) {
+  if (!fusable(matrix) || !matrix.is_contiguous()) return matrix.t().contiguous();
+  const int64_t rows = matrix.size(1), columns = matrix.size(0);
+  Tensor result = empty_floats({rows, columns});
+  const simd::Matrix source{floats(matrix), 1, rows};
+  float* out = floats(result);
+  // Threads share out the longer side, as they will in whatever reads the result.
+  run_ranges(std::max(rows, columns), parts_for(rows * columns, 1 << 15), 16, [&](int64_t begin, int64_t end) {
+    if (rows >= columns) return simd::copy(source.from(begin, 0), end - begin, columns, out + begin * columns, columns);
+    simd::copy(source.from(0, begin), rows, end - begin, out + begin, columns);
+  });
+  if (!needs_gradient(matrix)) return result;
+  return with_derivative(result,
+                         {.inputs = {matrix},
+                          .backward = [](const Backward& pass) { return variable_list{transposed(pass.upstream)}; },
+                          .twin = [](const variable_list& saved) { return saved[0].t(); }});
 }
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {

@@ -22,6 +22,9 @@ Tensor uniform(uint64_t key, torch::IntArrayRef shape, const torch::TensorOption
 // 0s and 1s of the given shape, to which `logits` broadcasts; a pure function of `key`. No gradient.
 Tensor bernoulli_sample(uint64_t key, const Tensor& logits, torch::IntArrayRef shape);
 
+// matrix.t().contiguous(), whose gradient is contiguous too.
+Tensor transposed(const Tensor& matrix);
+
 // input [..., I] times weight [O, I] transposed, plus bias [O] if it is defined. An input with only two distinct
 // values, such as 0 and 1, is multiplied faster.
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);

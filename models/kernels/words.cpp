@@ -198,13 +198,13 @@ Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths)
   const simd::Sentences sentences = sentences_of(indices, sizes, table.size(0));
   const int64_t count = tokens.size(0), width = table.size(1);
   const int64_t parts = parts_for(token_count(sentences, count), 2048);
-  const std::vector<int64_t> starts = even_shares(sentences, count, parts);
+  const std::vector<int64_t> starts = even_shares(sentences, count, 8 * parts);
   Tensor sums = empty_floats({count, width});
   const float* entries = floats(rows);
   float* out = floats(sums);
   std::atomic<bool> in_range = true;
-  run_parts(parts, [&](int64_t part) {
-    if (!simd::bag_sum(sentences, starts[part], starts[part + 1], entries, width, out)) in_range = false;
+  run_pieces(8 * parts, parts, [&](int64_t piece) {
+    if (!simd::bag_sum(sentences, starts[piece], starts[piece + 1], entries, width, out)) in_range = false;
   });
   TORCH_CHECK_INDEX(in_range, "a token is outside a table of ", table.size(0), " rows");
   if (!needs_gradient(table)) return sums;

@@ -55,6 +55,15 @@ void bernoulli_logit_gradient(const Bernoulli& pairs, int64_t begin, int64_t end
   }
 }
 
+void noise_to_bits(const float* logits, int64_t period, int64_t begin, int64_t end, float* noise) {
+  for (int64_t start = begin / period * period; start < end; start += period) {
+    float* own = noise + start;
+    for_vectors(std::max<int64_t>(0, begin - start), std::min(period, end - start), [=](auto at) HWY_ATTR {
+      at.store(hn::IfThenElseZero(hn::Lt(at.load(own), sigmoid(at.load(logits))), all(1)), own);
+    });
+  }
+}
+
 void bernoulli_value_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out) {
   for (int64_t own = begin; own < end; ++own) {
     float* gradient = out + own * pairs.width;

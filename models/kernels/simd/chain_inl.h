@@ -37,13 +37,44 @@ std::vector<Cohort> cohorts_of(const Chain& chain) {
   return cohorts;
 }
 
-HWY_INLINE int64_t row_at(const Chain& chain, int64_t sentence, int64_t t) {
-  return chain.sentences.indices[sentence * chain.sentences.stride + t];
+// Fills `rows`, with the tokens in their order of storage. Returns false at an index outside the table.
+bool number_rows(const Chain& chain, const std::vector<Cohort>& cohorts, ChainRows& rows) {
+  std::vector<int32_t> places(chain.sentences.table_rows, -1);
+  rows.places.resize(cohorts.empty() ? 0 : cohorts.back().offsets.back());
+  for (const Cohort& cohort : cohorts) {
+    for (int64_t i = 0; i < std::ssize(cohort.sentences); ++i) {
+      const int64_t* indices = chain.sentences.indices + cohort.sentences[i] * chain.sentences.stride;
+      for (int64_t t = 0; t < chain.sentences.lengths[cohort.sentences[i]]; ++t) {
+        const int64_t row = indices[t];
+        if (row < 0 || row >= chain.sentences.table_rows) return false;
+        if (places[row] < 0) {
+          places[row] = static_cast<int32_t>(rows.used.size());
+          rows.used.push_back(row);
+        }
+        rows.places[cohort.offsets[t] + i] = places[row];
+      }
+    }
+  }
+  return true;
 }
 
-HWY_INLINE void prefetch_emission(const Chain& chain, int64_t row) {
-  for (int64_t k = 0; k < std::min<int64_t>(chain.states, 128); k += 16)
-    hwy::Prefetch(chain.emission + row * chain.states + k);
+// Fills the likelihoods, and returns what was taken from each row's logarithms.
+std::vector<float> exponentiate_rows(const Chain& chain, const std::vector<int64_t>& used) {
+  std::vector<float> shifts(used.size());
+  for (size_t place = 0; place < used.size(); ++place) {
+    const float* emission = chain.emission + used[place] * chain.states;
+    float* out = chain.likelihoods + place * chain.padded_states;
+    const float shift = shifts[place] = shift_of(emission, chain.states);
+    for (int64_t k = chain.padded_states - row_alignment; k < chain.padded_states; k += lanes) store(all(0), out + k);
+    for_vectors(0, chain.states, [=](auto at) HWY_ATTR {
+      store(at.inside_or(exp_nonpositive(hn::Sub(at.load(emission), all(shift))), 0), out + at.offset);
+    });
+  }
+  return shifts;
+}
+
+HWY_INLINE void prefetch_row(const float* row, int64_t width) {
+  for (int64_t k = 0; k < std::min<int64_t>(width, 128); k += row_alignment) hwy::Prefetch(row + k);
 }
 
 HWY_INLINE void apply_transition(const Chain& chain, const float* from, int64_t rows, float* to) {
@@ -57,15 +88,14 @@ HWY_INLINE void apply_transition(const Chain& chain, const float* from, int64_t 
 }
 
 // Multiplies the predicted weights by the emission's, in place, and returns their total.
-HWY_INLINE float observe(const float* emission, float shift, int64_t states, float* weights) {
+HWY_INLINE float observe(const float* likelihoods, int64_t width, float* weights) {
   Vector sum = all(0);
-  for_vectors(0, states, [&sum, emission, shift, weights](auto at) HWY_ATTR {
-    const Vector likelihood = at.inside_or(exp_nonpositive(hn::Sub(at.load(emission), all(shift))), 0);
-    Vector joint = hn::Mul(load(weights + at.offset), likelihood);
+  for (int64_t k = 0; k < width; k += lanes) {
+    Vector joint = hn::Mul(load(weights + k), load(likelihoods + k));
     joint = hn::IfThenZeroElse(hn::Le(joint, all(negligible_weight)), joint);
     sum = hn::Add(sum, joint);
-    store(joint, weights + at.offset);
-  });
+    store(joint, weights + k);
+  }
   return hn::ReduceSum(tag, sum);
 }
 
@@ -82,36 +112,34 @@ struct LogSum {
   double value() const { return sum + std::log(product); }
 };
 
-bool chain_forward(const Chain& chain, double* log_partitions) {
+bool chain_forward(const Chain& chain, ChainRows& rows, double* log_partitions) {
   const int64_t width = chain.padded_states;
-  for (const Cohort& cohort : cohorts_of(chain)) {
+  const std::vector<Cohort> cohorts = cohorts_of(chain);
+  if (!number_rows(chain, cohorts, rows)) return false;
+  const std::vector<float> shifts = exponentiate_rows(chain, rows.used);
+  for (const Cohort& cohort : cohorts) {
     std::vector<LogSum> sums(cohort.sentences.size());
     for (int64_t t = 0; t < cohort.steps(); ++t) {
       const int64_t active = cohort.active(t);
+      const int32_t* places = rows.places.data() + cohort.offsets[t];
       float* filtered = chain.filtered + cohort.offsets[t] * width;
-      float* scales = chain.scales + 2 * cohort.offsets[t];
+      float* scales = chain.scales + cohort.offsets[t];
       for (int64_t i = 0; i < active; ++i) {
-        const int64_t row = row_at(chain, cohort.sentences[i], t);
-        if (row < 0 || row >= chain.sentences.table_rows) return false;
-        prefetch_emission(chain, row);
+        prefetch_row(chain.likelihoods + places[i] * width, width);
         if (t == 0) std::copy_n(chain.start, width, filtered + i * width);
       }
       if (t > 0) apply_transition(chain, chain.filtered + cohort.offsets[t - 1] * width, active, filtered);
 
-      // Three short loops, whose rounds do not wait for each other, in place of one long chain of dependencies.
-      const auto emission = [&](int64_t i) HWY_ATTR {
-        return chain.emission + row_at(chain, cohort.sentences[i], t) * chain.states;
-      };
-      for (int64_t i = 0; i < active; ++i) scales[2 * i] = shift_of(emission(i), chain.states);
+      // Two short loops, whose rounds do not wait for each other, in place of one long chain of dependencies.
       for (int64_t i = 0; i < active; ++i)
-        scales[2 * i + 1] = observe(emission(i), scales[2 * i], chain.states, filtered + i * width);
+        scales[i] = observe(chain.likelihoods + places[i] * width, width, filtered + i * width);
       for (int64_t i = 0; i < active; ++i) {
         float* weights = filtered + i * width;
-        const float total = scales[2 * i + 1];
+        const float total = scales[i];
         if (total >= least_total) {
-          scales[2 * i + 1] = 1 / total;
+          scales[i] = 1 / total;
           for (int64_t k = 0; k < width; k += lanes) store(hn::Mul(load(weights + k), all(1 / total)), weights + k);
-          sums[i].sum += scales[2 * i];
+          sums[i].sum += shifts[places[i]];
           sums[i].add_log_of(total);
         } else {
           std::fill_n(weights, width, 0.0F);
@@ -125,59 +153,50 @@ bool chain_forward(const Chain& chain, double* log_partitions) {
 }
 
 // Adds the posterior to `counts`, and writes beta e s to `message`.
-HWY_INLINE void smooth(const Chain& chain, int64_t token, int64_t row, const float* beta, float* counts,
+HWY_INLINE void smooth(const Chain& chain, int64_t token, int64_t place, const float* beta, float* counts,
                        float* message) {
-  const float* filtered = chain.filtered + token * chain.padded_states;
-  const float* emission = chain.emission + row * chain.states;
-  const float shift = chain.scales[2 * token], scale = chain.scales[2 * token + 1];
-  for_vectors(0, chain.states, [=](auto at) HWY_ATTR {
-    const Vector weight = load(filtered + at.offset), future = load(beta + at.offset);
-    const auto reached = hn::Gt(weight, all(0));
-    const Vector ratio = hn::Mul(exp_nonpositive(hn::Sub(at.load(emission), all(shift))), all(scale));
-    store(hn::Add(load(counts + at.offset), hn::IfThenElseZero(reached, hn::Mul(weight, future))), counts + at.offset);
-    store(hn::IfThenElseZero(reached, hn::Mul(future, ratio)), message + at.offset);
-  });
-}
-
-// Numbers the emission rows that the sentences use, and returns each row's number.
-std::vector<int64_t> number_rows(const Chain& chain, std::vector<int64_t>& used) {
-  std::vector<int64_t> numbers(chain.sentences.table_rows, -1);
-  for (const int64_t sentence : chain.order) {
-    for (int64_t t = 0; t < chain.sentences.lengths[sentence]; ++t) {
-      const int64_t row = row_at(chain, sentence, t);
-      if (numbers[row] >= 0) continue;
-      numbers[row] = static_cast<int64_t>(used.size());
-      used.push_back(row);
-    }
-  }
-  return numbers;
-}
-
-ChainCounts chain_backward(const Chain& chain, const float* upstream) {
   const int64_t width = chain.padded_states;
-  ChainCounts counts{.start = std::vector<float>(width), .transition = std::vector<float>(chain.states * width)};
-  const std::vector<int64_t> numbers = number_rows(chain, counts.rows);
-  counts.emission.resize(counts.rows.size() * width);
+  const float *filtered = chain.filtered + token * width, *likelihoods = chain.likelihoods + place * width;
+  const Vector scale = all(chain.scales[token]);
+  for (int64_t k = 0; k < width; k += lanes) {
+    const Vector weight = load(filtered + k);
+    const Vector future = hn::IfThenElseZero(hn::Gt(weight, all(0)), load(beta + k));
+    store(hn::MulAdd(weight, future, load(counts + k)), counts + k);
+    store(hn::Mul(future, hn::Mul(load(likelihoods + k), scale)), message + k);
+  }
+}
 
+ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const float* upstream) {
+  const int64_t width = chain.padded_states;
+  ChainCounts counts{.start = std::vector<float>(width),
+                     .transition = std::vector<float>(chain.states * width),
+                     .emission = std::vector<float>(rows.used.size() * width)};
   std::vector<float> messages, betas, unused(width);
   for (const Cohort& cohort : cohorts_of(chain)) {
     // A token's message lies at the place of the token before it, so that one product gives the transition counts.
     const int64_t first = cohort.offsets.front(), tokens = cohort.offsets.back() - first;
-    messages.assign(tokens * width, 0);
+    messages.resize(tokens * width);
     betas.resize(cohort.sentences.size() * width);
     const auto messages_at = [&](int64_t t) HWY_ATTR { return messages.data() + (cohort.offsets[t] - first) * width; };
 
     for (int64_t t = cohort.steps() - 1; t >= 0; --t) {
-      const int64_t active = cohort.active(t), continuing = cohort.active(t + 1);
-      for (int64_t i = 0; i < active; ++i) prefetch_emission(chain, row_at(chain, cohort.sentences[i], t));
+      const int64_t active = cohort.active(t), continuing = cohort.active(t + 1), offset = cohort.offsets[t];
+      const int32_t* places = rows.places.data() + offset;
+      for (int64_t i = 0; i < active; ++i) {
+        prefetch_row(chain.filtered + (offset + i) * width, width);
+        prefetch_row(chain.likelihoods + places[i] * width, width);
+        prefetch_row(counts.emission.data() + places[i] * width, width);
+      }
       if (continuing > 0) apply_transition(chain, messages_at(t), continuing, betas.data());
       for (int64_t i = 0; i < active; ++i) {
-        const int64_t token = cohort.offsets[t] + i, row = row_at(chain, cohort.sentences[i], t);
         float* beta = betas.data() + i * width;
-        if (i >= continuing) std::fill_n(beta, width, upstream[cohort.sentences[i]]);
-        smooth(chain, token, row, beta, counts.emission.data() + numbers[row] * width,
+        if (i >= continuing) {
+          std::fill_n(beta, width, upstream[cohort.sentences[i]]);
+          std::fill_n(messages_at(t) + i * width, width, 0.0F);
+        }
+        smooth(chain, offset + i, places[i], beta, counts.emission.data() + places[i] * width,
                t > 0 ? messages_at(t - 1) + i * width : unused.data());
-        if (t == 0) smooth(chain, token, row, beta, counts.start.data(), unused.data());
+        if (t == 0) smooth(chain, offset + i, places[i], beta, counts.start.data(), unused.data());
       }
     }
     multiply({.rows = chain.states,
@@ -193,9 +212,12 @@ ChainCounts chain_backward(const Chain& chain, const float* upstream) {
   return counts;
 }
 
-void add_emission_counts(const ChainCounts& counts, int64_t states, int64_t padded_states, float* table) {
-  for (size_t i = 0; i < counts.rows.size(); ++i) {
-    add_scaled(counts.emission.data() + i * padded_states, 1, states, table + counts.rows[i] * states);
+void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
+                         int64_t end, float* table) {
+  for (size_t place = 0; place < rows.used.size(); ++place) {
+    const int64_t row = rows.used[place];
+    if (row < begin || row >= end) continue;
+    add_scaled(counts.emission.data() + place * chain.padded_states, 1, chain.states, table + row * chain.states);
   }
 }
 

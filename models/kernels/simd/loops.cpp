@@ -59,6 +59,16 @@ void pack(const Matrix& right, int64_t depth, int64_t columns, float* packed) {
   HWY_DYNAMIC_DISPATCH(pack)(right, depth, columns, packed);
 }
 
+HWY_EXPORT(copy);
+void copy(const Matrix& from, int64_t rows, int64_t columns, float* out, int64_t out_stride) {
+  HWY_DYNAMIC_DISPATCH(copy)(from, rows, columns, out, out_stride);
+}
+
+HWY_EXPORT(noise_to_bits);
+void noise_to_bits(const float* logits, int64_t period, int64_t begin, int64_t end, float* noise) {
+  HWY_DYNAMIC_DISPATCH(noise_to_bits)(logits, period, begin, end, noise);
+}
+
 HWY_EXPORT(encode_bits);
 bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits) {
   return HWY_DYNAMIC_DISPATCH(encode_bits)(matrix, begin, end, columns, bits);
@@ -110,18 +120,19 @@ void merge_tables(const float* tables, int64_t count, int64_t rows, int64_t begi
 }
 
 HWY_EXPORT(chain_forward);
-bool chain_forward(const Chain& chain, double* log_partitions) {
-  return HWY_DYNAMIC_DISPATCH(chain_forward)(chain, log_partitions);
+bool chain_forward(const Chain& chain, ChainRows& rows, double* log_partitions) {
+  return HWY_DYNAMIC_DISPATCH(chain_forward)(chain, rows, log_partitions);
 }
 
 HWY_EXPORT(chain_backward);
-ChainCounts chain_backward(const Chain& chain, const float* upstream) {
-  return HWY_DYNAMIC_DISPATCH(chain_backward)(chain, upstream);
+ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const float* upstream) {
+  return HWY_DYNAMIC_DISPATCH(chain_backward)(chain, rows, upstream);
 }
 
 HWY_EXPORT(add_emission_counts);
-void add_emission_counts(const ChainCounts& counts, int64_t states, int64_t padded_states, float* table) {
-  HWY_DYNAMIC_DISPATCH(add_emission_counts)(counts, states, padded_states, table);
+void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
+                         int64_t end, float* table) {
+  HWY_DYNAMIC_DISPATCH(add_emission_counts)(chain, rows, counts, begin, end, table);
 }
 
 HWY_EXPORT(lstm_forward);

@@ -16,6 +16,9 @@ bool has_bfloat16();
 inline constexpr int64_t noise_block = 32;
 void fill_uniform(uint64_t key, int64_t begin, int64_t end, float* out);
 
+// Replaces noise[i], for i in [begin, end), by whether it is below sigmoid(logits[i % period]).
+void noise_to_bits(const float* logits, int64_t period, int64_t begin, int64_t end, float* noise);
+
 struct Matrix {
   const float* data = nullptr;
   int64_t row_stride = 0;
@@ -43,6 +46,9 @@ void multiply(const Product& product);
 inline constexpr int64_t widest_panel = 32;
 inline int64_t packed_columns(int64_t columns) { return (columns + widest_panel - 1) / widest_panel * widest_panel; }
 void pack(const Matrix& right, int64_t depth, int64_t columns, float* packed);
+
+// Copies a matrix that lies column by column into one that lies row by row.
+void copy(const Matrix& from, int64_t rows, int64_t columns, float* out, int64_t out_stride);
 
 // A matrix with only two values: entry (r, c) is `on` if bit c % 32 of words[c / 32 * rows + r] is set, else `off`.
 struct Bits {
@@ -96,20 +102,27 @@ struct Chain {
   const float* start;       // [padded_states]
   const float* transition;  // [states, padded_states], packed; transposed for the backward pass
   const float* emission;    // [table_rows, states] log-potentials
-  float* filtered;          // [tokens, padded_states], written by the forward pass for the backward pass
-  float* scales;            // [tokens, 2], likewise: the emission shift and the normalizing factor
+  // The forward pass writes these for the backward pass.
+  float* likelihoods;  // [rows used, padded_states]: each row's exponential, scaled to a largest entry of 1
+  float* filtered;     // [tokens, padded_states]
+  float* scales;       // [tokens]: the normalizing factors
+};
+// The emission rows that a share uses, and each token's place among them.
+struct ChainRows {
+  std::vector<int64_t> used;
+  std::vector<int32_t> places;
 };
 // Expected counts, weighted by the upstream gradient; the transition's lack their factor of its weights.
 struct ChainCounts {
   std::vector<float> start, transition;  // [padded_states], [states, padded_states]
-  std::vector<int64_t> rows;             // the emission rows that were used
-  std::vector<float> emission;           // [rows.size(), padded_states]
+  std::vector<float> emission;           // [rows used, padded_states]
 };
 // A sentence too improbable for float32 gets -inf, and no counts. Returns false at an index outside the table.
-bool chain_forward(const Chain& chain, double* log_partitions);
-ChainCounts chain_backward(const Chain& chain, const float* upstream);
-// Adds the emission counts to table [table_rows, states].
-void add_emission_counts(const ChainCounts& counts, int64_t states, int64_t padded_states, float* table);
+bool chain_forward(const Chain& chain, ChainRows& rows, double* log_partitions);
+ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const float* upstream);
+// Adds the emission counts of rows [begin, end) to table [table_rows, states].
+void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
+                         int64_t end, float* table);
 
 // The recurrence of an LSTM for sentences [begin, end) of the batch.
 struct Lstm {

@@ -39,6 +39,21 @@ HWY_INLINE void transpose_four(const float* from, [[maybe_unused]] int64_t from_
 #endif
 }
 
+// Copies a matrix whose rows are not contiguous into one whose rows are.
+HWY_INLINE void copy_across(const Matrix& from, int64_t rows, int64_t columns, float* out, int64_t out_stride) {
+  for (int64_t first = 0; first < columns; first += lanes) {
+    const int64_t last = std::min(columns, first + lanes);
+    int64_t k = 0;
+    if (from.row_stride == 1 && last == first + lanes) {
+      for (; k + 4 <= rows; k += 4)
+        transpose_four(from.from(k, first).data, from.column_stride, out + k * out_stride + first, out_stride);
+    }
+    for (; k < rows; ++k) {
+      for (int64_t j = first; j < last; ++j) out[k * out_stride + j] = *from.from(k, j).data;
+    }
+  }
+}
+
 // Copies the first `columns` columns into panel [depth, width], with zeros in the rest.
 HWY_NOINLINE void pack_panel(Matrix right, int64_t depth, int64_t columns, int64_t width, float* panel) {
   if (columns < width) std::fill_n(panel, depth * width, 0.0F);
@@ -51,15 +66,15 @@ HWY_NOINLINE void pack_panel(Matrix right, int64_t depth, int64_t columns, int64
     }
     return;
   }
-  for (int64_t first = 0; first < columns; first += lanes) {
-    const int64_t last = std::min(columns, first + lanes);
-    int64_t k = 0;
-    if (right.row_stride == 1 && last == first + lanes) {
-      for (; k + 4 <= depth; k += 4)
-        transpose_four(right.from(k, first).data, right.column_stride, panel + k * width + first, width);
-    }
-    for (; k < depth; ++k) {
-      for (int64_t j = first; j < last; ++j) panel[k * width + j] = *right.from(k, j).data;
+  copy_across(right, depth, columns, panel, width);
+}
+
+void copy(const Matrix& from, int64_t rows, int64_t columns, float* out, int64_t out_stride) {
+  constexpr int64_t block = 64;
+  for (int64_t row = 0; row < rows; row += block) {
+    for (int64_t column = 0; column < columns; column += block) {
+      copy_across(from.from(row, column), std::min(block, rows - row), std::min(block, columns - column),
+                  out + row * out_stride + column, out_stride);
     }
   }
 }

@@ -261,6 +261,18 @@ TEST_CASE("bag_sum stays accurate on a long sentence and refuses bad indices", "
   CHECK_THROWS(bag_sum(table, tokens, torch::tensor({100001})));
 }
 
+TEST_CASE("transposed and its gradient match the library's", "[kernels]") {
+  in_each_setting([] {
+    torch::manual_seed(12);
+    for (const Shape& shape : {Shape{1, 5}, Shape{50, 2011}, Shape{2011, 45}}) {
+      const Tensor matrix = torch::randn(shape).requires_grad_(), upstream = torch::randn({shape[1], shape[0]});
+      const Tensor result = transposed(matrix);
+      CHECK(result.equal(matrix.t()));
+      CHECK(torch::autograd::grad({result}, {matrix}, {upstream})[0].equal(upstream.t()));
+    }
+  });
+}
+
 TEST_CASE("adam_update and its twin follow LibTorch's AdamW", "[kernels]") {
   in_each_setting([] {
     for (const auto update : {adam_update, plain::adam_update}) {
