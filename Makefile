@@ -1,4 +1,5 @@
 # Every target sets up what it needs inside the checkout: the conda-forge environment, then the build.
+SHELL := bash
 ENV := $(CURDIR)/.env
 PYTHON_ENV := $(CURDIR)/.env-python
 JOBS ?= $(shell nproc)
@@ -14,9 +15,10 @@ export CONDA_PREFIX := $(ENV)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 SOURCES = $(shell find cmake models inference train tests examples -name '*.cpp' -o -name '*.h')
+RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,enumerate,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
-.PHONY: program demo test test-python test-install lint format fuzz bench package clean
+.PHONY: program demo test test-python test-install test-docs lint format matrix fuzz bench reproduce weights package clean
 
 program: build/build.ninja
 	cmake --build build -j $(JOBS) --target lvzoo_program
@@ -35,6 +37,9 @@ test-python: program .env-python/ready
 test-install: package .env-python/ready
 	tests/install/run
 
+test-docs: program
+	tests/docs/run
+
 lint: program .env-python/ready
 	clang-format --dry-run --Werror $(SOURCES)
 	printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build --extra-arg=-I"$(CURDIR)"
@@ -47,6 +52,29 @@ package: program
 
 bench: program .env-peers/ready .env-jax/ready
 	.env-peers/bin/python bench/ratios.py "$(or $(DATA),$(error give DATA=FOLDER; see bench/README.md))" $(WORKLOADS)
+
+# Recipes name their data as data/..., and the runs that they start from by name. A finished run is kept.
+reproduce: $(addprefix runs/reproduce/,$(addsuffix /result.json,$(RECIPES)))
+
+runs/reproduce/%/result.json: | program
+	mkdir -p runs/reproduce
+	ln -sfn "$$(realpath "$(or $(DATA),$(error give DATA=FOLDER; see docs/results.md))")" runs/reproduce/data
+	cd runs/reproduce && if [ -f $*/config.json ]; then ../../build/lvzoo resume $*; \
+	  else ../../build/lvzoo train --config ../../recipes/$*.toml --out $*; fi
+
+runs/reproduce/rnnlm-mixture/result.json: | runs/reproduce/mixture/result.json
+runs/reproduce/sbn-200-best/result.json: | runs/reproduce/sbn-200-vimco/result.json
+runs/reproduce/sbn/result.json: | runs/reproduce/sbn-deep-vimco/result.json
+runs/reproduce/vae/result.json: | runs/reproduce/vae-reparam/result.json
+
+# Reports show the data, so they stay behind, as do checkpoints and this machine's paths.
+weights: $(patsubst weights/%/config.json,runs/reproduce/%/result.json,$(wildcard weights/*/config.json))
+	for run in $(^D); do cp $$run/{*.json,metrics.jsonl,model.safetensors} weights/$${run##*/}; done
+	sed -i 's|$(CURDIR)/runs/reproduce/||' weights/*/config.json
+
+matrix: program
+	sed -i '/^|/,$$d' docs/matrix.md
+	build/lvzoo list >> docs/matrix.md
 
 fuzz: .env/ready
 	tests/fuzz/run build-fuzz $(or $(SECONDS),300)

@@ -73,7 +73,7 @@ Tensor multi_sample_bound(const Support& support, int64_t samples) {
 
 Tensor chain_elbo(const Model& model, const Batch& batch, const MarkovChain& q, double kl_weight) {
   const auto posterior = model.posterior(batch);
-  const Tensor elbo = dynamic_cast<const Chain&>(*posterior).lower_bound(q);
+  Tensor elbo = dynamic_cast<const Chain&>(*posterior).lower_bound(q);
   if (kl_weight == 1) return elbo;
   const auto tables = posterior->potentials();
   const Chain prior(tables[0], tables[1], torch::zeros_like(tables[2].narrow(0, 0, 1)), torch::zeros_like(batch.x),

@@ -115,6 +115,15 @@ TEST_CASE("bernoulli_sample draws with the logits' probabilities", "[kernels]") 
   CHECK(error_of(draws.mean(0), logits.sigmoid()) < 0.01);
   CHECK(draws.select(1, 0).sum().item<double>() == 0);
   CHECK(draws.select(1, 4).sum().item<double>() == 40000);
+
+  in_each_setting([] {
+    torch::manual_seed(2);
+    for (const Shape& shape : {Shape{37, 211}, Shape{211}, Shape{3, 1, 211}}) {
+      const Tensor many = torch::randn(shape);
+      const Shape drawn = shape.size() == 1 ? Shape{5, 211} : Shape{3, 37, 211};
+      CHECK(bernoulli_sample(4, many, drawn).equal(uniform(4, drawn, many.options()).lt_(many.sigmoid())));
+    }
+  });
 }
 
 TEST_CASE("linear matches LibTorch's", "[kernels]") {
@@ -138,6 +147,9 @@ TEST_CASE("linear matches LibTorch's", "[kernels]") {
     check_against_twin(fused_linear, library_linear, {bits, weight});
   }
   check_against_twin(fused_linear, library_linear, {torch::randn({4, 3, 5}).transpose(0, 2), torch::randn({4, 6}).t()});
+  // Large enough to be shared out in pieces, in each of its three products.
+  check_against_twin(fused_linear, library_linear,
+                     {torch::randn({499, 131}), torch::randn({523, 131}), torch::randn({523})});
   check_against_twin(fused_linear, library_linear, {torch::randn({4}), torch::randn({6, 4}), torch::randn({6})});
   check_against_twin(fused_linear, library_linear, {torch::ones({50, 99}), torch::randn({70, 99})});
 }
