@@ -15,6 +15,7 @@ export CONDA_PREFIX := $(ENV)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 SOURCES = $(shell find cmake models inference train tests examples -name '*.cpp' -o -name '*.h')
+CMAKE_FLAGS := -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,enumerate,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
@@ -40,9 +41,15 @@ test-install: package .env-python/ready
 test-docs: program
 	tests/docs/run
 
-lint: program .env-python/ready
+# clang-tidy walks all of LibTorch's headers for each file that it is given, so it gets the files joined.
+lint: .env/ready .env-python/ready
 	clang-format --dry-run --Werror $(SOURCES)
-	printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build --extra-arg=-I"$(CURDIR)"
+	cmake -B build-lint $(CMAKE_FLAGS) -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
+	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=ERROR
+	{ sed -n 's/.*"file": "\(.*\)".*/\1/p' build-lint/compile_commands.json | grep -v '/embedded.cpp$$' | sort; \
+	  find examples tests/fuzz -name '*.cpp'; } | \
+	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy --quiet -p build-lint --extra-arg=-I"$(CURDIR)" \
+	  --extra-arg=-I"$(CURDIR)/build-lint/include"
 	$(PYTHON_ENV)/bin/ruff check .
 	$(PYTHON_ENV)/bin/ruff format --check .
 	$(PYTHON_ENV)/bin/mypy
@@ -87,8 +94,7 @@ clean:
 
 # LibTorch does the arithmetic, so -O1 costs no speed and builds sooner; CMakeLists.txt raises it for our own loops.
 build/build.ninja: .env/ready
-	cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_PREFIX_PATH="$(ENV)" \
-	  -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_LINKER_TYPE=LLD \
+	cmake -B build $(CMAKE_FLAGS) -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_LINKER_TYPE=LLD \
 	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp"
 
 define create_environment

@@ -5,7 +5,7 @@
 namespace lvzoo {
 namespace {
 
-ImportedTables read_tables(const Json& tables, int64_t words) {
+ImportedTables read_factorial_hmm(const Json& tables, int64_t words) {
   const Tensor start = read_log_table(tables, "start", {-1, -1});
   const int64_t chains = start.size(0);
   const int64_t states = start.size(1);
@@ -48,7 +48,7 @@ ModelSpec FactorialHmm::spec() {
       .defaults = [](const Options&) -> Options {
         return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"epochs", "20"}, {"patience", "3"}};
       },
-      .read_tables = read_tables,
+      .read_tables = read_factorial_hmm,
   };
 }
 

@@ -9,7 +9,7 @@ ChainTables as_one_chain(const std::vector<Tensor>& log_tables) {
   return {log_tables[0].unsqueeze(0), log_tables[1].unsqueeze(0), log_tables[2].unsqueeze(0)};
 }
 
-ImportedTables read_tables(const Json& tables, int64_t words) {
+ImportedTables read_hmm(const Json& tables, int64_t words) {
   const Tensor start = read_log_table(tables, "start", {-1});
   const int64_t states = start.size(0);
   return {{{"states", std::to_string(states)}},
@@ -43,7 +43,7 @@ ModelSpec Hmm::spec() {
       .defaults = [](const Options&) -> Options {
         return {{"lr", "0.05"}, {"guide-lr", "0.003"}, {"epochs", "30"}, {"patience", "5"}};
       },
-      .read_tables = read_tables,
+      .read_tables = read_hmm,
   };
 }
 

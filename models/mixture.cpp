@@ -16,7 +16,7 @@ Tensor component_scores(const Batch& batch, const Tensor& log_emission) {
   return selected(off_and_on(batch.x).flatten(1).mm(selectable(log_emission).flatten(1).t()));
 }
 
-ImportedTables read_tables(const Json& tables, int64_t words) {
+ImportedTables read_mixture(const Json& tables, int64_t words) {
   const Tensor prior = read_log_table(tables, "prior", {-1});
   const Tensor emission = words > 0 ? read_table(tables, "emission", {prior.size(0), words})
                                     : off_and_on(read_table(tables, "emission", {prior.size(0), -1}));
@@ -79,7 +79,7 @@ ModelSpec Mixture::spec() {
       .defaults = [](const Options&) -> Options {
         return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}, {"epochs", "50"}};
       },
-      .read_tables = read_tables,
+      .read_tables = read_mixture,
   };
 }
 

@@ -12,7 +12,7 @@ Grammar as_grammar(const std::vector<Tensor>& log_tables) {
           torch::cat({phrase_rules.slice(1, symbols * symbols), log_tables[2]})};
 }
 
-ImportedTables read_tables(const Json& tables, int64_t words) {
+ImportedTables read_pcfg(const Json& tables, int64_t words) {
   const Tensor root = read_log_table(tables, "root", {-1});
   const int64_t symbols = root.size(0);
   const Tensor binary = read_table(tables, "binary", {symbols, symbols, symbols}).flatten(1);
@@ -60,7 +60,7 @@ ModelSpec Pcfg::spec() {
       .defaults = [](const Options&) -> Options {
         return {{"lr", "0.05"}, {"epochs", "20"}, {"patience", "3"}, {"max-length", "40"}};
       },
-      .read_tables = read_tables,
+      .read_tables = read_pcfg,
       .emits_end = false,
   };
 }

@@ -9,7 +9,7 @@
 namespace lvzoo {
 namespace {
 
-ImportedTables read_tables(const Json& tables, int64_t /*words*/) {
+ImportedTables read_sbn(const Json& tables, int64_t /*words*/) {
   const Json layers = tables.value("layers", Json());
   if (!layers.is_array() || layers.empty()) throw InputError("'layers' must be a list that is not empty");
   const auto has_lateral = [](const Json& layer) { return layer.contains("lateral"); };
@@ -149,7 +149,7 @@ ModelSpec Sbn::spec() {
         const LatentSpace latent{LatentKind::Bits, options.sizes("layers")};
         return {{"lr", fmt::format("{:.2g}", 0.1 * std::pow(std::max<int64_t>(latent.units(), 8), -0.8))}};
       },
-      .read_tables = read_tables,
+      .read_tables = read_sbn,
   };
 }
 

@@ -3,6 +3,8 @@
 #include <lvzoo/train/score.h>
 #include <lvzoo/train/trainer.h>
 
+#include <fmt/format.h>
+
 namespace lvzoo {
 namespace {
 
@@ -42,6 +44,7 @@ double Candidate::validation_mean() const {
 
 std::vector<Candidate> ranked(const std::vector<std::vector<Candidate>>& entries) {
   std::vector<Candidate> ranking;
+  ranking.reserve(entries.size());
   for (const auto& candidates : entries) {
     // A rate at which some seeds diverge must not win on the strength of the survivors.
     ranking.push_back(std::ranges::min(candidates, {},
@@ -83,7 +86,7 @@ Json summarize(const std::vector<Candidate>& ranking) {
              {"lr", candidate.recipe.options.real("lr")},
              {"valid_nll_mean", mean("/valid/nll")}};
     for (const std::string figure : {"elbo", "kl", "perplexity", "many_to_one"})
-      row[figure + "_mean"] = mean("/" + split + "/" + figure);
+      row[figure + "_mean"] = mean(fmt::format("/{}/{}", split, figure));
     row["difference"] = finite_or_null(difference.mean);
     row["difference_ci95"] = finite_or_null(difference.half_width);
     row["tied_with_best"] =

@@ -107,7 +107,7 @@ void add_elbos(const Run& run, const Batch& batch, Columns& columns, Random& ran
   const bool continuous = model.latent().kind == LatentKind::Gaussian;
   const LocalProblem local{model, run.guide->family(), batch, exact && !continuous ? 0 : 16};
   const auto elbo = [&](const Tensor& encoded) {
-    const auto q = local.family.distribution(batch, encoded);
+    auto q = local.family.distribution(batch, encoded);
     if (exact) return exact_elbo(model, batch, {[&] { return q; }});
     return importance_estimate(model, batch, *q, run.recipe.options.integer("eval-samples"), random).elbo;
   };

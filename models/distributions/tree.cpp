@@ -28,9 +28,9 @@ struct Children {
 };
 
 // The best parse of one sentence (Cocke, Kasami and Younger).
-class Parser {
+class BestParse {
  public:
-  Parser(const Tensor& binary, const double* leaves, int64_t length)
+  BestParse(const Tensor& binary, const double* leaves, int64_t length)
       : rules_(binary.data_ptr<double>()),
         branching_(binary.size(0)),
         symbols_(binary.size(1)),
@@ -171,7 +171,7 @@ Tensor Tree::best() const {
   const Tensor leaves = on_host(leaves_);
   const Tensor spans = torch::full({leaves.size(0), 2 * leaves.size(1) - 1, 3}, -1, torch::kLong);
   for (int64_t b = 0; b < leaves.size(0); ++b) {
-    Parser(binary, leaves[b].data_ptr<double>(), lengths_[b].item<int64_t>())
+    BestParse(binary, leaves[b].data_ptr<double>(), lengths_[b].item<int64_t>())
         .write_best(root.data_ptr<double>(), spans[b].data_ptr<int64_t>());
   }
   return spans.to(root_.device());

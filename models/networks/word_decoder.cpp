@@ -85,7 +85,7 @@ std::vector<Option> WordDecoder::options() {
 }
 
 double WordDecoder::footprint(int64_t length) const {
-  return 48.0 * static_cast<double>(length * (output_weight_.size(1) + embedding_.size(1) / 4));
+  return static_cast<double>(length * (48 * output_weight_.size(1) + 12 * embedding_.size(1)));
 }
 
 }  // namespace lvzoo

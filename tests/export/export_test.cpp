@@ -10,6 +10,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -70,13 +71,13 @@ class Loader {
   std::vector<std::function<void(Answers)>> checks_;
 };
 
-struct Variant {
+struct Exported {
   std::string model;
   std::string inference;
   Options options;
 };
 
-std::vector<Variant> variants() {
+std::vector<Exported> every_export() {
   return {{"sbn", "exact", {{"layers", "4,3"}}},
           {"sbn", "rws", {{"layers", "3,2"}, {"autoregressive", "true"}}},
           {"sbn", "gibbs", {{"layers", "14,8"}, {"autoregressive", "true"}, {"guide-hidden", "5,4"}}},
@@ -100,7 +101,7 @@ std::vector<Variant> variants() {
           {"vae", "semi-amortized", {{"latent", "3"}, {"hidden", "4,5"}, {"learn-prior", "true"}}}};
 }
 
-Run built(const Variant& variant, Lines words = {"<unk>", "</s>", "a", "b", "c"}) {
+Run built(const Exported& variant, Lines words = {"<unk>", "</s>", "a", "b", "c"}) {
   const Options options = tiny_sizes(variant.model).with({{"guide-embedding", "3"}}).with(variant.options);
   const Recipe recipe = resolve(registry(), variant.model, variant.inference, options);
   const bool bits = recipe.model.modalities.front() == Modality::Bits || recipe.options.text("data-kind") == "bits";
@@ -114,7 +115,7 @@ Run built(const Variant& variant, Lines words = {"<unk>", "</s>", "a", "b", "c"}
 }
 
 // A run with these probabilities for its tables, as `import` makes it.
-Run with_tables(const Variant& variant, const Lines& words, const std::map<std::string, std::vector<double>>& tables) {
+Run with_tables(const Exported& variant, const Lines& words, const std::map<std::string, std::vector<double>>& tables) {
   Run run = built({variant.model, variant.inference, variant.options.with({{"precision", "float64"}})}, words);
   const torch::NoGradGuard no_gradient;
   for (const auto& [name, tensor] : named_tensors(*run.model, "")) {
@@ -252,7 +253,7 @@ void expect_text(Loader& loader, const Batch& batch, const Lines& expected) {
 }  // namespace
 
 TEST_CASE("An export scores, infers and samples as its model does, with LibTorch alone", "[export]") {
-  const Variant variant = GENERATE(from_range(variants()));
+  const Exported variant = GENERATE(from_range(every_export()));
   CAPTURE(variant.model, variant.inference, variant.options.values());
   const Run run = built(variant);
   const torch::NoGradGuard no_gradient;
@@ -271,8 +272,8 @@ TEST_CASE("An export scores, infers and samples as its model does, with LibTorch
 }
 
 TEST_CASE("The export tests leave out no model", "[export]") {
-  const std::vector<Variant> tested = variants();
-  for (const std::string& model : model_names()) CHECK(std::ranges::count(tested, model, &Variant::model) > 0);
+  const std::vector<Exported> tested = every_export();
+  for (const std::string& model : model_names()) CHECK(std::ranges::count(tested, model, &Exported::model) > 0);
 }
 
 TEST_CASE("An exported HMM gives the likelihoods known by hand, and refuses bad input", "[export]") {

@@ -98,8 +98,7 @@ TEST_CASE("probabilities sum to one, and simulation agrees with them") {
 }
 
 TEST_CASE("with an end symbol, a sentence is as likely as simulation finds it") {
-  const std::string name =
-      GENERATE("mixture", "rnnlm-mixture", "hmm", "factorial-hmm", "gaussian-bow", "crnnlm");
+  const std::string name = GENERATE("mixture", "rnnlm-mixture", "hmm", "factorial-hmm", "gaussian-bow", "crnnlm");
   CAPTURE(name);
   const torch::NoGradGuard no_gradient;
   const Run run = tiny_run(name, "exact");

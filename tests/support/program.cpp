@@ -3,6 +3,7 @@
 #include <lvzoo/train/store/files.h>
 
 #include <catch2/catch_test_macros.hpp>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

@@ -40,9 +40,9 @@ auto seeded(Compute compute) {
   return result;
 }
 
-class Comparison {
+class SelfCheck {
  public:
-  Comparison(const Run& run, const torch::jit::Module& exported) : run_(run), model_(*run.model), exported_(exported) {}
+  SelfCheck(const Run& run, const torch::jit::Module& exported) : run_(run), model_(*run.model), exported_(exported) {}
 
   Batch exported_samples(int64_t count) {
     const c10::IValue drawn = seeded([&] { return exported_.run_method("sample", count, kLongestSentence); });
@@ -114,10 +114,10 @@ void check_export(const Run& run, const std::string& bytes) {
   // Optimizing a graph takes longer than the two calls that it would serve.
   const torch::jit::GraphOptimizerEnabledGuard unoptimized(false);
   std::istringstream file(bytes);
-  Comparison comparison(run, torch::jit::load(file, run.model->tensor_options().device()));
+  SelfCheck self(run, torch::jit::load(file, run.model->tensor_options().device()));
   Random random = run.random("export");
-  comparison.check(run.model->simulate(5, random, {.max_length = kLongestSentence}).batch);
-  comparison.check(comparison.exported_samples(3));
+  self.check(run.model->simulate(5, random, {.max_length = kLongestSentence}).batch);
+  self.check(self.exported_samples(3));
 }
 
 }  // namespace lvzoo

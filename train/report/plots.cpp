@@ -11,16 +11,16 @@ namespace {
 
 constexpr Style reference_style{muted_ink, 1.2, "4 4"};
 
-using Rows = std::vector<const Json*>;
+using Epochs = std::vector<const Json*>;
 
-std::map<double, Rows> rows_by_restart(const Json& curve) {
-  std::map<double, Rows> restarts;
+std::map<double, Epochs> rows_by_restart(const Json& curve) {
+  std::map<double, Epochs> restarts;
   for (const auto& row : list(curve)) restarts[number(row, "restart").value_or(0)].push_back(&row);
   return restarts;
 }
 
-Rows best_restart(const Json& curve) {
-  Rows best;
+Epochs best_restart(const Json& curve) {
+  Epochs best;
   double best_nll = HUGE_VAL;
   for (const auto& [restart, rows] : rows_by_restart(curve)) {
     double nll = HUGE_VAL;

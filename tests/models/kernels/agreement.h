@@ -7,12 +7,15 @@
 #include <hwy/targets.h>
 
 #include <functional>
+#include <limits>
 #include <vector>
 
 namespace lvzoo::kernels::testing {
 
 using Tensors = std::vector<Tensor>;
 using Function = std::function<Tensor(const Tensors&)>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // The largest difference, as a share of the largest expected magnitude. Infinities must match; NaN never does.
 inline double error_of(const Tensor& actual, const Tensor& expected) {

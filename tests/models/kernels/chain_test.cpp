@@ -7,8 +7,6 @@
 namespace lvzoo::kernels::testing {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 // Both take {start, transition, emission}.
 Function fused_chain(const Tensor& rows, const Tensor& lengths) {
   return [=](const Tensors& in) { return chain_log_partition(in[0], in[1], in[2], rows, lengths); };

@@ -8,7 +8,6 @@ namespace lvzoo::kernels::testing {
 namespace {
 
 using Shape = std::vector<int64_t>;
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Tensor fused_bernoulli(const Tensors& in) { return bernoulli_log_prob(in[0], in[1]); }
 Tensor textbook_bernoulli(const Tensors& in) {
