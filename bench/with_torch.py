@@ -30,7 +30,8 @@ def descend(optimizer: torch.optim.Adam, loss: Tensor) -> None:
 
 
 def log_bernoulli(logits: Tensor, value: Tensor) -> Tensor:
-    return -F.binary_cross_entropy_with_logits(*torch.broadcast_tensors(logits, value), reduction="none").sum(-1)
+    logits, value = torch.broadcast_tensors(logits, value)
+    return -F.binary_cross_entropy_with_logits(logits, value, reduction="none").sum(-1)
 
 
 class Sbn(nn.Module):
