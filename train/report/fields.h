@@ -51,6 +51,7 @@ inline std::string compact(std::optional<double> value) {
 
 inline std::string fixed(std::optional<double> value, int decimals) {
   if (!value) return "";
+  if (std::abs(*value) < 0.5 * std::pow(10, -decimals)) value = 0;  // never "-0.00"
   return std::abs(*value) < 1e7 ? fmt::format("{:.{}f}", *value, decimals) : compact(value);
 }
 
