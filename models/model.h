@@ -25,6 +25,8 @@ enum class LatentKind {
 struct LatentSpace {
   LatentKind kind;
   std::vector<int64_t> sizes;
+  // For bits: the share that is on before training. Layers that read the bits subtract it from them.
+  double activity = 0.5;
 
   int64_t units() const { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}); }
 };

@@ -78,6 +78,11 @@ Option Option::share(std::string name, double fallback, std::string help) {
                      [](double x) { return x >= 0 && x < 1; });
 }
 
+Option Option::probability(std::string name, double fallback, std::string help) {
+  return real_option(std::move(name), fallback, std::move(help), "above 0 and below 1",
+                     [](double x) { return x > 0 && x < 1; });
+}
+
 Option Option::choice(std::string name, std::vector<std::string> choices, std::string help) {
   std::string fallback = choices.front();
   std::string expects = fmt::format("one of {}", fmt::join(choices, ", "));

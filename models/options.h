@@ -24,6 +24,7 @@ struct Option {
   static Option positive(std::string name, double fallback, std::string help);
   static Option non_negative(std::string name, double fallback, std::string help);
   static Option share(std::string name, double fallback, std::string help);                    // from 0, below 1
+  static Option probability(std::string name, double fallback, std::string help);              // above 0, below 1
   static Option choice(std::string name, std::vector<std::string> choices, std::string help);  // default first
   static Option sizes(std::string name, std::string fallback, std::string help);               // "200,200" or "none"
   static Option text(std::string name, std::string help);

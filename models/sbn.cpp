@@ -37,14 +37,16 @@ ImportedTables read_sbn(const Json& tables, int64_t /*words*/) {
     add(layers.size() - hidden.size(), bias, layer, "lateral");
   }
   imported.options = {{"layers", fmt::format("{}", fmt::join(hidden, ","))},
-                      {"autoregressive", autoregressive ? "true" : "false"}};
+                      {"autoregressive", autoregressive ? "true" : "false"},
+                      {"activity", "0.5"}};
   imported.width = bias.size(0);
   return imported;
 }
 
 }  // namespace
 
-SigmoidLayer::SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autoregressive) {
+SigmoidLayer::SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autoregressive, double activity)
+    : activity_(activity) {
   const int64_t size = initial_bias.size(0);
   if (above > 0) weight = register_parameter("weight", initial_weights({size, above}, 0.5 / std::sqrt(above)));
   bias = register_parameter("bias", initial_bias);
@@ -52,7 +54,7 @@ SigmoidLayer::SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autor
 }
 
 Tensor SigmoidLayer::logits_from(const Tensor& above) const {
-  return weight.defined() ? kernels::linear(above - 0.5, weight, bias) : bias;
+  return weight.defined() ? kernels::linear(above - activity_, weight, bias) : bias;
 }
 
 Tensor SigmoidLayer::logits(const Tensor& above, const Tensor& own) const {
@@ -76,14 +78,14 @@ Tensor SigmoidLayer::sample(const Tensor& above, int64_t count, Sampler& sampler
   return torch::cat(units, 2);
 }
 
-Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive)
-    : Model(data, {LatentKind::Bits, hidden}) {
+Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive, double activity)
+    : Model(data, {LatentKind::Bits, hidden, activity}) {
   if (hidden.empty()) throw InputError("--layers needs at least one hidden layer");
   for (size_t index = 0; index <= hidden.size(); ++index) {
-    const Tensor bias = index == 0 ? data.frequency.logit() : torch::zeros({hidden[index - 1]});
+    const Tensor bias = (index == 0 ? data.frequency : torch::full({hidden[index - 1]}, activity)).logit();
     const int64_t above = index < hidden.size() ? hidden[index] : 0;
-    layers_.push_back(
-        register_module(fmt::format("layer{}", index), std::make_shared<SigmoidLayer>(above, bias, autoregressive)));
+    layers_.push_back(register_module(fmt::format("layer{}", index),
+                                      std::make_shared<SigmoidLayer>(above, bias, autoregressive, activity)));
   }
 }
 
@@ -139,10 +141,12 @@ ModelSpec Sbn::spec() {
       .summary = "sigmoid belief net over binary vectors",
       .modalities = {Modality::Bits},
       .options = {Option::sizes("layers", "10", "hidden layers, nearest the data first"),
-                  Option::flag("autoregressive", "also connect each unit to the earlier units of its layer")},
+                  Option::flag("autoregressive", "also connect each unit to the earlier units of its layer"),
+                  Option::probability("activity", 0.5, "share of the hidden units that are on before training")},
       .make =
           [](const DataShape& data, const Options& options) {
-            return std::make_shared<Sbn>(data, options.sizes("layers"), options.flag("autoregressive"));
+            return std::make_shared<Sbn>(data, options.sizes("layers"), options.flag("autoregressive"),
+                                         options.real("activity"));
           },
       .defaults = [](const Options& options) -> Options {
         // Adam moves every weight by about the learning rate, so a unit with more parents needs a lower one.

@@ -6,11 +6,11 @@
 namespace lvzoo {
 
 // Units s [..., n] of a belief net, given the layer above:
-//   P(s_i = 1) = sigmoid(bias_i + weight_i . (above - 1/2) + sum_{j < i} lateral_ij s_j)
-// Centring the parents changes what the bias means but not the family, and deep nets train faster for it.
+//   P(s_i = 1) = sigmoid(bias_i + weight_i . (above - activity) + sum_{j < i} lateral_ij s_j)
+// Centring the parents changes what the bias means but not the family, and nets train faster for it.
 class SigmoidLayer : public torch::nn::Module {
  public:
-  SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autoregressive);
+  SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autoregressive, double activity);
 
   // The part of the logits that comes from the bias and the layer above, which the top layer leaves undefined.
   Tensor logits_from(const Tensor& above) const;
@@ -19,7 +19,7 @@ class SigmoidLayer : public torch::nn::Module {
   Tensor sample(const Tensor& above, int64_t count, Sampler& sampler, double temperature) const;
 
   // The same layer written for parents that are 0 or 1.
-  Tensor uncentred_bias() const { return weight.defined() ? bias - 0.5 * weight.sum(1) : bias; }
+  Tensor uncentred_bias() const { return weight.defined() ? bias - activity_ * weight.sum(1) : bias; }
   Tensor lateral() const { return lateral_.defined() ? lateral_.tril(-1) : Tensor(); }
 
   Tensor weight;  // [n, above]; undefined in the top layer
@@ -27,13 +27,14 @@ class SigmoidLayer : public torch::nn::Module {
 
  private:
   Tensor lateral_;
+  double activity_;
 };
 
 // The sigmoid belief net (Neal 1992): layers of binary units, each conditioned on the layer above and, if
 // autoregressive, on the earlier units of its own. layers()[0] is visible, and layers()[l + 1] holds z[l].
 class Sbn : public Model, public Blockwise {
  public:
-  Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive = false);
+  Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive = false, double activity = 0.5);
   static ModelSpec spec();
 
   Terms log_prior(const Batch& batch, const Latents& z) const override;

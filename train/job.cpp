@@ -78,6 +78,13 @@ void Job::initialize() {
   const fs::path path = fs::path(start) / kWeightsFile;
   const NamedTensors stored = read_tensors(path).tensors;
   copy_tensors(under_prefix(stored, "model."), named_tensors(*run_.model, "model."), path.string());
+  const LatentSpace& latent = run_.model->latent();
+  if (latent.kind == LatentKind::Bits) {
+    const double activity = Run::open(registry_, start, {{"device", "cpu"}}).model->latent().activity;
+    if (activity != latent.activity) {
+      throw InputError(fmt::format("--init {}: its weights hold only for --activity {}", start, activity));
+    }
+  }
   // Guides that compete on a frozen model all start untrained.
   const NamedTensors stored_guide = under_prefix(stored, "guide.");
   if (run_.guide && !run_.recipe.frozen() && !stored_guide.empty()) {

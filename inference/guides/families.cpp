@@ -8,13 +8,13 @@ namespace {
 
 class BernoulliStack : public Distribution {
  public:
-  BernoulliStack(Tensor first_logits, std::vector<std::shared_ptr<Dense>> upward)
-      : first_logits_(std::move(first_logits)), upward_(std::move(upward)) {}
+  BernoulliStack(Tensor first_logits, std::vector<std::shared_ptr<Dense>> upward, double activity)
+      : first_logits_(std::move(first_logits)), upward_(std::move(upward)), activity_(activity) {}
 
   Draw draw(int64_t samples, Sampler& sampler) const override {
     Draw draw = Bernoulli(first_logits_).draw(samples, sampler);
     for (const auto& layer : upward_) {
-      const Tensor logits = layer->forward(draw.z.back() - 0.5);
+      const Tensor logits = layer->forward(draw.z.back() - activity_);
       draw.z.push_back(sampler.bits(logits, logits.sizes()));
       draw.log_prob.push_back(Bernoulli(logits).log_density(draw.z.back()));
     }
@@ -24,26 +24,28 @@ class BernoulliStack : public Distribution {
   Terms log_prob(const Latents& z) const override {
     Terms terms{Bernoulli(first_logits_).log_density(z.front())};
     for (size_t l = 0; l < upward_.size(); ++l)
-      terms.push_back(Bernoulli(upward_[l]->forward(z[l] - 0.5)).log_density(z[l + 1]));
+      terms.push_back(Bernoulli(upward_[l]->forward(z[l] - activity_)).log_density(z[l + 1]));
     return terms;
   }
 
  private:
   Tensor first_logits_;
   std::vector<std::shared_ptr<Dense>> upward_;
+  double activity_;
 };
 
 }  // namespace
 
-BitLayers::BitLayers(const std::vector<int64_t>& sizes) : first_(sizes.front()) {
+BitLayers::BitLayers(const LatentSpace& latent) : first_(latent.sizes.front()), activity_(latent.activity) {
+  const std::vector<int64_t>& sizes = latent.sizes;
   for (size_t l = 1; l < sizes.size(); ++l) {
-    upward_.push_back(
-        register_module("layer" + std::to_string(l), std::make_shared<Dense>(sizes[l - 1], sizes[l], 0.5)));
+    upward_.push_back(register_module("layer" + std::to_string(l),
+                                      std::make_shared<Dense>(sizes[l - 1], sizes[l], 0.5, initial_logits(sizes[l]))));
   }
 }
 
 std::shared_ptr<Distribution> BitLayers::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
-  return std::make_shared<BernoulliStack>(encoded, upward_);
+  return std::make_shared<BernoulliStack>(encoded, upward_, activity_);
 }
 
 std::shared_ptr<Distribution> Categories::distribution(const Batch& /*batch*/, const Tensor& encoded) const {

@@ -6,15 +6,19 @@
 namespace lvzoo {
 
 // A recognition network (Hinton et al. 1995). The encoder gives the first layer's logits, and each layer above is
-// q(z_l+1 | z_l) = Bernoulli(sigmoid(W (z_l - 1/2) + b)).
+// q(z_l+1 | z_l) = Bernoulli(sigmoid(W (z_l - activity) + b)).
 class BitLayers : public Family {
  public:
-  explicit BitLayers(const std::vector<int64_t>& sizes);
+  explicit BitLayers(const LatentSpace& latent);
   std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
   int64_t inputs() const override { return first_; }
+  Tensor initial_inputs() const override { return initial_logits(first_); }
 
  private:
+  Tensor initial_logits(int64_t units) const { return torch::full({units}, activity_).logit(); }
+
   int64_t first_;
+  double activity_;
   std::vector<std::shared_ptr<Dense>> upward_;
 };
 

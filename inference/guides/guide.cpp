@@ -19,7 +19,7 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const Options& options
 
 std::shared_ptr<Family> make_family(const LatentSpace& latent, const Options& options) {
   const std::string& name = options.text("guide");
-  if (latent.kind == LatentKind::Bits) return std::make_shared<BitLayers>(latent.sizes);
+  if (latent.kind == LatentKind::Bits) return std::make_shared<BitLayers>(latent);
   if (latent.kind == LatentKind::Category) return std::make_shared<Categories>(latent.units());
   if (latent.kind == LatentKind::Chains)
     return std::make_shared<Chains>(latent.sizes[0], latent.sizes[1], name != "factorized");
@@ -32,7 +32,8 @@ std::shared_ptr<Family> make_family(const LatentSpace& latent, const Options& op
 
 Guide::Guide(std::shared_ptr<Encoder> encoder, std::shared_ptr<Family> family)
     : encoder_(register_module("encoder", std::move(encoder))),
-      head_(register_module("head", std::make_shared<Dense>(encoder_->outputs(), family->inputs(), 0.5))),
+      head_(register_module(
+          "head", std::make_shared<Dense>(encoder_->outputs(), family->inputs(), 0.5, family->initial_inputs()))),
       family_(register_module("family", std::move(family))) {}
 
 std::vector<Option> guide_options() {

@@ -19,6 +19,8 @@ class Family : public torch::nn::Module {
  public:
   virtual std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const = 0;
   virtual int64_t inputs() const = 0;
+  // The parameters about which an untrained guide's lie.
+  virtual Tensor initial_inputs() const { return torch::zeros({inputs()}); }
 };
 
 class Guide : public torch::nn::Module {

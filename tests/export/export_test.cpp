@@ -78,27 +78,28 @@ struct Exported {
 };
 
 std::vector<Exported> every_export() {
-  return {{"sbn", "exact", {{"layers", "4,3"}}},
-          {"sbn", "rws", {{"layers", "3,2"}, {"autoregressive", "true"}}},
-          {"sbn", "gibbs", {{"layers", "14,8"}, {"autoregressive", "true"}, {"guide-hidden", "5,4"}}},
-          {"mixture", "em", {}},
-          {"mixture", "em", {{"data-kind", "bits"}}},
-          {"rnnlm-mixture", "exact", {}},
-          {"rnnlm-mixture", "exact", {{"shared-net", "true"}}},
-          {"hmm", "em", {{"states", "3"}, {"no-eos", "true"}}},
-          {"neural-hmm", "vimco", {{"states", "3"}}},
-          {"factorial-hmm", "exact", {{"chains", "3"}, {"states", "3"}}},
-          {"factorial-hmm", "rws", {{"chains", "8"}, {"states", "3"}}},
-          {"factorial-hmm", "rws:guide=factorized", {{"chains", "13"}}},
-          {"pcfg", "em", {{"preterminals", "0"}, {"no-eos", "true"}}},
-          {"pcfg", "exact", {{"precision", "float64"}}},
-          {"neural-pcfg", "exact", {{"preterminals", "3"}}},
-          {"gaussian-bow", "exact", {{"latent", "2"}, {"learn-prior", "true"}}},
-          {"gaussian-bow", "iwae:guide=planar", {{"latent", "3"}, {"guide-hidden", "4"}}},
-          {"crnnlm", "exact", {{"latent", "1"}}},
-          {"crnnlm", "flow", {{"latent", "3"}}},
-          {"vae", "reparam", {{"latent", "2"}}},
-          {"vae", "semi-amortized", {{"latent", "3"}, {"hidden", "4,5"}, {"learn-prior", "true"}}}};
+  return {
+      {"sbn", "exact", {{"layers", "4,3"}}},
+      {"sbn", "rws", {{"layers", "3,2"}, {"autoregressive", "true"}}},
+      {"sbn", "gibbs", {{"layers", "14,8"}, {"autoregressive", "true"}, {"guide-hidden", "5,4"}, {"activity", "0.2"}}},
+      {"mixture", "em", {}},
+      {"mixture", "em", {{"data-kind", "bits"}}},
+      {"rnnlm-mixture", "exact", {}},
+      {"rnnlm-mixture", "exact", {{"shared-net", "true"}}},
+      {"hmm", "em", {{"states", "3"}, {"no-eos", "true"}}},
+      {"neural-hmm", "vimco", {{"states", "3"}}},
+      {"factorial-hmm", "exact", {{"chains", "3"}, {"states", "3"}}},
+      {"factorial-hmm", "rws", {{"chains", "8"}, {"states", "3"}}},
+      {"factorial-hmm", "rws:guide=factorized", {{"chains", "13"}}},
+      {"pcfg", "em", {{"preterminals", "0"}, {"no-eos", "true"}}},
+      {"pcfg", "exact", {{"precision", "float64"}}},
+      {"neural-pcfg", "exact", {{"preterminals", "3"}}},
+      {"gaussian-bow", "exact", {{"latent", "2"}, {"learn-prior", "true"}}},
+      {"gaussian-bow", "iwae:guide=planar", {{"latent", "3"}, {"guide-hidden", "4"}}},
+      {"crnnlm", "exact", {{"latent", "1"}}},
+      {"crnnlm", "flow", {{"latent", "3"}}},
+      {"vae", "reparam", {{"latent", "2"}}},
+      {"vae", "semi-amortized", {{"latent", "3"}, {"hidden", "4,5"}, {"learn-prior", "true"}}}};
 }
 
 Run built(const Exported& variant, Lines words = {"<unk>", "</s>", "a", "b", "c"}) {

@@ -61,8 +61,9 @@ TEST_CASE("unbiased estimators are unbiased on a two-layer belief net") {
                                                                       {"vimco:samples=2", 2},
                                                                       {"vimco:samples=3", 3}}));
   const std::string autoregressive = GENERATE("false", "true");
+  const std::string activity = autoregressive == "true" ? "0.2" : "0.5";
   CAPTURE(entry, autoregressive);
-  const Run run = tiny_run("sbn", entry, {{"autoregressive", autoregressive}});
+  const Run run = tiny_run("sbn", entry, {{"autoregressive", autoregressive}, {"activity", activity}});
   const Batch one = row_of(tiny_batch(*run.model), 0);
   const auto parameters = model_and_guide(run);
   CHECK(distance(expected_gradient(run, one, parameters), gradient(brute_force_bound(run, one, samples), parameters)) <

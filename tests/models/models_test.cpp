@@ -20,11 +20,9 @@ struct Variant {
 };
 
 std::vector<Variant> variants() {
-  std::vector<Variant> all{{"sbn", {{"autoregressive", "true"}}},
-                           {"mixture", {{"data-kind", "bits"}}},
-                           {"rnnlm-mixture", {{"shared-net", "true"}}},
-                           {"factorial-hmm", {{"chains", "1"}}},
-                           {"vae", {{"learn-prior", "true"}, {"latent", "1"}}}};
+  std::vector<Variant> all{{"sbn", {{"autoregressive", "true"}}}, {"sbn", {{"activity", "0.2"}}},
+                           {"mixture", {{"data-kind", "bits"}}},  {"rnnlm-mixture", {{"shared-net", "true"}}},
+                           {"factorial-hmm", {{"chains", "1"}}},  {"vae", {{"learn-prior", "true"}, {"latent", "1"}}}};
   for (const std::string& name : model_names()) all.push_back({name, {}});
   return all;
 }
@@ -123,7 +121,8 @@ TEST_CASE("an example scores the same alone as in a batch") {
 }
 
 TEST_CASE("the exact gradient of a belief net is Neal's posterior expectation") {
-  const Run run = tiny_run("sbn", "exact", {{"layers", "3,2"}});
+  const double activity = GENERATE(0.5, 0.2);
+  const Run run = tiny_run("sbn", "exact", {{"layers", "3,2"}, {"activity", std::to_string(activity)}});
   const auto& net = dynamic_cast<const Sbn&>(*run.model);
   const Batch one = row_of(tiny_batch(net), 0);
   const Latents z = every_latent(net, one);
@@ -143,8 +142,8 @@ TEST_CASE("the exact gradient of a belief net is Neal's posterior expectation") 
     const SigmoidLayer& layer = *net.layers()[l];
     const Tensor closed_form = (posterior.unsqueeze(1) * (-agreement[l]).sigmoid() * (2 * s[l] - 1)).t().mm(s[l + 1]);
     const auto found = torch::autograd::grad({net.posterior(one)->log_partition()}, {layer.weight, layer.bias});
-    // Moving a table's weight alone moves the centred bias by half as much.
-    CHECK(distance(found[0] + found[1].unsqueeze(1) / 2, closed_form) < 1e-12);
+    // Moving a table's weight alone moves the centred bias by that much times the activity.
+    CHECK(distance(found[0] + found[1].unsqueeze(1) * activity, closed_form) < 1e-12);
   }
 }
 
@@ -196,7 +195,7 @@ TEST_CASE("a Gibbs sweep leaves the exact posterior as it is, at any temperature
 
 TEST_CASE("mean-field sweeps never lower their bound, and it never exceeds the likelihood") {
   const auto [name, options] =
-      GENERATE(from_range(std::vector<Variant>{{"sbn", {{"layers", "5"}}},
+      GENERATE(from_range(std::vector<Variant>{{"sbn", {{"layers", "5"}, {"activity", "0.2"}}},
                                                {"sbn", {{"layers", "4,3"}, {"autoregressive", "true"}}},
                                                {"hmm", {}},
                                                {"factorial-hmm", {{"chains", "3"}, {"states", "3"}}}}));

@@ -165,7 +165,7 @@ TEST_CASE("perplexity counts the end of each sentence") {
 TEST_CASE("tables go out and come back with the same scores") {
   const auto [model, data] = GENERATE(Catch::Generators::table<std::string, std::string>(
       {{"sbn --layers 3,2", "bars"},
-       {"sbn --layers 3,2 --autoregressive", "bars"},
+       {"sbn --layers 3,2 --autoregressive --activity 0.2", "bars"},
        {"mixture", "bars"},
        {"mixture", "sentences"},
        {"neural-hmm --states 3", "sentences"},

@@ -109,6 +109,22 @@ TEST_CASE("a raised budget outlasts a pause, and a finished warm start needs its
   CHECK(lvzoo.resume("run")["epochs"] == 4);
 }
 
+TEST_CASE("a belief net and its guide start at --activity, and --init keeps it") {
+  Library lvzoo;
+  const std::string settings = "--inference wake-sleep --data bars --epochs 1 --lr 1e-9 ";
+  const Json sparse = lvzoo.train("sparse", settings + "--model sbn --layers 3,2 --activity 0.1");
+  const Run run = Run::open(registry(), lvzoo / "sparse");
+  for (const char* name : {"model.layer1.bias", "model.layer2.bias", "guide.head.bias", "guide.family.layer1.bias"}) {
+    CAPTURE(name);
+    CHECK((run.weights().at(name).sigmoid() - 0.1).abs().max().item<double>() < 1e-5);
+  }
+  CHECK_THAT(lvzoo.train("more", settings + "--init sparse")["test"]["nll"].get<double>(),
+             Catch::Matchers::WithinAbs(sparse["test"]["nll"].get<double>(), 1e-4));
+  CHECK_THROWS_WITH(lvzoo.train("dense", settings + "--init sparse --activity 0.5"),
+                    ContainsSubstring("only for --activity 0.1"));
+  CHECK_THROWS_WITH(lvzoo.train("off", settings + "--model sbn --activity 0"), ContainsSubstring("above 0"));
+}
+
 TEST_CASE("damaged, mismatched and newer runs are refused by name") {
   Library lvzoo;
   lvzoo.train("run", kQuick + "sentences");

@@ -142,6 +142,7 @@ std::string export_torchscript(const Run& run) {
   add_attribute(module, "exact", run.model->exact_is_affordable());
   add_attribute(module, "data_size", run.model->data().size);
   add_attribute(module, "latent_sizes", run.model->latent().sizes);
+  if (run.model->latent().kind == LatentKind::Bits) add_attribute(module, "activity", run.model->latent().activity);
   if (run.model->data().modality == Modality::Text) add_vocabulary(module, run);
   module.define(source);
 
