@@ -71,7 +71,8 @@ runs/reproduce/%/result.json: | program
 
 runs/reproduce/rnnlm-mixture/result.json: | runs/reproduce/mixture/result.json
 runs/reproduce/sbn-200-best/result.json: | runs/reproduce/sbn-200-vimco/result.json
-runs/reproduce/vae/result.json runs/reproduce/vae-reparam-long/result.json: | runs/reproduce/vae-reparam/result.json
+runs/reproduce/vae-reparam-long/result.json: | runs/reproduce/vae-reparam/result.json
+runs/reproduce/vae/result.json: | runs/reproduce/vae-reparam-long/result.json
 
 # Reports show the data, so they stay behind, as do checkpoints and this machine's paths.
 weights: $(patsubst weights/%/config.json,runs/reproduce/%/result.json,$(wildcard weights/*/config.json))
