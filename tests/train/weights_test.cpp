@@ -7,8 +7,6 @@
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 #include <fmt/format.h>
 
-#include <set>
-
 #include "tests/support/library.h"
 #include "tests/support/tiny.h"
 
@@ -17,20 +15,8 @@ using namespace lvzoo::testing;
 using Catch::Matchers::WithinAbs;
 namespace fs = std::filesystem;
 
-namespace {
-
-std::set<std::string> shipped_models() {
-  std::set<std::string> names;
-  for (const auto& entry : fs::directory_iterator(fs::path(LVZOO_SOURCE) / "weights")) {
-    if (entry.is_directory()) names.insert(entry.path().filename());
-  }
-  return names;
-}
-
-}  // namespace
-
-TEST_CASE("every shipped run gives its known scores, samples, exports and trains further") {
-  const std::string model = GENERATE(from_range(shipped_models()));
+TEST_CASE("every model's shipped run gives its known scores, samples, exports and trains further") {
+  const std::string model = GENERATE(from_range(model_names()));
   CAPTURE(model);
   const fs::path fixtures = fs::path(LVZOO_SOURCE) / "tests/fixtures/weights";
   Library lvzoo;
