@@ -6,6 +6,7 @@
 #include <lvzoo/models/distributions/gaussian.h>
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <numbers>
 
@@ -117,11 +118,12 @@ TEST_CASE("importance weights are averaged within each example") {
 }
 
 TEST_CASE("evaluation uses exactly the samples asked for, a bounded number at a time") {
+  const int64_t examples = GENERATE(64, 4000);
   const Run run = tiny_run("vae", "iwae");
   const auto usage = [&](int64_t samples) {
     Scripted q;
     q.model = run.model.get();
-    q.batch = Batch::bits(torch::zeros({4000, kBits}, torch::kDouble));
+    q.batch = Batch::bits(torch::zeros({examples, kBits}, torch::kDouble));
     Random random(5);
     CHECK(importance_estimate(*run.model, q.batch, q, samples, random).log_likelihood.abs().max().item<double>() <
           1e-9);
