@@ -14,12 +14,12 @@ export PATH := $(ENV)/bin:$(PATH)
 export CONDA_PREFIX := $(ENV)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-SOURCES = $(shell find cmake models inference train tests examples -name '*.cpp' -o -name '*.h')
+SOURCES = $(shell find cmake models inference train tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
 CMAKE_FLAGS := -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,enumerate,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
-.PHONY: program demo test test-python test-install test-docs lint format matrix fuzz bench reproduce weights package clean
+.PHONY: program demo test test-python test-install test-compatibility test-docs lint format matrix fuzz bench reproduce weights package clean
 
 program: build/build.ninja
 	cmake --build build -j $(JOBS) --target lvzoo_program
@@ -37,6 +37,9 @@ test-python: program .env-python/ready
 
 test-install: package .env-python/ready
 	tests/install/run
+
+test-compatibility: program .env-python/ready
+	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/compatibility
 
 test-docs: program
 	tests/docs/run
