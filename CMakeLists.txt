@@ -74,4 +74,5 @@ if(LVZOO_TESTS)
   add_subdirectory(tests)
 endif()
 
+include(cmake/public_headers.cmake)
 include(cmake/install.cmake)

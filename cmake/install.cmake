@@ -1,11 +1,5 @@
 include(CMakePackageConfigHelpers)
 
-# Whatever is installed must keep working in later releases, so this list is only what users need.
-file(GLOB public_headers RELATIVE "${PROJECT_SOURCE_DIR}" models/*.h models/distributions/*.h models/networks/*.h)
-list(REMOVE_ITEM public_headers models/chain_emission.h models/embedded.h models/memory.h)
-list(APPEND public_headers
-     inference/guides/guide.h inference/strategy.h train/cli/main.h train/commands.h train/data/dataset.h
-     train/data/vocabulary.h train/observer.h train/recipe.h train/registry.h train/run.h train/version.h)
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES "${header}" DESTINATION "include/lvzoo/${folder}")
