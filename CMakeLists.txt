@@ -47,10 +47,10 @@ target_link_libraries(
   PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads
           $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:indicators::indicators> $<BUILD_INTERFACE:pantor::inja>)
 target_precompile_headers(lvzoo PRIVATE cmake/precompiled.h)
-set_property(SOURCE train/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE train/store/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
 
 # Code that loops over bytes and floats itself, without LibTorch, repays full optimization.
-file(GLOB loops CONFIGURE_DEPENDS models/kernels/simd/*.cpp train/data/*.cpp)
+file(GLOB_RECURSE loops CONFIGURE_DEPENDS models/kernels/simd/*.cpp train/data/*.cpp)
 set_source_files_properties(${loops} "${PROJECT_BINARY_DIR}/embedded.cpp" PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
@@ -61,7 +61,7 @@ endif()
 if(LVZOO_MPI AND MPI_FOUND)
   target_link_libraries(lvzoo PRIVATE $<LINK_ONLY:MPI::MPI_CXX>)
   set_source_files_properties(
-    train/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
+    train/loop/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
                                  INCLUDE_DIRECTORIES "${MPI_CXX_INCLUDE_DIRS}")
 endif()
 

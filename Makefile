@@ -33,7 +33,7 @@ test: build/build.ninja
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 
 test-python: program .env-python/ready
-	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/export
+	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/train/export
 
 test-install: package .env-python/ready
 	tests/install/run

@@ -4,6 +4,7 @@ foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES "${header}" DESTINATION "include/lvzoo/${folder}")
 endforeach()
+install(DIRECTORY "${forwarding_headers}/" DESTINATION include)
 
 set_target_properties(lvzoo_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS lvzoo_program DESTINATION bin)

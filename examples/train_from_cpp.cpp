@@ -1,6 +1,6 @@
 // Trains a belief net, opens the stored run, and scores one of its own samples.
-#include <lvzoo/train/commands.h>
-#include <lvzoo/train/run.h>
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/run/run.h>
 
 #include <iostream>
 

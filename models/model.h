@@ -4,8 +4,8 @@
 
 #include <lvzoo/models/batch.h>
 #include <lvzoo/models/distributions/distribution.h>
-#include <lvzoo/models/distributions/enumeration.h>
-#include <lvzoo/models/options.h>
+#include <lvzoo/models/structures/enumeration.h>
+#include <lvzoo/models/support/options.h>
 
 #include <nlohmann/json.hpp>
 

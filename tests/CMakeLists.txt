@@ -6,7 +6,7 @@ if(NOT Catch2_FOUND OR NOT rapidcheck_FOUND)
 endif()
 
 # Loads exports with nothing of lvzoo linked in.
-add_executable(export_loader export/loader.cpp)
+add_executable(export_loader train/export/loader.cpp)
 target_link_libraries(export_loader PRIVATE torch fmt::fmt nlohmann_json::nlohmann_json)
 target_precompile_headers(export_loader REUSE_FROM lvzoo)
 

@@ -1,6 +1,6 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/error.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {

@@ -1,7 +1,7 @@
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/inference/guides/families.h>
 #include <lvzoo/inference/guides/flows.h>
-#include <lvzoo/models/error.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {

@@ -1,6 +1,6 @@
 #include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/memory.h>
 #include <lvzoo/models/networks/word_decoder.h>
+#include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
 namespace {

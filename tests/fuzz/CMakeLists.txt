@@ -22,7 +22,7 @@ foreach(folder models train)
   file(CREATE_LINK "${root}/${folder}" "${PROJECT_BINARY_DIR}/include/lvzoo/${folder}" SYMBOLIC)
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS "${root}/train/data/*.cpp")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${root}/train/data/*.cpp")
 list(FILTER sources EXCLUDE REGEX "/(read|bars|sentences)\\.cpp$")  # the built-in sets take no input
 add_library(parsers STATIC ${sources} "${root}/train/store/safetensors.cpp")
 target_include_directories(parsers PUBLIC "${PROJECT_BINARY_DIR}/include" "${root}")

@@ -1,9 +1,9 @@
 // What must hold of any bytes at all: they are refused with file and line, or give a consistent dataset.
 #pragma once
 
-#include <lvzoo/models/error.h>
-#include <lvzoo/train/data/formats.h>
-#include <lvzoo/train/data/unicode.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/formats/formats.h>
+#include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/data/vocabulary.h>
 
 #include <algorithm>

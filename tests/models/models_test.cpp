@@ -1,8 +1,8 @@
 // One contract, held against every model.
 #include <lvzoo/inference/diagnostics/posterior.h>
-#include <lvzoo/models/distributions/chain.h>
-#include <lvzoo/models/distributions/quadrature.h>
-#include <lvzoo/models/sbn.h>
+#include <lvzoo/models/belief_nets/sbn.h>
+#include <lvzoo/models/structures/chain.h>
+#include <lvzoo/models/structures/quadrature.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_range.hpp>

@@ -1,7 +1,7 @@
 // The commands, called in this process, which is much quicker than starting the program.
 #pragma once
 
-#include <lvzoo/train/commands.h>
+#include <lvzoo/train/commands/commands.h>
 
 #include <mutex>
 

@@ -1,6 +1,6 @@
 #include "tests/support/tiny.h"
 
-#include <lvzoo/train/optimizer.h>
+#include <lvzoo/train/optimization/optimizer.h>
 
 namespace lvzoo::testing {
 namespace {

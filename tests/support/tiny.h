@@ -1,7 +1,7 @@
 // Models small enough to check by brute force, in float64, with weights far from their tidy initial values.
 #pragma once
 
-#include <lvzoo/train/run.h>
+#include <lvzoo/train/run/run.h>
 
 namespace lvzoo::testing {
 

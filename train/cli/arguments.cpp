@@ -1,7 +1,7 @@
-#include <lvzoo/models/error.h>
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/store/files.h>
-#include <lvzoo/train/version.h>
+#include <lvzoo/train/store/version.h>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

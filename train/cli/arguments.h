@@ -1,7 +1,7 @@
 // Flags and TOML files, parsed from the declarations of options.
 #pragma once
 
-#include <lvzoo/models/options.h>
+#include <lvzoo/models/support/options.h>
 
 #include <optional>
 

@@ -1,5 +1,5 @@
 #include <lvzoo/train/cli/console.h>
-#include <lvzoo/train/cluster.h>
+#include <lvzoo/train/loop/cluster.h>
 
 #include <fmt/format.h>
 #include <indicators/progress_bar.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/train/observer.h>
+#include <lvzoo/train/run/observer.h>
 
 #include <mutex>
 

@@ -1,18 +1,18 @@
-#include <lvzoo/models/error.h>
-#include <lvzoo/train/audit.h>
-#include <lvzoo/train/bench.h>
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/cli/console.h>
 #include <lvzoo/train/cli/main.h>
 #include <lvzoo/train/cli/printing.h>
-#include <lvzoo/train/cluster.h>
-#include <lvzoo/train/commands.h>
+#include <lvzoo/train/commands/audit.h>
+#include <lvzoo/train/commands/bench.h>
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/commands/eval.h>
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>
-#include <lvzoo/train/illustrate.h>
+#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
-#include <lvzoo/train/settings.h>
 #include <lvzoo/train/store/folder.h>
-#include <lvzoo/train/use.h>
 
 #include <fmt/format.h>
 #include <malloc.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/train/registry.h>
+#include <lvzoo/train/config/registry.h>
 
 namespace lvzoo {
 

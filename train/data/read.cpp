@@ -1,7 +1,7 @@
-#include <lvzoo/models/embedded.h>
-#include <lvzoo/train/data/built_in.h>
-#include <lvzoo/train/data/formats.h>
-#include <lvzoo/train/data/messages.h>
+#include <lvzoo/models/support/embedded.h>
+#include <lvzoo/train/data/built_in/built_in.h>
+#include <lvzoo/train/data/formats/formats.h>
+#include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/read.h>
 
 #include <array>

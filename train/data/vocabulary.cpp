@@ -1,5 +1,5 @@
-#include <lvzoo/models/error.h>
-#include <lvzoo/train/data/messages.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/vocabulary.h>
 
 #include <algorithm>

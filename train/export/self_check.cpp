@@ -1,8 +1,8 @@
 #include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
-#include <lvzoo/models/distributions/quadrature.h>
+#include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/train/export/self_check.h>
-#include <lvzoo/train/generate.h>
+#include <lvzoo/train/run/generate.h>
 
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>

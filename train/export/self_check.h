@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/train/run.h>
+#include <lvzoo/train/run/run.h>
 
 namespace lvzoo {
 

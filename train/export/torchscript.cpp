@@ -1,7 +1,7 @@
 // Assembles an export: the run's tensors and vocabulary as attributes, and files of models/scripts as methods.
-#include <lvzoo/models/embedded.h>
-#include <lvzoo/models/error.h>
-#include <lvzoo/train/data/unicode.h>
+#include <lvzoo/models/support/embedded.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/export/torchscript.h>
 

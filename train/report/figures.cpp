@@ -1,4 +1,4 @@
-#include <lvzoo/train/report/bitmap.h>
+#include <lvzoo/train/report/drawing/bitmap.h>
 #include <lvzoo/train/report/fields.h>
 #include <lvzoo/train/report/figures.h>
 #include <lvzoo/train/report/pages.h>

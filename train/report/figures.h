@@ -1,7 +1,7 @@
 // The figures that models describe in JSON (see pages.h), as panels.
 #pragma once
 
-#include <lvzoo/train/report/render.h>
+#include <lvzoo/train/report/drawing/render.h>
 
 namespace lvzoo::report {
 

@@ -1,7 +1,7 @@
 // Plots of training and of its results: learning curves, intervals, and bias against variance.
 #pragma once
 
-#include <lvzoo/train/report/render.h>
+#include <lvzoo/train/report/drawing/render.h>
 
 #include <optional>
 

@@ -1,7 +1,7 @@
 // What the tables of a run, a comparison and an audit say, whatever their format.
 #pragma once
 
-#include <lvzoo/train/report/table.h>
+#include <lvzoo/train/report/drawing/table.h>
 #include <lvzoo/train/store/files.h>
 
 namespace lvzoo::report {

@@ -1,5 +1,5 @@
-#include <lvzoo/models/error.h>
-#include <lvzoo/train/data/json.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/json.h>
 #include <lvzoo/train/store/files.h>
 
 #include <fcntl.h>

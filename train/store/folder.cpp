@@ -1,8 +1,8 @@
-#include <lvzoo/models/error.h>
-#include <lvzoo/models/memory.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/store/folder.h>
-#include <lvzoo/train/version.h>
+#include <lvzoo/train/store/version.h>
 
 #include <fmt/format.h>
 

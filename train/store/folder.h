@@ -1,7 +1,7 @@
 // The files of a run's folder. docs/runs.md describes them.
 #pragma once
 
-#include <lvzoo/train/run.h>
+#include <lvzoo/train/run/run.h>
 #include <lvzoo/train/store/files.h>
 
 namespace lvzoo {

@@ -1,6 +1,6 @@
-#include <lvzoo/models/error.h>
-#include <lvzoo/train/data/json.h>
-#include <lvzoo/train/data/messages.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/json.h>
+#include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/store/safetensors.h>
 
 #include <fmt/format.h>

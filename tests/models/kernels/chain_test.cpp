@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "agreement.h"
+#include "twin.h"
 
 namespace lvzoo::kernels::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include <lvzoo/train/data/built_in.h>
+#include <lvzoo/train/data/built_in/built_in.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

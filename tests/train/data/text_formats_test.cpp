@@ -1,4 +1,4 @@
-#include <lvzoo/train/data/limits.h>
+#include <lvzoo/train/data/parsing/limits.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -1,4 +1,4 @@
-#include <lvzoo/train/data/unicode.h>
+#include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/data/vocabulary.h>
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,5 +1,5 @@
+#include <lvzoo/train/report/drawing/table.h>
 #include <lvzoo/train/report/pages.h>
-#include <lvzoo/train/report/table.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>

@@ -1,0 +1,96 @@
+#include <lvzoo/models/chains/chain_emission.h>
+#include <lvzoo/models/chains/chain_model.h>
+#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/structures/chain.h>
+#include <lvzoo/models/support/json_tensors.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+
+Tensor chain_log_prior(const ChainTables& tables, const Batch& batch, const Tensor& z) {
+  const Tensor next = torch::einsum("...ltj,ljk->...ltk", {z.slice(-2, 0, -1), selectable(tables.transition)});
+  const Tensor steps = (next * z.slice(-2, 1)).sum({-3, -1}).where(batch.mask.slice(1, 1), 0);
+  return weighted_sum(z.select(-2, 0), tables.start).sum(-1) + selected(steps.sum(-1));
+}
+
+Terms ChainModel::log_prior(const Batch& batch, const Latents& z) const {
+  return {chain_log_prior(chain_tables(), batch, z.front())};
+}
+
+Tensor ChainModel::log_likelihood(const Batch& batch, const Latents& z) const {
+  return ChainEmission(chain_tables().emission, batch).log_likelihood(z.front());
+}
+
+Terms ChainModel::log_joint_terms(const Batch& batch, const Latents& z) const {
+  const ChainTables tables = chain_tables();
+  return {ChainEmission(tables.emission, batch).log_likelihood(z.front()), chain_log_prior(tables, batch, z.front())};
+}
+
+Simulation ChainModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
+  const torch::NoGradGuard no_gradient;
+  const auto [start, transition, emission] = chain_tables();
+  const Tensor rows = torch::arange(count, start.device());
+  const Tensor chains = torch::arange(start.size(0), start.device());
+  std::vector<Tensor> path;
+  std::vector<Tensor> words;
+  Tensor ended = rows < 0;
+  while (std::ssize(words) < settings.max_length && !ended.all().item<bool>()) {
+    const Tensor logits = path.empty() ? start : transition.index({chains, path.back()});
+    path.push_back(random.category(logits, sample_shape(count, start)).argmax(2));
+    words.push_back(start.size(0) == 1 && start.size(1) < count
+                        ? random.index(emission[0], path.back().squeeze(1), settings.temperature)
+                        : random.index(emission.index({chains, path.back()}).sum(1), rows, settings.temperature));
+    ended |= words.back() == data().end.value_or(-1);
+  }
+  const Batch batch = Batch::text_until(torch::stack(words, 1), data().end);
+  const Tensor z = indicators(torch::stack(path, 2), start.size(1), start.options());
+  return {batch, {(z * batch.mask.view({count, 1, -1, 1})).unsqueeze(0)}};
+}
+
+std::optional<std::string> ChainModel::why_intractable() const {
+  const int64_t chains = latent().sizes[0];
+  const int64_t states = latent().sizes[1];
+  if (chains == 1 || std::pow(states, chains) <= kMostJointStates) return std::nullopt;
+  return fmt::format("{0} chains of {1} states have {1}^{0} joint states, and exact inference stops at {2}", chains,
+                     states, kMostJointStates);
+}
+
+std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch) {
+  if (tables.start.size(0) == 1) {
+    const Tensor by_word = kernels::transposed(tables.emission.squeeze(0));
+    return std::make_unique<Chain>(tables.start, tables.transition, by_word, batch.x, batch.lengths);
+  }
+  const Tensor by_position = ChainEmission(tables.emission, batch).joint_log_probabilities();
+  return std::make_unique<Chain>(tables.start, tables.transition, by_position, batch.lengths);
+}
+
+double ChainModel::footprint(int64_t length) const {
+  const auto chains = static_cast<double>(latent().sizes[0]);
+  const double per_chain = why_intractable() ? data().size + latent().sizes[1] : std::pow(latent().sizes[1], chains);
+  return 16 * chains * per_chain * static_cast<double>(length);
+}
+
+std::vector<Exhibit> ChainModel::exhibits() const {
+  const auto [start, transition, emission] = chain_tables();
+  std::vector<Exhibit> exhibits;
+  for (int64_t chain = 0; chain < start.size(0); ++chain) {
+    const std::string suffix = start.size(0) == 1 ? "" : fmt::format(" of chain {}", chain);
+    Tensor logits = emission[chain];
+    if (start.size(0) > 1) logits = logits + emission.mean(1).sum(0) - logits.mean(0);  // other chains at their average
+    exhibits.push_back({Exhibit::Kind::Probabilities, "States" + suffix, logits.softmax(1), "state"});
+    exhibits.push_back({Exhibit::Kind::Transitions, "Transitions" + suffix, transition[chain].exp(), "state"});
+  }
+  return exhibits;
+}
+
+std::optional<Json> ChainModel::tables() const {
+  const auto [start, transition, emission] = chain_tables();
+  return Json{{"model", "hmm"},
+              {"start", probabilities_json(start[0])},
+              {"transition", probabilities_json(transition[0])},
+              {"emission", probabilities_json(emission[0])}};
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,38 @@
+#include <lvzoo/models/chains/neural_hmm.h>
+#include <lvzoo/models/support/memory.h>
+
+namespace lvzoo {
+
+NeuralHmm::NeuralHmm(const DataShape& data, int64_t states, int64_t embedding, int64_t hidden)
+    : ChainModel(data, 1, states),
+      start_(register_parameter("start", initial_weights({states}, 0))),
+      embedding_(register_parameter("embedding", initial_weights({states, embedding}, 1))) {
+  require_memory(32.0 * static_cast<double>(states) * static_cast<double>(states + data.size), "the model's tables");
+  transition_ = register_module("transition", std::make_shared<ResidualMlp>(embedding, hidden, states));
+  emission_ =
+      register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, data.frequency.log()));
+}
+
+ChainTables NeuralHmm::chain_tables() const {
+  return {start_.log_softmax(0).unsqueeze(0), transition_->forward(embedding_).log_softmax(1).unsqueeze(0),
+          emission_->forward(embedding_).log_softmax(1).unsqueeze(0)};
+}
+
+ModelSpec NeuralHmm::spec() {
+  std::vector<Option> options = width_options();
+  options.push_back(states_option(16));
+  return {
+      .name = "neural-hmm",
+      .summary = "hidden Markov model whose tables come from state embeddings",
+      .modalities = {Modality::Text},
+      .options = options,
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<NeuralHmm>(data, options.integer("states"), options.integer("embedding"),
+                                               options.integer("hidden"));
+          },
+      .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"epochs", "20"}, {"patience", "3"}}; },
+  };
+}
+
+}  // namespace lvzoo

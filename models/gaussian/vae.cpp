@@ -1,0 +1,42 @@
+#include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/gaussian/vae.h>
+
+namespace lvzoo {
+
+Vae::Vae(const DataShape& data, int64_t dimensions, const std::vector<int64_t>& hidden, bool learned_prior)
+    : GaussianModel(data, dimensions, learned_prior),
+      hidden_(register_module("hidden",
+                              std::make_shared<TanhLayers>(dimensions, std::vector(hidden.rbegin(), hidden.rend())))),
+      output_(register_module("output",
+                              std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()))) {}
+
+Tensor Vae::log_likelihood(const Batch& batch, const Latents& z) const {
+  return Bernoulli(logits(z.front())).log_density(batch.x);
+}
+
+Batch Vae::decode(const Tensor& z, Random& random, const SimulationSettings& settings) const {
+  const Tensor odds = logits(z);
+  if (settings.temperature == 0) return Batch::bits((odds > 0).to(odds.dtype()));
+  return Batch::bits(random.bits(odds / settings.temperature, odds.sizes()));
+}
+
+ModelSpec Vae::spec() {
+  std::vector<Option> options = latent_options(50);
+  options.push_back(Option::sizes("hidden", "200,200", "width of the hidden layers"));
+  return {
+      .name = "vae",
+      .summary = "variational autoencoder over binary vectors",
+      .modalities = {Modality::Bits},
+      .options = options,
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<Vae>(data, options.integer("latent"), options.sizes("hidden"),
+                                         options.flag("learn-prior"));
+          },
+      .defaults = [](const Options& options) -> Options {
+        return {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}};
+      },
+  };
+}
+
+}  // namespace lvzoo

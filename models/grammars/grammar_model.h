@@ -1,0 +1,46 @@
+#pragma once
+
+#include <lvzoo/models/model.h>
+#include <lvzoo/models/structures/tree.h>
+
+namespace lvzoo {
+
+// Log-probabilities of the rules of S symbols, of which the first N can branch. For each symbol, its binary rules and
+// its emissions together sum to 1.
+struct Grammar {
+  Tensor root;      // [S]
+  Tensor binary;    // [N, S, S]
+  Tensor emission;  // [S, V]
+};
+
+// What all probabilistic context-free grammars share (Lari and Young 1990): a tree's probability is the product of
+// its rules. A grammar ends its own sentences, so it skips the end symbol and gives it no probability.
+class GrammarModel : public Model {
+ public:
+  GrammarModel(const DataShape& data, int64_t nonterminals, int64_t preterminals);
+
+  virtual Grammar grammar() const = 0;
+
+  Terms log_prior(const Batch& batch, const Latents& z) const override;
+  Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
+  // A derivation that outgrows the maximum length is drawn again.
+  Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
+  std::optional<std::string> why_intractable() const override { return std::nullopt; }
+  std::unique_ptr<Structure> posterior(const Batch& batch) const override {
+    return std::make_unique<Tree>(parses(grammar(), batch));
+  }
+  double footprint(int64_t length) const override;
+  std::vector<Exhibit> exhibits() const override;
+  std::optional<Json> tables() const override;
+
+ protected:
+  Tree parses(const Grammar& grammar, const Batch& batch) const;
+  // Logits [..., V] with the end symbol ruled out.
+  Tensor without_end(const Tensor& logits) const;
+  static std::vector<Option> symbol_options(int64_t fewest_preterminals);
+
+ private:
+  int64_t nonterminals_;
+};
+
+}  // namespace lvzoo

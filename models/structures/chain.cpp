@@ -1,0 +1,146 @@
+#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/structures/chain.h>
+
+namespace lvzoo {
+namespace {
+
+// Viterbi decoding of one sentence. Each step moves one chain at a time, so no joint transition matrix is formed.
+class Viterbi {
+ public:
+  Viterbi(const Tensor& start, const Tensor& transition)
+      : chains_(start.size(0)),
+        states_(start.size(1)),
+        start_(start.to(torch::kCPU, torch::kDouble).contiguous()),
+        incoming_(transition.transpose(1, 2).to(torch::kCPU, torch::kDouble).contiguous()),
+        strides_(chains_, 1) {
+    for (int64_t chain = chains_ - 2; chain >= 0; --chain) strides_[chain] = strides_[chain + 1] * states_;
+  }
+
+  // Fills path [L, T] from emission [T, K^L].
+  void decode(const double* emission, int64_t length, torch::TensorAccessor<int64_t, 2> path) const {
+    const int64_t joint = strides_[0] * states_;
+    const double* start = start_.data_ptr<double>();
+    std::vector<double> score(emission, emission + joint);
+    for (int64_t state = 0; state < joint; ++state) {
+      for (int64_t chain = 0; chain < chains_; ++chain) score[state] += start[chain * states_ + digit(state, chain)];
+    }
+    std::vector<int32_t> origins(length * chains_ * joint);
+    for (int64_t t = 1; t < length; ++t) {
+      for (int64_t chain = 0; chain < chains_; ++chain) {
+        score = advance(score, chain, &origins[(t * chains_ + chain) * joint]);
+      }
+      for (int64_t state = 0; state < joint; ++state) score[state] += emission[t * joint + state];
+    }
+    int64_t state = std::ranges::max_element(score) - score.begin();
+    for (int64_t t = length - 1; t >= 0; --t) {
+      for (int64_t chain = 0; chain < chains_; ++chain) path[chain][t] = digit(state, chain);
+      for (int64_t chain = chains_ - 1; chain >= 0; --chain) state = origins[(t * chains_ + chain) * joint + state];
+    }
+  }
+
+ private:
+  int64_t digit(int64_t state, int64_t chain) const { return state / strides_[chain] % states_; }
+
+  std::vector<double> advance(const std::vector<double>& score, int64_t chain, int32_t* origins) const {
+    const double* incoming = incoming_.data_ptr<double>() + chain * states_ * states_;
+    const int64_t stride = strides_[chain];
+    std::vector<double> next(score.size());
+    for (int64_t state = 0; state < std::ssize(score); ++state) {
+      const int64_t to = digit(state, chain);
+      const int64_t first = state - to * stride;
+      double best = kLogZero;
+      int64_t origin = 0;
+      for (int64_t from = 0; from < states_; ++from) {
+        const double candidate = score[first + from * stride] + incoming[to * states_ + from];
+        origin = candidate > best ? from : origin;
+        best = std::max(best, candidate);
+      }
+      next[state] = best;
+      origins[state] = static_cast<int32_t>(first + origin * stride);
+    }
+    return next;
+  }
+
+  int64_t chains_;
+  int64_t states_;
+  Tensor start_;
+  Tensor incoming_;  // [L, to, from]
+  std::vector<int64_t> strides_;
+};
+
+}  // namespace
+
+Chain::Chain(Tensor start, Tensor transition, Tensor emission, Tensor rows, Tensor lengths)
+    : start_(std::move(start)),
+      transition_(std::move(transition)),
+      emission_(std::move(emission)),
+      rows_(std::move(rows)),
+      lengths_(std::move(lengths)) {}
+
+Chain::Chain(Tensor start, Tensor transition, const Tensor& emission, Tensor lengths)
+    : Chain(std::move(start), std::move(transition), emission.flatten(0, 1),
+            torch::arange(emission.size(0) * emission.size(1), emission.device()).view({-1, emission.size(1)}),
+            std::move(lengths)) {}
+
+Tensor Chain::mask() const { return (torch::arange(rows_.size(1)) < lengths_.unsqueeze(1)).to(rows_.device()); }
+
+Tensor Chain::log_partition() const {
+  return kernels::chain_log_partition(start_, transition_, emission_, rows_, lengths_);
+}
+
+std::vector<Tensor> Chain::counts() const {
+  return expected_counts(potentials(), [&](const std::vector<Tensor>& tables) {
+    return Chain(tables[0], tables[1], tables[2], rows_, lengths_).log_partition();
+  });
+}
+
+Tensor Chain::marginals() const {
+  Tensor rest =
+      Chain(start_, transition_, emission_by_position(), lengths_).counts().back().unflatten(0, rows_.sizes());
+  std::vector<Tensor> chains;
+  for (int64_t chain = 0; chain < start_.size(0); ++chain) {
+    rest = rest.unflatten(2, {start_.size(1), -1});
+    chains.push_back(rest.sum(3));
+    rest = rest.sum(2);
+  }
+  return torch::stack(chains, 1);
+}
+
+Tensor Chain::best() const {
+  const torch::NoGradGuard no_gradient;
+  const Viterbi viterbi(start_, transition_);
+  const Tensor emission = emission_by_position().to(torch::kCPU, torch::kDouble).contiguous();
+  const Tensor paths = torch::full({rows_.size(0), start_.size(0), rows_.size(1)}, -1, torch::kLong);
+  for (int64_t b = 0; b < paths.size(0); ++b) {
+    viterbi.decode(emission[b].data_ptr<double>(), lengths_[b].item<int64_t>(), paths.accessor<int64_t, 3>()[b]);
+  }
+  return paths.to(rows_.device());
+}
+
+MarkovChain Chain::directed() const {
+  TORCH_CHECK(start_.size(0) == 1, "coupled chains are not independent Markov chains");
+  const Tensor present = mask();
+  const Tensor backward_step = transition_[0].exp().t();
+  std::vector<Tensor> unaries = emission_by_position().unbind(1);
+  for (int64_t t = std::ssize(unaries) - 1; t > 0; --t) {
+    const Tensor future = safe_log((unaries[t] - finite_max(unaries[t], 1)).exp().mm(backward_step));
+    unaries[t - 1] = unaries[t - 1] + future.where(present.narrow(1, t, 1), 0);
+  }
+  unaries.front() = unaries.front() + start_;
+  return {torch::stack(unaries, 1).where(present.unsqueeze(2), 0).unsqueeze(1), transition_, present};
+}
+
+Tensor Chain::lower_bound(const MarkovChain& q) const {
+  const auto [states, transitions, entropy] = q.expectations();
+  return weighted_sum(states.select(2, 0), start_).sum(1) + weighted_sum(transitions, transition_).sum({1, 2}) +
+         weighted_sum(joint_weights(states.unbind(1)), emission_by_position()).sum(1) + entropy;
+}
+
+Tensor joint_weights(const std::vector<Tensor>& chains) {
+  return std::accumulate(chains.begin() + 1, chains.end(), chains.front(), [](const Tensor& slow, const Tensor& fast) {
+    return (slow.unsqueeze(-1) * fast.unsqueeze(-2)).flatten(-2);
+  });
+}
+
+}  // namespace lvzoo

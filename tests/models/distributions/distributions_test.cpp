@@ -1,0 +1,76 @@
+#include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/distributions/concrete.h>
+#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/structures/quadrature.h>
+#include <lvzoo/models/structures/tree.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include <numbers>
+
+#include "tests/support/tiny.h"
+
+using namespace lvzoo;
+using namespace lvzoo::testing;
+
+TEST_CASE("extreme logits and a unit shift give their known values") {
+  CHECK(Bernoulli(torch::full({1, 1}, 100.0)).log_density(torch::zeros({1, 1})).item<double>() == -100);
+  const Tensor zero = torch::zeros({1, 1});
+  CHECK(Gaussian(zero + 1, zero).kl({zero, zero}).item<double>() == 0.5);
+}
+
+TEST_CASE("Gumbel noise at the ends of its range gives a finite sample and gradient") {
+  const Tensor logits = torch::tensor({255.0F, -255.0F, 0.0F}).requires_grad_();
+  const Tensor uniform = torch::tensor({{0.0F, 1.0F, 0.0F}, {1.0F, 0.0F, 1.0F}});
+  const Tensor sample = Concrete(logits, 0.5).log_sample(uniform);
+  CHECK(sample.isfinite().all().item<bool>());
+  CHECK(testing::gradient(sample.exp() * torch::arange(3), {logits}).isfinite().all().item<bool>());
+}
+
+TEST_CASE("the relaxed density is finite when cold, and integrates to one") {
+  Random random(1);
+  const Concrete cold(random.normal({100}, torch::kFloat), 0.05);
+  CHECK(cold.log_density(cold.log_sample(random.uniform({50, 100}, torch::kFloat))).isfinite().all().item<bool>());
+  CHECK_THROWS(Concrete(torch::zeros({2}), 0));
+
+  // With two classes, the density is that of the difference between the two log values.
+  const Tensor difference = torch::linspace(-60, 60, 4001, torch::kDouble);
+  const Tensor values = torch::stack({difference, difference * 0}, 1).log_softmax(1);
+  const Concrete pair(torch::tensor({0.3, -1.0}, torch::kDouble), 0.7);
+  CHECK(std::abs(pair.log_density(values).exp().sum().item<double>() * 0.03 - 1) < 1e-9);
+}
+
+TEST_CASE("a sum over nothing possible is -inf with a zero gradient") {
+  const Tensor x = torch::full({3}, kLogZero).requires_grad_();
+  const Tensor sum = log_sum_exp(x, 0);
+  CHECK(sum.item<double>() == kLogZero);
+  CHECK(testing::gradient(sum, {x}).abs().sum().item<double>() == 0);
+}
+
+TEST_CASE("quadrature finds narrow, distant and separate modes") {
+  const double scale = GENERATE(1.0, 0.1, 0.02);
+  const int64_t dimensions = GENERATE(1, 2);
+  CAPTURE(scale, dimensions);
+  const Tensor centres = torch::tensor({{0.13, -0.27}, {-8.4, 2.2}}, torch::kDouble).narrow(1, 0, dimensions);
+  const Tensor log_scale = torch::full_like(centres, std::log(scale));
+  const auto two_bumps = [&](const Latents& z) {
+    return (Gaussian(centres, log_scale).log_prob(z).front())
+        .logaddexp(Gaussian(centres + 1.5, log_scale).log_prob(z).front());
+  };
+  const Tensor origin = torch::zeros({1, dimensions}, torch::kDouble);
+  const Enumeration integral = quadrature({origin, origin}, two_bumps, 4096, {});
+  CHECK((integral.log_partition() - std::numbers::ln2).abs().max().item<double>() < 1e-3);
+  CHECK(distance(integral.marginals(), centres + 0.75) < 1e-3);
+}
+
+TEST_CASE("the inside algorithm counts the trees of a long sentence without underflow") {
+  // S -> S S (0.4) | a (0.6e-3): n words have Catalan(n - 1) trees, all equally likely.
+  constexpr double kLength = 90;
+  const Tree trees(torch::zeros({1}), torch::full({1, 1, 1}, std::log(0.4)), torch::full({1, 90, 1}, std::log(0.6e-3)),
+                   torch::tensor({90}));
+  const double log_catalan = std::lgamma(2 * kLength - 1) - std::lgamma(kLength) - std::lgamma(kLength + 1);
+  CHECK(std::abs(trees.log_partition().item<double>() - (log_catalan + 89 * std::log(0.4) + 90 * std::log(0.6e-3))) <
+        1e-3);
+  CHECK(std::abs(trees.counts()[1].item<double>() - 89) < 1e-2);
+}

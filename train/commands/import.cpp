@@ -1,0 +1,97 @@
+// The commands `import` and `export --format tables`.
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/store/folder.h>
+#include <lvzoo/train/store/tensors.h>
+#include <lvzoo/train/store/version.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace {
+
+Run run_from(const Registry& registry, Json tables, const Options& given) {
+  const ModelSpec& spec = registry.model(tables.at("model").get<std::string>());
+  if (!spec.read_tables) throw InputError(fmt::format("{} cannot be made from tables", spec.name));
+  const bool text =
+      spec.modalities.front() == Modality::Text && (spec.modalities.size() == 1 || tables.contains("vocabulary"));
+  const int64_t words = text ? vocabulary_from_json(tables).size() : 0;
+  const ImportedTables imported = spec.read_tables(tables, words);
+  if (!spec.emits_end) {
+    tables["vocabulary"].push_back(Vocabulary::kEnd);
+    tables["eos"] = Vocabulary::kEnd;
+  }
+  const Vocabulary vocabulary = text ? vocabulary_from_json(tables) : Vocabulary();
+
+  // Known tables keep all their digits.
+  const Options options = only(given, reading_options())
+                              .with(imported.options)
+                              .with({{"precision", "float64"}, {"data-kind", text ? "text" : "bits"}});
+  const auto fits = [&](const StrategySpec& strategy) {
+    return !refusal(registry, spec.name, strategy.name, options) &&
+           !resolve(registry, spec.name, strategy.name, options).uses_guide();
+  };
+  const auto strategy = std::ranges::find_if(registry.strategies(), fits);
+  const std::string inference =
+      strategy != registry.strategies().end() ? strategy->name : entries(registry, spec.name, "all", options).front();
+  Run run = Run::build(resolve(registry, spec.name, inference, options), vocabulary,
+                       text ? DataShape::text(vocabulary.size(), vocabulary.end()) : DataShape::bits(imported.width));
+  copy_tensors(imported.parameters, named_tensors(*run.model, ""), "the tables");
+  const auto side = std::llround(std::sqrt(imported.width));
+  if (!text && side >= 4 && side * side == imported.width) run.image_width = side;
+  return run;
+}
+
+}  // namespace
+
+Json export_tables(const Registry& registry, const std::filesystem::path& run) {
+  const torch::NoGradGuard no_gradient;
+  const Run opened = Run::open(registry, run, {{"precision", "float64"}});
+  const std::optional<Json> tables = opened.model->tables();
+  if (!tables)
+    throw InputError(fmt::format("{} has no tables; export it as TorchScript instead", opened.recipe.model.name));
+  Json all{{"model", opened.recipe.model.name}};
+  if (opened.vocabulary.size() > 0) all.update(vocabulary_json(opened.vocabulary));
+  if (!opened.recipe.model.emits_end) {
+    if (const auto end = opened.vocabulary.end()) all["vocabulary"].erase(*end);
+    all.erase("eos");
+  }
+  all.update(*tables);
+  return all;
+}
+
+Json import_tables(const Registry& registry, const std::filesystem::path& tables, const Options& given,
+                   Observer& observer) {
+  const Options options =
+      Options{{"force", "false"}, {"command", ""}, {"tables", std::filesystem::absolute(tables).string()}}.with(given);
+  const std::filesystem::path folder = required(options, "out");
+  require_writable(folder, options.flag("force"), options);
+  const Json json = read_json(tables);
+  Run run;
+  blaming(tables, [&] { run = run_from(registry, json, options); });
+  if (run.guide) {
+    observer.note("exact scores are not affordable for this model, so a guide is being fitted to its samples");
+    use_threads(0);
+    fit_guide(run, *run.guide, simulated_batches(run), run.recipe.options.integer("refit-steps"),
+              run.random("stand-in"));
+  }
+
+  const auto lock = claim_folder(folder, options.flag("force"), options);
+  write_config(folder, RunConfig::of(run, "", options.text("command")));
+  write_vocabulary(folder, run.vocabulary);
+  write_tensors(folder / kWeightsFile, {run.weights()});
+  Json result{{"model", run.recipe.model.name},
+              {"status", "ok"},
+              {"stopped", "imported"},
+              {"epochs", 0},
+              {"steps", 0},
+              {"vocabulary_size", run.vocabulary.size()},
+              {"version", version()}};
+  write_json(folder / kResultFile, result);
+  return result;
+}
+
+}  // namespace lvzoo

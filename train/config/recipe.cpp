@@ -1,0 +1,149 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/config/recipe.h>
+#include <lvzoo/train/config/settings.h>
+
+#include <fmt/ranges.h>
+
+#include <mutex>
+
+namespace lvzoo {
+namespace {
+
+// A model of the right structure on a token amount of data, which is all that a refusal looks at.
+std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options) {
+  const bool bits = options.text("data-kind") == "bits" || spec.modalities.front() == Modality::Bits;
+  std::shared_ptr<Model> model;
+  with_initial_seed(0, [&] { model = spec.make(bits ? DataShape::bits(2) : DataShape::text(3, 1), options); });
+  return model;
+}
+
+std::vector<std::string> names_in(const Options& options) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : options.values()) names.push_back(name);
+  return names;
+}
+
+Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen) {
+  const Options& options = recipe.options;
+  if (const auto reason = recipe.strategy.refusal(model, options)) return reason;
+  if (recipe.uses_guide() || options.text("guide") != "auto") {
+    if (const auto reason = why_no_guide(model, options)) return reason;
+  }
+  if (recipe.uses_guide() && options.text("encoder") == "none") return "it needs an encoder";
+  if (recipe.frozen() && !recipe.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
+  const bool diagonal = model.latent().kind == LatentKind::Gaussian && options.text("guide") != "planar" &&
+                        options.text("guide") != "iaf";
+  if (chosen.has("free-bits") && options.real("free-bits") > 0 && !diagonal) {
+    return "--free-bits needs the KL of each dimension, which only a diagonal Gaussian q has";
+  }
+  return std::nullopt;
+}
+
+std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
+                                   const Options& given) {
+  Recipe recipe{registry.model(model), registry.strategy(split(entry, ':').front()), entry};
+  const std::vector<Option> per_entry =
+      joined({training_options(), collapse_options(), guide_options(), recipe.strategy.options});
+  const std::vector<Option> declared = joined(
+      {source_options(), reading_options(), scoring_options(), machine_options(), per_entry, recipe.model.options});
+
+  const Options own = entry_options(entry);
+  for (const auto& [name, value] : own.values()) {
+    // --init brings a vocabulary and sizes with it.
+    if (find_option(per_entry, name) != nullptr && name != "init") continue;
+    if (find_option(declared, name) != nullptr) {
+      throw InputError(
+          fmt::format("'{}': --{} must be the same for every strategy, so give it as a flag", entry, name));
+    }
+    throw InputError(fmt::format("'{}': {} has no option '{}'{}", entry, recipe.strategy.name, name,
+                                 suggestion(name, names_in(completed({}, per_entry)))));
+  }
+
+  const Options chosen = given.with(own);
+  const Options plain = completed(chosen, declared);
+  const auto built = probe(recipe.model, plain);
+  Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
+  if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));
+  if (plain.text("freeze") == "model") {
+    // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
+    defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
+    if (chosen.has("lr")) defaults.erase("guide-lr");
+  }
+  if (plain.real("max-seconds") > 0) defaults = defaults.with({{"epochs", "1000000"}, {"patience", "0"}});
+  recipe.options = completed(defaults.with(chosen), declared);
+
+  if (recipe.options.text("evaluator") == "exact") {
+    if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
+  }
+  Refusal reason = why_not(recipe, *built, chosen);
+  if (recipe.options.text("guide") == "planar" || recipe.options.text("guide") == "iaf")
+    recipe.options.set("free-bits", "0");
+  return {std::move(recipe), std::move(reason)};
+}
+
+}  // namespace
+
+Recipe resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
+  auto [recipe, reason] = attempt(registry, model, entry, given);
+  if (!reason) return recipe;
+  throw InputError(fmt::format("{} cannot train {}: {}.\nThese can: {}", entry, model, *reason,
+                               fmt::join(entries(registry, model, "all", only(given, recipe.model.options)), ", ")));
+}
+
+Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
+  return attempt(registry, model, entry, given).second;
+}
+
+std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,
+                                 const Options& given) {
+  std::vector<std::string> found;
+  for (std::string piece : split(list, ',')) {
+    std::erase(piece, ' ');
+    if (piece == "all") {
+      for (const StrategySpec& strategy : registry.strategies()) {
+        if (!refusal(registry, model, strategy.name, given)) found.push_back(strategy.name);
+      }
+    } else if (!found.empty() && !piece.empty() && piece.front() >= '0' && piece.front() <= '9') {
+      found.back() += "," + piece;  // the rest of a list of sizes
+    } else if (!piece.empty()) {
+      if (std::ranges::count(found, piece) > 0) throw InputError(fmt::format("--inference names '{}' twice", piece));
+      found.push_back(piece);
+    }
+  }
+  if (found.empty()) throw InputError("--inference leaves no strategy to run");
+  return found;
+}
+
+Options entry_options(const std::string& entry) {
+  Options options;
+  const std::vector<std::string> pieces = split(entry, ':');
+  for (const std::string& piece : std::span(pieces).subspan(1)) {
+    const size_t equals = piece.find('=');
+    options.set(piece.substr(0, equals), equals == std::string::npos ? "true" : piece.substr(equals + 1));
+  }
+  return options;
+}
+
+void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own) {
+  for (const auto& [name, value] : given.values()) {
+    const auto applies = [&name = name](const Recipe& recipe) { return recipe.options.has(name); };
+    if (std::ranges::count(own, name) > 0 || std::ranges::any_of(recipes, applies)) continue;
+    throw InputError(fmt::format("--{} does not apply to {} with {}{}", name, recipes.front().model.name,
+                                 recipes.size() == 1 ? recipes.front().strategy.name : "any of these strategies",
+                                 suggestion(name, names_in(recipes.front().options))));
+  }
+}
+
+const std::string& required(const Options& given, const std::string& name) {
+  if (!given.has(name) || given.text(name).empty()) throw InputError(fmt::format("--{} is required", name));
+  return given.text(name);
+}
+
+void with_initial_seed(uint64_t seed, const std::function<void()>& build) {
+  static std::mutex generator;
+  const std::scoped_lock lock(generator);
+  torch::manual_seed(seed);
+  build();
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <lvzoo/train/config/registry.h>
+
+namespace lvzoo {
+
+// A model, a strategy that fits it, and a checked value for every option that applies to the pair.
+struct Recipe {
+  ModelSpec model;
+  StrategySpec strategy;
+  std::string inference;  // the entry as typed, such as "vimco:samples=5"
+  Options options;
+
+  bool uses_guide() const { return strategy.uses_guide(options); }
+  bool frozen() const { return options.text("freeze") == "model"; }
+  double guide_learning_rate() const { return options.real(options.real("guide-lr") > 0 ? "guide-lr" : "lr"); }
+};
+
+// From weakest to strongest: the declared defaults, the model's, the strategy's, `given`, and the entry's own.
+// Options in `given` that do not apply are ignored. Throws an InputError, before any data is read, if a value is bad
+// or the pair is refused.
+Recipe resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
+
+// Why resolve would refuse the pair, if it would.
+Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
+
+// The entries of a comma-separated list; "all" stands for every strategy that fits.
+std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,
+                                 const Options& given);
+
+// The options that an entry carries itself.
+Options entry_options(const std::string& entry);
+
+// Throws an InputError if something in `given`, other than the command's own options, applies to none of the recipes.
+void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own);
+
+// The value of an option without which a command cannot run.
+const std::string& required(const Options& given, const std::string& name);
+
+// Builds under a seed. LibTorch's modules draw their weights from one global generator, so this takes a lock.
+void with_initial_seed(uint64_t seed, const std::function<void()>& build);
+
+}  // namespace lvzoo

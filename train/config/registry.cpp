@@ -1,0 +1,62 @@
+#include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/belief_nets/sbn.h>
+#include <lvzoo/models/chains/factorial_hmm.h>
+#include <lvzoo/models/chains/hmm.h>
+#include <lvzoo/models/chains/neural_hmm.h>
+#include <lvzoo/models/gaussian/crnnlm.h>
+#include <lvzoo/models/gaussian/gaussian_bow.h>
+#include <lvzoo/models/gaussian/vae.h>
+#include <lvzoo/models/grammars/neural_pcfg.h>
+#include <lvzoo/models/grammars/pcfg.h>
+#include <lvzoo/models/mixtures/mixture.h>
+#include <lvzoo/models/mixtures/rnnlm_mixture.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/config/registry.h>
+
+#include <fmt/ranges.h>
+
+namespace lvzoo {
+namespace {
+
+template <typename Spec>
+const Spec& find(const std::vector<Spec>& specs, const std::string& name, const char* what) {
+  std::vector<std::string> names;
+  for (const Spec& spec : specs) {
+    if (spec.name == name) return spec;
+    names.push_back(spec.name);
+  }
+  throw InputError(fmt::format("unknown {} '{}'{}\nThe choices are: {}", what, name, suggestion(name, names),
+                               fmt::join(names, ", ")));
+}
+
+template <typename Spec>
+void append(std::vector<Spec>& specs, Spec spec) {
+  if (std::ranges::count(specs, spec.name, &Spec::name) > 0)
+    throw std::invalid_argument("'" + spec.name + "' is registered already");
+  specs.push_back(std::move(spec));
+}
+
+}  // namespace
+
+Registry Registry::built_in() {
+  using namespace strategies;
+  Registry registry;
+  for (const auto spec : {Sbn::spec, Mixture::spec, RnnlmMixture::spec, Hmm::spec, NeuralHmm::spec, FactorialHmm::spec,
+                          Pcfg::spec, NeuralPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec}) {
+    registry.add(spec());
+  }
+  for (const auto spec :
+       {exact,  em,        vb,      enumerate, wake_sleep, rws,  reinforce, nvil,           rloo,       vimco, disarm,
+        gumbel, gumbel_st, reinmax, reparam,   flow,       iwae, dreg,      semi_amortized, mean_field, gibbs}) {
+    registry.add(spec());
+  }
+  return registry;
+}
+
+void Registry::add(ModelSpec model) { append(models_, std::move(model)); }
+void Registry::add(StrategySpec strategy) { append(strategies_, std::move(strategy)); }
+
+const ModelSpec& Registry::model(const std::string& name) const { return find(models_, name, "model"); }
+const StrategySpec& Registry::strategy(const std::string& name) const { return find(strategies_, name, "strategy"); }
+
+}  // namespace lvzoo

@@ -1,0 +1,165 @@
+#include <lvzoo/train/data/formats/builders.h>
+#include <lvzoo/train/data/parsing/limits.h>
+#include <lvzoo/train/data/parsing/messages.h>
+#include <lvzoo/train/data/parsing/unicode.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace lvzoo {
+namespace {
+
+constexpr std::string_view kAllowedValues =
+    "values must all be 0 or 1, or all whole grey levels from 0 to 255, or all fractions from 0 to 1";
+constexpr size_t kBytesPerMapEntry = 96;
+constexpr int64_t kSmallestPicture = 16;
+
+void check_memory(const Dataset& data, size_t other_bytes, int64_t line) {
+  const size_t held = data.levels.size() + data.tokens.size() * sizeof(int32_t) +
+                      (data.lines.size() + data.offsets.size()) * sizeof(int64_t) + other_bytes;
+  if (held > kMaxHeldBytes) {
+    refuse(data.name, line, fmt::format("the examples are over the limit of {} GiB in memory", kMaxHeldBytes >> 30));
+  }
+}
+
+// Spreadsheets and pandas write the label 3 as 3.0 or 3,0.
+std::string_view without_zero_decimal(std::string_view label) {
+  const size_t point = label.find_first_not_of("-0123456789");
+  if (point == 0 || point == std::string_view::npos) return label;
+  return label.substr(point) == ".0" || label.substr(point) == ",0" ? label.substr(0, point) : label;
+}
+
+// Rounding never carries a fraction across the threshold: below one half is below 128.
+uint8_t level_of_fraction(double value) {
+  const auto level = static_cast<uint8_t>(std::lround(value * 255));
+  return value < 0.5 ? std::min<uint8_t>(level, 127) : level;
+}
+
+}  // namespace
+
+int32_t Interner::id(const std::string& text) {
+  const auto [entry, is_new] = ids_.try_emplace(text, static_cast<int32_t>(ids_.size()));
+  if (is_new) held_bytes_ += text.size() + kBytesPerMapEntry;
+  return entry->second;
+}
+
+std::vector<std::string> Interner::finish() {
+  std::vector<std::string> texts(ids_.size());
+  while (!ids_.empty()) {
+    auto entry = ids_.extract(ids_.begin());
+    texts[entry.mapped()] = std::move(entry.key());
+  }
+  return texts;
+}
+
+void LabelsBuilder::add(std::string_view label) {
+  label = without_zero_decimal(trim(label));
+  ids_.push_back(label.empty() ? -1 : names_.id(to_nfc(label)));
+}
+
+Labels LabelsBuilder::finish() {
+  std::vector<std::string> names = names_.finish();
+  return names.empty() ? Labels{} : Labels{std::move(ids_), std::move(names)};
+}
+
+TextBuilder::TextBuilder(const std::string& name, const ReadOptions& options)
+    : lowercase_(options.lowercase), characters_(options.characters) {
+  data_.name = name;
+  data_.modality = Modality::Text;
+}
+
+size_t TextBuilder::add_words(std::string_view text, int64_t line) {
+  const std::vector<std::string> tokens = tokenize(text, lowercase_, characters_);
+  check_memory(data_, tokens.size() * sizeof(int32_t) + words_.held_bytes() + labels.held_bytes() + tags.held_bytes(),
+               line);
+  for (const std::string& token : tokens) data_.tokens.push_back(words_.id(token));
+  return tokens.size();
+}
+
+void TextBuilder::end_sentence(int64_t line) {
+  if (std::ssize(data_.tokens) == data_.offsets.back()) refuse(data_.name, line, "the text is empty");
+  data_.offsets.push_back(std::ssize(data_.tokens));
+  data_.lines.push_back(line);
+}
+
+Dataset TextBuilder::finish() {
+  if (data_.lines.empty()) refuse(data_.name, 1, kNoExamples);
+  data_.words = words_.finish();
+  data_.labels = labels.finish();
+  data_.tags = tags.finish();
+  return std::move(data_);
+}
+
+BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options) {
+  if (width == 0) refuse(name, line, "the examples have no values");
+  if (options.width && *options.width != width) {
+    refuse(name, line, fmt::format("each example has {} values, but the model's width is {}", width, *options.width));
+  }
+  data_.name = name;
+  data_.width = width;
+  const int64_t side = std::llround(std::sqrt(static_cast<double>(width)));
+  if (width >= kSmallestPicture && side * side == width) data_.image_width = side;
+}
+
+void BitsBuilder::add_value(double value, int64_t line) {
+  if (std::isnan(value) || value < 0 || value > 255) {
+    refuse(data_.name, line, fmt::format("the value {} is out of range: {}", value, kAllowedValues));
+  }
+  const auto whole = static_cast<uint8_t>(value);
+  if (whole > 1 || whole != value) adopt(whole == value ? Scale::Bytes : Scale::Fractions, value, line);
+  data_.levels.push_back(scale_ == Scale::Fractions ? level_of_fraction(value) : whole);
+}
+
+void BitsBuilder::add_bytes(std::span<const uint8_t> values, int64_t line) {
+  if (scale_ != Scale::Bytes) {
+    const auto grey = std::ranges::find_if(values, [](uint8_t value) { return value > 1; });
+    if (grey != values.end()) adopt(Scale::Bytes, *grey, line);
+  }
+  data_.levels.insert(data_.levels.end(), values.begin(), values.end());
+}
+
+void BitsBuilder::adopt(Scale scale, double value, int64_t line) {
+  if (scale == Scale::Fractions && value > 1) {
+    refuse(data_.name, line, fmt::format("the value {} is out of range: {}", value, kAllowedValues));
+  }
+  if (scale == scale_) return;
+  if (scale_ != Scale::Binary) {
+    refuse(data_.name, line,
+           fmt::format("the value {} is out of range, given the {} on line {}: {}", value, telling_value_,
+                       telling_line_, kAllowedValues));
+  }
+  if (scale == Scale::Fractions) stretch_ones();
+  scale_ = scale;
+  telling_value_ = value;
+  telling_line_ = line;
+}
+
+void BitsBuilder::stretch_ones() {
+  for (uint8_t& level : data_.levels) level *= 255;
+}
+
+void BitsBuilder::end_example(int64_t line) {
+  data_.lines.push_back(line);
+  check_memory(data_, labels.held_bytes(), line);
+}
+
+Dataset BitsBuilder::finish() {
+  if (data_.lines.empty()) refuse(data_.name, 1, kNoExamples);
+  if (scale_ == Scale::Binary) stretch_ones();
+  // Otherwise one stray 2, or a column of classes, would turn every 1 in the file into near black.
+  if (scale_ == Scale::Bytes && std::ranges::none_of(data_.levels, [](uint8_t level) { return level >= 128; })) {
+    refuse(data_.name, telling_line_,
+           fmt::format("the value {} is out of range: it is not 0 or 1, and no value reaches 128 as grey levels from 0 "
+                       "to 255 would; rescale grey data, and name a column of classes \"label\" in a header",
+                       telling_value_));
+  }
+  data_.grey = scale_ != Scale::Binary &&
+               std::ranges::any_of(data_.levels, [](uint8_t level) { return level != 0 && level != 255; });
+  data_.labels = labels.finish();
+  return std::move(data_);
+}
+
+}  // namespace lvzoo

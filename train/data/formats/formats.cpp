@@ -1,0 +1,102 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/formats/arrays.h>
+#include <lvzoo/train/data/formats/builders.h>
+#include <lvzoo/train/data/formats/conllu.h>
+#include <lvzoo/train/data/formats/formats.h>
+#include <lvzoo/train/data/formats/json_lines.h>
+#include <lvzoo/train/data/formats/number_table.h>
+#include <lvzoo/train/data/formats/text_table.h>
+#include <lvzoo/train/data/parsing/messages.h>
+#include <lvzoo/train/data/parsing/row.h>
+#include <lvzoo/train/data/parsing/unicode.h>
+
+#include <filesystem>
+
+namespace lvzoo {
+namespace {
+
+// In lower case, and under any .gz.
+std::string extension_of(std::string name) {
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  return std::filesystem::path(name).extension().string();
+}
+
+void require_text_model(Lines& lines, const ReadOptions& options) {
+  if (options.modality == Modality::Bits) refuse(lines.name(), lines.peek(0)->number, kTextForBits);
+}
+
+Dataset read_sentence_lines(Lines& lines, const ReadOptions& options) {
+  TextBuilder builder(lines.name(), options);
+  while (const std::optional<Line> line = lines.next()) {
+    builder.add_words(line->text, line->number);
+    builder.end_sentence(line->number);
+  }
+  return builder.finish();
+}
+
+Dataset read_numbers(Lines& lines, const ReadOptions& options) {
+  if (const auto layout = find_number_layout(lines, options)) return read_number_table(lines, *layout, options);
+  refuse(
+      lines.name(), lines.peek(0)->number,
+      lines.peek(1) == nullptr ? "the file holds a header or a line of text, but no rows of 0s and 1s" : kTextForBits);
+}
+
+Dataset read_table(Lines& lines, const ReadOptions& options) {
+  if (options.modality == Modality::Bits) return read_numbers(lines, options);
+  if (const auto layout = find_text_layout(lines, options)) return read_text_table(lines, *layout, options);
+  if (!options.modality && options.text_column.empty()) {
+    if (const auto layout = find_number_layout(lines, options)) return read_number_table(lines, *layout, options);
+  }
+  refuse_text_table(lines, options);
+}
+
+// Where the name promises no table, only a first line that could not be a sentence is a header.
+bool is_plainly_header(Lines& lines, const TextLayout& layout, const std::string& extension) {
+  if (layout.titles > 0 || layout.separator == kOneColumn) return false;
+  if (layout.separator == '\t') return true;
+  return extension != ".txt" && (layout.has_labels || lines.peek(0)->text.find(' ') == std::string::npos);
+}
+
+Dataset read_by_content(Lines& lines, const std::string& extension, const ReadOptions& options) {
+  if (options.modality == Modality::Bits) return read_numbers(lines, options);
+  if (looks_like_json_lines(lines)) return read_json_lines(lines, options);
+  if (looks_like_conllu(lines)) return read_conllu(lines, options);
+  if (const auto layout = find_text_layout(lines, options); layout && is_plainly_header(lines, *layout, extension)) {
+    return read_text_table(lines, *layout, options);
+  }
+  if (!options.modality) {
+    const auto layout = find_number_layout(lines, options);
+    if (layout && is_plainly_numbers(lines, *layout)) return read_number_table(lines, *layout, options);
+  }
+  return read_sentence_lines(lines, options);
+}
+
+}  // namespace
+
+Dataset read_any_format(Input& input, const ReadOptions& options) {
+  if (!is_utf8(options.text_column) || !is_utf8(options.label_column)) {
+    throw InputError("--text-column and --label-column must be UTF-8");
+  }
+  if (is_array(input)) return read_array(input, options);
+  if (input.peek(4, 1).starts_with("PK\x03\x04")) {
+    refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
+  }
+  Lines lines(input);
+  if (lines.peek(0) == nullptr) refuse(input.name(), 1, kNoExamples);
+
+  const std::string extension = extension_of(input.name());
+  if (extension == ".csv" || extension == ".tsv") return read_table(lines, options);
+  if (extension == ".amat" && options.modality != Modality::Text) return read_numbers(lines, options);
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
+    require_text_model(lines, options);
+    return read_json_lines(lines, options);
+  }
+  if (extension == ".conllu") {
+    require_text_model(lines, options);
+    return read_conllu(lines, options);
+  }
+  return read_by_content(lines, extension, options);
+}
+
+}  // namespace lvzoo

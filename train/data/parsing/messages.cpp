@@ -1,0 +1,21 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/messages.h>
+
+namespace lvzoo {
+
+void refuse(std::string_view file, int64_t line, std::string_view cause) {
+  throw InputError(std::string(file) + ":" + std::to_string(line) + ": " + std::string(cause));
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr size_t longest = 40;
+  std::string shown = "\"";
+  for (const char byte : text) {
+    const bool continues_character = (byte & 0xC0) == 0x80;
+    if (shown.size() > longest && !continues_character) return shown + "...\"";
+    shown += static_cast<unsigned char>(byte) < ' ' ? '?' : byte;
+  }
+  return shown + "\"";
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,148 @@
+#include <lvzoo/train/data/parsing/limits.h>
+#include <lvzoo/train/data/parsing/messages.h>
+#include <lvzoo/train/data/parsing/row.h>
+#include <lvzoo/train/data/parsing/unicode.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace lvzoo {
+namespace {
+
+constexpr size_t kCellsListed = 8;
+
+// True of nearly every byte of a table of numbers, which then needs no Unicode look-up.
+bool is_visible_ascii(char byte) { return byte > ' ' && static_cast<unsigned char>(byte) < 0x80; }
+
+}  // namespace
+
+Row::Row(Line line, char separator, Lines* rest)
+    : line_(line.number), separator_(separator), text_(std::move(line.text)) {
+  for (size_t at = 0;;) {
+    at = skip_spaces(at);
+    if (separator_ == kAnySpaces && at == text_.size()) break;
+    at = text_[at] == '"' ? take_quoted(at, rest) : take_plain(at);
+    if (at == text_.size()) break;
+    if (separator_ != kAnySpaces) ++at;
+  }
+}
+
+size_t Row::skip_spaces(size_t at) const {
+  while (!is_visible_ascii(text_[at]) && (text_[at] != separator_ || separator_ == kAnySpaces)) {
+    const size_t space = text_[at] == ' ' ? 1 : leading_space_bytes(std::string_view(text_).substr(at));
+    if (space == 0) break;
+    at += space;
+  }
+  return at;
+}
+
+size_t Row::separator_after(size_t at) const {
+  for (; at < text_.size() && text_[at] != separator_; ++at) {
+    const bool may_be_space = separator_ == kAnySpaces && !is_visible_ascii(text_[at]) && (text_[at] & 0xC0) != 0x80;
+    if (may_be_space && leading_space_bytes(std::string_view(text_).substr(at)) > 0) break;
+  }
+  return at;
+}
+
+size_t Row::take_plain(size_t at) {
+  const size_t end = separator_after(at);
+  add_cell(at, end);
+  return end;
+}
+
+size_t Row::take_quoted(size_t quote, Lines* rest) {
+  std::string cell;
+  bool spans_lines = false;
+  size_t at = quote + 1;
+  for (; text_[at] != '"' || text_[at + 1] == '"'; ++at) {
+    if (at == text_.size()) {
+      if (rest == nullptr) return take_plain(quote);
+      const std::optional<Line> more = rest->next();
+      if (!more || text_.size() + more->text.size() > kMaxLineBytes) {
+        refuse(rest->name(), line_, "a quoted cell is never closed; write a quote inside a quoted cell as \"\"");
+      }
+      text_.append(" ").append(more->text);
+      spans_lines = true;
+    }
+    if (text_[at] == '"') ++at;
+    cell += text_[at];
+  }
+
+  const size_t end = separator_after(at + 1);
+  if (skip_spaces(at + 1) < end) {
+    // Files with tabs, or with one column, often use no quoting: a sentence just begins with a quotation.
+    const bool may_be_unquoted = !spans_lines && (separator_ == '\t' || separator_ == kOneColumn);
+    if (rest == nullptr || may_be_unquoted) return take_plain(quote);
+    refuse(rest->name(), line_, "text follows the closing quote; write a quote inside a quoted cell as \"\"");
+  }
+  std::ranges::copy(cell, text_.begin() + static_cast<ptrdiff_t>(quote));
+  add_cell(quote, quote + cell.size());
+  return end;
+}
+
+void Row::add_cell(size_t start, size_t end) {
+  std::string_view cell(text_.data() + start, end - start);
+  if (!cell.empty() && !(is_visible_ascii(cell.front()) && is_visible_ascii(cell.back()))) cell = trim(cell);
+  cells_.emplace_back(static_cast<uint32_t>(cell.data() - text_.data()), static_cast<uint32_t>(cell.size()));
+}
+
+size_t Row::filled() const {
+  return std::ranges::count_if(cells_, [](const auto& cell) { return cell.second > 0; });
+}
+
+size_t Row::extent() const {
+  size_t count = size();
+  while (count > 0 && (*this)[count - 1].empty()) --count;
+  return count;
+}
+
+std::vector<size_t> Row::find(std::string_view name) const {
+  const std::string wanted = fold_name(name);
+  std::vector<size_t> columns;
+  for (size_t column = 0; column < size(); ++column) {
+    if (fold_name((*this)[column]) == wanted) columns.push_back(column);
+  }
+  return columns;
+}
+
+std::optional<Row> next_row(Lines& lines, char separator, size_t width) {
+  while (std::optional<Line> line = lines.next()) {
+    Row row(std::move(*line), separator, &lines);
+    if (row.extent() == 0) continue;
+    if (row.size() < width || row.extent() > width) {
+      refuse(lines.name(), row.line(),
+             fmt::format("the row is ragged: it has {} cells, but the table has {} columns",
+                         row.size() < width ? row.size() : row.extent(), width));
+    }
+    return row;
+  }
+  return std::nullopt;
+}
+
+std::string fold_name(std::string_view name) { return to_lower(to_nfc(trim(name))); }
+
+std::optional<size_t> find_column(const Row& header, std::string_view name, const std::string& file) {
+  const std::vector<size_t> columns = header.find(name);
+  if (columns.size() > 1) refuse(file, header.line(), "more than one column is named " + excerpt(name));
+  return columns.empty() ? std::nullopt : std::optional(columns[0]);
+}
+
+std::optional<size_t> find_label_column(const Row& header, const std::string& chosen, const std::string& file) {
+  const std::optional<size_t> column = find_column(header, chosen.empty() ? "label" : chosen, file);
+  if (!column && !chosen.empty()) {
+    refuse(file, header.line(),
+           fmt::format("--label-column {} is not among the columns {}", excerpt(chosen), list_cells(header)));
+  }
+  return column;
+}
+
+std::string list_cells(const Row& row) {
+  std::string list;
+  for (size_t column = 0; column < std::min(row.extent(), kCellsListed); ++column) {
+    list += (column > 0 ? ", " : "") + excerpt(row[column]);
+  }
+  return row.extent() > kCellsListed ? list + ", ..." : list;
+}
+
+}  // namespace lvzoo

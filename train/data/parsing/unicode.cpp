@@ -1,0 +1,112 @@
+#include <lvzoo/train/data/parsing/unicode.h>
+
+#include <utf8proc.h>
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <stdexcept>
+
+namespace lvzoo {
+namespace {
+
+const utf8proc_uint8_t* bytes_of(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
+
+bool is_ascii(std::string_view text) {
+  unsigned char all_bits = 0;
+  for (const char byte : text) all_bits |= static_cast<unsigned char>(byte);
+  return all_bits < 0x80;
+}
+
+struct Character {
+  char32_t code_point;
+  size_t bytes;
+};
+
+Character first_character(std::string_view text) {
+  utf8proc_int32_t code_point = *bytes_of(text);
+  const utf8proc_ssize_t bytes = code_point < 0x80 ? 1 : utf8proc_iterate(bytes_of(text), text.size(), &code_point);
+  if (bytes < 0) throw std::invalid_argument("text is not UTF-8");
+  return {static_cast<char32_t>(code_point), static_cast<size_t>(bytes)};
+}
+
+}  // namespace
+
+bool is_space(char32_t code_point) {
+  if (code_point < 0xA0) {
+    return (code_point >= 0x09 && code_point <= 0x0D) || (code_point >= 0x1C && code_point <= 0x20) ||
+           code_point == 0x85;
+  }
+  const utf8proc_category_t category = utf8proc_category(code_point);
+  return category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+}
+
+char32_t to_lower(char32_t code_point) { return utf8proc_tolower(code_point); }
+
+bool is_utf8(std::string_view bytes) {
+  if (is_ascii(bytes)) return true;
+  while (!bytes.empty()) {
+    utf8proc_int32_t code_point = 0;
+    const utf8proc_ssize_t length = utf8proc_iterate(bytes_of(bytes), bytes.size(), &code_point);
+    if (length < 0) return false;
+    bytes.remove_prefix(length);
+  }
+  return true;
+}
+
+size_t leading_space_bytes(std::string_view text) {
+  if (text.empty()) return 0;
+  const Character first = first_character(text);
+  return is_space(first.code_point) ? first.bytes : 0;
+}
+
+std::string_view trim(std::string_view text) {
+  while (const size_t space = leading_space_bytes(text)) text.remove_prefix(space);
+  while (!text.empty()) {
+    size_t last = text.size() - 1;
+    while ((text[last] & 0xC0) == 0x80) --last;
+    if (leading_space_bytes(text.substr(last)) == 0) break;
+    text = text.substr(0, last);
+  }
+  return text;
+}
+
+std::string to_lower(std::string_view text) {
+  std::string lower;
+  while (!text.empty()) {
+    const Character first = first_character(text);
+    std::array<utf8proc_uint8_t, 4> encoded{};
+    const utf8proc_ssize_t length = utf8proc_encode_char(to_lower(first.code_point), encoded.data());
+    lower.append(reinterpret_cast<const char*>(encoded.data()), length);
+    text.remove_prefix(first.bytes);
+  }
+  return lower;
+}
+
+std::string to_nfc(std::string_view text) {
+  if (is_ascii(text)) return std::string(text);
+  utf8proc_uint8_t* composed = nullptr;
+  const utf8proc_ssize_t length = utf8proc_map(bytes_of(text), text.size(), &composed, UTF8PROC_COMPOSE);
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(composed, std::free);
+  if (length < 0) throw std::runtime_error(utf8proc_errmsg(length));
+  return {reinterpret_cast<const char*>(composed), static_cast<size_t>(length)};
+}
+
+std::vector<std::string> tokenize(std::string_view text, bool lowercase, bool characters) {
+  const std::string normal = lowercase ? to_lower(to_nfc(text)) : to_nfc(text);
+  std::vector<std::string> tokens;
+  bool inside_word = false;
+  for (std::string_view rest = normal; !rest.empty();) {
+    const Character first = first_character(rest);
+    const bool space = is_space(first.code_point);
+    if (!space && !inside_word) tokens.emplace_back();
+    if (!space) tokens.back() += rest.substr(0, first.bytes);
+    inside_word = !space && !characters;
+    rest.remove_prefix(first.bytes);
+  }
+  return tokens;
+}
+
+}  // namespace lvzoo

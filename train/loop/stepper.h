@@ -1,0 +1,41 @@
+#pragma once
+
+#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/loop/remedies.h>
+#include <lvzoo/train/optimization/optimizer.h>
+#include <lvzoo/train/run/run.h>
+
+namespace lvzoo {
+
+// Turns one batch into one update of a run: the strategy's objective, its sum over the ranks, and the optimizers.
+class Stepper {
+ public:
+  Stepper(const Run& run, const Cluster& cluster);
+
+  struct Position {
+    int64_t index = 0;
+    double kl_weight = 1;
+    double rate = 1;  // the schedule's multiplier
+    bool guide_only = false;
+  };
+  // Every rank passes the same batch and works on its own part. Returns the sum of that part's figures.
+  Tensor step(Strategy& strategy, const Batch& batch, const Position& position, Random& random);
+
+  const Remedies& remedies() const { return remedies_; }
+  void swap_averages();
+  NamedTensors state() const;
+
+ private:
+  const Run& run_;
+  Cluster cluster_;
+  Remedies remedies_;
+  const Guide* guide_;
+  double model_rate_;
+  double guide_rate_;
+  bool bfloat16_;
+  Optimizer model_optimizer_;
+  Optimizer guide_optimizer_;  // its own clipping, so that a noisy guide gradient never shrinks the model's
+  Optimizer baseline_optimizer_;
+};
+
+}  // namespace lvzoo

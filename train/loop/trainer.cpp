@@ -1,0 +1,248 @@
+#include <lvzoo/train/commands/audit.h>
+#include <lvzoo/train/loop/trainer.h>
+#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/scoring/score.h>
+#include <lvzoo/train/store/folder.h>
+
+#include <fmt/format.h>
+
+#include <numbers>
+
+namespace lvzoo {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, restart, epoch, batch, step, total_epochs, total_steps, seconds,
+                                   figure_sum, examples, last_figure, converged, restart_best, stale_epochs, best,
+                                   best_epoch, failure, curve)
+
+Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
+                 const Cluster& cluster)
+    : run_(run),
+      options_(run.recipe.options),
+      splits_(splits),
+      warm_start_(std::move(warm_start)),
+      observer_(observer),
+      cluster_(cluster),
+      tensor_options_(run.model->tensor_options()),
+      stepper_(std::make_unique<Stepper>(run, cluster)),
+      best_weights_(cloned(run.weights())) {}
+
+std::string Trainer::fit(const std::function<void()>& save) {
+  // Syncing files takes longer than an epoch of a small model, so epochs this brief share a checkpoint.
+  constexpr double kBriefSeconds = 2;
+  const auto save_now = [&] {
+    if (cluster_.leads()) save();
+    saved_ = Clock::now();
+  };
+  while (progress_.failure.empty()) {
+    if (!reason_to_stop().empty()) {
+      if (progress_.restart + 1 >= options_.integer("restarts")) break;
+      restart();
+      continue;
+    }
+    try {
+      run_epoch(save_now);
+      finish_epoch();
+    } catch (const std::domain_error& error) {
+      progress_.failure = fmt::format("diverged at step {}: {}; try a lower --lr, --clip, or some --smoothing",
+                                      progress_.step, error.what());
+    }
+    if (seconds_since_saved() >= kBriefSeconds) save_now();
+  }
+  save_now();
+  return progress_.failure.empty() ? reason_to_stop() : progress_.failure;
+}
+
+std::string Trainer::reason_to_stop() const {
+  const int64_t patience = options_.integer("patience");
+  if (progress_.batch > 0) return "";
+  if (progress_.converged) return "converged";
+  if (patience > 0 && progress_.stale_epochs >= patience) return "patience";
+  if (out_of_time()) return "max-seconds";
+  return progress_.epoch >= options_.integer("epochs") ? "epochs" : "";
+}
+
+bool Trainer::out_of_time() const {
+  const double budget = options_.real("max-seconds") / options_.real("restarts");
+  return budget > 0 && progress_.seconds >= budget * static_cast<double>(progress_.restart + 1);
+}
+
+double Trainer::budget_used(double epochs) const {
+  const double budget = options_.real("max-seconds") / options_.real("restarts");
+  const double by_time = budget > 0 ? progress_.seconds / budget - static_cast<double>(progress_.restart) : 0;
+  return std::min(1.0, std::max(by_time, epochs / options_.real("epochs")));
+}
+
+void Trainer::restart() {
+  Progress& p = progress_;
+  p = {.restart = p.restart + 1,
+       .total_epochs = p.total_epochs,
+       .total_steps = p.total_steps,
+       .seconds = p.seconds,
+       .best = p.best,
+       .best_epoch = p.best_epoch,
+       .curve = p.curve};
+  const Run fresh = Run::build(run_.recipe, run_.vocabulary, splits_.shape, p.restart);
+  copy_tensors(fresh.weights(), run_.weights(), "restart");
+  copy_tensors(named_tensors(*fresh.strategy, ""), named_tensors(*run_.strategy, ""), "restart");
+  stepper_ = std::make_unique<Stepper>(run_, cluster_);
+}
+
+void Trainer::plan_epoch() {
+  // When one batch takes everything, as in batch EM, order does not matter and that batch is built only once.
+  if (only_batch_) return;
+  const int64_t batch_size = options_.integer("batch-size");
+  Random order = run_.random("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
+  plan_ = splits_.train.epoch(batch_size, *run_.model, order);
+  if (plan_.size() == 1 && !splits_.train.data().grey)
+    only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
+}
+
+void Trainer::run_epoch(const std::function<void()>& save) {
+  // Reading a figure back from a GPU waits for it, so there it is done only now and then.
+  const int64_t stride = tensor_options_.device().is_cpu() ? 1 : 32;
+  auto last = Clock::now();
+  plan_epoch();
+  const auto batches = std::ssize(plan_);
+  Terms pending;
+  while (progress_.batch < batches) {
+    pending.push_back(take_step());
+    progress_.examples += std::ssize(plan_[progress_.batch++]);
+    ++progress_.step;
+    ++progress_.total_steps;
+    if (progress_.batch % stride != 0 && progress_.batch < batches) continue;
+
+    // Every rank must take the same turn, so the leader's clock counts, and any rank's wish to pause.
+    std::array<double, 3> news{total(std::exchange(pending, {})).item<double>(),
+                               cluster_.leads() ? std::chrono::duration<double>(Clock::now() - last).count() : 0,
+                               observer_.should_pause() ? 1.0 : 0.0};
+    last = Clock::now();
+    cluster_.sum(news);
+    if (!std::isfinite(news[0])) throw std::domain_error("the loss is not finite");
+    progress_.figure_sum += news[0];
+    progress_.seconds += news[1];
+    const double epochs =
+        static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(batches);
+    observer_.progress((static_cast<double>(progress_.restart) + budget_used(epochs)) / options_.real("restarts"));
+    if (news[2] > 0 || seconds_since_saved() >= options_.real("checkpoint-seconds")) {
+      save();
+      last = Clock::now();
+    }
+    if (news[2] > 0) {
+      cluster_.agree(0);  // no rank may leave before the checkpoint is written
+      throw Paused(fmt::format("stopped after step {}, and saved a checkpoint", progress_.total_steps));
+    }
+    if (out_of_time()) return;
+  }
+}
+
+Tensor Trainer::take_step() {
+  const double epochs =
+      static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(plan_.size());
+  const Remedies& remedies = stepper_->remedies();
+  Stepper::Position position{progress_.step, remedies.kl_weight(epochs)};
+  if (options_.text("schedule") == "cosine") position.rate = (1 + std::cos(std::numbers::pi * budget_used(epochs))) / 2;
+
+  Random data = run_.random("data", progress_.total_steps);
+  Random noise = run_.random("step", progress_.total_steps).fork("rank", cluster_.rank());
+  const auto step_on = [&](const Rows& rows, Strategy& strategy) {
+    Random* resampling = options_.text("binarize") == "dynamic" ? &data : nullptr;
+    const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
+    try {
+      return stepper_->step(strategy, batch, position, noise);
+    } catch (const std::domain_error& error) {
+      if (cluster_.size() == 1) throw;
+      // The other ranks know nothing of this and would wait for ever, so the whole job must end.
+      throw std::runtime_error(fmt::format("rank {} at step {}: {}", cluster_.rank(), progress_.step, error.what()));
+    }
+  };
+  Tensor figure = step_on(plan_[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
+  position.guide_only = true;
+  const int64_t extra = run_.recipe.uses_guide() && !warming_up() ? remedies.encoder_updates(progress_.epoch) : 0;
+  for (int64_t update = 0; update < extra; ++update) step_on(plan_[data.next() % plan_.size()], *run_.strategy);
+  return figure;
+}
+
+void Trainer::finish_epoch() {
+  Progress& p = progress_;
+  const bool counts = !warming_up() || p.epoch + 1 >= options_.integer("epochs") || out_of_time();
+  const auto start = Clock::now();
+  if (!warming_up()) run_.strategy->finish_epoch();
+  p.seconds += cluster_.agree(std::chrono::duration<double>(Clock::now() - start).count());
+
+  const double figure = p.figure_sum / static_cast<double>(p.examples);
+  p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_figure, figure);
+  Json row{{"restart", p.restart},
+           {"epoch", p.epoch + 1},
+           {"step", p.step},
+           {"seconds", p.seconds},
+           {"train_objective", figure}};
+  if (options_.flag("audit")) row.update(gradient_variances(run_, splits_.train, p.step));
+
+  stepper_->swap_averages();
+  const NamedTensors weights = run_.weights();
+  for (const auto& [name, tensor] : weights) {
+    if (std::isnan(tensor.sum().item<double>())) throw std::domain_error(fmt::format("'{}' is not finite", name));
+  }
+  const double value = splits_.valid ? cluster_.agree(validate(row)) : -figure;
+  ++p.epoch;
+  // With no validation, a restart is judged by its last epoch, as training figures from different epochs do not
+  // compare.
+  const bool last_of_restart = p.converged || p.epoch >= options_.integer("epochs") || out_of_time();
+  const bool improves = value < p.best || p.best == Progress::kNone;
+  if (counts && (splits_.valid ? improves : p.restart == 0 || (last_of_restart && improves))) {
+    p.best = std::min(value, Progress::kNone);
+    p.best_epoch = p.epoch;
+    best_weights_ = cloned(weights);
+  }
+  stepper_->swap_averages();
+
+  const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(p.epoch) - 0.5) < 1;
+  if (counts && splits_.valid && std::isfinite(value)) {
+    p.stale_epochs = value < p.restart_best ? 0 : p.stale_epochs + (annealing ? 0 : 1);
+    p.restart_best = std::min(p.restart_best, value);
+  }
+  ++p.total_epochs;
+  p.last_figure = figure;
+  p.batch = p.examples = 0;
+  p.figure_sum = 0;
+  p.curve.push_back(row);
+  observer_.epoch(row);
+}
+
+double Trainer::validate(Json& row) {
+  constexpr int64_t kStandInSteps = 200;
+  if (run_.guide && !run_.recipe.uses_guide()) {
+    fit_guide(run_, *run_.guide, endless_batches(run_, splits_.train),
+              std::min(kStandInSteps, options_.integer("refit-steps")),
+              run_.random("stand-in", progress_.total_epochs));
+  }
+  const Json score = validation_score(run_, *splits_.valid);
+  for (const char* key : {"nll", "elbo", "kl"}) {
+    if (score.contains(key)) row[std::string("valid_") + key] = score[key];
+  }
+  return criterion(score, run_.recipe);
+}
+
+NamedTensors Trainer::state() const {
+  NamedTensors state = run_.weights();
+  state.merge(named_tensors(*run_.strategy, "strategy."));
+  state.merge(stepper_->state());
+  state.merge(with_prefix(best_weights_, "best."));
+  return state;
+}
+
+TensorFile Trainer::checkpoint() const { return {state(), {{"progress", Json(progress_).dump()}}}; }
+
+void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
+  copy_tensors(checkpoint.tensors, state(), source);
+  blaming(source, [&] {
+    progress_ = Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()).get<Progress>();
+  });
+}
+
+double criterion(const Json& score, const Recipe& recipe) {
+  const Json value = score.is_object() ? score.value(recipe.frozen() ? "elbo" : "nll", Json()) : Json();
+  return value.is_number() ? (recipe.frozen() ? -1 : 1) * value.get<double>() : INFINITY;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,86 @@
+// The one training loop. It knows no model and no strategy by name.
+#pragma once
+
+#include <lvzoo/train/loop/stepper.h>
+#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/store/tensors.h>
+
+#include <chrono>
+
+namespace lvzoo {
+
+// Where training stands. With the tensors, this is all that a checkpoint holds, because every random stream is a
+// function of the seed and these counters.
+struct Progress {
+  static constexpr double kNone = std::numeric_limits<double>::max();
+
+  int64_t restart = 0;
+  int64_t epoch = 0;  // finished in this restart
+  int64_t batch = 0;  // finished in this epoch
+  int64_t step = 0;   // finished in this restart
+  int64_t total_epochs = 0;
+  int64_t total_steps = 0;
+  double seconds = 0;     // evaluation excluded
+  double figure_sum = 0;  // over this epoch's examples so far
+  int64_t examples = 0;
+  double last_figure = 0;
+  bool converged = false;
+  double restart_best = kNone;
+  int64_t stale_epochs = 0;
+  double best = kNone;  // the lowest validation criterion, over all restarts
+  int64_t best_epoch = 0;
+  std::string failure;
+  std::vector<Json> curve;
+};
+
+class Trainer {
+ public:
+  // `run` holds the initial weights. `warm_start`, if any, trains in place of its strategy for --init-epochs.
+  Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
+          const Cluster& cluster);
+
+  // Trains until there is a reason to stop, and returns it. `save` is called whenever a checkpoint is due. A loss
+  // that is not finite ends training with Progress::failure set; a pause throws Paused.
+  std::string fit(const std::function<void()>& save);
+
+  const Progress& progress() const { return progress_; }
+  const NamedTensors& best_weights() const { return best_weights_; }
+  TensorFile checkpoint() const;
+  void restore(const TensorFile& checkpoint, const std::string& source);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string reason_to_stop() const;
+  void restart();
+  void plan_epoch();
+  void run_epoch(const std::function<void()>& save);
+  Tensor take_step();
+  void finish_epoch();
+  double validate(Json& row);
+  double budget_used(double epochs) const;
+  bool out_of_time() const;
+  bool warming_up() const { return warm_start_ && progress_.epoch < options_.integer("init-epochs"); }
+  double seconds_since_saved() const { return std::chrono::duration<double>(Clock::now() - saved_).count(); }
+  NamedTensors state() const;
+
+  Run& run_;
+  const Options& options_;
+  const Splits& splits_;
+  std::shared_ptr<Strategy> warm_start_;
+  Observer& observer_;
+  Cluster cluster_;
+  torch::TensorOptions tensor_options_;
+  std::unique_ptr<Stepper> stepper_;
+  std::vector<Rows> plan_;  // this epoch's batches
+  std::optional<Batch> only_batch_;
+  Progress progress_;
+  NamedTensors best_weights_;
+  Clock::time_point saved_ = Clock::now();
+};
+
+// What early stopping and rankings minimize: the score's nll or, when the model is frozen and so cannot change that,
+// its negative ELBO. Infinite where the score has none.
+double criterion(const Json& score, const Recipe& recipe);
+
+}  // namespace lvzoo

@@ -1,0 +1,75 @@
+#include <lvzoo/train/optimization/optimizer.h>
+
+namespace lvzoo {
+
+Optimizer::Optimizer(const NamedTensors& tensors, const Settings& settings) : settings_(settings) {
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor.requires_grad()) continue;
+    names_.push_back(name);
+    parameters_.push_back(tensor);
+    const Tensor average = settings.average > 0 ? tensor.detach().clone() : Tensor();
+    states_.push_back({tensor.detach(), torch::zeros_like(tensor), torch::zeros_like(tensor), average});
+  }
+}
+
+void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) {
+  if (gradients.empty()) return;
+  const torch::NoGradGuard no_gradient;
+  const int64_t step = ++*steps_.data_ptr<int64_t>();
+  kernels::AdamStep update{.learning_rate = learning_rate,
+                           .weight_decay = settings_.weight_decay,
+                           .gradient_scale = -1,
+                           .average_weight = 1 / (1 + settings_.average * static_cast<double>(step - 1)),
+                           .step = step};
+  Tensor shrink;  // stays on a GPU, where reading it would stall the step
+  if (settings_.clip > 0) {
+    Terms squares;
+    for (const Tensor& gradient : gradients) squares.push_back(gradient.flatten().dot(gradient.flatten()));
+    shrink = (settings_.clip / total(squares).sqrt()).clamp_max(1);
+    if (shrink.is_cpu()) update.gradient_scale *= std::exchange(shrink, Tensor()).item<double>();
+  }
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const kernels::AdamState& state = states_[i];
+    const Tensor gradient = shrink.defined() ? gradients[i] * shrink : gradients[i];
+
+    if (settings_.adam) {
+      kernels::adam_update(state, gradient, update);
+      continue;
+    }
+    state.parameter.mul_(1 - learning_rate * update.weight_decay)
+        .sub_(gradient * (learning_rate * update.gradient_scale));
+    kernels::plain::update_average(state, update.average_weight);
+  }
+}
+
+void Optimizer::swap_averages() {
+  if (*steps_.data_ptr<int64_t>() == 0) return;
+  for (const kernels::AdamState& state : states_) {
+    if (!state.average.defined()) continue;
+    const Tensor held = state.parameter.clone();
+    state.parameter.copy_(state.average);
+    state.average.copy_(held);
+  }
+}
+
+NamedTensors Optimizer::state() const {
+  NamedTensors state{{"steps", steps_}};
+  for (size_t i = 0; i < states_.size(); ++i) {
+    state["first_moment." + names_[i]] = states_[i].first_moment;
+    state["second_moment." + names_[i]] = states_[i].second_moment;
+    if (states_[i].average.defined()) state["average." + names_[i]] = states_[i].average;
+  }
+  return state;
+}
+
+std::vector<Tensor> gradients_of(const Tensor& surrogate, const std::vector<Tensor>& parameters) {
+  if (parameters.empty()) return {};
+  const Tensor shares = torch::full_like(surrogate, 1.0 / static_cast<double>(surrogate.numel()));
+  auto gradients = torch::autograd::grad({surrogate}, parameters, {shares}, false, false, /*allow_unused=*/true);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) gradients[i] = torch::zeros_like(parameters[i]);
+  }
+  return gradients;
+}
+
+}  // namespace lvzoo

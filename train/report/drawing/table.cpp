@@ -1,0 +1,187 @@
+#include <lvzoo/train/report/drawing/table.h>
+
+#include <utf8proc.h>
+
+#include <algorithm>
+
+namespace lvzoo::report {
+namespace {
+
+struct Character {
+  std::string_view bytes;
+  int width;
+};
+
+// Control characters become spaces, as they would break a row or steer the terminal.
+std::vector<Character> characters(std::string_view text) {
+  std::vector<Character> result;
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+    if (size <= 0) {
+      result.push_back({"\uFFFD", 1});
+    } else if (utf8proc_category(code) == UTF8PROC_CATEGORY_CC) {
+      result.push_back({" ", 1});
+    } else {
+      result.push_back({text.substr(0, size), utf8proc_charwidth(code)});
+    }
+    text.remove_prefix(size <= 0 ? 1 : size);
+  }
+  return result;
+}
+
+std::string escape_terminal(std::string_view text) {
+  std::string result;
+  for (const auto& character : characters(text)) result += character.bytes;
+  return result;
+}
+
+std::string escape_markdown(std::string_view text) {
+  std::string result;
+  for (const char byte : escape_terminal(text)) {
+    if (std::string_view("\\`*_{}[]<>|&~$#").find(byte) != std::string_view::npos) result += '\\';
+    result += byte;
+  }
+  return result;
+}
+
+std::string escape_latex(std::string_view text) {
+  // Brackets and stars are braced because a row's closing \\ would take them as its arguments.
+  static constexpr std::pair<std::string_view, std::string_view> replacements[] = {{"\\", "\\textbackslash{}"},
+                                                                                   {"{", "\\{"},
+                                                                                   {"}", "\\}"},
+                                                                                   {"$", "\\$"},
+                                                                                   {"&", "\\&"},
+                                                                                   {"#", "\\#"},
+                                                                                   {"%", "\\%"},
+                                                                                   {"_", "\\_"},
+                                                                                   {"^", "\\textasciicircum{}"},
+                                                                                   {"~", "\\textasciitilde{}"},
+                                                                                   {"<", "\\textless{}"},
+                                                                                   {">", "\\textgreater{}"},
+                                                                                   {"|", "\\textbar{}"},
+                                                                                   {"\"", "\\texttt{\\char34}"},
+                                                                                   {"[", "{[}"},
+                                                                                   {"]", "{]}"},
+                                                                                   {"*", "{*}"},
+                                                                                   {"±", "$\\pm$"},
+                                                                                   {"×", "$\\times$"}};
+  std::string result;
+  for (const auto& character : characters(text)) {
+    const auto* found = std::find_if(std::begin(replacements), std::end(replacements),
+                                     [&](const auto& pair) { return pair.first == character.bytes; });
+    result += found == std::end(replacements) ? character.bytes : found->second;
+  }
+  return result;
+}
+
+std::string escape_csv(std::string cell, bool numeric) {
+  // A leading apostrophe keeps a spreadsheet from running the cell as a formula.
+  const size_t first = cell.find_first_not_of(' ');
+  if (!numeric && first != std::string::npos && first == cell.find_first_of("=+-@\t\r\n")) cell.insert(0, "'");
+  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char byte : cell) quoted.append(byte == '"' ? 2 : 1, byte);
+  return quoted + '"';
+}
+
+using Line = std::vector<std::string>;
+
+// The header and then each row, escaped and padded so that columns line up.
+std::vector<Line> aligned_lines(const Table& table, std::string (*escape)(std::string_view)) {
+  std::vector<Line> lines(table.rows() + 1);
+  for (const auto& column : table.columns) {
+    int width = 3;
+    for (size_t row = 0; row < lines.size(); ++row) {
+      lines[row].push_back(escape(row == 0 ? column.title : column.cells[row - 1]));
+      width = std::max(width, display_width(lines[row].back()));
+    }
+    for (auto& line : lines) {
+      auto& cell = line.back();
+      cell.insert(column.numeric ? 0 : cell.size(), width - display_width(cell), ' ');
+    }
+  }
+  return lines;
+}
+
+std::string joined(const Line& cells, std::string_view separator) {
+  std::string result;
+  for (size_t i = 0; i < cells.size(); ++i) result.append(i == 0 ? "" : separator).append(cells[i]);
+  return result;
+}
+
+Line rule_under(Line header) {
+  for (auto& cell : header) cell.assign(display_width(cell), '-');
+  return header;
+}
+
+}  // namespace
+
+int display_width(std::string_view text) {
+  int width = 0;
+  for (const auto& character : characters(text)) width += character.width;
+  return width;
+}
+
+std::string shortened(std::string_view text, int width) {
+  if (display_width(text) <= width) return std::string(text);
+  std::string result;
+  for (const auto& character : characters(text)) {
+    width -= character.width;
+    if (width < 1) break;
+    result += character.bytes;
+  }
+  return result + "…";
+}
+
+std::string terminal_text(const Table& table) {
+  auto lines = aligned_lines(table, escape_terminal);
+  lines.insert(lines.begin() + 1, rule_under(lines.front()));
+  std::string result;
+  for (const auto& line : lines) {
+    const std::string row = joined(line, "  ");
+    result += row.substr(0, row.find_last_not_of(' ') + 1) + '\n';
+  }
+  if (!table.notes.empty()) result += '\n';
+  for (const auto& note : table.notes) result += escape_terminal(note) + '\n';
+  return result;
+}
+
+std::string markdown_text(const Table& table) {
+  auto lines = aligned_lines(table, escape_markdown);
+  Line rule = rule_under(lines.front());
+  for (size_t i = 0; i < rule.size(); ++i) (table.columns[i].numeric ? rule[i].back() : rule[i].front()) = ':';
+  lines.insert(lines.begin() + 1, rule);
+  std::string result;
+  for (const auto& line : lines) result += "| " + joined(line, " | ") + " |\n";
+  if (!table.notes.empty()) result += '\n';
+  for (const auto& note : table.notes) result += "- " + escape_markdown(note) + '\n';
+  return result;
+}
+
+std::string latex_text(const Table& table) {
+  std::string result = "% Needs \\usepackage{booktabs}\n\\begin{table}\n\\centering\\small\n\\begin{tabular}{";
+  for (const auto& column : table.columns) result += column.numeric ? 'r' : 'l';
+  result += "}\n\\toprule\n";
+  const auto lines = aligned_lines(table, escape_latex);
+  for (size_t row = 0; row < lines.size(); ++row) {
+    result += joined(lines[row], " & ") + (row == 0 ? " \\\\\n\\midrule\n" : " \\\\\n");
+  }
+  result += "\\bottomrule\n\\end{tabular}\n";
+  if (!table.notes.empty()) result += "\\caption{" + escape_latex(joined(table.notes, " ")) + "}\n";
+  return result + "\\end{table}\n";
+}
+
+std::string csv_text(const Table& table) {
+  std::string result;
+  for (size_t row = 0; row <= table.rows(); ++row) {
+    Line line;
+    for (const auto& column : table.columns) {
+      line.push_back(escape_csv(row == 0 ? column.title : column.cells[row - 1], column.numeric));
+    }
+    result += joined(line, ",") + '\n';
+  }
+  return result;
+}
+
+}  // namespace lvzoo::report

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <lvzoo/train/config/recipe.h>
+#include <lvzoo/train/data/vocabulary.h>
+
+#include <filesystem>
+
+namespace lvzoo {
+
+// A model with what trains and scores it.
+struct Run {
+  Recipe recipe;
+  Vocabulary vocabulary;
+  int64_t image_width = 0;  // 0 unless the examples are pictures
+  std::shared_ptr<Model> model;
+  // The strategy's guide. A strategy that uses none gets a stand-in for scoring, unless exact scores are affordable.
+  std::shared_ptr<Guide> guide;
+  std::shared_ptr<Strategy> strategy;
+
+  // With fresh weights. The model's depend only on the seed, the restart and the model's own options.
+  static Run build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);
+  // With the best weights of a stored run. `overrides` replace its options, as --device does.
+  static Run open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides = {});
+
+  // The tensors of model.safetensors, "model.*" and "guide.*". They share memory with the modules.
+  NamedTensors weights() const;
+  std::shared_ptr<Distribution> proposal(const Batch& batch, Random& random) const {
+    return strategy->proposal(*model, guide.get(), batch, random);
+  }
+  // The stream with this purpose, under the run's seed.
+  Random random(std::string_view purpose, uint64_t index = 0) const {
+    return Random(recipe.options.integer("seed")).fork(purpose, index);
+  }
+  // Builds the strategy anew, as it may start from the model's weights.
+  void reset_strategy(const DataShape& shape, int64_t restart = 0);
+  // An untrained guide of the kind that the options describe.
+  std::shared_ptr<Guide> fresh_guide(int64_t restart = 0) const;
+};
+
+// A module's parameters and buffers, with a prefix on their names.
+NamedTensors named_tensors(const torch::nn::Module& module, const std::string& prefix);
+
+}  // namespace lvzoo

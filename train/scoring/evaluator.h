@@ -1,0 +1,43 @@
+#pragma once
+
+#include <lvzoo/inference/diagnostics/importance.h>
+#include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/run.h>
+
+namespace lvzoo {
+
+// Finds log p(x) for a run's model in the way that --evaluator names. It always scores the discrete model with hard
+// samples, whatever trained it.
+class Evaluator {
+ public:
+  // `method` is a value of --evaluator. Where it needs a guide that the run lacks, one is fitted to `examples`.
+  Evaluator(const Run& run, const EncodedDataset& examples, const std::string& method, int64_t samples);
+
+  // exact, importance, ais or bound.
+  const std::string& kind() const { return kind_; }
+  int64_t samples() const;  // per example; 0 if exact
+  const Run& run() const { return run_; }
+  // Batches that cover the examples from `begin` up to `end`, or all of them.
+  std::vector<Rows> plan(int64_t begin, int64_t end) const;
+  std::vector<Rows> plan() const { return plan(0, examples_.size()); }
+
+  struct Estimate {
+    Batch batch;
+    Tensor log_prob;                  // [B], in float64
+    std::shared_ptr<Distribution> q;  // if one was used or asked for
+    ImportanceEstimate under_q;       // likewise
+  };
+  // `with_q` also asks for the figures under q where log p(x) does not need them.
+  Estimate estimate(const Rows& rows, bool with_q, Random& random) const;
+  // From the exact posterior where that is affordable, and otherwise from q.
+  Inferred infer(const Estimate& estimate, Random& random) const;
+
+ private:
+  Run run_;
+  const EncodedDataset& examples_;
+  std::string kind_;
+  int64_t samples_;
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,55 @@
+#include <lvzoo/train/scoring/label_scores.h>
+
+namespace lvzoo {
+
+bool LabelScores::apply() const {
+  if (latent_.kind == LatentKind::Category) return !data_.labels.ids.empty();
+  return (latent_.kind == LatentKind::Chains || latent_.kind == LatentKind::Tree) && !data_.tags.ids.empty();
+}
+
+void LabelScores::add(const Rows& rows, const Tensor& latents) {
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (latent_.kind == LatentKind::Category) counts_.add(latents[i].item<int64_t>(), data_.labels.ids[rows[i]]);
+    if (latent_.kind == LatentKind::Chains) add_path(rows[i], latents[i]);
+    if (latent_.kind == LatentKind::Tree) add_tree(rows[i], latents[i]);
+  }
+}
+
+void LabelScores::add_path(int64_t row, const Tensor& path) {
+  const auto states = path.accessor<int64_t, 2>();
+  for (int64_t t = 0; t < data_.length(row); ++t) {
+    uint64_t joint = 0;
+    for (int64_t chain = 0; chain < states.size(0); ++chain) joint = joint * latent_.sizes[1] + states[chain][t];
+    counts_.add(static_cast<int64_t>(joint), data_.tags.ids[data_.offsets[row] + t]);
+  }
+}
+
+void LabelScores::add_tree(int64_t row, const Tensor& spans) {
+  const auto span = spans.accessor<int64_t, 2>();
+  // Every tree has the whole sentence as a span, so it earns nothing.
+  const auto informative = [&](int64_t start, int64_t end) {
+    return end - start > 1 && end - start < data_.length(row);
+  };
+  for (int64_t i = 0; i < span.size(0); ++i) {
+    const auto start = static_cast<int32_t>(span[i][0]);
+    const auto end = static_cast<int32_t>(span[i][1]);
+    if (end - start == 1) counts_.add(span[i][2], data_.tags.ids[data_.offsets[row] + start]);
+    if (data_.brackets.empty() || !informative(start, end)) continue;
+    ++brackets_found_;
+    brackets_shared_ += std::ranges::count(data_.brackets[row], std::pair(start, end)) > 0 ? 1 : 0;
+  }
+  if (data_.brackets.empty()) return;
+  for (const auto& [start, end] : data_.brackets[row]) brackets_true_ += informative(start, end) ? 1 : 0;
+}
+
+Json LabelScores::figures() const {
+  if (counts_.empty()) return Json::object();
+  Json figures{
+      {"many_to_one", counts_.many_to_one()}, {"one_to_one", counts_.one_to_one()}, {"v_measure", counts_.v_measure()}};
+  if (brackets_true_ > 0)
+    figures["bracket_f1"] =
+        2.0 * static_cast<double>(brackets_shared_) / static_cast<double>(brackets_found_ + brackets_true_);
+  return figures;
+}
+
+}  // namespace lvzoo

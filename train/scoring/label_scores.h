@@ -1,0 +1,31 @@
+#pragma once
+
+#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/scoring/contingency_table.h>
+
+namespace lvzoo {
+
+// Holds inferred latents against a data set's labels: components against classes, states and preterminals against
+// tags, and trees against brackets.
+class LabelScores {
+ public:
+  LabelScores(const Dataset& data, LatentSpace latent) : data_(data), latent_(std::move(latent)) {}
+
+  bool apply() const;
+  // `latents` is an Inferred::latent on the CPU.
+  void add(const Rows& rows, const Tensor& latents);
+  Json figures() const;
+
+ private:
+  void add_path(int64_t row, const Tensor& path);
+  void add_tree(int64_t row, const Tensor& spans);
+
+  const Dataset& data_;
+  LatentSpace latent_;
+  ContingencyTable counts_;
+  int64_t brackets_found_ = 0;
+  int64_t brackets_true_ = 0;
+  int64_t brackets_shared_ = 0;
+};
+
+}  // namespace lvzoo
