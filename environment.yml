@@ -16,6 +16,7 @@ dependencies:
   - fmt=12.*
   - indicators=2.*
   - inja=3.*
+  - libboost-headers=1.*
   - libhwy=1.*
   - libpng=1.6.*
   - libutf8proc=2.*

@@ -1,5 +1,5 @@
 #include <lvzoo/inference/diagnostics/gradient_statistics.h>
-#include <lvzoo/inference/diagnostics/student.h>
+#include <lvzoo/inference/diagnostics/interval.h>
 
 namespace lvzoo {
 namespace {

@@ -1,4 +1,4 @@
-#include <lvzoo/inference/diagnostics/student.h>
+#include <lvzoo/inference/diagnostics/interval.h>
 #include <lvzoo/train/comparison/summary.h>
 #include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/scoring/score.h>

@@ -1,3 +1,4 @@
+// Student's t interval for a mean.
 #pragma once
 
 #include <cstdint>
