@@ -20,6 +20,7 @@ find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
 find_package(inja REQUIRED)
 find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
+find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # as headers alone, so that the program needs no further library
 
 # Sources include each other as <lvzoo/models/...>, exactly as users of the installed headers do.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/lvzoo")
@@ -42,7 +43,7 @@ add_library(lvzoo STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded.cpp")
 add_library(lvzoo::lvzoo ALIAS lvzoo)
 target_compile_features(lvzoo PUBLIC cxx_std_20)
 target_include_directories(lvzoo PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>" $<INSTALL_INTERFACE:include>)
-target_include_directories(lvzoo SYSTEM PRIVATE "${BOOST_HEADERS}")
+target_include_directories(lvzoo SYSTEM PRIVATE "${BOOST_HEADERS}" "${TOML_HEADERS}")
 target_link_libraries(
   lvzoo
   PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json

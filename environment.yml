@@ -23,4 +23,5 @@ dependencies:
   - mpich=5.*
   - nlohmann_json=3.*
   - rapidcheck=2023.*
+  - tomlplusplus=3.*
   - zlib=1.*

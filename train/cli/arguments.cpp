@@ -1,13 +1,13 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/cli/arguments.h>
-#include <lvzoo/train/store/files.h>
+#include <lvzoo/train/cli/config_file.h>
 #include <lvzoo/train/store/version.h>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <sstream>
+#include <filesystem>
 
 namespace lvzoo {
 namespace {
@@ -37,27 +37,6 @@ std::vector<std::string> keys(const std::map<std::string, Value>& map, const std
   return names;
 }
 
-Options read_toml(const std::string& path, const std::vector<std::string>& known) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::istringstream stream(text);
-  Options options;
-  for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(stream)) {
-    if (item.name == "++" || item.name == "--") continue;  // where a table opens or closes
-    std::string name = item.name;
-    std::ranges::replace(name, '_', '-');
-    if (std::ranges::count(known, name) == 0) {
-      const size_t place =
-          text.starts_with(item.name) ? 0 : std::min(text.find("\n" + item.name), text.find(item.name)) + 1;
-      throw InputError(fmt::format("{}:{}: unknown option '{}'{}", path,
-                                   1 + std::ranges::count(text.substr(0, place), '\n'), item.name,
-                                   suggestion(name, known)));
-    }
-    options.set(name, fmt::format("{}", fmt::join(item.inputs, ",")));
-  }
-  return options;
-}
-
 int run_command(const Command& command, int argc, const char* const* argv, Invocation invocation) {
   CLI::App app(command.summary, "lvzoo " + command.name);
   app.allow_extras();
@@ -70,7 +49,7 @@ int run_command(const Command& command, int argc, const char* const* argv, Invoc
   const auto flags = add_flags(app, command);
   try {
     app.parse(argc, argv);
-    if (!invocation.config.empty()) invocation.options = read_toml(invocation.config, keys(flags));
+    if (!invocation.config.empty()) invocation.options = read_config_file(invocation.config, keys(flags));
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return 0;

@@ -1,4 +1,4 @@
-// Flags and TOML files, parsed from the declarations of options.
+// The command line, parsed from the declarations of options.
 #pragma once
 
 #include <lvzoo/models/support/options.h>
