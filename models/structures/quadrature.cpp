@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/quadrature.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {
@@ -63,10 +64,10 @@ Enumeration quadrature(const Gaussian& reference, const Nodes::Function& log_den
   double step = kFirstStep;
   int64_t radius = kFirstRadius;
   Grid grid(reference, log_density, piece, cube(radius, dimensions), step);
-  if (!grid.log_integral().isfinite().all().item<bool>()) throw std::domain_error("the integrand is not finite");
+  if (!grid.log_integral().isfinite().all().item<bool>()) throw Divergence("the integrand is not finite");
   while (grid.reaches(radius)) {
     radius *= 2;
-    if (radius > kLargestRadius) throw std::domain_error("quadrature found mass too far from the prior");
+    if (radius > kLargestRadius) throw Divergence("quadrature found mass too far from the prior");
     grid = Grid(reference, log_density, piece, cube(radius, dimensions), step);
   }
   for (int halving = 0; halving < kMostHalvings; ++halving) {
@@ -80,7 +81,7 @@ Enumeration quadrature(const Gaussian& reference, const Nodes::Function& log_den
       return {Nodes::points(grid.points_with_mass(), piece), score, parameters};
     }
   }
-  throw std::domain_error("quadrature did not settle: the posterior is too narrow for its finest grid");
+  throw Divergence("quadrature did not settle: the posterior is too narrow for its finest grid");
 }
 
 }  // namespace lvzoo

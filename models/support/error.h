@@ -10,4 +10,10 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A loss, a weight or a score that is no longer a finite number. Training ends as failed, and keeps its best weights.
+class Divergence : public std::domain_error {
+ public:
+  using std::domain_error::domain_error;
+};
+
 }  // namespace lvzoo

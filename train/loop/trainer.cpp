@@ -1,3 +1,4 @@
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/audit.h>
 #include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/optimization/fit_guide.h>
@@ -42,7 +43,7 @@ std::string Trainer::fit(const std::function<void()>& save) {
     try {
       run_epoch(save_now);
       finish_epoch();
-    } catch (const std::domain_error& error) {
+    } catch (const Divergence& error) {
       progress_.failure = fmt::format("diverged at step {}: {}; try a lower --lr, --clip, or some --smoothing",
                                       progress_.step, error.what());
     }
@@ -117,7 +118,7 @@ void Trainer::run_epoch(const std::function<void()>& save) {
                                observer_.should_pause() ? 1.0 : 0.0};
     last = Clock::now();
     cluster_.sum(news);
-    if (!std::isfinite(news[0])) throw std::domain_error("the loss is not finite");
+    if (!std::isfinite(news[0])) throw Divergence("the loss is not finite");
     progress_.figure_sum += news[0];
     progress_.seconds += news[1];
     const double epochs =
@@ -149,7 +150,7 @@ Tensor Trainer::take_step() {
     const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
     try {
       return stepper_->step(strategy, batch, position, noise);
-    } catch (const std::domain_error& error) {
+    } catch (const Divergence& error) {
       if (cluster_.size() == 1) throw;
       // The other ranks know nothing of this and would wait for ever, so the whole job must end.
       throw std::runtime_error(fmt::format("rank {} at step {}: {}", cluster_.rank(), progress_.step, error.what()));
@@ -181,7 +182,7 @@ void Trainer::finish_epoch() {
   stepper_->swap_averages();
   const NamedTensors weights = run_.weights();
   for (const auto& [name, tensor] : weights) {
-    if (std::isnan(tensor.sum().item<double>())) throw std::domain_error(fmt::format("'{}' is not finite", name));
+    if (std::isnan(tensor.sum().item<double>())) throw Divergence(fmt::format("'{}' is not finite", name));
   }
   const double value = splits_.valid ? cluster_.agree(validate(row)) : -figure;
   ++p.epoch;

@@ -212,7 +212,7 @@ Json TrainingRun::finish(const fs::path& folder, Json result, const std::vector<
       if (!splits_.valid) result["train"] = score(run, splits_.train);
       page["figures"] = run_figures(run_, shown);
     }
-  } catch (const std::domain_error& error) {
+  } catch (const Divergence& error) {
     result.update(
         {{"status", "failed"}, {"stopped", fmt::format("could not be scored: {}; try a lower --lr", error.what())}});
   }

@@ -2,6 +2,7 @@
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/guides/refine.h>
 #include <lvzoo/models/gaussian/gaussian_model.h>
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/scoring/evaluator.h>
@@ -40,7 +41,7 @@ Json standard_error(const Tensor& values) {
 
 Json likelihood_figures(const Evaluator& evaluator, const EncodedDataset& examples, const Columns& columns) {
   const Tensor log_prob = columns.all("log_prob");
-  if (log_prob.isnan().any().item<bool>()) throw std::domain_error("a held-out score is not a number");
+  if (log_prob.isnan().any().item<bool>()) throw Divergence("a held-out score is not a number");
   const double nll = -columns.mean("log_prob");
   const bool text = examples.data().modality == Modality::Text;
   Json figures{{"examples", examples.size()}};

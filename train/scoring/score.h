@@ -10,7 +10,7 @@ namespace lvzoo {
 Json score(const Run& run, const EncodedDataset& examples);
 
 // The likelihood alone, quickly, with the same noise at every call so that epochs compare closely. Throws
-// std::domain_error if it is NaN.
+// Divergence if it is NaN.
 Json validation_score(const Run& run, const EncodedDataset& examples);
 
 // Bounds on the nll of `count` examples simulated from the model, from both sides: bidirectional Monte Carlo.
