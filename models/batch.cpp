@@ -8,6 +8,16 @@ DataShape DataShape::text(int64_t words, std::optional<int64_t> end) {
   return {Modality::Text, words, end, torch::full({words}, 1.0 / static_cast<double>(words))};
 }
 
+DataShape DataShape::of(Modality modality, int64_t size, std::optional<int64_t> end) {
+  switch (modality) {
+    case Modality::Bits:
+      return bits(size);
+    case Modality::Text:
+      return text(size, end);
+  }
+  throw std::logic_error("unknown modality");
+}
+
 Batch Batch::bits(Tensor x) { return {.x = std::move(x)}; }
 
 Batch Batch::text(const Tensor& tokens, const Tensor& lengths) {

@@ -22,6 +22,12 @@ struct DataShape {
 
   static DataShape bits(int64_t width);
   static DataShape text(int64_t words, std::optional<int64_t> end);
+  // With every value equally frequent, as when only the sizes are known.
+  static DataShape of(Modality modality, int64_t size, std::optional<int64_t> end);
+
+  ValueKind values() const { return traits_of(modality).values; }
+  // The values in one example, of which a sequence has `length`.
+  int64_t values_in(int64_t length) const { return is_sequence(modality) ? length : size; }
 };
 
 // Rates at which a decoder drops what it reads. They are 0 whenever a score is reported.
@@ -49,6 +55,8 @@ struct Batch {
 
   int64_t size() const { return x.size(0); }
   bool is_text() const { return lengths.defined(); }
+  // The padded length of sequences, and 1 for vectors.
+  int64_t positions() const { return lengths.defined() ? x.size(1) : 1; }
   // `examples` is on the CPU.
   Batch select(const Tensor& examples) const;
 };

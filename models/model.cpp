@@ -36,7 +36,7 @@ bool Model::exact_is_affordable() const {
 }
 
 double Model::footprint(int64_t length) const {
-  const int64_t observed = data_.modality == Modality::Bits ? data_.size : 16 * length;
+  const int64_t observed = data_.values_in(16 * length);
   return 16.0 * static_cast<double>(observed + latent_.units());
 }
 

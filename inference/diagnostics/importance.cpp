@@ -6,7 +6,7 @@ namespace lvzoo {
 int64_t samples_at_once(const Model& model, const Batch& batch) {
   constexpr double kBytesAtOnce = 32e6;
   constexpr double kRowsAtOnce = 4096;  // more make a small model no faster, and the gaps in the heap larger
-  const double rows = std::min(kRowsAtOnce, kBytesAtOnce / model.footprint(batch.is_text() ? batch.x.size(1) : 1));
+  const double rows = std::min(kRowsAtOnce, kBytesAtOnce / model.footprint(batch.positions()));
   return std::max<int64_t>(1, std::llround(rows / static_cast<double>(batch.size())));
 }
 

@@ -15,6 +15,16 @@ Tensor BagEncoder::forward(const Batch& batch) const {
   return hidden_->forward(kernels::bag_sum(embedding_, batch.x, batch.lengths));
 }
 
+std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
+  switch (data.values()) {
+    case ValueKind::Bit:
+      return std::make_shared<BitEncoder>(data, std::vector{width});
+    case ValueKind::Token:
+      return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
+  }
+  throw std::logic_error("unknown kind of value");
+}
+
 SentenceEncoder::SentenceEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
     : hidden_(hidden),
       embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.3))),

@@ -28,6 +28,9 @@ class BagEncoder : public Encoder {
   std::shared_ptr<TanhLayers> hidden_;
 };
 
+// The plainest encoder of this data, with one hidden layer or an embedding of the given width.
+std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width);
+
 // An LSTM's state after the last word.
 class SentenceEncoder : public Encoder {
  public:

@@ -13,7 +13,7 @@ namespace {
 // log q(z | x), [B], of as many dreams as the batch has examples.
 Tensor sleep_phase(const Step& step) {
   SimulationSettings settings;
-  if (step.batch.is_text() && !step.model.data().end) settings.max_length = step.batch.x.size(1);
+  if (!step.model.data().end) settings.max_length = step.batch.positions();
   const Simulation dream = step.model.simulate(step.batch.size(), step.random, settings);
   return total(step.guide->forward(dream.batch)->log_prob(dream.z)).squeeze(0);
 }

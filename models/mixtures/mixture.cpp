@@ -43,7 +43,7 @@ std::unique_ptr<Structure> Mixture::posterior_under(const Batch& batch, const st
 }
 
 double Mixture::footprint(int64_t length) const {
-  return 24.0 * static_cast<double>(latent().units() + (data().modality == Modality::Text ? length : data().size));
+  return 24.0 * static_cast<double>(latent().units() + data().values_in(length));
 }
 
 Batch Mixture::emit(const Tensor& components, Random& random, const SimulationSettings& settings) const {

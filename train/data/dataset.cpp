@@ -41,7 +41,7 @@ Dataset Dataset::select(std::span<const int64_t> examples) const {
     chosen.lines.push_back(lines.at(i));
     append_range(chosen.labels.ids, labels.ids, i, i + 1);
     append_range(chosen.levels, levels, i * width, (i + 1) * width);
-    if (modality == Modality::Bits) continue;
+    if (!is_sequence(modality)) continue;
     append_range(chosen.tokens, tokens, offsets[i], offsets[i + 1]);
     append_range(chosen.tags.ids, tags.ids, offsets[i], offsets[i + 1]);
     append_range(chosen.brackets, brackets, i, i + 1);

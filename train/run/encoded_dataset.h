@@ -38,6 +38,10 @@ class EncodedDataset {
   void require_room(const Model& model, double copies) const;
 
  private:
+  Tensor frequency() const;
+  Batch stacked_vectors(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const;
+  Batch padded_sequences(std::span<const int64_t> rows, const torch::TensorOptions& options) const;
+
   Dataset data_;
   Vocabulary::Encoding encoding_;
   int64_t words_;

@@ -41,8 +41,7 @@ Run Run::open(const Registry& registry, const std::filesystem::path& folder, con
   const RunConfig config = read_config(folder);
   const Options options = config.options.with({{"device", "cpu"}}).with(overrides);
   const Vocabulary vocabulary = read_vocabulary(folder, config);
-  const DataShape shape =
-      config.modality == Modality::Bits ? DataShape::bits(config.size) : DataShape::text(config.size, vocabulary.end());
+  const DataShape shape = DataShape::of(config.modality, config.size, vocabulary.end());
   Run run = build(resolve(registry, config.model, config.inference, options), vocabulary, shape);
   run.image_width = config.image_width;
   const auto path = folder / kWeightsFile;

@@ -18,6 +18,12 @@ bool names_a_file(const Options& options, const std::string& name) {
   return !value.empty() && value != "-" && (name.starts_with("init") || !is_built_in(value));
 }
 
+Modality modality_named(const std::string& name) {
+  const auto* found = std::ranges::find(kModalities, name, [](Modality modality) { return traits_of(modality).name; });
+  if (found == kModalities.end()) throw InputError(fmt::format("unknown kind of data '{}'", name));
+  return *found;
+}
+
 bool is_ours(const fs::path& folder) {
   const auto marked = [&](const char* name) {
     const Json json =
@@ -60,7 +66,7 @@ void write_config(const fs::path& folder, const RunConfig& config) {
                                     {"inference", config.inference},
                                     {"command", config.command},
                                     {"data",
-                                     {{"kind", config.modality == Modality::Bits ? "bits" : "text"},
+                                     {{"kind", traits_of(config.modality).name},
                                       {"size", config.size},
                                       {"image_width", config.image_width},
                                       {"hash", config.data_hash}}},
@@ -86,7 +92,7 @@ RunConfig read_config(const fs::path& folder) {
     config = {json.at("model"),
               json.at("inference"),
               {},
-              data.at("kind") == "bits" ? Modality::Bits : Modality::Text,
+              modality_named(data.at("kind")),
               data.at("size"),
               data.at("image_width"),
               data.at("hash"),
@@ -119,7 +125,7 @@ void write_vocabulary(const fs::path& folder, const Vocabulary& vocabulary) {
 
 Vocabulary read_vocabulary(const fs::path& folder, const RunConfig& config) {
   Vocabulary vocabulary;
-  if (config.modality == Modality::Bits) return vocabulary;
+  if (!has_vocabulary(config.modality)) return vocabulary;
   const Json json = read_json(folder / kVocabularyFile);
   blaming(folder / kVocabularyFile, [&] {
     vocabulary = vocabulary_from_json(json);
