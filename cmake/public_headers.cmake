@@ -13,6 +13,7 @@ set(public_headers
     models/distributions/concrete.h
     models/distributions/distribution.h
     models/distributions/gaussian.h
+    models/distributions/latent_space.h
     models/distributions/log_space.h
     models/distributions/markov_chain.h
     models/distributions/random.h

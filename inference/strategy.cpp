@@ -14,18 +14,18 @@ Option samples_option(int64_t fallback, int64_t fewest) {
 bool no_guide(const Options& /*options*/) { return false; }
 
 Refusal needs_discrete_latent(const Model& model, const Options& /*options*/) {
-  if (model.latent().kind != LatentKind::Gaussian) return std::nullopt;
+  if (!model.latent().is_continuous()) return std::nullopt;
   return "it relaxes discrete choices, and a Gaussian latent is differentiable as it is";
 }
 
 Refusal needs_continuous_latent(const Model& model, const Options& /*options*/) {
-  if (model.latent().kind == LatentKind::Gaussian) return std::nullopt;
+  if (model.latent().is_continuous()) return std::nullopt;
   return "it differentiates through the sample, which a discrete latent does not allow";
 }
 
 Refusal needs_blocks(const Model& model, const Options& /*options*/) {
   if (dynamic_cast<const Blockwise*>(&model) != nullptr) return std::nullopt;
-  if (model.latent().kind == LatentKind::Gaussian) return "the latent's conditionals have no closed form";
+  if (model.latent().is_continuous()) return "the latent's conditionals have no closed form";
   return "not implemented: the model gives no conditionals for blocks of its latent";
 }
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/model.h>
+#include <lvzoo/models/support/error.h>
 
 #include <fmt/format.h>
 
@@ -12,11 +13,19 @@ Terms Model::log_joint_terms(const Batch& batch, const Latents& z) const {
 }
 
 std::optional<std::string> Model::why_intractable() const {
-  if (latent_.kind == LatentKind::Category) return std::nullopt;
-  if (latent_.kind != LatentKind::Bits) return "the model gives no exact posterior";
-  if (latent_.units() <= kMostEnumeratedBits) return std::nullopt;
-  return fmt::format("{0} hidden units have 2^{0} configurations, and enumeration stops at {1} units", latent_.units(),
-                     kMostEnumeratedBits);
+  switch (latent_.kind) {
+    case LatentKind::Category:
+      return std::nullopt;
+    case LatentKind::Bits:
+      if (latent_.units() <= kMostEnumeratedBits) return std::nullopt;
+      return fmt::format("{0} hidden units have 2^{0} configurations, and enumeration stops at {1} units",
+                         latent_.units(), kMostEnumeratedBits);
+    case LatentKind::Chains:
+    case LatentKind::Tree:
+    case LatentKind::Gaussian:
+      break;
+  }
+  return "the model gives no exact posterior";
 }
 
 std::unique_ptr<Structure> Model::posterior(const Batch& batch) const {
@@ -41,8 +50,18 @@ double Model::footprint(int64_t length) const {
 }
 
 Nodes Model::all_latents(const Batch& batch) const {
-  if (latent_.kind == LatentKind::Category) return Nodes::categories(latent_.sizes.front(), tensor_options());
-  return Nodes::bits(latent_.sizes, shared_nodes_at_once(batch), tensor_options());
+  switch (latent_.kind) {
+    case LatentKind::Bits:
+      return Nodes::bits(latent_.sizes, shared_nodes_at_once(batch), tensor_options());
+    case LatentKind::Category:
+      return Nodes::categories(latent_.sizes.front(), tensor_options());
+    case LatentKind::Chains:
+    case LatentKind::Tree:
+    case LatentKind::Gaussian:
+      break;
+  }
+  throw ContractError(fmt::format("{} cannot be listed, so a model that calls them tractable must override posterior",
+                                  name_of(latent_.kind)));
 }
 
 int64_t Model::shared_nodes_at_once(const Batch& batch) const {

@@ -4,6 +4,7 @@
 
 #include <lvzoo/models/batch.h>
 #include <lvzoo/models/distributions/distribution.h>
+#include <lvzoo/models/distributions/latent_space.h>
 #include <lvzoo/models/structures/enumeration.h>
 #include <lvzoo/models/support/options.h>
 
@@ -13,23 +14,6 @@ namespace lvzoo {
 
 using Json = nlohmann::ordered_json;
 using NamedTensors = std::map<std::string, Tensor>;
-
-enum class LatentKind {
-  Bits,      // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
-  Category,  // sizes: {K}; z [S, B, K]
-  Chains,    // sizes: {L, K}; z [S, B, L, T, K]
-  Tree,      // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
-  Gaussian,  // sizes: {D}; z [S, B, D]
-};
-
-struct LatentSpace {
-  LatentKind kind;
-  std::vector<int64_t> sizes;
-  // For bits: the share that is on before training. Layers that read the bits subtract it from them.
-  double activity = 0.5;
-
-  int64_t units() const { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}); }
-};
 
 struct SimulationSettings {
   int64_t max_length = 100;  // in tokens

@@ -9,25 +9,37 @@ namespace {
 // longer give a bound.
 constexpr int64_t kPilots = 2;
 
+enum class Move { Blocks, BitFlips, Hamiltonian };
+
+Move move_for(const Model& model) {
+  if (dynamic_cast<const Blockwise*>(&model) != nullptr) return Move::Blocks;
+  switch (model.latent().kind) {
+    case LatentKind::Bits:
+      return Move::BitFlips;
+    case LatentKind::Gaussian:
+      return Move::Hamiltonian;
+    case LatentKind::Category:
+    case LatentKind::Chains:
+    case LatentKind::Tree:
+      break;
+  }
+  throw InputError("--evaluator ais cannot move " + name_of(model.latent().kind) + " unless the model is Blockwise");
+}
+
 class Annealer {
  public:
   Annealer(const Model& model, const Batch& batch, Random& random)
       : model_(model),
         batch_(batch),
         random_(random),
-        blockwise_(dynamic_cast<const Blockwise*>(&model)),
-        step_size_(torch::full({1, batch.size(), 1}, 0.3, model.tensor_options())) {
-    const LatentKind kind = model.latent().kind;
-    if (blockwise_ == nullptr && kind != LatentKind::Bits && kind != LatentKind::Gaussian) {
-      throw InputError("--evaluator ais is not implemented for this model's latent");
-    }
-  }
+        move_(move_for(model)),
+        step_size_(torch::full({1, batch.size(), 1}, 0.3, model.tensor_options())) {}
 
-  int64_t pilots() const { return model_.latent().kind == LatentKind::Gaussian ? kPilots : 0; }
+  int64_t pilots() const { return move_ == Move::Hamiltonian ? kPilots : 0; }
 
   Latents from_prior(int64_t chains) {
     const LatentSpace& latent = model_.latent();
-    if (latent.kind == LatentKind::Chains) {
+    if (latent.is_per_position()) {
       // At power 0 the chains are independent, so one sweep from anywhere is an exact draw.
       const Tensor uniform = torch::ones({chains, batch_.size(), latent.sizes[0], batch_.x.size(1), latent.sizes[1]},
                                          step_size_.options());
@@ -50,8 +62,15 @@ class Annealer {
 
  private:
   Latents move(const Latents& z, double power) {
-    if (blockwise_ != nullptr) return blockwise_->resample(batch_, z, power, random_);
-    return model_.latent().kind == LatentKind::Bits ? flip_each_bit(z, power) : Latents{leapfrog(z.front(), power)};
+    switch (move_) {
+      case Move::Blocks:
+        return dynamic_cast<const Blockwise&>(model_).resample(batch_, z, power, random_);
+      case Move::BitFlips:
+        return flip_each_bit(z, power);
+      case Move::Hamiltonian:
+        return {leapfrog(z.front(), power)};
+    }
+    throw std::logic_error("unknown move");
   }
 
   Tensor log_density(const Latents& z, double power) const {
@@ -106,7 +125,7 @@ class Annealer {
   const Model& model_;
   const Batch& batch_;
   Random& random_;
-  const Blockwise* blockwise_;
+  Move move_;
   Tensor step_size_;
 };
 

@@ -193,7 +193,7 @@ StrategySpec em() {
           },
           .refusal = [](const Model& model, const Options&) -> Refusal {
             if (const auto reason = model.why_intractable()) return reason;
-            if (model.latent().kind != LatentKind::Gaussian) return std::nullopt;
+            if (!model.latent().is_continuous()) return std::nullopt;
             return "not implemented: the quadrature grid moves with the parameters, so an E-step cannot be held";
           },
           .uses_guide = no_guide,

@@ -44,7 +44,7 @@ StrategySpec enumerate() {
           .summary = "exact gradient of the ELBO with a learned q",
           .make = from_options<Enumerate>,
           .refusal = [](const Model& model, const Options&) -> Refusal {
-            if (model.latent().kind == LatentKind::Gaussian) return "a continuous latent has no values to enumerate";
+            if (model.latent().is_continuous()) return "a continuous latent has no values to enumerate";
             return model.why_intractable();
           }};
 }

@@ -39,7 +39,7 @@ Support support(const Model& model, const Batch& batch, const std::shared_ptr<Di
                 double kl_weight) {
   Random unused(0);
   const Step step{.model = model, .batch = batch, .random = unused, .kl_weight = kl_weight};
-  if (model.latent().kind != LatentKind::Gaussian) {
+  if (!model.latent().is_continuous()) {
     const Scored scored = score(step, q, {nodes, q->log_prob(nodes)});
     return {scored.log_q, scored.log_weight};
   }
@@ -51,7 +51,7 @@ Support support(const Model& model, const Batch& batch, const std::shared_ptr<Di
 }
 
 Nodes nodes_under_q(const Model& model, const Batch& batch) {
-  if (model.latent().kind != LatentKind::Gaussian) return model.all_latents(batch);
+  if (!model.latent().is_continuous()) return model.all_latents(batch);
   const int64_t piece = std::max<int64_t>(1, model.shared_nodes_at_once(batch) / batch.size());
   return Nodes::points(noise_grid(model.latent().units(), model.tensor_options()), piece);
 }

@@ -17,7 +17,7 @@ Tensor LocalProblem::gradient(const Tensor& encoded, Random& random) const {
     const Scored drawn =
         score({.model = model, .batch = batch, .random = random, .kl_weight = kl_weight}, q, q->draw(samples, sampler));
     const Tensor signal = drawn.log_weight.detach();
-    const bool pathwise = model.latent().kind == LatentKind::Gaussian;
+    const bool pathwise = model.latent().is_continuous();
     surrogate = (pathwise ? drawn.log_weight : (signal - mean_of_others(signal)) * drawn.log_q).mean(0);
   }
   return torch::autograd::grad({surrogate.sum()}, {leaf}).front();

@@ -23,7 +23,7 @@ class Imitation : public Strategy {
 
 std::shared_ptr<Strategy> proposal_fitter(Model& model) {
   // Both spread q over the whole posterior, which matters more to a proposal than a high ELBO.
-  const StrategySpec spec = model.latent().kind == LatentKind::Gaussian ? dreg() : rws();
+  const StrategySpec spec = model.latent().is_continuous() ? dreg() : rws();
   return spec.make(model, model.data(), {{"samples", "5"}, {"guide-update", "wake"}});
 }
 

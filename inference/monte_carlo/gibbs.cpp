@@ -10,7 +10,7 @@ class Gibbs : public Strategy {
   Gibbs(const Model& model, const DataShape& data, const Options& options)
       : latent_(model.latent()), sweeps_(options.integer("sweeps")) {
     // Chains keep one state number for each token; all else keeps its indicators for each example.
-    const bool chains = latent_.kind == LatentKind::Chains;
+    const bool chains = latent_.is_per_position();
     stored_ = register_buffer("latents", chains ? initial_weights({data.tokens, latent_.sizes[0]}, 0)
                                                 : initial_weights({data.examples, latent_.units()}, 0));
   }
@@ -40,7 +40,7 @@ class Gibbs : public Strategy {
   }
 
   Latents recall(const Batch& batch) const {
-    if (latent_.kind != LatentKind::Chains) {
+    if (!latent_.is_per_position()) {
       return torch::split_with_sizes_copy(stored_.index({batch.rows}).unsqueeze(0), latent_.sizes, 2);
     }
     const Tensor states = indicators(stored_.index({positions(batch)}), latent_.sizes[1], stored_.options());
@@ -48,7 +48,7 @@ class Gibbs : public Strategy {
   }
 
   void keep(const Batch& batch, const Latents& z) {
-    if (latent_.kind != LatentKind::Chains) {
+    if (!latent_.is_per_position()) {
       stored_.index_put_({batch.rows}, torch::cat(z, 2).squeeze(0));
       return;
     }

@@ -73,7 +73,7 @@ StrategySpec semi_amortized() {
           .make = [](Model& model, const DataShape& data,
                      const Options& options) { return std::make_shared<SemiAmortized>(model, data, options); },
           .refusal = [](const Model& model, const Options& options) -> Refusal {
-            if (model.latent().kind != LatentKind::Gaussian) return "not implemented: it refines only a continuous q";
+            if (!model.latent().is_continuous()) return "not implemented: it refines only a continuous q";
             if (has_encoder(options) || options.text("guide") == "auto" || options.text("guide") == "factorized")
               return std::nullopt;
             return "not implemented: with no encoder, q is a diagonal Gaussian";

@@ -91,15 +91,10 @@ class LayerBaseline : public torch::nn::Module {
 class Nvil : public Strategy {
  public:
   Nvil(const Model& model, const DataShape& data, const Options& options) : samples_(options.integer("samples")) {
-    const std::vector<int64_t> hidden{options.integer("baseline-hidden")};
-    if (data.modality == Modality::Text) {
-      add(std::make_shared<BagEncoder>(data, hidden.front(), std::vector<int64_t>()));
-    } else {
-      add(std::make_shared<BitEncoder>(data, hidden));
-    }
-    if (model.latent().kind != LatentKind::Bits) return;
-    for (size_t l = 1; l < model.latent().sizes.size(); ++l) {
-      add(std::make_shared<BitEncoder>(DataShape::bits(model.latent().sizes[l - 1]), hidden));
+    const int64_t width = options.integer("baseline-hidden");
+    add(shallow_encoder(data, width));
+    for (size_t l = 1; l < model.latent().layers(); ++l) {
+      add(shallow_encoder(DataShape::bits(model.latent().sizes[l - 1]), width));
     }
   }
 

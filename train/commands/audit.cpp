@@ -121,7 +121,7 @@ Json part_figures(const GradientStatistics& statistics, const Target& target, do
 Json audit_one(const Run& run, const EncodedDataset& examples, const Rows& rows, const Options& settings) {
   const int64_t draws = settings.integer("repeats");
   // Rounding in float32, or the grid of a quadrature, is no fault of an estimator.
-  const double accuracy = run.model->latent().kind == LatentKind::Gaussian ? 2e-3 : 2e-4;
+  const double accuracy = run.model->latent().is_continuous() ? 2e-3 : 2e-4;
   const Target model_target = run.strategy->model_target();
   const Target guide_target = run.strategy->guide_target();
   const bool guided = run.recipe.uses_guide();

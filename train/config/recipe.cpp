@@ -31,8 +31,8 @@ Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen)
   }
   if (recipe.uses_guide() && options.text("encoder") == "none") return "it needs an encoder";
   if (recipe.frozen() && !recipe.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
-  const bool diagonal = model.latent().kind == LatentKind::Gaussian && options.text("guide") != "planar" &&
-                        options.text("guide") != "iaf";
+  const bool diagonal =
+      model.latent().is_continuous() && options.text("guide") != "planar" && options.text("guide") != "iaf";
   if (chosen.has("free-bits") && options.real("free-bits") > 0 && !diagonal) {
     return "--free-bits needs the KL of each dimension, which only a diagonal Gaussian q has";
   }

@@ -68,7 +68,7 @@ class SelfCheck {
   }
 
  private:
-  bool is_continuous() const { return model_.latent().kind == LatentKind::Gaussian; }
+  bool is_continuous() const { return model_.latent().is_continuous(); }
 
   [[noreturn]] void fail(const std::string& method, const std::string& detail) const {
     throw std::runtime_error(

@@ -86,7 +86,7 @@ void add_usage(const Run& run, const EncodedDataset& examples, const Columns& co
     unused = kl.sum().item<double>() < kUnusedNats || (active == 0 && examples.size() >= kFewestToJudge);
   }
   // Sentences of different lengths have different latent spaces, so a chain has no mutual information to estimate.
-  if (run.guide && run.model->latent().kind != LatentKind::Chains) {
+  if (run.guide && !run.model->latent().is_per_position()) {
     const Rows rows = examples.spread(kExamplesCompared);
     Random random = run.random("information");
     const double information =
@@ -105,7 +105,7 @@ void add_elbos(const Run& run, const Batch& batch, Columns& columns, Random& ran
   constexpr double kRate = 0.2;
   const Model& model = *run.model;
   const bool exact = is_affordable({}, model);
-  const bool continuous = model.latent().kind == LatentKind::Gaussian;
+  const bool continuous = model.latent().is_continuous();
   const LocalProblem local{model, run.guide->family(), batch, exact && !continuous ? 0 : 16};
   const auto elbo = [&](const Tensor& encoded) {
     auto q = local.family.distribution(batch, encoded);
@@ -144,7 +144,7 @@ Json score(const Run& run, const EncodedDataset& examples) {
     Moments found;
     if (estimate.q) {
       found = moments(*estimate.q, kMomentSamples, random);
-    } else if (model.latent().kind == LatentKind::Gaussian) {
+    } else if (model.latent().is_continuous()) {
       found = moments(dynamic_cast<const Enumeration&>(*model.posterior(estimate.batch)));
     }
     columns.add("mean", found.mean);

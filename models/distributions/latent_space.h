@@ -1,0 +1,41 @@
+// What a model's latent is. S counts samples, B examples and T positions.
+#pragma once
+
+#include <lvzoo/models/distributions/distribution.h>
+#include <lvzoo/models/support/modality.h>
+
+#include <optional>
+
+namespace lvzoo {
+
+enum class LatentKind {
+  Bits,      // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
+  Category,  // sizes: {K}; z [S, B, K]
+  Chains,    // sizes: {L, K}; z [S, B, L, T, K]
+  Tree,      // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
+  Gaussian,  // sizes: {D}; z [S, B, D]
+};
+
+// In the plural, for messages: "binary units", "trees", ...
+std::string name_of(LatentKind kind);
+
+struct LatentSpace {
+  LatentKind kind;
+  std::vector<int64_t> sizes;
+  // For bits: the share that is on before training. Layers that read the bits subtract it from them.
+  double activity = 0.5;
+
+  int64_t units() const { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}); }
+  // The number of tensors in a value of the latent.
+  size_t layers() const;
+  bool is_continuous() const;
+  // Whether each position of a sequence has latent variables of its own.
+  bool is_per_position() const;
+
+  // Why no model of such data can have this latent, if none can.
+  std::optional<std::string> why_invalid_for(Modality modality) const;
+  // Throws a ContractError, which names `source`, unless z has this latent's layers and their widths.
+  void check(const Latents& z, std::string_view source) const;
+};
+
+}  // namespace lvzoo
