@@ -1,4 +1,5 @@
 #include <lvzoo/inference/strategy.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 
@@ -36,7 +37,8 @@ Objective Scored::with_importance_bound(const Tensor& surrogate) const {
 }
 
 Scored score(const Step& step, std::shared_ptr<Distribution> q, const Draw& draw) {
-  Scored scored{std::move(q), draw.z, step.model.log_joint_terms(step.batch, draw.z), draw.log_prob};
+  if (draw.log_prob.empty()) throw ContractError("the draw from q has no log_prob; it needs a term for each layer");
+  Scored scored{std::move(q), draw.z, step.model.checked_log_joint_terms(step.batch, draw.z), draw.log_prob};
   scored.log_p = total(scored.model_terms);
   scored.log_q = total(scored.guide_terms);
   scored.log_weight = scored.log_p - scored.log_q;
@@ -50,6 +52,9 @@ Scored score(const Step& step, std::shared_ptr<Distribution> q, const Draw& draw
 }
 
 Scored draw_and_score(const Step& step, int64_t samples, Sampler& sampler) {
+  if (step.guide == nullptr) {
+    throw ContractError("the strategy draws from the guide, but its StrategySpec::uses_guide says that it has none");
+  }
   const auto q = step.guide->forward(step.batch);
   return score(step, q, q->draw(samples, sampler));
 }

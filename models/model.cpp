@@ -2,7 +2,7 @@
 #include <lvzoo/models/model.h>
 #include <lvzoo/models/support/error.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace lvzoo {
 
@@ -10,6 +10,38 @@ Terms Model::log_joint_terms(const Batch& batch, const Latents& z) const {
   Terms terms = log_prior(batch, z);
   terms.insert(terms.begin(), log_likelihood(batch, z));
   return terms;
+}
+
+Terms Model::checked_log_joint_terms(const Batch& batch, const Latents& z) const {
+  latent_.check(z, "the z given to the model");
+  Terms terms = log_joint_terms(batch, z);
+  const std::array shape{z.front().size(0), std::max(batch.size(), z.front().dim() > 1 ? z.front().size(1) : 1)};
+  for (size_t i = 0; i < terms.size(); ++i) {
+    // A z without its sample axis is scored by broadcasting, and says nothing about the shape of the result.
+    if (terms[i].defined() && (z.front().dim() < 3 || at::is_expandable_to(terms[i].sizes(), shape))) continue;
+    throw ContractError(fmt::format("the model's {} has the shape [{}], and should be [samples, batch], here [{}]",
+                                    i == 0 ? "log_likelihood" : "log_prior", fmt::join(terms[i].sizes(), ", "),
+                                    fmt::join(shape, ", ")));
+  }
+  return terms;
+}
+
+Simulation Model::checked_simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
+  Simulation simulation = simulate(count, random, settings);
+  const Tensor& x = simulation.batch.x;
+  if (!x.defined() || x.dim() < 2 || x.size(0) != count) {
+    throw ContractError(
+        fmt::format("the model's simulate gave examples of the shape [{}], and should give [{}, values]",
+                    fmt::join(x.sizes(), ", "), count));
+  }
+  latent_.check(simulation.z, "the z from the model's simulate");
+  return simulation;
+}
+
+torch::TensorOptions Model::tensor_options() const {
+  const std::vector<Tensor> all = parameters();
+  if (all.empty()) throw ContractError("the model has no parameter; make each with register_parameter");
+  return all.front().options();
 }
 
 std::optional<std::string> Model::why_intractable() const {

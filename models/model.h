@@ -57,7 +57,11 @@ class Model : public torch::nn::Module {
 
   // Both of the above at once, the likelihood first; for models whose two parts share work.
   virtual Terms log_joint_terms(const Batch& batch, const Latents& z) const;
-  Tensor log_joint(const Batch& batch, const Latents& z) const { return total(log_joint_terms(batch, z)); }
+  // The same, with the shapes of z and of the terms checked: a ContractError says what is wrong.
+  Terms checked_log_joint_terms(const Batch& batch, const Latents& z) const;
+  Tensor log_joint(const Batch& batch, const Latents& z) const { return total(checked_log_joint_terms(batch, z)); }
+  // `simulate`, checked in the same way.
+  Simulation checked_simulate(int64_t count, Random& random, const SimulationSettings& settings) const;
 
   // Why there is no exact posterior, or nothing if there is one. Categories and a few bits are enumerated.
   virtual std::optional<std::string> why_intractable() const;
@@ -72,7 +76,7 @@ class Model : public torch::nn::Module {
   // The JSON of `export --format tables`, less the vocabulary, or nothing if the model has no tables.
   virtual std::optional<Json> tables() const { return std::nullopt; }
 
-  torch::TensorOptions tensor_options() const { return parameters().front().options(); }
+  torch::TensorOptions tensor_options() const;
   // Every value of a latent made of bits or of one category, in pieces that suit this batch.
   Nodes all_latents(const Batch& batch) const;
   // How many latent values, shared by the examples of this batch, to score at once.

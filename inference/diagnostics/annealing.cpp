@@ -45,7 +45,7 @@ class Annealer {
                                          step_size_.options());
       return move({uniform}, 0);
     }
-    Latents z = model_.simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
+    Latents z = model_.checked_simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
     for (Tensor& layer : z) layer = layer.view({chains, batch_.size(), -1});
     return z;
   }

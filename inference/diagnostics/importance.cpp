@@ -21,7 +21,7 @@ ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, c
   const int64_t piece = samples_at_once(model, batch);
   for (int64_t done = 0; done < samples; done += piece) {
     const Draw draw = q.sample(std::min(piece, samples - done), random);
-    const Terms terms = model.log_joint_terms(batch, draw.z);
+    const Terms terms = model.checked_log_joint_terms(batch, draw.z);
     const Tensor log_weight = (total(terms) - total(draw.log_prob)).to(torch::kDouble);
     log_sum = log_sum.logaddexp(log_weight.logsumexp(0));
     log_sum_of_squares = log_sum_of_squares.logaddexp((2 * log_weight).logsumexp(0));

@@ -2,6 +2,9 @@
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/markov_chain.h>
+#include <lvzoo/models/support/error.h>
+
+#include <fmt/format.h>
 
 namespace lvzoo {
 namespace {
@@ -22,6 +25,11 @@ class BernoulliStack : public Distribution {
   }
 
   Terms log_prob(const Latents& z) const override {
+    if (z.size() != upward_.size() + 1) {
+      throw ContractError(
+          fmt::format("the z given to q has the wrong shape: it holds {} tensor(s), and q has {} layer(s)", z.size(),
+                      upward_.size() + 1));
+    }
     Terms terms{Bernoulli(first_logits_).log_density(z.front())};
     for (size_t l = 0; l < upward_.size(); ++l)
       terms.push_back(Bernoulli(upward_[l]->forward(z[l] - activity_)).log_density(z[l + 1]));

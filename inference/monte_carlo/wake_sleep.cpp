@@ -14,7 +14,7 @@ namespace {
 Tensor sleep_phase(const Step& step) {
   SimulationSettings settings;
   if (!step.model.data().end) settings.max_length = step.batch.positions();
-  const Simulation dream = step.model.simulate(step.batch.size(), step.random, settings);
+  const Simulation dream = step.model.checked_simulate(step.batch.size(), step.random, settings);
   return total(step.guide->forward(dream.batch)->log_prob(dream.z)).squeeze(0);
 }
 

@@ -7,6 +7,7 @@
 //            deviation when that exceeds 1 (Mnih and Gregor 2014).
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo::strategies {
 namespace {
@@ -100,6 +101,9 @@ class Nvil : public Strategy {
 
   Objective objective(const Step& step) override {
     const Scored drawn = draw_and_score(step, samples_);
+    if (std::min(drawn.model_terms.size(), drawn.guide_terms.size()) < baselines_.size()) {
+      throw ContractError("nvil needs the model's log_prior and the guide's log_prob to give a term for each layer");
+    }
     Tensor surrogate = drawn.log_p;
     Tensor signal = drawn.log_weight.detach();
     for (size_t l = 0; l < baselines_.size(); ++l) {

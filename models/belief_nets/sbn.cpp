@@ -90,6 +90,7 @@ Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoreg
 }
 
 Terms Sbn::log_prior(const Batch& /*batch*/, const Latents& z) const {
+  latent().check(z, "the z given to the belief net");
   Terms terms;
   for (size_t l = 0; l < z.size(); ++l)
     terms.push_back(layers_[l + 1]->log_prob(l + 1 < z.size() ? z[l + 1] : Tensor(), z[l]));

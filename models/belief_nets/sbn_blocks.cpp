@@ -129,6 +129,7 @@ class SaulBound : public FactorizedBound {
 
 Latents Sbn::resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const {
   const torch::NoGradGuard no_gradient;
+  latent().check(z, "the z given to the belief net");
   Latents state;
   for (const Tensor& layer : z) state.push_back(layer.clone());
   for (size_t l = 0; l < state.size(); ++l) {

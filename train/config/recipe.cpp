@@ -25,6 +25,7 @@ std::vector<std::string> names_in(const Options& options) {
 
 Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen) {
   const Options& options = recipe.options;
+  if (const auto reason = model.latent().why_invalid_for(model.data().modality)) return reason;
   if (const auto reason = recipe.strategy.refusal(model, options)) return reason;
   if (recipe.uses_guide() || options.text("guide") != "auto") {
     if (const auto reason = why_no_guide(model, options)) return reason;
@@ -81,13 +82,22 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   return {std::move(recipe), std::move(reason)};
 }
 
+std::vector<std::string> strategies_that_fit(const Registry& registry, const std::string& model, const Options& given) {
+  std::vector<std::string> names;
+  for (const StrategySpec& strategy : registry.strategies()) {
+    if (!refusal(registry, model, strategy.name, given)) names.push_back(strategy.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Recipe resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
   auto [recipe, reason] = attempt(registry, model, entry, given);
   if (!reason) return recipe;
-  throw InputError(fmt::format("{} cannot train {}: {}.\nThese can: {}", entry, model, *reason,
-                               fmt::join(entries(registry, model, "all", only(given, recipe.model.options)), ", ")));
+  const std::vector<std::string> others = strategies_that_fit(registry, model, only(given, recipe.model.options));
+  throw InputError(fmt::format("{} cannot train {}: {}.{}{}", entry, model, *reason,
+                               others.empty() ? "" : "\nThese can: ", fmt::join(others, ", ")));
 }
 
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
@@ -100,9 +110,10 @@ std::vector<std::string> entries(const Registry& registry, const std::string& mo
   for (std::string piece : split(list, ',')) {
     std::erase(piece, ' ');
     if (piece == "all") {
-      for (const StrategySpec& strategy : registry.strategies()) {
-        if (!refusal(registry, model, strategy.name, given)) found.push_back(strategy.name);
-      }
+      const std::vector<std::string> all = strategies_that_fit(registry, model, given);
+      if (all.empty() && !registry.strategies().empty())
+        resolve(registry, model, registry.strategies().front().name, given);  // throws the reason
+      found.insert(found.end(), all.begin(), all.end());
     } else if (!found.empty() && !piece.empty() && piece.front() >= '0' && piece.front() <= '9') {
       found.back() += "," + piece;  // the rest of a list of sizes
     } else if (!piece.empty()) {

@@ -33,6 +33,7 @@ template <typename Spec>
 void append(std::vector<Spec>& specs, Spec spec) {
   if (std::ranges::count(specs, spec.name, &Spec::name) > 0)
     throw std::invalid_argument("'" + spec.name + "' is registered already");
+  if (!spec.make) throw ContractError("the spec of '" + spec.name + "' has no `make`");
   specs.push_back(std::move(spec));
 }
 
@@ -53,7 +54,11 @@ Registry Registry::built_in() {
   return registry;
 }
 
-void Registry::add(ModelSpec model) { append(models_, std::move(model)); }
+void Registry::add(ModelSpec model) {
+  if (model.modalities.empty()) throw ContractError("the spec of '" + model.name + "' has no `modalities`");
+  append(models_, std::move(model));
+}
+
 void Registry::add(StrategySpec strategy) { append(strategies_, std::move(strategy)); }
 
 const ModelSpec& Registry::model(const std::string& name) const { return find(models_, name, "model"); }

@@ -1,7 +1,9 @@
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/loop/stepper.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <c10/util/ScopeExit.h>
+#include <fmt/ranges.h>
 
 namespace lvzoo {
 namespace {
@@ -15,6 +17,17 @@ NamedTensors trainable_model(const Run& run) {
   for (Tensor& parameter : run.model->parameters())
     parameter.set_requires_grad(parameter.requires_grad() && !run.recipe.frozen());
   return named_tensors(*run.model, "");
+}
+
+void check_objective(const Objective& objective, const Batch& batch, bool has_parameters) {
+  if (!objective.figure.defined() || objective.figure.numel() != batch.size()) {
+    throw ContractError(fmt::format(
+        "the strategy's Objective::figure has the shape [{}], and should hold one value for each of {} examples",
+        fmt::join(objective.figure.sizes(), ", "), batch.size()));
+  }
+  if (objective.surrogate.defined() && has_parameters && !objective.surrogate.requires_grad()) {
+    throw ContractError("the strategy's Objective::surrogate depends on no parameter; was all of it detached?");
+  }
 }
 
 }  // namespace
@@ -56,6 +69,7 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
   for (int64_t pass = 0; pass < strategy.passes(); ++pass) {
     const Step step{*run_.model, guide_, part, random, position.index, pass, position.kl_weight};
     Objective objective = strategy.objective(step);
+    check_objective(objective, part, !parameters.empty());
     if (pass == 0) figure = objective.figure.sum(torch::kDouble);
     if (idle) figure.zero_();
     if (!objective.statistics.empty()) {

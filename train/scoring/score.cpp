@@ -186,7 +186,7 @@ Json bracket(const Run& run, int64_t count) {
   Columns columns;
   for (int64_t done = 0; done < count; done += kBatchSize) {
     // A sentence cut at the maximum length is scored as the prefix that it is, so its latent is still exact.
-    const Simulation simulation = model.simulate(std::min(kBatchSize, count - done), random, {});
+    const Simulation simulation = model.checked_simulate(std::min(kBatchSize, count - done), random, {});
     columns.add("forward", annealed_estimate(model, simulation.batch, settings, random));
     columns.add("reverse", reverse_annealed_estimate(model, simulation, settings, random));
     if (model.exact_is_affordable()) columns.add("exact", model.posterior(simulation.batch)->log_partition());
