@@ -30,6 +30,11 @@ Refusal needs_blocks(const Model& model, const Options& /*options*/) {
   return "not implemented: the model gives no conditionals for blocks of its latent";
 }
 
+Tensor analytic_kl(const Model& model, const Distribution& q) {
+  const auto prior = model.prior_distribution();
+  return prior ? q.exact_kl(*prior) : Tensor();
+}
+
 Objective Scored::with_elbo(const Tensor& surrogate) const { return {surrogate, true_log_weight.mean(0), q}; }
 
 Objective Scored::with_importance_bound(const Tensor& surrogate) const {

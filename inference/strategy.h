@@ -111,6 +111,9 @@ Scored draw_and_score(const Step& step, int64_t samples, Sampler& sampler);
 // With hard samples that carry no gradient.
 Scored draw_and_score(const Step& step, int64_t samples);
 
+// KL(q || prior) as [B, independent parts], or undefined unless the two have one in closed form.
+Tensor analytic_kl(const Model& model, const Distribution& q);
+
 // For each entry along the first axis, the mean of the others.
 inline Tensor mean_of_others(const Tensor& x) { return (x.sum(0) - x) / (x.size(0) - 1); }
 

@@ -13,7 +13,6 @@
 namespace lvzoo {
 
 using Json = nlohmann::ordered_json;
-using NamedTensors = std::map<std::string, Tensor>;
 
 struct SimulationSettings {
   int64_t max_length = 100;  // in tokens
@@ -62,6 +61,9 @@ class Model : public torch::nn::Module {
   Tensor log_joint(const Batch& batch, const Latents& z) const { return total(checked_log_joint_terms(batch, z)); }
   // `simulate`, checked in the same way.
   Simulation checked_simulate(int64_t count, Random& random, const SimulationSettings& settings) const;
+
+  // p(z), where it is one Distribution that all examples share, and otherwise null. It allows an analytic KL term.
+  virtual std::shared_ptr<Distribution> prior_distribution() const { return nullptr; }
 
   // Why there is no exact posterior, or nothing if there is one. Categories and a few bits are enumerated.
   virtual std::optional<std::string> why_intractable() const;

@@ -1,58 +1,75 @@
 #include <lvzoo/inference/diagnostics/posterior.h>
-#include <lvzoo/models/distributions/categorical.h>
-#include <lvzoo/models/distributions/gaussian.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
+namespace {
 
-Moments moments(const Distribution& q, int64_t samples, Random& random) {
-  const torch::NoGradGuard no_gradient;
-  if (const auto* gaussian = dynamic_cast<const Gaussian*>(&q))
-    return {gaussian->mean(), (2 * gaussian->log_scale()).exp()};
-  const auto of_indicators = [](const Tensor& mean) { return Moments{mean, mean * (1 - mean)}; };
-  if (const auto* category = dynamic_cast<const Categorical*>(&q)) return of_indicators(category->marginals());
-  if (const auto* chain = dynamic_cast<const MarkovChain*>(&q)) {
-    const Tensor visits = chain->expectations().states.sum(2);
-    return of_indicators((visits / visits.sum(2, /*keepdim=*/true)).flatten(1));
+constexpr int64_t kSamplesToInfer = 256;
+
+Tensor chain_marginals(const Distribution& q, int64_t samples, Random& random) {
+  const Tensor exact = q.exact_mean();
+  return exact.defined() ? exact : q.sample(samples, random).z.front().mean(0);
+}
+
+Inferred mean_and_scale(const Moments& found) { return {found.mean, found.variance.sqrt()}; }
+
+Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distribution& q, Random& random) {
+  GreedySampler greedy(random);
+  const auto likeliest = [&] { return torch::cat(q.draw(1, greedy).z, 2).squeeze(0); };
+  const auto estimated = [&] { return moments(space, q, kSamplesToInfer, random); };
+  switch (space.kind) {
+    case LatentKind::Bits:
+      return {likeliest(), estimated().mean};
+    case LatentKind::Category:
+      return {likeliest().argmax(1), estimated().mean};
+    case LatentKind::Chains:
+      return {likeliest().argmax(3).where(batch.mask.unsqueeze(1), -1), chain_marginals(q, kSamplesToInfer, random)};
+    case LatentKind::Gaussian:
+      return mean_and_scale(estimated());
+    case LatentKind::Tree:
+      break;
   }
+  throw ContractError("trees are inferred from the model's exact posterior alone");
+}
+
+}  // namespace
+
+Moments moments(const LatentSpace& space, const Distribution& q, int64_t samples, Random& random) {
+  const torch::NoGradGuard no_gradient;
+  if (const auto exact = q.exact_moments()) return *exact;
+  if (space.is_per_position()) return MarkovChain::state_shares(chain_marginals(q, samples, random));
   const auto [variance, mean] = torch::var_mean(torch::cat(q.sample(samples, random).z, 2), 0);
   return {mean, variance, samples};
 }
 
-Moments moments(const Enumeration& posterior) {
-  const auto powers = posterior.expectation([](const Tensor& z) { return torch::cat({z, z.square()}, 1); }).chunk(2, 1);
-  return {powers[0], (powers[1] - powers[0].square()).clamp_min(1e-12)};
+Moments moments(const Structure& posterior) {
+  if (const auto exact = posterior.exact_moments()) return *exact;
+  throw ContractError("the exact posterior of a continuous latent must give its exact_moments");
 }
 
 Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random) {
-  constexpr int64_t kSamples = 256;
   const torch::NoGradGuard no_gradient;
-  const LatentKind kind = model.latent().kind;
-  const auto posterior = q == nullptr ? model.posterior(batch) : nullptr;
-  if (kind == LatentKind::Gaussian) {
-    const Moments found =
-        q != nullptr ? moments(*q, kSamples, random) : moments(dynamic_cast<Enumeration&>(*posterior));
-    return {found.mean, found.variance.sqrt()};
-  }
-  if (q == nullptr) return {posterior->best(), posterior->marginals()};
-
-  GreedySampler greedy(random);
-  const Tensor best = torch::cat(q->draw(1, greedy).z, 2).squeeze(0);
-  if (kind == LatentKind::Chains) {
-    return {best.argmax(3).where(batch.mask.unsqueeze(1), -1),
-            dynamic_cast<const MarkovChain&>(*q).expectations().states};
-  }
-  return {kind == LatentKind::Category ? best.argmax(1) : best, moments(*q, kSamples, random).mean};
+  if (q != nullptr) return infer_under(model.latent(), batch, *q, random);
+  const auto posterior = model.posterior(batch);
+  if (model.latent().is_continuous()) return mean_and_scale(moments(*posterior));
+  return {posterior->best(), posterior->marginals()};
 }
 
 Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options) {
   const Tensor sample = latent.unsqueeze(0);
-  if (space.kind == LatentKind::Tree) return {sample};
-  if (space.kind == LatentKind::Category || space.kind == LatentKind::Chains) {
-    return {indicators(sample, space.sizes.back(), options)};
+  switch (space.kind) {
+    case LatentKind::Tree:
+      return {sample};
+    case LatentKind::Category:
+    case LatentKind::Chains:
+      return {indicators(sample, space.sizes.back(), options)};
+    case LatentKind::Bits:
+    case LatentKind::Gaussian:
+      return torch::split_with_sizes_copy(sample.to(options.dtype()), space.sizes, 2);
   }
-  return torch::split_with_sizes_copy(sample.to(options.dtype()), space.sizes, 2);
+  throw std::logic_error("unknown kind of latent");
 }
 
 double mutual_information(const Distribution& q, Random& random) {

@@ -5,16 +5,9 @@
 
 namespace lvzoo {
 
-// Means and variances [B, units] of a latent, with its layers side by side. For chains, the units are the states and
-// the values their shares of the sentence.
-struct Moments {
-  Tensor mean;
-  Tensor variance;
-  int64_t samples = 0;  // 0 if exact
-};
-
-Moments moments(const Distribution& q, int64_t samples, Random& random);
-Moments moments(const Enumeration& posterior);
+// In closed form where q has one, and otherwise from this many samples.
+Moments moments(const LatentSpace& space, const Distribution& q, int64_t samples, Random& random);
+Moments moments(const Structure& posterior);
 
 // By kind of latent:
 //             latent                marginals

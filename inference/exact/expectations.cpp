@@ -1,6 +1,7 @@
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/chain.h>
+#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {
@@ -71,14 +72,33 @@ Tensor multi_sample_bound(const Support& support, int64_t samples) {
   return log_z + kStep * ((-log_time.exp()).exp() - transform.pow(samples)).sum(0);
 }
 
-Tensor chain_elbo(const Model& model, const Batch& batch, const MarkovChain& q, double kl_weight) {
+Tensor chain_elbo(const Model& model, const Batch& batch, const Distribution& guide, double kl_weight) {
   const auto posterior = model.posterior(batch);
-  Tensor elbo = dynamic_cast<const Chain&>(*posterior).lower_bound(q);
+  const auto* chain = dynamic_cast<const Chain*>(posterior.get());
+  const auto* q = dynamic_cast<const MarkovChain*>(&guide);
+  if (chain == nullptr || q == nullptr) {
+    throw ContractError("the exact ELBO over chains needs a posterior that is a Chain and a q that is a MarkovChain");
+  }
+  Tensor elbo = chain->lower_bound(*q);
   if (kl_weight == 1) return elbo;
   const auto tables = posterior->potentials();
   const Chain prior(tables[0], tables[1], torch::zeros_like(tables[2].narrow(0, 0, 1)), torch::zeros_like(batch.x),
                     batch.lengths);
-  return elbo + (kl_weight - 1) * prior.lower_bound(q);
+  return elbo + (kl_weight - 1) * prior.lower_bound(*q);
+}
+
+bool fits_in_one_list(const LatentSpace& space) {
+  switch (space.kind) {
+    case LatentKind::Bits:
+      return space.units() <= kMostBitsHeldAtOnce;
+    case LatentKind::Category:
+    case LatentKind::Gaussian:
+      return true;
+    case LatentKind::Chains:
+    case LatentKind::Tree:
+      break;
+  }
+  return false;
 }
 
 Tensor cross_entropy_with_posterior(const Model& model, const Guide& guide, const Batch& batch) {
@@ -95,10 +115,13 @@ GuideGraph GuideGraph::of(const Guide& guide, const Batch& batch) {
   return {[&guide, batch] { return guide.forward(batch); }, guide.parameters()};
 }
 
+bool has_exact_elbo(const LatentSpace& space, const Distribution& q) {
+  if (space.is_per_position()) return dynamic_cast<const MarkovChain*>(&q) != nullptr;
+  return space.kind != LatentKind::Tree;
+}
+
 Tensor exact_elbo(const Model& model, const Batch& batch, const GuideGraph& q, double kl_weight) {
-  if (model.latent().kind == LatentKind::Chains) {
-    return chain_elbo(model, batch, dynamic_cast<const MarkovChain&>(*q.build()), kl_weight);
-  }
+  if (model.latent().is_per_position()) return chain_elbo(model, batch, *q.build(), kl_weight);
   std::vector<Tensor> leaves = model.parameters();
   leaves.insert(leaves.end(), q.leaves.begin(), q.leaves.end());
   const auto piece = [&model, batch, build = q.build, kl_weight](const Latents& nodes) {
@@ -111,9 +134,8 @@ bool is_affordable(const Target& target, const Model& model) {
   if (!model.exact_is_affordable()) return false;
   if (target.kind == Target::Kind::Likelihood || (target.kind == Target::Kind::Bound && target.samples == 1))
     return true;
-  const bool listable = model.latent().kind == LatentKind::Bits ? model.latent().units() <= kMostBitsHeldAtOnce
-                                                                : model.latent().kind != LatentKind::Chains;
-  return listable && (target.kind == Target::Kind::Bound || target.kind == Target::Kind::InclusiveKl);
+  return fits_in_one_list(model.latent()) &&
+         (target.kind == Target::Kind::Bound || target.kind == Target::Kind::InclusiveKl);
 }
 
 Tensor exact_target(const Target& target, const Model& model, const Guide* guide, const Batch& batch) {

@@ -13,7 +13,10 @@ struct GuideGraph {
   static GuideGraph of(const Guide& guide, const Batch& batch);
 };
 
-// E_q[log p(x | z) + kl_weight (log p(z) - log q(z))], [B], for any model that has an exact posterior and a guide.
+// Whether exact_elbo can sum over this q. Over chains it needs a MarkovChain, and it has no sum over trees.
+bool has_exact_elbo(const LatentSpace& space, const Distribution& q);
+
+// E_q[log p(x | z) + kl_weight (log p(z) - log q(z))], [B], for a model that has an exact posterior.
 Tensor exact_elbo(const Model& model, const Batch& batch, const GuideGraph& q, double kl_weight = 1);
 
 // Whether exact_target can compute this.

@@ -36,6 +36,9 @@ class BernoulliStack : public Distribution {
     return terms;
   }
 
+  // Of the first layer; those above depend on the draw.
+  NamedTensors parameter_tensors() const override { return {{"logits", first_logits_}}; }
+
  private:
   Tensor first_logits_;
   std::vector<std::shared_ptr<Dense>> upward_;

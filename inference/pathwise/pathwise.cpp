@@ -39,10 +39,8 @@ class Reparam : public Strategy {
     PathwiseSampler sampler(step.random);
     const Scored drawn =
         stick_the_landing_ ? draw_through_path_only(step, samples_) : draw_and_score(step, samples_, sampler);
-    const auto* q = dynamic_cast<const Gaussian*>(drawn.q.get());
-    if (!analytic_ || q == nullptr) return drawn.with_elbo(drawn.log_weight);
-    const Tensor kl = q->kl(dynamic_cast<const GaussianModel&>(step.model).prior()).sum(1);
-    return drawn.with_elbo(drawn.model_terms.front() - step.kl_weight * kl);
+    const Tensor kl = analytic_ ? analytic_kl(step.model, *drawn.q) : Tensor();
+    return drawn.with_elbo(kl.defined() ? drawn.model_terms.front() - step.kl_weight * kl.sum(1) : drawn.log_weight);
   }
 
  private:

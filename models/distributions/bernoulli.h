@@ -12,6 +12,12 @@ class Bernoulli : public Distribution {
   Draw draw(int64_t samples, Sampler& sampler) const override;
   Terms log_prob(const Latents& z) const override { return {log_density(z.front())}; }
 
+  NamedTensors parameter_tensors() const override { return {{"logits", logits_}}; }
+  Tensor exact_mean() const override { return logits_.sigmoid(); }
+  std::optional<Moments> exact_moments() const override { return Moments::of_indicators(exact_mean()); }
+  Tensor exact_entropy() const override { return -log_density(exact_mean()); }
+  Tensor exact_kl(const Distribution& other) const override;  // by bit, from another Bernoulli
+
   // The logits and `value` broadcast against each other, and `value` may be fractional.
   Tensor log_density(const Tensor& value) const;
 

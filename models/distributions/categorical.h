@@ -12,6 +12,12 @@ class Categorical : public Distribution, public Structure {
   Draw draw(int64_t samples, Sampler& sampler) const override;
   Terms log_prob(const Latents& z) const override;
 
+  NamedTensors parameter_tensors() const override { return {{"logits", logits_}}; }
+  Tensor exact_mean() const override { return logits_.softmax(-1); }
+  std::optional<Moments> exact_moments() const override { return Moments::of_indicators(marginals()); }
+  Tensor exact_entropy() const override { return -log_prob({exact_mean()}).front(); }
+  Tensor exact_kl(const Distribution& other) const override;  // [B, 1], from another Categorical
+
   Tensor log_partition() const override;
   std::vector<Tensor> potentials() const override { return {logits_}; }
   std::vector<Tensor> counts() const override { return {marginals()}; }

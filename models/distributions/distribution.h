@@ -6,12 +6,17 @@
 
 #include <lvzoo/models/distributions/random.h>
 
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace lvzoo {
 
 using Latents = std::vector<Tensor>;
 using Terms = std::vector<Tensor>;  // log-probabilities by layer, each [samples, batch]
+
+using NamedTensors = std::map<std::string, Tensor>;
 
 Tensor total(const Terms& terms);
 
@@ -57,6 +62,16 @@ struct Draw {
   Terms log_prob;
 };
 
+// Means and variances [B, units] of a latent, with its layers side by side. For chains, the units are the states and
+// the values their shares of the sentence.
+struct Moments {
+  Tensor mean;
+  Tensor variance;
+  int64_t samples = 0;  // behind the estimate; 0 if exact
+
+  static Moments of_indicators(const Tensor& mean) { return {mean, mean * (1 - mean)}; }
+};
+
 // One distribution per example of a batch.
 class Distribution {
  public:
@@ -66,6 +81,14 @@ class Distribution {
 
   // Hard values with no gradient.
   Draw sample(int64_t samples, Random& random) const;
+
+  // What the distribution knows in closed form. Each is empty or undefined by default, and callers then sample.
+  virtual NamedTensors parameter_tensors() const { return {}; }  // such as "logits", or "mean" and "log_scale"
+  virtual Tensor exact_mean() const { return {}; }  // of a latent with one layer, shaped as one sample of it
+  virtual std::optional<Moments> exact_moments() const { return std::nullopt; }
+  virtual Tensor exact_entropy() const { return {}; }  // [B]
+  // KL(this || other) as [B, independent parts], such as the dimensions of a diagonal Gaussian.
+  virtual Tensor exact_kl(const Distribution& /*other*/) const { return {}; }
 };
 
 // A distribution given by log-potentials and normalized exactly: p(z) = exp(score(z)) / Z. A model's exact posterior
@@ -79,6 +102,7 @@ class Structure {
   virtual std::vector<Tensor> counts() const = 0;
   virtual Tensor marginals() const = 0;  // no gradient; each structure gives the shape
   virtual Tensor best() const = 0;
+  virtual std::optional<Moments> exact_moments() const { return std::nullopt; }
 };
 
 // The gradient of the summed `log_partition` with respect to its arguments, at the values of `potentials`.

@@ -12,6 +12,12 @@ class Gaussian : public Distribution {
   Draw draw(int64_t samples, Sampler& sampler) const override;
   Terms log_prob(const Latents& z) const override;
 
+  NamedTensors parameter_tensors() const override { return {{"mean", mean_}, {"log_scale", log_scale_}}; }
+  Tensor exact_mean() const override { return mean_; }
+  std::optional<Moments> exact_moments() const override { return Moments{mean_, (2 * log_scale_).exp()}; }
+  Tensor exact_entropy() const override;
+  Tensor exact_kl(const Distribution& other) const override;  // by dimension, from another Gaussian
+
   const Tensor& mean() const { return mean_; }
   const Tensor& log_scale() const { return log_scale_; }
   Tensor value(const Tensor& noise) const { return mean_ + log_scale_.exp() * noise; }

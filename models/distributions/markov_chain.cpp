@@ -32,6 +32,17 @@ Terms MarkovChain::log_prob(const Latents& z) const {
   return {weighted_sum(z.front() * mask_, logits.log_softmax(-1)).sum({2, 3})};
 }
 
+NamedTensors MarkovChain::parameter_tensors() const {
+  NamedTensors tensors{{"unary", unary_}};
+  if (transition_.defined()) tensors["transition"] = transition_;
+  return tensors;
+}
+
+Moments MarkovChain::state_shares(const Tensor& marginals) {
+  const Tensor visits = marginals.sum(2);
+  return Moments::of_indicators((visits / visits.sum(2, /*keepdim=*/true)).flatten(1));
+}
+
 MarkovChain::Expectations MarkovChain::expectations() const {
   const int64_t states = unary_.size(3);
   const Tensor transition = transition_.defined() ? transition_ : torch::zeros({states, states}, unary_.options());

@@ -15,6 +15,14 @@ class MarkovChain : public Distribution {
   Draw draw(int64_t samples, Sampler& sampler) const override;
   Terms log_prob(const Latents& z) const override;
 
+  NamedTensors parameter_tensors() const override;  // "unary", and "transition" if there is one
+  Tensor exact_mean() const override { return expectations().states; }
+  std::optional<Moments> exact_moments() const override { return state_shares(exact_mean()); }
+  Tensor exact_entropy() const override { return expectations().entropy; }
+
+  // The Moments of any chains, from their marginals [B, L, T, K].
+  static Moments state_shares(const Tensor& marginals);
+
   // All differentiable.
   struct Expectations {
     Tensor states;       // [B, L, T, K]

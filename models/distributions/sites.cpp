@@ -17,12 +17,24 @@ Draw Bernoulli::draw(int64_t samples, Sampler& sampler) const {
 
 Tensor Bernoulli::log_density(const Tensor& value) const { return kernels::bernoulli_log_prob(logits_, value); }
 
+Tensor Bernoulli::exact_kl(const Distribution& other) const {
+  const auto* bits = dynamic_cast<const Bernoulli*>(&other);
+  if (bits == nullptr) return {};
+  return exact_mean() * (logits_ - bits->logits_) - torch::softplus(logits_) + torch::softplus(bits->logits_);
+}
+
 Draw Categorical::draw(int64_t samples, Sampler& sampler) const {
   const Latents z{sampler.category(logits_, sample_shape(samples, logits_))};
   return {z, log_prob(z)};
 }
 
 Terms Categorical::log_prob(const Latents& z) const { return {weighted_sum(z.front(), logits_.log_softmax(-1))}; }
+
+Tensor Categorical::exact_kl(const Distribution& other) const {
+  const auto* category = dynamic_cast<const Categorical*>(&other);
+  if (category == nullptr) return {};
+  return (-exact_entropy() - category->log_prob({exact_mean()}).front()).unsqueeze(-1);
+}
 
 Tensor Categorical::log_partition() const { return log_sum_exp(logits_, -1); }
 
@@ -49,6 +61,15 @@ Draw Gaussian::draw(int64_t samples, Sampler& sampler) const {
 Terms Gaussian::log_prob(const Latents& z) const {
   const Tensor noise = (z.front() - mean_) * (-log_scale_).exp();
   return {(-0.5 * noise.square() - (log_scale_ + 0.5 * std::log(2 * std::numbers::pi))).sum(-1)};
+}
+
+Tensor Gaussian::exact_entropy() const {
+  return (log_scale_ + 0.5 * std::log(2 * std::numbers::pi * std::numbers::e)).sum(-1);
+}
+
+Tensor Gaussian::exact_kl(const Distribution& other) const {
+  const auto* gaussian = dynamic_cast<const Gaussian*>(&other);
+  return gaussian != nullptr ? kl(*gaussian) : Tensor();
 }
 
 Tensor Gaussian::kl(const Gaussian& other) const {

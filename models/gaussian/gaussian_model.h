@@ -17,6 +17,7 @@ class GaussianModel : public Model {
   virtual Batch decode(const Tensor& z, Random& random, const SimulationSettings& settings) const = 0;
 
   Gaussian prior() const { return {prior_mean_, prior_log_scale_}; }
+  std::shared_ptr<Distribution> prior_distribution() const override { return std::make_shared<Gaussian>(prior()); }
   Terms log_prior(const Batch& /*batch*/, const Latents& z) const override { return prior().log_prob(z); }
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   std::optional<std::string> why_intractable() const override;

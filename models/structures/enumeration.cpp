@@ -96,6 +96,11 @@ Tensor Enumeration::marginals() const {
   return expectation([](const Tensor& z) { return z; });
 }
 
+std::optional<Moments> Enumeration::exact_moments() const {
+  const auto powers = expectation([](const Tensor& z) { return torch::cat({z, z.square()}, 1); }).chunk(2, 1);
+  return Moments{powers[0], (powers[1] - powers[0].square()).clamp_min(1e-12)};
+}
+
 Tensor Enumeration::best() const {
   const torch::NoGradGuard no_gradient;
   const auto score_and_node = [&](const Latents& z) {

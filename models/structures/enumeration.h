@@ -33,6 +33,7 @@ class Enumeration : public Structure {
   std::vector<Tensor> counts() const override;
   Tensor marginals() const override;  // the mean, with the layers side by side: [B, units]
   Tensor best() const override;       // the likeliest node: [B, units]
+  std::optional<Moments> exact_moments() const override;
 
   const Nodes& nodes() const { return nodes_; }
   // The mean of `statistic`, which maps nodes [n, units] to [n, M], as [B, M]. No gradient.

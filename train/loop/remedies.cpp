@@ -1,4 +1,3 @@
-#include <lvzoo/models/gaussian/gaussian_model.h>
 #include <lvzoo/train/loop/remedies.h>
 
 namespace lvzoo {
@@ -21,10 +20,9 @@ double Remedies::kl_weight(double epochs) const {
 }
 
 Tensor Remedies::with_free_bits(const Objective& objective, const Step& step) const {
-  const auto* q = dynamic_cast<const Gaussian*>(objective.q.get());
-  const auto* model = dynamic_cast<const GaussianModel*>(&step.model);
-  if (free_bits_ == 0 || q == nullptr || model == nullptr) return objective.surrogate;
-  return objective.surrogate - step.kl_weight * (free_bits_ - q->kl(model->prior()).mean(0)).relu().sum();
+  const Tensor kl = free_bits_ > 0 && objective.q ? analytic_kl(step.model, *objective.q) : Tensor();
+  if (!kl.defined()) return objective.surrogate;
+  return objective.surrogate - step.kl_weight * (free_bits_ - kl.mean(0)).relu().sum();
 }
 
 }  // namespace lvzoo

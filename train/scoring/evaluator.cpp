@@ -34,7 +34,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
   if (found.q) {
     found.under_q = importance_estimate(model, found.batch, *found.q,
                                         from_q ? samples_ : std::min(samples_, kSamplesForElboAlone), random);
-    if (model.exact_is_affordable() && !model.latent().is_continuous()) {
+    if (model.exact_is_affordable() && !model.latent().is_continuous() && has_exact_elbo(model.latent(), *found.q)) {
       found.under_q.elbo = exact_elbo(model, found.batch, {[&] { return found.q; }}).to(torch::kDouble);
     }
   }

@@ -143,9 +143,9 @@ Json score(const Run& run, const EncodedDataset& examples) {
     if (gaps) add_elbos(guided, estimate.batch, columns, random);
     Moments found;
     if (estimate.q) {
-      found = moments(*estimate.q, kMomentSamples, random);
+      found = moments(model.latent(), *estimate.q, kMomentSamples, random);
     } else if (model.latent().is_continuous()) {
-      found = moments(dynamic_cast<const Enumeration&>(*model.posterior(estimate.batch)));
+      found = moments(*model.posterior(estimate.batch));
     }
     columns.add("mean", found.mean);
     columns.add("variance", found.variance);

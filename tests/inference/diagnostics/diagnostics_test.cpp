@@ -138,12 +138,12 @@ TEST_CASE("mutual information and active units tell a used latent from an unused
   const Tensor zeros = torch::zeros({64, 3}, torch::kDouble);
   const Gaussian unused(zeros, zeros);
   CHECK(mutual_information(unused, random) < 1e-12);
-  CHECK(active_units(moments(unused, 1, random)) == 0);
+  CHECK(active_units(*unused.exact_moments()) == 0);
 
   const Tensor side = (torch::arange(64) % 2).to(torch::kDouble).unsqueeze(1);
   const Gaussian one_bit(side * torch::tensor({30.0, 0.0, 0.0}), zeros);
   CHECK(std::abs(mutual_information(one_bit, random) - std::numbers::ln2) < 1e-9);
-  CHECK(active_units(moments(one_bit, 1, random)) == 1);
+  CHECK(active_units(*one_bit.exact_moments()) == 1);
   CHECK(std::abs(mutual_information(Categorical(50 * torch::cat({side, 1 - side}, 1)), random) - std::numbers::ln2) <
         1e-9);
 }
