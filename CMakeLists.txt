@@ -29,7 +29,7 @@ foreach(folder models inference train)
 endforeach()
 
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     models/scripts/* train/data/digits/*.csv train/report/templates/*)
+     models/*/*.torchscript train/export/scripts/* train/data/digits/*.csv train/report/templates/*)
 add_custom_command(
   OUTPUT embedded.cpp
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded}" -DOUTPUT=embedded.cpp

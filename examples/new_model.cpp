@@ -41,6 +41,26 @@ class NoisyOr : public Model {
   Tensor prior_, strength_, leak_;
 };
 
+// For `export`: the same model in TorchScript. docs/extending.md lists these methods.
+constexpr const char* kScript = R"(
+# uses: latent_bits
+def _pixel_logits(self, w: Dict[str, Tensor], z: Tensor) -> Tensor:
+    rate = torch.linear(z, torch.softplus(w["model.strength"]), torch.softplus(w["model.leak"]))
+    return rate + (-(-rate).expm1()).log()
+
+def _log_joint(self, w: Dict[str, Tensor], x: Tensor, mask: Tensor, z: Tensor) -> Tensor:
+    return self._bernoulli_log_prob(w["model.prior"], z) + self._bernoulli_log_prob(self._pixel_logits(w, z), x)
+
+def _simulate(self, w: Dict[str, Tensor], count: int, max_length: int) -> Tensor:
+    return self._draw_bits(self._pixel_logits(w, self._draw_bits(w["model.prior"].expand([count, -1]))))
+
+def _floats_per_latent(self, w: Dict[str, Tensor], x: Tensor) -> int:
+    return x.numel()
+
+def _floats_per_shared_latent(self, w: Dict[str, Tensor], x: Tensor) -> int:
+    return x.size(0) + x.size(1)
+)";
+
 int main(int argc, char** argv) {
   Registry registry = Registry::built_in();
   registry.add(ModelSpec{
@@ -51,6 +71,7 @@ int main(int argc, char** argv) {
       .make = [](const DataShape& data,
                  const Options& options) { return std::make_shared<NoisyOr>(data, options.integer("causes")); },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.03"}}; },
+      .script = kScript,
   });
   return lvzoo::main(argc, argv, registry);
 }

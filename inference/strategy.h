@@ -75,6 +75,8 @@ struct StrategySpec {
   std::function<bool(const Options&)> uses_guide = [](const Options&) { return true; };
   // Training options that suit the strategy; they outrank the model's.
   std::function<Options(const Model&, const Options&)> defaults;
+  // Whether these options demand KL(q || prior) in closed form. A guide family that has none is then refused.
+  std::function<bool(const Options&)> needs_analytic_kl = [](const Options&) { return false; };
 };
 
 // Pieces of specs.

@@ -141,6 +141,8 @@ struct ModelSpec {
   std::function<ImportedTables(const Json& tables, int64_t words)> read_tables;
   // If not, the end symbol is in the vocabulary, with probability 0, but not in the tables.
   bool emits_end = true;
+  // TorchScript methods that compute the model from its tensors, for `export`; docs/extending.md says which.
+  std::string script;
 };
 
 }  // namespace lvzoo

@@ -15,16 +15,6 @@ Tensor BagEncoder::forward(const Batch& batch) const {
   return hidden_->forward(kernels::bag_sum(embedding_, batch.x, batch.lengths));
 }
 
-std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
-  switch (data.values()) {
-    case ValueKind::Bit:
-      return std::make_shared<BitEncoder>(data, std::vector{width});
-    case ValueKind::Token:
-      return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
-  }
-  throw std::logic_error("unknown kind of value");
-}
-
 SentenceEncoder::SentenceEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
     : hidden_(hidden),
       embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.3))),
@@ -49,6 +39,52 @@ Tensor PositionEncoder::forward(const Batch& batch) const {
   const Tensor index = mirrored.to(words.device(), /*non_blocking=*/true).unsqueeze(2);
   const auto mirror = [&](const Tensor& x) { return x.gather(0, index.expand_as(x)); };
   return torch::cat({words, rightward_->forward(words), mirror(leftward_->forward(mirror(words)))}, 2).transpose(0, 1);
+}
+
+std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
+  switch (data.values()) {
+    case ValueKind::Bit:
+      return std::make_shared<BitEncoder>(data, std::vector{width});
+    case ValueKind::Token:
+      return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
+  }
+  throw std::logic_error("unknown kind of value");
+}
+
+const OptionTable<EncoderSettings>& encoder_table() {
+  using enum EncoderKind;
+  static const OptionTable<EncoderSettings> table{
+      {&EncoderSettings::kind,
+       "encoder",
+       {{"auto", Auto}, {"bag", Bag}, {"lstm", Lstm}, {"none", None}},
+       "how the guide reads a sentence; none makes semi-amortized fit each example alone"},
+      {&EncoderSettings::hidden, Option::sizes("guide-hidden", "none", "the encoder's hidden layers")},
+      {&EncoderSettings::embedding,
+       Option::integer("guide-embedding", 64, 1, "width of the encoder's word embeddings")}};
+  return table;
+}
+
+std::optional<std::string> why_no_encoder(const Model& model, const EncoderSettings& settings) {
+  const bool bag = settings.kind == EncoderKind::Bag;
+  if ((bag || settings.kind == EncoderKind::Lstm) && !has_vocabulary(model.data().modality)) {
+    return bag ? "the bag encoder reads text" : "the lstm encoder reads text";
+  }
+  if (bag && model.latent().is_per_position()) return "a bag of words cannot tell positions apart";
+  return std::nullopt;
+}
+
+std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings) {
+  const DataShape& data = model.data();
+  const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
+  switch (data.values()) {
+    case ValueKind::Bit:
+      return std::make_shared<BitEncoder>(data, settings.hidden);
+    case ValueKind::Token:
+      if (model.latent().is_per_position()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
+      if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);
+      return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden);
+  }
+  throw std::logic_error("unknown kind of value");
 }
 
 }  // namespace lvzoo

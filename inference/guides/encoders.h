@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lvzoo/inference/guides/guide.h>
+#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo {
 
@@ -28,9 +29,6 @@ class BagEncoder : public Encoder {
   std::shared_ptr<TanhLayers> hidden_;
 };
 
-// The plainest encoder of this data, with one hidden layer or an embedding of the given width.
-std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width);
-
 // An LSTM's state after the last word.
 class SentenceEncoder : public Encoder {
  public:
@@ -56,5 +54,21 @@ class PositionEncoder : public Encoder {
   Tensor embedding_;
   std::shared_ptr<Lstm> rightward_, leftward_;
 };
+
+// The plainest encoder of this data, with one hidden layer or an embedding of the given width.
+std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width);
+
+enum class EncoderKind { Auto, Bag, Lstm, None };
+
+struct EncoderSettings {
+  EncoderKind kind;
+  std::vector<int64_t> hidden;
+  int64_t embedding;
+};
+const OptionTable<EncoderSettings>& encoder_table();
+
+// Why that encoder cannot read for this model, if it cannot.
+std::optional<std::string> why_no_encoder(const Model& model, const EncoderSettings& settings);
+std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings);
 
 }  // namespace lvzoo

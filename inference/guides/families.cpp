@@ -1,4 +1,5 @@
 #include <lvzoo/inference/guides/families.h>
+#include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/markov_chain.h>
@@ -75,6 +76,45 @@ std::shared_ptr<Distribution> Chains::distribution(const Batch& batch, const Ten
 std::shared_ptr<Distribution> DiagonalGaussians::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
   const auto halves = encoded.chunk(2, 1);
   return std::make_shared<Gaussian>(halves[0], halves[1]);
+}
+
+GuideFamilies built_in_guide_families() {
+  const auto chains = [](const char* name, bool linked) {
+    return GuideFamilySpec{
+        .name = name,
+        .latent = LatentKind::Chains,
+        .make = [linked](const LatentSpace& latent,
+                         const Options&) { return std::make_shared<Chains>(latent.sizes[0], latent.sizes[1], linked); },
+        .script = "# uses: guide_chains"};
+  };
+  const auto flow = [](const char* name, std::shared_ptr<Family> (*make)(int64_t dimensions, int64_t depth)) {
+    return GuideFamilySpec{
+        .name = name,
+        .latent = LatentKind::Gaussian,
+        .make = [make](const LatentSpace& latent,
+                       const Options& options) { return make(latent.units(), options.integer("flow-depth")); },
+        .options = {Option::integer("flow-depth", 2, 1, "steps in a planar or iaf guide")},
+        .script = "# uses: guide_gaussian"};
+  };
+  return {
+      {.name = "factorized",
+       .latent = LatentKind::Bits,
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<BitLayers>(latent); },
+       .script = "# uses: guide_bits"},
+      {.name = "factorized",
+       .latent = LatentKind::Category,
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<Categories>(latent.units()); }},
+      chains("chain", /*linked=*/true),
+      chains("factorized", /*linked=*/false),
+      {.name = "factorized",
+       .latent = LatentKind::Gaussian,
+       .make = [](const LatentSpace& latent,
+                  const Options&) { return std::make_shared<DiagonalGaussians>(latent.units()); },
+       .analytic_kl = true,
+       .script = "# uses: guide_gaussian"},
+      flow("planar", planar_flow),
+      flow("iaf", autoregressive_flow),
+  };
 }
 
 }  // namespace lvzoo

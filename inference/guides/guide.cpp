@@ -1,32 +1,14 @@
 #include <lvzoo/inference/guides/encoders.h>
-#include <lvzoo/inference/guides/families.h>
-#include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/models/support/error.h>
+
+#include <fmt/format.h>
 
 namespace lvzoo {
 namespace {
 
-std::shared_ptr<Encoder> make_encoder(const Model& model, const Options& options) {
-  const std::vector<int64_t> hidden = options.sizes("guide-hidden");
-  if (model.data().modality == Modality::Bits) return std::make_shared<BitEncoder>(model.data(), hidden);
-  const int64_t embedding = options.integer("guide-embedding");
-  const int64_t width = hidden.empty() ? embedding : hidden.front();
-  if (model.latent().kind == LatentKind::Chains)
-    return std::make_shared<PositionEncoder>(model.data(), embedding, width);
-  if (options.text("encoder") == "lstm") return std::make_shared<SentenceEncoder>(model.data(), embedding, width);
-  return std::make_shared<BagEncoder>(model.data(), embedding, hidden);
-}
+constexpr const char* kFirstThatSuits = "auto";
 
-std::shared_ptr<Family> make_family(const LatentSpace& latent, const Options& options) {
-  const std::string& name = options.text("guide");
-  if (latent.kind == LatentKind::Bits) return std::make_shared<BitLayers>(latent);
-  if (latent.kind == LatentKind::Category) return std::make_shared<Categories>(latent.units());
-  if (latent.kind == LatentKind::Chains)
-    return std::make_shared<Chains>(latent.sizes[0], latent.sizes[1], name != "factorized");
-  if (name == "planar") return planar_flow(latent.units(), options.integer("flow-depth"));
-  if (name == "iaf") return autoregressive_flow(latent.units(), options.integer("flow-depth"));
-  return std::make_shared<DiagonalGaussians>(latent.units());
-}
+const std::string& family_name(const Options& options) { return options.text("guide"); }
 
 }  // namespace
 
@@ -36,34 +18,55 @@ Guide::Guide(std::shared_ptr<Encoder> encoder, std::shared_ptr<Family> family)
           "head", std::make_shared<Dense>(encoder_->outputs(), family->inputs(), 0.5, family->initial_inputs()))),
       family_(register_module("family", std::move(family))) {}
 
-std::vector<Option> guide_options() {
-  return {Option::choice("guide", {"auto", "factorized", "chain", "planar", "iaf"},
-                         "the family of q; auto is chain for chains and factorized otherwise"),
-          Option::integer("flow-depth", 2, 1, "steps in a planar or iaf guide"),
-          Option::choice("encoder", {"auto", "bag", "lstm", "none"},
-                         "how the guide reads a sentence; none makes semi-amortized fit each example alone"),
-          Option::sizes("guide-hidden", "none", "the encoder's hidden layers"),
-          Option::integer("guide-embedding", 64, 1, "width of the encoder's word embeddings")};
+const GuideFamilySpec* chosen_family(const Model& model, const Options& options, const GuideFamilies& families) {
+  const std::string& name = family_name(options);
+  const auto found = std::ranges::find_if(families, [&](const GuideFamilySpec& family) {
+    return family.latent == model.latent().kind && (name == kFirstThatSuits || name == family.name);
+  });
+  return found == families.end() ? nullptr : &*found;
 }
 
-std::optional<std::string> why_no_guide(const Model& model, const Options& options) {
-  const LatentKind kind = model.latent().kind;
-  const std::string& name = options.text("guide");
-  const std::string& encoder = options.text("encoder");
-  if (kind == LatentKind::Tree) return "not implemented: there is no guide over trees";
-  if (name == "chain" && kind != LatentKind::Chains) return "a chain guide needs a latent that is a chain of states";
-  if ((name == "planar" || name == "iaf") && kind != LatentKind::Gaussian) return "a flow needs a continuous latent";
-  if ((encoder == "bag" || encoder == "lstm") && model.data().modality != Modality::Text) {
-    return "the " + encoder + " encoder reads text";
+std::vector<Option> guide_options(const GuideFamilies& families) {
+  std::vector<std::string> names{kFirstThatSuits};
+  std::vector<Option> own;
+  for (const GuideFamilySpec& family : families) {
+    if (std::ranges::count(names, family.name) == 0) names.push_back(family.name);
+    for (const Option& option : family.options) {
+      if (find_option(own, option.name) == nullptr) own.push_back(option);
+    }
   }
-  if (encoder == "bag" && kind == LatentKind::Chains) return "a bag of words cannot tell positions apart";
-  return std::nullopt;
+  return joined({{Option::choice("guide", names, "the family of q; auto is chain for chains and factorized otherwise")},
+                 own,
+                 encoder_table().options()});
+}
+
+std::optional<std::string> why_no_guide(const Model& model, const Options& options, const GuideFamilies& families) {
+  if (chosen_family(model, options, families) != nullptr) return why_no_encoder(model, encoder_table().parse(options));
+  const LatentKind kind = model.latent().kind;
+  const auto named = std::ranges::find(families, family_name(options), &GuideFamilySpec::name);
+  if (named == families.end() || std::ranges::count(families, kind, &GuideFamilySpec::latent) == 0) {
+    return "not implemented: there is no guide over " + name_of(kind);
+  }
+  return fmt::format("the {} guide is a distribution over {}, not over {}", named->name, name_of(named->latent),
+                     name_of(kind));
+}
+
+std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families) {
+  if (const auto reason = why_no_guide(model, options, families)) throw InputError(*reason);
+  // The encoder comes first, so that every compiler draws the weights in one order.
+  auto encoder = make_encoder(model, encoder_table().parse(options));
+  return std::make_shared<Guide>(std::move(encoder),
+                                 chosen_family(model, options, families)->make(model.latent(), options));
+}
+
+std::vector<Option> guide_options() { return guide_options(built_in_guide_families()); }
+
+std::optional<std::string> why_no_guide(const Model& model, const Options& options) {
+  return why_no_guide(model, options, built_in_guide_families());
 }
 
 std::shared_ptr<Guide> make_guide(const Model& model, const Options& options) {
-  if (const auto reason = why_no_guide(model, options)) throw InputError(*reason);
-  auto encoder = make_encoder(model, options);  // first, so that every compiler draws the weights in one order
-  return std::make_shared<Guide>(std::move(encoder), make_family(model.latent(), options));
+  return make_guide(model, options, built_in_guide_families());
 }
 
 }  // namespace lvzoo

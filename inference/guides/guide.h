@@ -40,8 +40,32 @@ class Guide : public torch::nn::Module {
   std::shared_ptr<Family> family_;
 };
 
-std::vector<Option> guide_options();
+// How the registry knows a family. Families over different latents may share a name.
+struct GuideFamilySpec {
+  std::string name;  // the value of --guide
+  LatentKind latent;
+  std::function<std::shared_ptr<Family>(const LatentSpace&, const Options&)> make;
+  std::vector<Option> options;
+  // Whether its distributions give their exact_kl from the prior, as --free-bits and --kl analytic need.
+  bool analytic_kl = false;
+  // TorchScript that defines _propose and _guide_latent, for exports that score with the guide.
+  std::string script;
+};
+
+// `--guide auto` is the first family in the list that suits the model's latent.
+using GuideFamilies = std::vector<GuideFamilySpec>;
+GuideFamilies built_in_guide_families();
+
+// The family that the options ask for, or null if it does not suit this model.
+const GuideFamilySpec* chosen_family(const Model& model, const Options& options, const GuideFamilies& families);
+
+std::vector<Option> guide_options(const GuideFamilies& families);
 // Why the guide that the options ask for cannot serve this model, if it cannot.
+std::optional<std::string> why_no_guide(const Model& model, const Options& options, const GuideFamilies& families);
+std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families);
+
+// The same three, among the built-in families.
+std::vector<Option> guide_options();
 std::optional<std::string> why_no_guide(const Model& model, const Options& options);
 std::shared_ptr<Guide> make_guide(const Model& model, const Options& options);
 

@@ -7,7 +7,7 @@
 // dreg     The same bound. With w_k the normalized weights, the model follows sum_k w_k grad f_k, and the guide
 //          sum_k w_k^2 (df_k / dz_k) grad z_k (Tucker et al. 2019).
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/gaussian/gaussian_model.h>
+#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {
@@ -23,17 +23,30 @@ Scored draw_through_path_only(const Step& step, int64_t samples) {
   return score(step, q, {{z}, {log_q.detach() + (slope * (z - z.detach())).sum(2)}});
 }
 
-bool has_analytic_kl(const Model& model, const Options& options) {
-  return dynamic_cast<const GaussianModel*>(&model) != nullptr && options.text("guide") != "planar" &&
-         options.text("guide") != "iaf" && !options.flag("stick-the-landing");
+enum class KlTerm { Auto, Analytic, Sampled };
+
+struct ReparamSettings {
+  int64_t samples;
+  KlTerm kl;
+  bool stick_the_landing;
+};
+
+OptionTable<ReparamSettings> reparam_table() {
+  return {{&ReparamSettings::samples, samples_option(1)},
+          {&ReparamSettings::kl,
+           "kl",
+           {{"auto", KlTerm::Auto}, {"analytic", KlTerm::Analytic}, {"sampled", KlTerm::Sampled}},
+           "the KL term; auto is analytic where it can be"},
+          {&ReparamSettings::stick_the_landing,
+           Option::flag("stick-the-landing", "drop the zero-mean direct gradient of log q")}};
 }
 
 class Reparam : public Strategy {
  public:
-  Reparam(const Model& model, const Options& options)
-      : samples_(options.integer("samples")),
-        stick_the_landing_(options.flag("stick-the-landing")),
-        analytic_(options.text("kl") != "sampled" && has_analytic_kl(model, options)) {}
+  explicit Reparam(const ReparamSettings& settings)
+      : samples_(settings.samples),
+        stick_the_landing_(settings.stick_the_landing),
+        analytic_(settings.kl != KlTerm::Sampled && !settings.stick_the_landing) {}
 
   Objective objective(const Step& step) override {
     PathwiseSampler sampler(step.random);
@@ -81,19 +94,20 @@ class Dreg : public Iwae {
 }  // namespace
 
 StrategySpec reparam() {
-  return {.name = "reparam",
-          .summary = "reparameterized gradient of the ELBO",
-          .options = {samples_option(1),
-                      Option::choice("kl", {"auto", "analytic", "sampled"},
-                                     "the KL term; auto is analytic where it can be"),
-                      Option::flag("stick-the-landing", "drop the zero-mean direct gradient of log q")},
-          .make = [](Model& model, const DataShape&,
-                     const Options& options) { return std::make_shared<Reparam>(model, options); },
-          .refusal = [](const Model& model, const Options& options) -> Refusal {
-            if (const auto reason = needs_continuous_latent(model, options)) return reason;
-            if (options.text("kl") != "analytic" || has_analytic_kl(model, options)) return std::nullopt;
-            return "the analytic KL holds only between diagonal Gaussians, and leaves no landing to stick";
-          }};
+  return {
+      .name = "reparam",
+      .summary = "reparameterized gradient of the ELBO",
+      .options = reparam_table().options(),
+      .make = [](Model&, const DataShape&,
+                 const Options& options) { return std::make_shared<Reparam>(reparam_table().parse(options)); },
+      .refusal = [](const Model& model, const Options& options) -> Refusal {
+        if (const auto reason = needs_continuous_latent(model, options)) return reason;
+        const ReparamSettings settings = reparam_table().parse(options);
+        if (settings.kl != KlTerm::Analytic || !settings.stick_the_landing) return std::nullopt;
+        return "--stick-the-landing changes the gradient of the sampled KL term, so it cannot go with --kl analytic";
+      },
+      .needs_analytic_kl =
+          [](const Options& options) { return reparam_table().parse(options).kl == KlTerm::Analytic; }};
 }
 
 StrategySpec flow() {

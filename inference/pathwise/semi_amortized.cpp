@@ -2,6 +2,7 @@
 //                 the refined q, and the encoder from its own ELBO (Krishnan, Liang and Hoffman 2018).
 //                 With --encoder none, each training example keeps its own parameters, which only its own steps
 //                 move, and held-out examples are fitted afresh (Hoffman et al. 2013).
+#include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/inference/guides/families.h>
 #include <lvzoo/inference/guides/refine.h>
 #include <lvzoo/inference/strategies.h>
@@ -9,7 +10,7 @@
 namespace lvzoo::strategies {
 namespace {
 
-bool has_encoder(const Options& options) { return options.text("encoder") != "none"; }
+bool has_encoder(const Options& options) { return encoder_table().parse(options).kind != EncoderKind::None; }
 
 class SemiAmortized : public Strategy {
  public:

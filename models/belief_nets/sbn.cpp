@@ -1,6 +1,7 @@
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/json_tensors.h>
 
@@ -155,6 +156,7 @@ ModelSpec Sbn::spec() {
         return {{"lr", fmt::format("{:.2g}", 0.1 * std::pow(std::max<int64_t>(latent.units(), 8), -0.8))}};
       },
       .read_tables = read_sbn,
+      .script = std::string(embedded_file("models/belief_nets/sbn.torchscript")),
   };
 }
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/chains/factorial_hmm.h>
 #include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
@@ -49,6 +50,7 @@ ModelSpec FactorialHmm::spec() {
         return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"epochs", "20"}, {"patience", "3"}};
       },
       .read_tables = read_factorial_hmm,
+      .script = std::string(embedded_file("models/chains/factorial_hmm.torchscript")),
   };
 }
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/chains/hmm.h>
 #include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
@@ -44,6 +45,7 @@ ModelSpec Hmm::spec() {
         return {{"lr", "0.05"}, {"guide-lr", "0.003"}, {"epochs", "30"}, {"patience", "5"}};
       },
       .read_tables = read_hmm,
+      .script = std::string(embedded_file("models/chains/hmm.torchscript")),
   };
 }
 

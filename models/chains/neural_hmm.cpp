@@ -1,4 +1,5 @@
 #include <lvzoo/models/chains/neural_hmm.h>
+#include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
@@ -32,6 +33,7 @@ ModelSpec NeuralHmm::spec() {
                                                options.integer("hidden"));
           },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"epochs", "20"}, {"patience", "3"}}; },
+      .script = std::string(embedded_file("models/chains/neural_hmm.torchscript")),
   };
 }
 

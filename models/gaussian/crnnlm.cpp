@@ -1,4 +1,5 @@
 #include <lvzoo/models/gaussian/crnnlm.h>
+#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 
@@ -42,6 +43,7 @@ ModelSpec Crnnlm::spec() {
                 {"valid-samples", "10"},
                 {"eval-samples", "200"}};
       },
+      .script = std::string(embedded_file("models/gaussian/crnnlm.torchscript")),
   };
 }
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/gaussian/gaussian_bow.h>
 #include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 
@@ -41,6 +42,7 @@ ModelSpec GaussianBow::spec() {
             return std::make_shared<GaussianBow>(data, options.integer("latent"), options.flag("learn-prior"));
           },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.003"}, {"epochs", "30"}, {"patience", "4"}}; },
+      .script = std::string(embedded_file("models/gaussian/gaussian_bow.torchscript")),
   };
 }
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/gaussian/vae.h>
+#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 
@@ -36,6 +37,7 @@ ModelSpec Vae::spec() {
       .defaults = [](const Options& options) -> Options {
         return {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}};
       },
+      .script = std::string(embedded_file("models/gaussian/vae.torchscript")),
   };
 }
 

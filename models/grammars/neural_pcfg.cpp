@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/grammars/neural_pcfg.h>
+#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 
@@ -39,6 +40,7 @@ ModelSpec NeuralPcfg::spec() {
         return {{"lr", "0.002"}, {"epochs", "10"}, {"patience", "2"}, {"max-length", "40"}};
       },
       .emits_end = false,
+      .script = std::string(embedded_file("models/grammars/neural_pcfg.torchscript")),
   };
 }
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/grammars/pcfg.h>
 #include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
@@ -62,6 +63,7 @@ ModelSpec Pcfg::spec() {
       },
       .read_tables = read_pcfg,
       .emits_end = false,
+      .script = std::string(embedded_file("models/grammars/pcfg.torchscript")),
   };
 }
 

@@ -3,6 +3,7 @@
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/mixtures/mixture.h>
 #include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
@@ -80,6 +81,7 @@ ModelSpec Mixture::spec() {
         return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}, {"epochs", "50"}};
       },
       .read_tables = read_mixture,
+      .script = std::string(embedded_file("models/mixtures/mixture.torchscript")),
   };
 }
 

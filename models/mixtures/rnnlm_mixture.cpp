@@ -1,4 +1,5 @@
 #include <lvzoo/models/mixtures/rnnlm_mixture.h>
+#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 
@@ -66,6 +67,7 @@ ModelSpec RnnlmMixture::spec() {
       .defaults = [](const Options&) -> Options {
         return {{"lr", "0.004"}, {"epochs", "15"}, {"patience", "2"}, {"clip", "25"}};
       },
+      .script = std::string(embedded_file("models/mixtures/rnnlm_mixture.torchscript")),
   };
 }
 

@@ -51,7 +51,7 @@ std::vector<OptionGroup> training_groups(const Registry& registry, std::vector<O
           {"Data", joined({source_options(), reading_options()})},
           {"Models", options_of(registry.models())},
           {"Strategies", options_of(registry.strategies())},
-          {"Guide", guide_options()},
+          {"Guide", guide_options(registry.guide_families())},
           {"Training (models and strategies adjust these defaults; a run's config.json has its values)",
            training_options()},
           {"Posterior collapse", collapse_options()},

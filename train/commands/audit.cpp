@@ -176,8 +176,9 @@ Json audit(const Registry& registry, const std::filesystem::path& run, const Opt
       Run::open(registry, run, only(given, joined({reading_options(), scoring_options(), machine_options()})));
   use_threads(completed(given, machine_options()).integer("threads"));
   const std::string& model = stored.recipe.model.name;
-  Options base = only(stored.recipe.options, joined({stored.recipe.model.options, guide_options(), reading_options(),
-                                                     scoring_options(), machine_options()}));
+  Options base =
+      only(stored.recipe.options, joined({stored.recipe.model.options, guide_options(registry.guide_families()),
+                                          reading_options(), scoring_options(), machine_options()}));
   if (base.text("guide") == "auto") base.erase("guide");  // so that `flow` still means a flow
   if (base.text("encoder") == "none") base.erase("encoder");
   base = base.with(given);
@@ -193,7 +194,9 @@ Json audit(const Registry& registry, const std::filesystem::path& run, const Opt
   const Rows rows = examples.spread(settings.integer("examples"));
   // Entries with the same kind of guide are audited with the same one: the run's own, or one fitted here.
   std::map<Options::Values, NamedTensors> guides;
-  if (stored.guide) guides[only(stored.recipe.options, guide_options()).values()] = named_tensors(*stored.guide, "");
+  if (stored.guide)
+    guides[only(stored.recipe.options, guide_options(registry.guide_families())).values()] =
+        named_tensors(*stored.guide, "");
 
   Json estimators = Json::array();
   for (const Recipe& recipe : recipes) {
@@ -205,7 +208,7 @@ Json audit(const Registry& registry, const std::filesystem::path& run, const Opt
     }
     copy_tensors(named_tensors(*stored.model, ""), named_tensors(*audited.model, ""), run.string());
     if (recipe.uses_guide()) {
-      NamedTensors& weights = guides[only(recipe.options, guide_options()).values()];
+      NamedTensors& weights = guides[only(recipe.options, guide_options(registry.guide_families())).values()];
       if (weights.empty()) {
         observer.note(fmt::format("the run has no guide for {}; fitting one with the model frozen", recipe.inference));
         weights = named_tensors(*with_refitted_guide(audited, examples).guide, "");

@@ -23,28 +23,36 @@ std::vector<std::string> names_in(const Options& options) {
   return names;
 }
 
+bool has_analytic_kl(const Recipe& recipe, const Model& model) {
+  const GuideFamilySpec* family = chosen_family(model, recipe.options, recipe.guide_families);
+  return family != nullptr && family->analytic_kl && model.prior_distribution() != nullptr;
+}
+
 Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen) {
   const Options& options = recipe.options;
   if (const auto reason = model.latent().why_invalid_for(model.data().modality)) return reason;
   if (const auto reason = recipe.strategy.refusal(model, options)) return reason;
   if (recipe.uses_guide() || options.text("guide") != "auto") {
-    if (const auto reason = why_no_guide(model, options)) return reason;
+    if (const auto reason = why_no_guide(model, options, recipe.guide_families)) return reason;
   }
   if (recipe.uses_guide() && options.text("encoder") == "none") return "it needs an encoder";
   if (recipe.frozen() && !recipe.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
-  const bool diagonal =
-      model.latent().is_continuous() && options.text("guide") != "planar" && options.text("guide") != "iaf";
-  if (chosen.has("free-bits") && options.real("free-bits") > 0 && !diagonal) {
-    return "--free-bits needs the KL of each dimension, which only a diagonal Gaussian q has";
+  if (has_analytic_kl(recipe, model)) return std::nullopt;
+  if (recipe.strategy.needs_analytic_kl(options)) {
+    return "this q has no KL from the prior in closed form, as a diagonal Gaussian has; leave out --kl analytic";
+  }
+  if (chosen.has("free-bits") && options.real("free-bits") > 0) {
+    return "--free-bits needs the KL of each dimension in closed form, as a diagonal Gaussian q gives it";
   }
   return std::nullopt;
 }
 
 std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
                                    const Options& given) {
-  Recipe recipe{registry.model(model), registry.strategy(split(entry, ':').front()), entry};
+  Recipe recipe{
+      registry.model(model), registry.strategy(split(entry, ':').front()), entry, {}, registry.guide_families()};
   const std::vector<Option> per_entry =
-      joined({training_options(), collapse_options(), guide_options(), recipe.strategy.options});
+      joined({training_options(), collapse_options(), guide_options(recipe.guide_families), recipe.strategy.options});
   const std::vector<Option> declared = joined(
       {source_options(), reading_options(), scoring_options(), machine_options(), per_entry, recipe.model.options});
 
@@ -77,8 +85,7 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
     if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
   }
   Refusal reason = why_not(recipe, *built, chosen);
-  if (recipe.options.text("guide") == "planar" || recipe.options.text("guide") == "iaf")
-    recipe.options.set("free-bits", "0");
+  if (!has_analytic_kl(recipe, *built)) recipe.options.set("free-bits", "0");
   return {std::move(recipe), std::move(reason)};
 }
 

@@ -10,6 +10,7 @@ struct Recipe {
   StrategySpec strategy;
   std::string inference;  // the entry as typed, such as "vimco:samples=5"
   Options options;
+  GuideFamilies guide_families = built_in_guide_families();
 
   bool uses_guide() const { return strategy.uses_guide(options); }
   bool frozen() const { return options.text("freeze") == "model"; }

@@ -61,6 +61,13 @@ void Registry::add(ModelSpec model) {
 
 void Registry::add(StrategySpec strategy) { append(strategies_, std::move(strategy)); }
 
+void Registry::add(GuideFamilySpec family) {
+  GuideFamilies rivals = guide_families_;
+  std::erase_if(rivals, [&](const GuideFamilySpec& other) { return other.latent != family.latent; });
+  append(rivals, family);  // a name must be new only among the families over the same latent
+  guide_families_.push_back(std::move(family));
+}
+
 const ModelSpec& Registry::model(const std::string& name) const { return find(models_, name, "model"); }
 const StrategySpec& Registry::strategy(const std::string& name) const { return find(strategies_, name, "strategy"); }
 

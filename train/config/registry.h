@@ -1,4 +1,5 @@
-// The one list of models and strategies. Add your own, pass it to lvzoo::main, and every command knows them.
+// The one list of models, strategies and guide families. Add your own, pass it to lvzoo::main, and every command knows
+// them.
 #pragma once
 
 #include <lvzoo/inference/strategy.h>
@@ -12,9 +13,12 @@ class Registry {
 
   void add(ModelSpec model);
   void add(StrategySpec strategy);
+  void add(GuideFamilySpec family);
 
   const std::vector<ModelSpec>& models() const { return models_; }
   const std::vector<StrategySpec>& strategies() const { return strategies_; }
+  // Every registry starts with the built-in families.
+  const GuideFamilies& guide_families() const { return guide_families_; }
   // These throw an InputError that lists the choices.
   const ModelSpec& model(const std::string& name) const;
   const StrategySpec& strategy(const std::string& name) const;
@@ -22,6 +26,7 @@ class Registry {
  private:
   std::vector<ModelSpec> models_;
   std::vector<StrategySpec> strategies_;
+  GuideFamilies guide_families_ = built_in_guide_families();
 };
 
 }  // namespace lvzoo

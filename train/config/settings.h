@@ -1,7 +1,7 @@
 // The options that belong to no one model or strategy.
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 
@@ -11,13 +11,5 @@ std::vector<Option> training_options();
 std::vector<Option> collapse_options();  // remedies for an unused latent
 std::vector<Option> scoring_options();
 std::vector<Option> machine_options();  // the seed, and where and how to compute
-
-std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups);
-// The declaration of `name`, or null.
-const Option* find_option(const std::vector<Option>& declared, const std::string& name);
-// Those of `values` that are declared.
-Options only(const Options& values, const std::vector<Option>& declared);
-// Every declared option, from `values` where it is there, checked.
-Options completed(const Options& values, const std::vector<Option>& declared);
 
 }  // namespace lvzoo

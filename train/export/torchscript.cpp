@@ -1,4 +1,5 @@
-// Assembles an export: the run's tensors and vocabulary as attributes, and files of models/scripts as methods.
+// Assembles an export: the run's tensors and vocabulary as attributes, and the scripts of its model and guide as
+// methods.
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/data/parsing/unicode.h>
@@ -16,48 +17,45 @@ namespace {
 
 using ScriptModule = torch::jit::Module;
 
-std::string script_text(const std::string& name) {
-  return std::string(embedded_file("models/scripts/" + name + ".torchscript"));
-}
-
-std::string model_script(const std::string& model) {
-  try {
-    script_text("model_" + model);
-  } catch (const std::logic_error&) {
+std::string guide_script(const Run& run) {
+  const GuideFamilySpec* family = chosen_family(*run.model, run.recipe.options, run.recipe.guide_families);
+  if (family->script.empty()) {
     throw InputError(
-        fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", model));
+        fmt::format("the {} guide has no TorchScript, and this model is scored with its guide; its weights are in the "
+                    "run's model.safetensors",
+                    family->name));
   }
-  return "model_" + model;
+  return family->script;
 }
 
-std::vector<std::string> scripts_for(const Run& run) {
-  const Model& model = *run.model;
-  std::vector<std::string> names{"common", model.data().modality == Modality::Text ? "data_text" : "data_bits",
-                                 model_script(run.recipe.model.name)};
-  if (model.exact_is_affordable()) {
-    names.emplace_back("score_exact");
-    return names;
+std::string scripts_for(const Run& run) {
+  const ModelSpec& spec = run.recipe.model;
+  if (spec.script.empty()) {
+    throw InputError(
+        fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", spec.name));
   }
-  // Categories and trees are always scored exactly.
-  static const std::map<LatentKind, std::string> guides{
-      {LatentKind::Bits, "guide_bits"}, {LatentKind::Chains, "guide_chains"}, {LatentKind::Gaussian, "guide_gaussian"}};
-  names.insert(names.end(), {"score_importance", guides.at(model.latent().kind)});
-  return names;
+  const std::string scoring =
+      run.model->exact_is_affordable() ? "# uses: score_exact" : "# uses: score_importance\n" + guide_script(run);
+  return fmt::format("# uses: common data_{}\n{}\n{}", traits_of(run.model->data().modality).name, spec.script,
+                     scoring);
 }
 
-// These scripts and all that they use, each once.
-std::string linked(std::vector<std::string> waiting) {
+std::string shared_script(const std::string& name) {
+  try {
+    return std::string(embedded_file("train/export/scripts/" + name + ".torchscript"));
+  } catch (const std::logic_error&) {
+    throw ContractError(fmt::format("a script uses '{}', which is none of lvzoo's shared scripts", name));
+  }
+}
+
+// A script with all the shared ones that it uses, each once.
+std::string linked(const std::string& script, std::set<std::string>& included) {
   constexpr std::string_view kUses = "# uses: ";
-  std::set<std::string> included;
-  std::string source;
-  while (!waiting.empty()) {
-    const std::string name = waiting.back();
-    waiting.pop_back();
-    if (!included.insert(name).second) continue;
-    for (const std::string& line : split(script_text(name), '\n')) {
-      if (line.starts_with(kUses))
-        std::ranges::copy(split(line.substr(kUses.size()), ' '), std::back_inserter(waiting));
-      source += line + "\n";
+  std::string source = script + "\n";
+  for (const std::string& line : split(script, '\n')) {
+    if (!line.starts_with(kUses)) continue;
+    for (const std::string& name : split(line.substr(kUses.size()), ' ')) {
+      if (included.insert(name).second) source += linked(shared_script(name), included);
     }
   }
   return source;
@@ -133,7 +131,8 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
 }  // namespace
 
 std::string export_torchscript(const Run& run) {
-  const std::string source = linked(scripts_for(run)) + weights_method(run.weights());
+  std::set<std::string> included;
+  const std::string source = linked(scripts_for(run), included) + weights_method(run.weights());
   const auto unit = std::make_shared<torch::jit::CompilationUnit>();
   ScriptModule module = empty_module("Export", unit);
   module.register_module("model", tensors_of(*run.model, unit));
@@ -142,8 +141,8 @@ std::string export_torchscript(const Run& run) {
   add_attribute(module, "exact", run.model->exact_is_affordable());
   add_attribute(module, "data_size", run.model->data().size);
   add_attribute(module, "latent_sizes", run.model->latent().sizes);
-  if (run.model->latent().kind == LatentKind::Bits) add_attribute(module, "activity", run.model->latent().activity);
-  if (run.model->data().modality == Modality::Text) add_vocabulary(module, run);
+  add_attribute(module, "activity", run.model->latent().activity);
+  if (has_vocabulary(run.model->data().modality)) add_vocabulary(module, run);
   module.define(source);
 
   std::ostringstream file;

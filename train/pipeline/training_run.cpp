@@ -57,7 +57,7 @@ TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const S
   if (recipe.frozen() && options.text("init").empty())
     throw InputError("--freeze model needs a model to freeze: give --init RUN");
   if (options.flag("gaps") || (options.text("evaluator") != "auto" && options.text("evaluator") != "exact")) {
-    if (const auto reason = why_no_guide(*run_.model, options))
+    if (const auto reason = why_no_guide(*run_.model, options, recipe.guide_families))
       throw InputError("--gaps and --evaluator need a guide; " + *reason);
   }
   const double samples = options.has("samples") ? options.real("samples") : 1;

@@ -60,7 +60,7 @@ void Run::reset_strategy(const DataShape& shape, int64_t restart) {
 }
 
 std::shared_ptr<Guide> Run::fresh_guide(int64_t restart) const {
-  return placed(*this, "guide", restart, [&] { return make_guide(*model, recipe.options); });
+  return placed(*this, "guide", restart, [&] { return make_guide(*model, recipe.options, recipe.guide_families); });
 }
 
 NamedTensors named_tensors(const torch::nn::Module& module, const std::string& prefix) {

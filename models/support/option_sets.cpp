@@ -1,0 +1,35 @@
+#include <lvzoo/models/support/option_sets.h>
+
+#include <algorithm>
+
+namespace lvzoo {
+
+std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups) {
+  std::vector<Option> all;
+  for (const auto& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+const Option* find_option(const std::vector<Option>& declared, const std::string& name) {
+  const auto found = std::ranges::find(declared, name, &Option::name);
+  return found == declared.end() ? nullptr : &*found;
+}
+
+Options only(const Options& values, const std::vector<Option>& declared) {
+  Options kept;
+  for (const Option& option : declared) {
+    if (values.has(option.name)) kept.set(option.name, values.text(option.name));
+  }
+  return kept;
+}
+
+Options completed(const Options& values, const std::vector<Option>& declared) {
+  Options all;
+  for (const Option& option : declared) {
+    all.set(option.name, values.has(option.name) ? values.text(option.name) : option.fallback);
+    option.check(all.text(option.name));
+  }
+  return all;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,16 @@
+// Lists of declared options, and the values that belong to them.
+#pragma once
+
+#include <lvzoo/models/support/options.h>
+
+namespace lvzoo {
+
+std::vector<Option> joined(std::initializer_list<std::vector<Option>> groups);
+// The declaration of `name`, or null.
+const Option* find_option(const std::vector<Option>& declared, const std::string& name);
+// Those of `values` that are declared.
+Options only(const Options& values, const std::vector<Option>& declared);
+// Every declared option, from `values` where it is there, checked.
+Options completed(const Options& values, const std::vector<Option>& declared);
+
+}  // namespace lvzoo
