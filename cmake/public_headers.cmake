@@ -17,6 +17,7 @@ set(public_headers
     models/distributions/log_space.h
     models/distributions/markov_chain.h
     models/distributions/random.h
+    models/emissions/emission.h
     models/gaussian/crnnlm.h
     models/gaussian/gaussian_bow.h
     models/gaussian/gaussian_model.h

@@ -104,6 +104,7 @@ int64_t Model::shared_nodes_at_once(const Batch& batch) const {
 std::vector<Tensor> Tabular::log_tables() const {
   std::vector<Tensor> tables = table_logits();
   for (Tensor& table : tables) table = table.log_softmax(-1);
+  if (const Emission* emission = parametric_emission()) tables.push_back(emission->natural_parameters());
   return tables;
 }
 

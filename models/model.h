@@ -5,6 +5,7 @@
 #include <lvzoo/models/batch.h>
 #include <lvzoo/models/distributions/distribution.h>
 #include <lvzoo/models/distributions/latent_space.h>
+#include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/structures/enumeration.h>
 #include <lvzoo/models/support/options.h>
 
@@ -99,6 +100,8 @@ class Tabular {
   // The posterior with these tables, which need not be normalized, in place of the model's own.
   virtual std::unique_ptr<Structure> posterior_under(const Batch& batch,
                                                      const std::vector<Tensor>& log_tables) const = 0;
+  // An emission that is no table, or null. Its natural parameters follow the tables wherever those are listed in logs.
+  virtual Emission* parametric_emission() const { return nullptr; }
 
   std::vector<Tensor> log_tables() const;
 };
@@ -143,6 +146,8 @@ struct ModelSpec {
   bool emits_end = true;
   // TorchScript methods that compute the model from its tensors, for `export`; docs/extending.md says which.
   std::string script;
+  // For a model that takes any emission, and has emission_option() among its options. `make` gives it the default.
+  std::function<std::shared_ptr<Model>(const DataShape&, const Options&, const EmissionSpec&)> make_with_emission;
 };
 
 }  // namespace lvzoo

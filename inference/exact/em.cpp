@@ -1,7 +1,8 @@
 // Alternating between expected counts and parameters.
 //
 // em  For tables (Dempster, Laird and Rubin 1977): theta = (counts + smoothing) / total, which never lowers
-//     log p(X) + smoothing * sum log theta. Otherwise, gradient steps on E[log p(x, z)] with the posterior held.
+//     log p(X) + smoothing * sum log theta. An emission that is no table maximizes for itself, from its
+//     expected sufficient statistics. Otherwise, gradient steps on E[log p(x, z)] with the posterior held.
 // vb  Tables have Dirichlet priors and posteriors a = concentration + counts; the E-step uses exp E[log theta], and
 //     log Z - KL(q(theta) || p(theta)) never falls (MacKay 1997; Beal 2003). The model holds the posterior mean.
 //
@@ -24,7 +25,8 @@ class Counting : public Strategy {
         tolerance_(options.real("tolerance")),
         rows_can_be_empty_(pseudo_count == 0) {
     const torch::NoGradGuard no_gradient;
-    for (const Tensor& table : tabular.log_tables()) {
+    for (const Tensor& logits : tabular.table_logits()) {
+      const Tensor table = logits.log_softmax(-1);
       // Before any data is seen, the counts are those that the initial tables would explain.
       const auto scale = static_cast<double>(std::max(examples_, data.tokens));
       const double rows = std::max(1.0, static_cast<double>(table.numel()) / static_cast<double>(table.size(-1)));
@@ -32,6 +34,10 @@ class Counting : public Strategy {
       priors.push_back(register_buffer(fmt::format("prior{}", priors.size()),
                                        torch::full_like(table, pseudo_count).masked_fill_(table.isneginf(), 0)));
       gathered_.push_back(register_buffer(fmt::format("gathered{}", gathered_.size()), torch::zeros_like(table)));
+    }
+    if (const Emission* emission = tabular.parametric_emission()) {
+      counts.push_back(register_buffer("emission_counts", torch::zeros_like(emission->natural_parameters())));
+      gathered_.push_back(register_buffer("emission_gathered", torch::zeros_like(counts.back())));
     }
   }
 
@@ -44,7 +50,7 @@ class Counting : public Strategy {
       objective.figure = log_z.detach();
       return log_z;
     });
-    for (size_t i = 0; i < tables.size(); ++i)
+    for (size_t i = 0; i < priors.size(); ++i)
       objective.figure = objective.figure + prior_term(i, tables[i]) / examples_;
     return objective;
   }
@@ -78,14 +84,17 @@ class Counting : public Strategy {
  private:
   void maximize(double scale, double rate) {
     const torch::NoGradGuard no_gradient;
-    std::vector<Tensor> logits = tabular.table_logits();
-    for (size_t i = 0; i < logits.size(); ++i) {
+    for (size_t i = 0; i < counts.size(); ++i) {
       if (stepwise_) {
         counts[i].lerp_(gathered_[i] * scale, rate);
       } else {
         counts[i].copy_(gathered_[i]);
       }
       gathered_[i].zero_();
+    }
+    if (Emission* emission = tabular.parametric_emission()) emission->maximize(counts.back());
+    std::vector<Tensor> logits = tabular.table_logits();
+    for (size_t i = 0; i < logits.size(); ++i) {
       // Logits need no normalizing. A row that nothing used has no new information, and keeps its probabilities.
       const Tensor earlier = rows_can_be_empty_ ? logits[i].clone() : Tensor();
       torch::add_out(logits[i], counts[i], priors[i]).log_();
@@ -164,7 +173,16 @@ class GradientEm : public Strategy {
   Tensor log_marginal_;
 };
 
-bool is_tabular(const Model& model) { return dynamic_cast<const Tabular*>(&model) != nullptr; }
+bool has_closed_form(const Model& model) {
+  const auto* tabular = dynamic_cast<const Tabular*>(&model);
+  return tabular != nullptr &&
+         (tabular->parametric_emission() == nullptr || tabular->parametric_emission()->can_maximize());
+}
+
+bool is_all_tables(const Model& model) {
+  const auto* tabular = dynamic_cast<const Tabular*>(&model);
+  return tabular != nullptr && tabular->parametric_emission() == nullptr;
+}
 
 std::vector<Option> with_counting_options(std::vector<Option> options) {
   options.push_back(Option::flag("stepwise", "update the tables after every batch"));
@@ -174,7 +192,7 @@ std::vector<Option> with_counting_options(std::vector<Option> options) {
 }
 
 Options counting_defaults(const Model& model, const Options& options) {
-  if (!is_tabular(model)) return {};
+  if (!has_closed_form(model)) return {};
   if (options.flag("stepwise")) return {{"batch-size", "256"}, {"average", "0"}};
   return {{"batch-size", "16384"}, {"epochs", "100"}, {"patience", "20"}, {"average", "0"}};
 }
@@ -188,7 +206,7 @@ StrategySpec em() {
               with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
                                      Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
           .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
-            if (is_tabular(model)) return std::make_shared<ClosedFormEm>(model, data, options);
+            if (has_closed_form(model)) return std::make_shared<ClosedFormEm>(model, data, options);
             return std::make_shared<GradientEm>(options);
           },
           .refusal = [](const Model& model, const Options&) -> Refusal {
@@ -208,7 +226,7 @@ StrategySpec vb() {
           .make = [](Model& model, const DataShape& data,
                      const Options& options) { return std::make_shared<VariationalBayes>(model, data, options); },
           .refusal = [](const Model& model, const Options&) -> Refusal {
-            if (is_tabular(model)) return std::nullopt;
+            if (is_all_tables(model)) return std::nullopt;
             return "Dirichlet priors are conjugate only to a model made wholly of probability tables";
           },
           .uses_guide = no_guide,

@@ -15,8 +15,8 @@ Chain one_chain(const ChainTables& tables, int64_t chain, const Tensor& evidence
 // Both bounds use E log N <= log E N for the emission normalizer N.
 class ChainBound : public FactorizedBound {
  protected:
-  ChainBound(ChainTables tables, const Batch& batch)
-      : tables(std::move(tables)), batch(batch), emission(this->tables.emission, batch) {}
+  ChainBound(ChainTables tables, const Batch& batch, const Emission* module)
+      : tables(std::move(tables)), batch(batch), emission(this->tables.emission, batch, module) {}
 
   // The slope [B, T, K] of the likelihood term in one chain's means. That term is convex in them, so an update that
   // is optimal for its tangent cannot lower the bound.
@@ -35,7 +35,8 @@ class ChainBound : public FactorizedBound {
 // Each chain's q is its prior times exp(evidence).
 class IndependentChains : public ChainBound {
  public:
-  IndependentChains(ChainTables chain_tables, const Batch& sentences) : ChainBound(std::move(chain_tables), sentences) {
+  IndependentChains(ChainTables chain_tables, const Batch& sentences, const Emission* module)
+      : ChainBound(std::move(chain_tables), sentences, module) {
     const torch::NoGradGuard no_gradient;
     means = torch::zeros(emission.word_logits().sizes(), tables.start.options());
     evidence_.assign(means.size(1), means.select(1, 0).clone());
@@ -68,8 +69,8 @@ class IndependentChains : public ChainBound {
 
 class IndependentPositions : public ChainBound {
  public:
-  IndependentPositions(ChainTables chain_tables, const Batch& sentences)
-      : ChainBound(std::move(chain_tables), sentences) {
+  IndependentPositions(ChainTables chain_tables, const Batch& sentences, const Emission* module)
+      : ChainBound(std::move(chain_tables), sentences, module) {
     means = torch::ones(emission.word_logits().sizes(), tables.start.options()) / tables.start.size(1) *
             batch.mask.unsqueeze(1).unsqueeze(3);
   }
@@ -102,7 +103,7 @@ class IndependentPositions : public ChainBound {
 Latents ChainModel::resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const {
   const torch::NoGradGuard no_gradient;
   const ChainTables tables = chain_tables();
-  const ChainEmission emission(tables.emission, batch);
+  const ChainEmission emission(tables.emission, batch, emission_module());
   const Tensor state = z.front().clone();
   const Tensor lengths = batch.lengths.repeat({state.size(0)});
   for (int64_t chain = 0; chain < state.size(2); ++chain) {
@@ -114,8 +115,8 @@ Latents ChainModel::resample(const Batch& batch, const Latents& z, double likeli
 }
 
 std::unique_ptr<FactorizedBound> ChainModel::factorized_bound(const Batch& batch, bool whole_chains) const {
-  if (whole_chains) return std::make_unique<IndependentChains>(chain_tables(), batch);
-  return std::make_unique<IndependentPositions>(chain_tables(), batch);
+  if (whole_chains) return std::make_unique<IndependentChains>(chain_tables(), batch, emission_module());
+  return std::make_unique<IndependentPositions>(chain_tables(), batch, emission_module());
 }
 
 }  // namespace lvzoo

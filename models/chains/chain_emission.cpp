@@ -4,7 +4,12 @@
 
 namespace lvzoo {
 
-ChainEmission::ChainEmission(const Tensor& logits, const Batch& batch) : chains_(logits.size(0)), mask_(batch.mask) {
+ChainEmission::ChainEmission(const Tensor& logits, const Batch& batch, const Emission* module)
+    : chains_(logits.size(0)), mask_(batch.mask) {
+  if (module != nullptr) {
+    word_logits_ = module->log_prob(batch, logits[0]).unsqueeze(1);
+    return;
+  }
   const int64_t states = logits.size(1);
   const Tensor shifted = chains_ == 1 ? logits : logits - logits.detach().amax({1, 2}, /*keepdim=*/true);
   word_logits_ = shifted.index_select(2, batch.x.flatten()).unflatten(2, batch.x.sizes()).permute({2, 0, 3, 1});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/models/batch.h>
+#include <lvzoo/models/emissions/emission.h>
 
 namespace lvzoo {
 
@@ -11,7 +11,8 @@ constexpr double kMostJointStates = 4096;
 // [L, K, V]. With one chain the logits must be normalized already, and may be -inf. Latents z are [..., B, L, T, K].
 class ChainEmission {
  public:
-  ChainEmission(const Tensor& logits, const Batch& batch);
+  // With a `module`, there is one chain, and `logits` is the module's natural parameters, [1, K, ...].
+  ChainEmission(const Tensor& logits, const Batch& batch, const Emission* module);
 
   // Each chain's share of each word's logit, [B, L, T, K].
   const Tensor& word_logits() const { return word_logits_; }

@@ -20,12 +20,13 @@ Terms ChainModel::log_prior(const Batch& batch, const Latents& z) const {
 }
 
 Tensor ChainModel::log_likelihood(const Batch& batch, const Latents& z) const {
-  return ChainEmission(chain_tables().emission, batch).log_likelihood(z.front());
+  return ChainEmission(chain_tables().emission, batch, emission_module()).log_likelihood(z.front());
 }
 
 Terms ChainModel::log_joint_terms(const Batch& batch, const Latents& z) const {
   const ChainTables tables = chain_tables();
-  return {ChainEmission(tables.emission, batch).log_likelihood(z.front()), chain_log_prior(tables, batch, z.front())};
+  return {ChainEmission(tables.emission, batch, emission_module()).log_likelihood(z.front()),
+          chain_log_prior(tables, batch, z.front())};
 }
 
 Simulation ChainModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
@@ -39,9 +40,13 @@ Simulation ChainModel::simulate(int64_t count, Random& random, const SimulationS
   while (std::ssize(words) < settings.max_length && !ended.all().item<bool>()) {
     const Tensor logits = path.empty() ? start : transition.index({chains, path.back()});
     path.push_back(random.category(logits, sample_shape(count, start)).argmax(2));
-    words.push_back(start.size(0) == 1 && start.size(1) < count
-                        ? random.index(emission[0], path.back().squeeze(1), settings.temperature)
-                        : random.index(emission.index({chains, path.back()}).sum(1), rows, settings.temperature));
+    if (emission_module() != nullptr) {
+      words.push_back(emission_module()->sample(path.back().squeeze(1), random, settings.temperature));
+    } else if (start.size(0) == 1 && start.size(1) < count) {
+      words.push_back(random.index(emission[0], path.back().squeeze(1), settings.temperature));
+    } else {
+      words.push_back(random.index(emission.index({chains, path.back()}).sum(1), rows, settings.temperature));
+    }
     ended |= words.back() == data().end.value_or(-1);
   }
   const Batch batch = Batch::text_until(torch::stack(words, 1), data().end);
@@ -57,12 +62,13 @@ std::optional<std::string> ChainModel::why_intractable() const {
                      states, kMostJointStates);
 }
 
-std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch) {
-  if (tables.start.size(0) == 1) {
+std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch,
+                                                    const Emission* module) {
+  if (tables.start.size(0) == 1 && module == nullptr) {
     const Tensor by_word = kernels::transposed(tables.emission.squeeze(0));
     return std::make_unique<Chain>(tables.start, tables.transition, by_word, batch.x, batch.lengths);
   }
-  const Tensor by_position = ChainEmission(tables.emission, batch).joint_log_probabilities();
+  const Tensor by_position = ChainEmission(tables.emission, batch, module).joint_log_probabilities();
   return std::make_unique<Chain>(tables.start, tables.transition, by_position, batch.lengths);
 }
 
@@ -79,7 +85,8 @@ std::vector<Exhibit> ChainModel::exhibits() const {
     const std::string suffix = start.size(0) == 1 ? "" : fmt::format(" of chain {}", chain);
     Tensor logits = emission[chain];
     if (start.size(0) > 1) logits = logits + emission.mean(1).sum(0) - logits.mean(0);  // other chains at their average
-    exhibits.push_back({Exhibit::Kind::Probabilities, "States" + suffix, logits.softmax(1), "state"});
+    const Tensor words = emission_module() != nullptr ? emission_module()->probabilities() : logits.softmax(1);
+    if (words.defined()) exhibits.push_back({Exhibit::Kind::Probabilities, "States" + suffix, words, "state"});
     exhibits.push_back({Exhibit::Kind::Transitions, "Transitions" + suffix, transition[chain].exp(), "state"});
   }
   return exhibits;
@@ -87,6 +94,7 @@ std::vector<Exhibit> ChainModel::exhibits() const {
 
 std::optional<Json> ChainModel::tables() const {
   const auto [start, transition, emission] = chain_tables();
+  if (emission_module() != nullptr) return std::nullopt;
   return Json{{"model", "hmm"},
               {"start", probabilities_json(start[0])},
               {"transition", probabilities_json(transition[0])},

@@ -26,7 +26,7 @@ class ChainModel : public Model, public Blockwise {
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   std::optional<std::string> why_intractable() const override;
   std::unique_ptr<Structure> posterior(const Batch& batch) const override {
-    return posterior_of(chain_tables(), batch);
+    return posterior_of(chain_tables(), batch, emission_module());
   }
   double footprint(int64_t length) const override;
   std::vector<Exhibit> exhibits() const override;
@@ -36,7 +36,12 @@ class ChainModel : public Model, public Blockwise {
   std::unique_ptr<FactorizedBound> factorized_bound(const Batch& batch, bool whole_chains) const override;
 
  protected:
-  static std::unique_ptr<Structure> posterior_of(const ChainTables& tables, const Batch& batch);
+  // For one chain that emits by something other than a table of words; else null. ChainTables::emission is then its
+  // natural parameters, [1, K, ...].
+  virtual const Emission* emission_module() const { return nullptr; }
+
+  static std::unique_ptr<Structure> posterior_of(const ChainTables& tables, const Batch& batch,
+                                                 const Emission* module = nullptr);
   static Option states_option(int64_t fallback) { return Option::integer("states", fallback, 1, "states in a chain"); }
 };
 

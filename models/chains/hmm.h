@@ -4,19 +4,24 @@
 
 namespace lvzoo {
 
-// The hidden Markov model (Rabiner 1989), with logits for its tables: start [K], transition [from, to] and emission
-// [K, V]. The first state emits the first word.
+// The hidden Markov model (Rabiner 1989), with logits start [K] and transition [from, to], and an Emission that by
+// default is a table [K, V]. The first state emits the first word.
 class Hmm : public ChainModel, public Tabular {
  public:
   Hmm(const DataShape& data, int64_t states);
+  Hmm(const DataShape& data, int64_t states, const EmissionSpec& emission);
   static ModelSpec spec();
 
   ChainTables chain_tables() const override;
-  std::vector<Tensor> table_logits() const override { return {start_, transition_, emission_}; }
+  std::vector<Tensor> table_logits() const override;
+  Emission* parametric_emission() const override { return emission_->is_table() ? nullptr : emission_.get(); }
   std::unique_ptr<Structure> posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const override;
 
  private:
-  Tensor start_, transition_, emission_;
+  const Emission* emission_module() const override { return parametric_emission(); }
+
+  Tensor start_, transition_;
+  std::shared_ptr<Emission> emission_;
 };
 
 }  // namespace lvzoo

@@ -1,21 +1,12 @@
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/mixtures/mixture.h>
-#include <lvzoo/models/networks/layers.h>
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
 namespace {
-
-Tensor off_and_on(const Tensor& on) { return torch::stack({1 - on, on}, -1); }
-
-// log p(x | k), [B, K].
-Tensor component_scores(const Batch& batch, const Tensor& log_emission) {
-  if (batch.is_text()) return kernels::bag_sum(kernels::transposed(log_emission), batch.x, batch.lengths);
-  return selected(off_and_on(batch.x).flatten(1).mm(selectable(log_emission).flatten(1).t()));
-}
 
 ImportedTables read_mixture(const Json& tables, int64_t words) {
   const Tensor prior = read_log_table(tables, "prior", {-1});
@@ -28,19 +19,23 @@ ImportedTables read_mixture(const Json& tables, int64_t words) {
 
 }  // namespace
 
-Mixture::Mixture(const DataShape& data, int64_t components) : MixtureModel(data, components) {
-  // Components start near the data's own frequencies, and a little apart from each other.
-  const Tensor frequency = data.modality == Modality::Text ? data.frequency : off_and_on(data.frequency);
-  emission_ =
-      register_parameter("emission", frequency.log() + initial_weights(sample_shape(components, frequency), 0.1));
-}
+Mixture::Mixture(const DataShape& data, int64_t components)
+    : Mixture(data, components, table_emission(data.values())) {}
+
+Mixture::Mixture(const DataShape& data, int64_t components, const EmissionSpec& emission)
+    : MixtureModel(data, components), emission_(register_emission(*this, emission.make(data, components))) {}
 
 Tensor Mixture::log_likelihood(const Batch& batch, const Latents& z) const {
-  return weighted_sum(z.front(), component_scores(batch, emission_.log_softmax(-1)));
+  return weighted_sum(z.front(), emission_->total_log_prob(batch, emission_->natural_parameters()));
+}
+
+std::vector<Tensor> Mixture::table_logits() const {
+  if (!emission_->is_table()) return {prior()};
+  return {prior(), emission_->table_logits()};
 }
 
 std::unique_ptr<Structure> Mixture::posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const {
-  return std::make_unique<Categorical>(log_tables[0] + component_scores(batch, log_tables[1]));
+  return std::make_unique<Categorical>(log_tables[0] + emission_->total_log_prob(batch, log_tables[1]));
 }
 
 double Mixture::footprint(int64_t length) const {
@@ -48,25 +43,21 @@ double Mixture::footprint(int64_t length) const {
 }
 
 Batch Mixture::emit(const Tensor& components, Random& random, const SimulationSettings& settings) const {
-  if (data().modality == Modality::Text) {
-    const Tensor rows = components.unsqueeze(1).expand({-1, settings.max_length});
-    return Batch::text_until(random.index(emission_, rows, settings.temperature), data().end);
-  }
-  const Tensor rows = components.unsqueeze(1) * data().size + torch::arange(data().size, components.options());
-  return Batch::bits(random.index(emission_.flatten(0, 1), rows, settings.temperature).to(emission_.dtype()));
-}
-
-Tensor Mixture::emission_probabilities() const {
-  const Tensor probabilities = emission_.to(torch::kDouble).softmax(-1);
-  return data().modality == Modality::Text ? probabilities : probabilities.select(2, 1);
+  if (!is_sequence(data().modality)) return Batch::bits(emission_->sample(components, random, settings.temperature));
+  const Tensor by_position = components.unsqueeze(1).expand({-1, settings.max_length});
+  return Batch::text_until(emission_->sample(by_position, random, settings.temperature), data().end);
 }
 
 std::vector<Exhibit> Mixture::exhibits() const {
-  return {{Exhibit::Kind::Probabilities, "Components", emission_probabilities(), "component"}};
+  const Tensor probabilities = emission_->probabilities();
+  if (!probabilities.defined()) return {};
+  return {{Exhibit::Kind::Probabilities, "Components", probabilities, "component"}};
 }
 
 std::optional<Json> Mixture::tables() const {
-  return Json{{"prior", probabilities_json(prior())}, {"emission", to_json(emission_probabilities())}};
+  const Tensor probabilities = emission_->probabilities();
+  if (!emission_->is_table() || !probabilities.defined()) return std::nullopt;
+  return Json{{"prior", probabilities_json(prior())}, {"emission", to_json(probabilities)}};
 }
 
 ModelSpec Mixture::spec() {
@@ -74,7 +65,7 @@ ModelSpec Mixture::spec() {
       .name = "mixture",
       .summary = "mixture of categoricals over text, or of Bernoullis over binary vectors",
       .modalities = {Modality::Text, Modality::Bits},
-      .options = {components_option()},
+      .options = {components_option(), emission_option()},
       .make = [](const DataShape& data,
                  const Options& options) { return std::make_shared<Mixture>(data, options.integer("components")); },
       .defaults = [](const Options&) -> Options {
@@ -82,6 +73,10 @@ ModelSpec Mixture::spec() {
       },
       .read_tables = read_mixture,
       .script = std::string(embedded_file("models/mixtures/mixture.torchscript")),
+      .make_with_emission =
+          [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
+            return std::make_shared<Mixture>(data, options.integer("components"), emission);
+          },
   };
 }
 

@@ -4,11 +4,12 @@
 
 namespace lvzoo {
 
-// Unsupervised naive Bayes (Nigam et al. 2000). For text, p(x | k) = prod_t softmax(emission[k])[x_t], with emission
-// [K, V]. For bits, p(x | k) = prod_d softmax(emission[k, d])[x_d], with emission [K, D, 2].
+// Unsupervised naive Bayes (Nigam et al. 2000): given the component k, an Emission draws the example's vector, or each
+// of its words independently. By default that is a table, [K, V] for text and [K, D, 2] for bits.
 class Mixture : public MixtureModel, public Tabular {
  public:
   Mixture(const DataShape& data, int64_t components);
+  Mixture(const DataShape& data, int64_t components, const EmissionSpec& emission);
   static ModelSpec spec();
 
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
@@ -19,14 +20,14 @@ class Mixture : public MixtureModel, public Tabular {
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;
 
-  std::vector<Tensor> table_logits() const override { return {prior(), emission_}; }
+  std::vector<Tensor> table_logits() const override;
+  Emission* parametric_emission() const override { return emission_->is_table() ? nullptr : emission_.get(); }
   std::unique_ptr<Structure> posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const override;
 
  private:
   Batch emit(const Tensor& components, Random& random, const SimulationSettings& settings) const override;
-  Tensor emission_probabilities() const;
 
-  Tensor emission_;
+  std::shared_ptr<Emission> emission_;
 };
 
 }  // namespace lvzoo

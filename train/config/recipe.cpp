@@ -1,3 +1,4 @@
+#include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/config/recipe.h>
 #include <lvzoo/train/config/settings.h>
@@ -11,10 +12,31 @@ namespace {
 
 // A model of the right structure on a token amount of data, which is all that a refusal looks at.
 std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options) {
-  const bool bits = options.text("data-kind") == "bits" || spec.modalities.front() == Modality::Bits;
+  const auto asked = std::ranges::find(spec.modalities, options.text("data-kind"),
+                                       [](Modality modality) { return traits_of(modality).name; });
+  const DataShape shape = DataShape::of(asked != spec.modalities.end() ? *asked : spec.modalities.front(), 3, 1);
   std::shared_ptr<Model> model;
-  with_initial_seed(0, [&] { model = spec.make(bits ? DataShape::bits(2) : DataShape::text(3, 1), options); });
+  with_initial_seed(0, [&] { model = spec.make(shape, options); });
   return model;
+}
+
+// The spec as --emission makes it: for the data that the emission suits, and with that emission.
+ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options& options) {
+  const Option option = emission_option();
+  if (!spec.make_with_emission || !options.has(option.name) || options.text(option.name) == option.fallback)
+    return spec;
+  const EmissionSpec& emission = registry.emission(options.text(option.name));
+  std::erase_if(spec.modalities, [&](Modality modality) { return traits_of(modality).values != emission.values; });
+  if (spec.modalities.empty()) {
+    throw InputError(
+        fmt::format("--emission {} gives values of a kind that {} does not take", emission.name, spec.name));
+  }
+  if (emission.name == table_emission(emission.values).name) return spec;  // the model's own default
+  spec.make = [make = spec.make_with_emission, emission](const DataShape& data, const Options& values) {
+    return make(data, values, emission);
+  };
+  spec.script.clear();  // it computes the default emission
+  return spec;
 }
 
 std::vector<std::string> names_in(const Options& options) {
@@ -49,8 +71,11 @@ Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen)
 
 std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
                                    const Options& given) {
-  Recipe recipe{
-      registry.model(model), registry.strategy(split(entry, ':').front()), entry, {}, registry.guide_families()};
+  Recipe recipe{with_emission(registry.model(model), registry, given),
+                registry.strategy(split(entry, ':').front()),
+                entry,
+                {},
+                registry.guide_families()};
   const std::vector<Option> per_entry =
       joined({training_options(), collapse_options(), guide_options(recipe.guide_families), recipe.strategy.options});
   const std::vector<Option> declared = joined(

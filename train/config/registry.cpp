@@ -3,6 +3,7 @@
 #include <lvzoo/models/chains/factorial_hmm.h>
 #include <lvzoo/models/chains/hmm.h>
 #include <lvzoo/models/chains/neural_hmm.h>
+#include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/gaussian/crnnlm.h>
 #include <lvzoo/models/gaussian/gaussian_bow.h>
 #include <lvzoo/models/gaussian/vae.h>
@@ -51,6 +52,7 @@ Registry Registry::built_in() {
         gumbel, gumbel_st, reinmax, reparam,   flow,       iwae, dreg,      semi_amortized, mean_field, gibbs}) {
     registry.add(spec());
   }
+  for (const ValueKind values : {ValueKind::Bit, ValueKind::Token}) registry.add(table_emission(values));
   return registry;
 }
 
@@ -61,6 +63,8 @@ void Registry::add(ModelSpec model) {
 
 void Registry::add(StrategySpec strategy) { append(strategies_, std::move(strategy)); }
 
+void Registry::add(EmissionSpec emission) { append(emissions_, std::move(emission)); }
+
 void Registry::add(GuideFamilySpec family) {
   GuideFamilies rivals = guide_families_;
   std::erase_if(rivals, [&](const GuideFamilySpec& other) { return other.latent != family.latent; });
@@ -70,5 +74,6 @@ void Registry::add(GuideFamilySpec family) {
 
 const ModelSpec& Registry::model(const std::string& name) const { return find(models_, name, "model"); }
 const StrategySpec& Registry::strategy(const std::string& name) const { return find(strategies_, name, "strategy"); }
+const EmissionSpec& Registry::emission(const std::string& name) const { return find(emissions_, name, "emission"); }
 
 }  // namespace lvzoo

@@ -1,5 +1,5 @@
-// The one list of models, strategies and guide families. Add your own, pass it to lvzoo::main, and every command knows
-// them.
+// The one list of models, strategies, guide families and emissions. Add your own, pass it to lvzoo::main, and every
+// command knows them.
 #pragma once
 
 #include <lvzoo/inference/strategy.h>
@@ -14,6 +14,7 @@ class Registry {
   void add(ModelSpec model);
   void add(StrategySpec strategy);
   void add(GuideFamilySpec family);
+  void add(EmissionSpec emission);
 
   const std::vector<ModelSpec>& models() const { return models_; }
   const std::vector<StrategySpec>& strategies() const { return strategies_; }
@@ -22,11 +23,13 @@ class Registry {
   // These throw an InputError that lists the choices.
   const ModelSpec& model(const std::string& name) const;
   const StrategySpec& strategy(const std::string& name) const;
+  const EmissionSpec& emission(const std::string& name) const;
 
  private:
   std::vector<ModelSpec> models_;
   std::vector<StrategySpec> strategies_;
   GuideFamilies guide_families_ = built_in_guide_families();
+  std::vector<EmissionSpec> emissions_;
 };
 
 }  // namespace lvzoo
