@@ -337,6 +337,7 @@ TEST_CASE("The self-check notices an export that differs from its run", "[export
 TEST_CASE("A model with no script is refused by name", "[export]") {
   Run run = built({"hmm", "em", {}});
   run.recipe.model.name = "my-model";
+  run.recipe.model.script.clear();
   CHECK_THROWS_AS(export_torchscript(run), InputError);
   CHECK_THROWS_WITH(export_torchscript(run), ContainsSubstring("my-model has no TorchScript export"));
 }
