@@ -5,30 +5,38 @@
 
 namespace lvzoo::strategies {
 
-StrategySpec exact();           // exact.cpp
-StrategySpec enumerate();       // exact.cpp
-StrategySpec em();              // em.cpp
-StrategySpec vb();              // em.cpp
-StrategySpec wake_sleep();      // wake_sleep.cpp
-StrategySpec rws();             // wake_sleep.cpp
-StrategySpec reinforce();       // reinforce.cpp
-StrategySpec nvil();            // reinforce.cpp
-StrategySpec rloo();            // leave_one_out.cpp
-StrategySpec vimco();           // leave_one_out.cpp
-StrategySpec disarm();          // disarm.cpp
-StrategySpec gumbel();          // relaxed.cpp
-StrategySpec gumbel_st();       // relaxed.cpp
-StrategySpec reinmax();         // relaxed.cpp
-StrategySpec reparam();         // pathwise.cpp
-StrategySpec flow();            // pathwise.cpp
-StrategySpec iwae();            // pathwise.cpp
-StrategySpec dreg();            // pathwise.cpp
-StrategySpec semi_amortized();  // semi_amortized.cpp
-StrategySpec mean_field();      // mean_field.cpp
-StrategySpec gibbs();           // gibbs.cpp
+StrategySpec exact();           // exact/exact.cpp
+StrategySpec enumerate();       // exact/exact.cpp
+StrategySpec em();              // exact/em.cpp
+StrategySpec vb();              // exact/em.cpp
+StrategySpec wake_sleep();      // monte_carlo/wake_sleep.cpp
+StrategySpec rws();             // monte_carlo/wake_sleep.cpp
+StrategySpec reinforce();       // score_function/reinforce.cpp
+StrategySpec nvil();            // score_function/reinforce.cpp
+StrategySpec rloo();            // score_function/leave_one_out.cpp
+StrategySpec vimco();           // score_function/leave_one_out.cpp
+StrategySpec disarm();          // score_function/disarm.cpp
+StrategySpec gumbel();          // relaxed/relaxed.cpp
+StrategySpec gumbel_st();       // relaxed/relaxed.cpp
+StrategySpec reinmax();         // relaxed/relaxed.cpp
+StrategySpec reparam();         // pathwise/pathwise.cpp
+StrategySpec flow();            // pathwise/pathwise.cpp
+StrategySpec iwae();            // pathwise/pathwise.cpp
+StrategySpec dreg();            // pathwise/pathwise.cpp
+StrategySpec semi_amortized();  // pathwise/semi_amortized.cpp
+StrategySpec mean_field();      // exact/mean_field.cpp
+StrategySpec gibbs();           // monte_carlo/gibbs.cpp
+
+// For code that needs one of these without going through options.
+struct RwsSettings {
+  int64_t samples;
+  double wake_share;  // of the guide's update; the rest comes from dreams
+};
+std::shared_ptr<Strategy> make_rws(const RwsSettings& settings);
+std::shared_ptr<Strategy> make_dreg(int64_t samples);
 
 // A strategy that makes the guide of a frozen model a good proposal for importance sampling.
-std::shared_ptr<Strategy> proposal_fitter(Model& model);
+std::shared_ptr<Strategy> proposal_fitter(const Model& model);
 
 // A strategy that maximizes log p(x, z) + log q(z | x) for the latents that `assign` gives to each batch.
 std::shared_ptr<Strategy> imitation(std::function<Latents(const Batch&)> assign);

@@ -21,10 +21,10 @@ class Imitation : public Strategy {
 
 }  // namespace
 
-std::shared_ptr<Strategy> proposal_fitter(Model& model) {
+std::shared_ptr<Strategy> proposal_fitter(const Model& model) {
+  constexpr int64_t kSamples = 5;
   // Both spread q over the whole posterior, which matters more to a proposal than a high ELBO.
-  const StrategySpec spec = model.latent().is_continuous() ? dreg() : rws();
-  return spec.make(model, model.data(), {{"samples", "5"}, {"guide-update", "wake"}});
+  return model.latent().is_continuous() ? make_dreg(kSamples) : make_rws({.samples = kSamples, .wake_share = 1});
 }
 
 std::shared_ptr<Strategy> imitation(std::function<Latents(const Batch&)> assign) {

@@ -6,6 +6,7 @@
 //             sum_k w_k log p(x, z_k), and the guide sum_k w_k log q(z_k | x), the dreams' log q, or the mean of the
 //             two (Bornschein and Bengio 2015).
 #include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {
@@ -32,29 +33,36 @@ class WakeSleep : public Strategy {
   int64_t samples_;
 };
 
+OptionTable<RwsSettings> rws_table() {
+  return {{&RwsSettings::samples, samples_option(5, 2)},
+          {&RwsSettings::wake_share,
+           "guide-update",
+           {{"wake", 1}, {"sleep", 0}, {"both", 0.5}},
+           "what the guide learns from"}};
+}
+
 class ReweightedWakeSleep : public Strategy {
  public:
-  explicit ReweightedWakeSleep(const Options& options)
-      : samples_(options.integer("samples")), update_(options.text("guide-update")) {}
+  explicit ReweightedWakeSleep(const RwsSettings& settings)
+      : samples_(settings.samples), wake_share_(settings.wake_share) {}
 
   Objective objective(const Step& step) override {
     const Scored wake = draw_and_score(step, samples_);
     const Tensor weights = wake.log_weight.detach().softmax(0);
-    const double wake_share = update_ == "wake" ? 1 : update_ == "both" ? 0.5 : 0;
-    Tensor surrogate = (weights * wake.log_p.add(wake.log_q, wake_share)).sum(0);
-    if (wake_share < 1) surrogate = surrogate + (1 - wake_share) * sleep_phase(step);
+    Tensor surrogate = (weights * wake.log_p.add(wake.log_q, wake_share_)).sum(0);
+    if (wake_share_ < 1) surrogate = surrogate + (1 - wake_share_) * sleep_phase(step);
     return wake.with_importance_bound(surrogate);
   }
   Target model_target() const override { return {Target::Kind::Bound, samples_}; }
   Target guide_target() const override {
-    return {update_ == "wake"    ? Target::Kind::InclusiveKl
-            : update_ == "sleep" ? Target::Kind::Sleep
-                                 : Target::Kind::Other};
+    return {wake_share_ == 1   ? Target::Kind::InclusiveKl
+            : wake_share_ == 0 ? Target::Kind::Sleep
+                               : Target::Kind::Other};
   }
 
  private:
   int64_t samples_;
-  std::string update_;
+  double wake_share_;
 };
 
 }  // namespace
@@ -66,12 +74,16 @@ StrategySpec wake_sleep() {
           .make = from_options<WakeSleep>};
 }
 
+std::shared_ptr<Strategy> make_rws(const RwsSettings& settings) {
+  return std::make_shared<ReweightedWakeSleep>(settings);
+}
+
 StrategySpec rws() {
-  return {.name = "rws",
-          .summary = "reweighted wake-sleep",
-          .options = {samples_option(5, 2),
-                      Option::choice("guide-update", {"wake", "sleep", "both"}, "what the guide learns from")},
-          .make = from_options<ReweightedWakeSleep>};
+  return {
+      .name = "rws",
+      .summary = "reweighted wake-sleep",
+      .options = rws_table().options(),
+      .make = [](Model&, const DataShape&, const Options& options) { return make_rws(rws_table().parse(options)); }};
 }
 
 }  // namespace lvzoo::strategies

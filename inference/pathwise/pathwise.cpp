@@ -64,7 +64,8 @@ class Reparam : public Strategy {
 
 class Iwae : public Strategy {
  public:
-  explicit Iwae(const Options& options) : samples(options.integer("samples")) {}
+  explicit Iwae(int64_t samples) : samples(samples) {}
+  explicit Iwae(const Options& options) : Iwae(options.integer("samples")) {}
 
   Objective objective(const Step& step) override {
     PathwiseSampler sampler(step.random);
@@ -125,6 +126,8 @@ StrategySpec iwae() {
           .make = from_options<Iwae>,
           .refusal = needs_continuous_latent};
 }
+
+std::shared_ptr<Strategy> make_dreg(int64_t samples) { return std::make_shared<Dreg>(samples); }
 
 StrategySpec dreg() {
   return {.name = "dreg",

@@ -188,8 +188,7 @@ Json audit(const Registry& registry, const std::filesystem::path& run, const Opt
   require_applicable(given, recipes,
                      {"inference", "command", "config", "repeats", "examples", "warm-up", "false-alarm-rate"});
 
-  const EncodedDataset examples =
-      load_held_out(required(given, "data"), stored.recipe.options, stored.model->data(), stored.vocabulary, observer);
+  const EncodedDataset examples = load_held_out(required(given, "data"), stored, observer);
   examples.require_room(*stored.model, 1);
   const Rows rows = examples.spread(settings.integer("examples"));
   // Entries with the same kind of guide are audited with the same one: the run's own, or one fitted here.

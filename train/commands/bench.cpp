@@ -67,13 +67,14 @@ Json measure(const Registry& registry, const Workload& workload, const Options& 
   const Options options = workload.options.with({{"epochs", std::to_string(kPasses)}, {"holdout", "0"}})
                               .with(only(given, machine_options()));
   const Recipe recipe = resolve(registry, workload.model, workload.inference, options);
-  use_threads(recipe.options.integer("threads"));
+  const RunSettings settings = RunSettings::parse(recipe.options);
+  use_threads(settings.machine.threads);
   Laps laps;
   const Splits splits =
-      make_splits(read_workload(workload, recipe, required(given, "data-dir")), recipe, std::nullopt, laps);
+      make_splits(read_workload(workload, recipe, required(given, "data-dir")), settings, std::nullopt, laps);
   Run run = Run::build(recipe, splits.vocabulary, splits.shape);
   if (workload.evaluates) {
-    const Evaluator evaluator(run, splits.train, "auto", recipe.options.integer("eval-samples"));
+    const Evaluator evaluator(run, splits.train, "auto", settings.scoring.eval_samples);
     Random random = run.random("score");
     for (int64_t pass = 0; pass < kPasses; ++pass) {
       for (const Rows& rows : evaluator.plan()) evaluator.estimate(rows, /*with_q=*/true, random).log_prob.cpu();
@@ -82,7 +83,7 @@ Json measure(const Registry& registry, const Workload& workload, const Options& 
   } else {
     Trainer(run, splits, nullptr, laps, Cluster()).fit([] {});
   }
-  const bool text = splits.shape.modality == Modality::Text;
+  const bool text = is_sequence(splits.shape.modality);
   const auto items = static_cast<double>(text ? splits.train.tokens() : splits.train.size());
   return {{"workload", workload.name},
           {"per_second", std::round(items / laps.median_after_the_first())},

@@ -37,7 +37,7 @@ constexpr const char* kDataHash = "data-hash";
 Options read_settings(const fs::path& folder) {
   const Json stored = read_json(folder / kComparisonFile);
   Options settings;
-  blaming(folder / kComparisonFile, [&] {
+  naming_file_in_errors(folder / kComparisonFile, [&] {
     for (const auto& [name, value] : stored.at("settings").items()) settings.set(name, value.get<std::string>());
   });
   return settings;

@@ -8,6 +8,7 @@
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/run/generate.h>
+#include <lvzoo/train/run/run.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/scoring/evaluator.h>
 #include <lvzoo/train/scoring/score.h>
@@ -30,7 +31,7 @@ Run open_for_use(const Registry& registry, const std::filesystem::path& folder, 
 }
 
 EncodedDataset examples_for(const Run& run, const std::string& source, Observer& observer) {
-  return load_held_out(source, run.recipe.options, run.model->data(), run.vocabulary, observer);
+  return load_held_out(source, run, observer);
 }
 
 Json by_layer(const Tensor& units, const LatentSpace& space) {

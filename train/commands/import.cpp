@@ -4,6 +4,7 @@
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
 #include <lvzoo/train/store/version.h>
@@ -71,7 +72,7 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
   require_writable(folder, options.flag("force"), options);
   const Json json = read_json(tables);
   Run run;
-  blaming(tables, [&] { run = run_from(registry, json, options); });
+  naming_file_in_errors(tables, [&] { run = run_from(registry, json, options); });
   if (run.guide) {
     observer.note("exact scores are not affordable for this model, so a guide is being fitted to its samples");
     use_threads(0);
@@ -80,7 +81,7 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
   }
 
   const auto lock = claim_folder(folder, options.flag("force"), options);
-  write_config(folder, RunConfig::of(run, "", options.text("command")));
+  write_config(folder, config_of(run, "", options.text("command")));
   write_vocabulary(folder, run.vocabulary);
   write_tensors(folder / kWeightsFile, {run.weights()});
   Json result{{"model", run.recipe.model.name},

@@ -1,3 +1,4 @@
+#include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/config/recipe.h>
@@ -10,11 +11,10 @@
 namespace lvzoo {
 namespace {
 
-// A model of the right structure on a token amount of data, which is all that a refusal looks at.
-std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options) {
-  const auto asked = std::ranges::find(spec.modalities, options.text("data-kind"),
-                                       [](Modality modality) { return traits_of(modality).name; });
-  const DataShape shape = DataShape::of(asked != spec.modalities.end() ? *asked : spec.modalities.front(), 3, 1);
+// A model of the right structure on the least possible data, which is all that a refusal looks at.
+std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std::optional<Modality> asked) {
+  const bool takes_asked = asked && std::ranges::count(spec.modalities, *asked) > 0;
+  const DataShape shape = DataShape::of(takes_asked ? *asked : spec.modalities.front(), 3, 1);
   std::shared_ptr<Model> model;
   with_initial_seed(0, [&] { model = spec.make(shape, options); });
   return model;
@@ -57,7 +57,7 @@ Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen)
   if (recipe.uses_guide() || options.text("guide") != "auto") {
     if (const auto reason = why_no_guide(model, options, recipe.guide_families)) return reason;
   }
-  if (recipe.uses_guide() && options.text("encoder") == "none") return "it needs an encoder";
+  if (recipe.uses_guide() && encoder_table().parse(options).kind == EncoderKind::None) return "it needs an encoder";
   if (recipe.frozen() && !recipe.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
   if (has_analytic_kl(recipe, model)) return std::nullopt;
   if (recipe.strategy.needs_analytic_kl(options)) {
@@ -95,18 +95,19 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
 
   const Options chosen = given.with(own);
   const Options plain = completed(chosen, declared);
-  const auto built = probe(recipe.model, plain);
+  const RunSettings settings = RunSettings::parse(plain);
+  const auto built = probe(recipe.model, plain, settings.source.data_kind);
   Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
   if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));
-  if (plain.text("freeze") == "model") {
+  if (settings.training.frozen) {
     // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
     defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
     if (chosen.has("lr")) defaults.erase("guide-lr");
   }
-  if (plain.real("max-seconds") > 0) defaults = defaults.with({{"epochs", "1000000"}, {"patience", "0"}});
+  if (settings.training.max_seconds > 0) defaults = defaults.with({{"epochs", "1000000"}, {"patience", "0"}});
   recipe.options = completed(defaults.with(chosen), declared);
 
-  if (recipe.options.text("evaluator") == "exact") {
+  if (settings.scoring.evaluator == EvaluatorChoice::Exact) {
     if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
   }
   Refusal reason = why_not(recipe, *built, chosen);

@@ -1,83 +1,157 @@
 #include <lvzoo/train/config/settings.h>
 
-#include <algorithm>
-
 namespace lvzoo {
+namespace {
 
-std::vector<Option> source_options() {
-  return {Option::text("data", "a file, - for standard input, or digits, bars or sentences"),
-          Option::text("valid", "validation file"),
-          Option::text("test", "test file, scored once at the end"),
-          Option::share("holdout", 0.1, "share of --data kept for validation when there is no --valid"),
-          Option::choice("data-kind", {"auto", "bits", "text"}, "for a model that takes both"),
-          Option::integer("min-count", 1, 1, "rarer words become <unk>"),
-          Option::integer("vocab-size", 0, 0, "most words in the vocabulary; 0 for no limit"),
-          Option::flag("no-eos", "do not model where sentences end"),
-          Option::integer("max-length", 0, 0, "leave longer sentences out of training; 0 for no limit")};
+Option device_option() {
+  return {"device", "cpu", "where to compute", "cpu, cuda or cuda:N", [](const std::string& name) {
+            return name == "cpu" || name == "cuda" ||
+                   (name.size() == 6 && name.starts_with("cuda:") && name.back() >= '0' && name.back() <= '9');
+          }};
 }
 
-std::vector<Option> reading_options() {
-  return {Option::flag("lowercase", "lower-case the text"),
-          Option::choice("tokens", {"word", "char"}, "what a token is"),
-          Option::text("text-column", "the column or key that holds the text"),
-          Option::text("label-column", "the column or key that holds the labels, which only score"),
-          Option::choice("binarize", {"threshold", "dynamic"},
-                         "how grey levels become bits; dynamic resamples each epoch")};
+const OptionTable<SourceSettings>& source_table() {
+  using S = SourceSettings;
+  static const OptionTable<S> table{
+      {&S::data, Option::text("data", "a file, - for standard input, or digits, bars or sentences")},
+      {&S::valid, Option::text("valid", "validation file")},
+      {&S::test, Option::text("test", "test file, scored once at the end")},
+      {&S::holdout, Option::share("holdout", 0.1, "share of --data kept for validation when there is no --valid")},
+      {&S::data_kind,
+       "data-kind",
+       {{"auto", std::nullopt}, {"bits", Modality::Bits}, {"text", Modality::Text}},
+       "for a model that takes both"},
+      {&S::min_count, Option::integer("min-count", 1, 1, "rarer words become <unk>")},
+      {&S::vocab_size, Option::integer("vocab-size", 0, 0, "most words in the vocabulary; 0 for no limit")},
+      {&S::no_eos, Option::flag("no-eos", "do not model where sentences end")},
+      {&S::max_length, Option::integer("max-length", 0, 0, "leave longer sentences out of training; 0 for no limit")}};
+  return table;
 }
 
-std::vector<Option> training_options() {
-  return {
-      Option::integer("epochs", 100, 0, "passes over the data"),
-      Option::non_negative("max-seconds", 0, "time budget for training, evaluation excluded; 0 for none"),
-      Option::integer("patience", 20, 0, "stop after this many epochs with no better validation score; 0 never stops"),
-      Option::integer("batch-size", 32, 1, "examples in a step"),
-      Option::choice("optimizer", {"adam", "sgd"}, "the update rule"),
-      Option::positive("lr", 0.003, "learning rate"),
-      Option::non_negative("guide-lr", 0, "learning rate of the guide and the baselines; 0 follows --lr"),
-      Option::choice("schedule", {"constant", "cosine"},
-                     "how the learning rate changes over the epochs or the time budget"),
-      Option::share("average", 0.05,
-                    "score and keep an average of the weights over about this share of the steps so far"),
-      Option::non_negative("weight-decay", 0, "decoupled weight decay"),
-      Option::non_negative("clip", 0, "largest norm of the model's gradient and of the guide's; 0 for no limit"),
-      Option::integer("restarts", 1, 1, "train this many times and keep the best, chosen without labels"),
-      Option::text("init", "a run whose weights and vocabulary to start from"),
-      Option::text("init-assignments", "a run whose posteriors to imitate for the first epochs"),
-      Option::integer("init-epochs", 3, 1, "epochs of that imitation"),
-      Option::choice("freeze", {"none", "model"}, "model trains the guide alone"),
-      Option::flag("audit", "measure the variance of the gradient after every epoch"),
-      Option::non_negative("checkpoint-seconds", 60, "longest time between checkpoints")};
+const OptionTable<ReadingSettings>& reading_table() {
+  using S = ReadingSettings;
+  static const OptionTable<S> table{
+      {&S::lowercase, Option::flag("lowercase", "lower-case the text")},
+      {&S::tokens, "tokens", {{"word", TokenUnit::Word}, {"char", TokenUnit::Character}}, "what a token is"},
+      {&S::text_column, Option::text("text-column", "the column or key that holds the text")},
+      {&S::label_column, Option::text("label-column", "the column or key that holds the labels, which only score")},
+      {&S::binarize,
+       "binarize",
+       {{"threshold", Binarization::Threshold}, {"dynamic", Binarization::Dynamic}},
+       "how grey levels become bits; dynamic resamples each epoch"}};
+  return table;
 }
 
-std::vector<Option> collapse_options() {
-  return {Option::choice("kl-annealing", {"none", "linear", "cyclical"}, "how the weight of the KL term rises to 1"),
-          Option::positive("anneal-epochs", 3, "length of the rise; a cycle holds the weight at 1 for as long again"),
-          Option::integer("autoencoder-epochs", 0, 0, "first epochs with no KL term"),
-          Option::non_negative("free-bits", 0, "nats of KL in each latent dimension that cost nothing"),
-          Option::integer("encoder-updates", 0, 0, "extra steps of the guide alone after each joint step"),
-          Option::integer("encoder-epochs", 3, 1, "first epochs that have those steps")};
+const OptionTable<TrainingSettings>& training_table() {
+  using S = TrainingSettings;
+  static const OptionTable<S> table{
+      {&S::epochs, Option::integer("epochs", 100, 0, "passes over the data")},
+      {&S::max_seconds,
+       Option::non_negative("max-seconds", 0, "time budget for training, evaluation excluded; 0 for none")},
+      {&S::patience, Option::integer("patience", 20, 0,
+                                     "stop after this many epochs with no better validation score; 0 never stops")},
+      {&S::batch_size, Option::integer("batch-size", 32, 1, "examples in a step")},
+      {&S::optimizer, "optimizer", {{"adam", UpdateRule::Adam}, {"sgd", UpdateRule::Sgd}}, "the update rule"},
+      {&S::lr, Option::positive("lr", 0.003, "learning rate")},
+      {&S::guide_lr,
+       Option::non_negative("guide-lr", 0, "learning rate of the guide and the baselines; 0 follows --lr")},
+      {&S::schedule,
+       "schedule",
+       {{"constant", Schedule::Constant}, {"cosine", Schedule::Cosine}},
+       "how the learning rate changes over the epochs or the time budget"},
+      {&S::average,
+       Option::share("average", 0.05,
+                     "score and keep an average of the weights over about this share of the steps so far")},
+      {&S::weight_decay, Option::non_negative("weight-decay", 0, "decoupled weight decay")},
+      {&S::clip,
+       Option::non_negative("clip", 0, "largest norm of the model's gradient and of the guide's; 0 for no limit")},
+      {&S::restarts,
+       Option::integer("restarts", 1, 1, "train this many times and keep the best, chosen without labels")},
+      {&S::init, Option::text("init", "a run whose weights and vocabulary to start from")},
+      {&S::init_assignments,
+       Option::text("init-assignments", "a run whose posteriors to imitate for the first epochs")},
+      {&S::init_epochs, Option::integer("init-epochs", 3, 1, "epochs of that imitation")},
+      {&S::frozen, "freeze", {{"none", false}, {"model", true}}, "model trains the guide alone"},
+      {&S::audit, Option::flag("audit", "measure the variance of the gradient after every epoch")},
+      {&S::checkpoint_seconds, Option::non_negative("checkpoint-seconds", 60, "longest time between checkpoints")}};
+  return table;
 }
 
-std::vector<Option> scoring_options() {
-  return {Option::choice("evaluator", {"auto", "exact", "importance", "refit", "ais", "bound"},
-                         "how log p(x) is found; auto is exact where affordable, else importance"),
-          Option::integer("eval-samples", 1000, 1, "samples per example in an importance estimate"),
-          Option::integer("valid-samples", 20, 1, "the same, for the validation after each epoch"),
-          Option::integer("ais-steps", 500, 1, "temperatures in annealed importance sampling"),
-          Option::integer("ais-chains", 16, 1, "its chains per example"),
-          Option::integer("refit-steps", 1000, 1, "steps to fit a guide to a frozen model"),
-          Option::flag("gaps", "split log p(x) - ELBO into its approximation and amortization gaps")};
+const OptionTable<CollapseSettings>& collapse_table() {
+  using S = CollapseSettings;
+  static const OptionTable<S> table{
+      {&S::kl_annealing,
+       "kl-annealing",
+       {{"none", KlAnnealing::None}, {"linear", KlAnnealing::Linear}, {"cyclical", KlAnnealing::Cyclical}},
+       "how the weight of the KL term rises to 1"},
+      {&S::anneal_epochs,
+       Option::positive("anneal-epochs", 3, "length of the rise; a cycle holds the weight at 1 for as long again")},
+      {&S::autoencoder_epochs, Option::integer("autoencoder-epochs", 0, 0, "first epochs with no KL term")},
+      {&S::free_bits, Option::non_negative("free-bits", 0, "nats of KL in each latent dimension that cost nothing")},
+      {&S::encoder_updates,
+       Option::integer("encoder-updates", 0, 0, "extra steps of the guide alone after each joint step")},
+      {&S::encoder_epochs, Option::integer("encoder-epochs", 3, 1, "first epochs that have those steps")}};
+  return table;
 }
 
-std::vector<Option> machine_options() {
-  Option device{"device", "cpu", "where to compute", "cpu, cuda or cuda:N", [](const std::string& name) {
-                  return name == "cpu" || name == "cuda" ||
-                         (name.size() == 6 && name.starts_with("cuda:") && name.back() >= '0' && name.back() <= '9');
-                }};
-  return {Option::integer("seed", 0, 0, "of all random numbers"),
-          Option::integer("threads", 0, 0, "threads for each run; 0 shares out the cores"), std::move(device),
-          Option::choice("precision", {"float32", "float64", "bf16"},
-                         "bf16 speeds up the large products of LSTM training")};
+const OptionTable<ScoringSettings>& scoring_table() {
+  using S = ScoringSettings;
+  static const OptionTable<S> table{
+      {&S::evaluator,
+       "evaluator",
+       {{"auto", EvaluatorChoice::Auto},
+        {"exact", EvaluatorChoice::Exact},
+        {"importance", EvaluatorChoice::Importance},
+        {"refit", EvaluatorChoice::Refit},
+        {"ais", EvaluatorChoice::Ais},
+        {"bound", EvaluatorChoice::Bound}},
+       "how log p(x) is found; auto is exact where affordable, else importance"},
+      {&S::eval_samples, Option::integer("eval-samples", 1000, 1, "samples per example in an importance estimate")},
+      {&S::valid_samples, Option::integer("valid-samples", 20, 1, "the same, for the validation after each epoch")},
+      {&S::ais_steps, Option::integer("ais-steps", 500, 1, "temperatures in annealed importance sampling")},
+      {&S::ais_chains, Option::integer("ais-chains", 16, 1, "its chains per example")},
+      {&S::refit_steps, Option::integer("refit-steps", 1000, 1, "steps to fit a guide to a frozen model")},
+      {&S::gaps, Option::flag("gaps", "split log p(x) - ELBO into its approximation and amortization gaps")}};
+  return table;
+}
+
+const OptionTable<MachineSettings>& machine_table() {
+  using S = MachineSettings;
+  static const OptionTable<S> table{
+      {&S::seed, Option::integer("seed", 0, 0, "of all random numbers")},
+      {&S::threads, Option::integer("threads", 0, 0, "threads for each run; 0 shares out the cores")},
+      {&S::device, device_option()},
+      {&S::precision,
+       "precision",
+       {{"float32", Precision::Float32}, {"float64", Precision::Float64}, {"bf16", Precision::Bfloat16}},
+       "bf16 speeds up the large products of LSTM training"}};
+  return table;
+}
+
+}  // namespace
+
+RunSettings RunSettings::parse(const Options& options) {
+  RunSettings settings{source_table().parse(options),   reading_table().parse(options), training_table().parse(options),
+                       collapse_table().parse(options), scoring_table().parse(options), machine_table().parse(options)};
+  if (options.has("word-dropout")) settings.collapse.word_dropout = options.real("word-dropout");
+  if (options.has("dropout")) settings.collapse.unit_dropout = options.real("dropout");
+  if (options.has("samples")) settings.samples = options.integer("samples");
+  return settings;
+}
+
+std::vector<Option> source_options() { return source_table().options(); }
+std::vector<Option> reading_options() { return reading_table().options(); }
+std::vector<Option> training_options() { return training_table().options(); }
+std::vector<Option> collapse_options() { return collapse_table().options(); }
+std::vector<Option> scoring_options() { return scoring_table().options(); }
+std::vector<Option> machine_options() { return machine_table().options(); }
+
+const OptionTable<OutputSettings>& output_table() {
+  using S = OutputSettings;
+  static const OptionTable<S> table{{&S::out, Option::text("out", "")},
+                                    {&S::force, Option::flag("force", "replace --out if it exists")},
+                                    {&S::command, Option::text("command", "")}};
+  return table;
 }
 
 }  // namespace lvzoo

@@ -1,15 +1,116 @@
-// The options that belong to no one model or strategy.
+// The options that belong to no one model or strategy, and their parsed values. `--help` describes each.
 #pragma once
 
-#include <lvzoo/models/support/option_sets.h>
+#include <lvzoo/models/support/modality.h>
+#include <lvzoo/models/support/option_table.h>
+
+#include <optional>
 
 namespace lvzoo {
 
-std::vector<Option> source_options();   // which files
-std::vector<Option> reading_options();  // how a file becomes examples; a run passes these on to whatever reads for it
+// Which files.
+struct SourceSettings {
+  std::string data, valid, test;
+  double holdout;
+  std::optional<Modality> data_kind;  // the file decides if unset
+  int64_t min_count;
+  int64_t vocab_size;
+  bool no_eos;
+  int64_t max_length;
+};
+
+enum class TokenUnit { Word, Character };
+enum class Binarization { Threshold, Dynamic };
+
+// How a file becomes examples. A run passes these on to whatever reads data for it.
+struct ReadingSettings {
+  bool lowercase;
+  TokenUnit tokens;
+  std::string text_column, label_column;
+  Binarization binarize;
+};
+
+enum class UpdateRule { Adam, Sgd };
+enum class Schedule { Constant, Cosine };
+
+struct TrainingSettings {
+  int64_t epochs;
+  double max_seconds;
+  int64_t patience;
+  int64_t batch_size;
+  UpdateRule optimizer;
+  double lr, guide_lr;
+  Schedule schedule;
+  double average;
+  double weight_decay;
+  double clip;
+  int64_t restarts;
+  std::string init, init_assignments;
+  int64_t init_epochs;
+  bool frozen;
+  bool audit;
+  double checkpoint_seconds;
+};
+
+enum class KlAnnealing { None, Linear, Cyclical };
+
+// Remedies for an unused latent.
+struct CollapseSettings {
+  KlAnnealing kl_annealing;
+  double anneal_epochs;
+  int64_t autoencoder_epochs;
+  double free_bits;
+  int64_t encoder_updates, encoder_epochs;
+  // Declared by the models that have a decoder to drop from, and 0 for the rest.
+  double word_dropout, unit_dropout;
+};
+
+enum class EvaluatorChoice { Auto, Exact, Importance, Refit, Ais, Bound };
+
+struct ScoringSettings {
+  EvaluatorChoice evaluator;
+  int64_t eval_samples, valid_samples;
+  int64_t ais_steps, ais_chains;
+  int64_t refit_steps;
+  bool gaps;
+};
+
+enum class Precision { Float32, Float64, Bfloat16 };
+
+// The seed, and where and how to compute.
+struct MachineSettings {
+  int64_t seed;
+  int64_t threads;
+  std::string device;
+  Precision precision;
+};
+
+struct RunSettings {
+  SourceSettings source;
+  ReadingSettings reading;
+  TrainingSettings training;
+  CollapseSettings collapse;
+  ScoringSettings scoring;
+  MachineSettings machine;
+  std::optional<int64_t> samples;  // for each example in a step, if the strategy declares --samples
+
+  // Options that are not given take their defaults. A bad value throws an InputError.
+  static RunSettings parse(const Options& options);
+};
+
+std::vector<Option> source_options();
+std::vector<Option> reading_options();
 std::vector<Option> training_options();
-std::vector<Option> collapse_options();  // remedies for an unused latent
+std::vector<Option> collapse_options();
 std::vector<Option> scoring_options();
-std::vector<Option> machine_options();  // the seed, and where and how to compute
+std::vector<Option> machine_options();
+
+// What the commands that write a folder or a file have in common.
+struct OutputSettings {
+  std::string out;
+  bool force;
+  std::string command;  // the shell line, to be stored; the command line passes it
+};
+const OptionTable<OutputSettings>& output_table();
 
 }  // namespace lvzoo

@@ -2,6 +2,7 @@
 // methods.
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/export/torchscript.h>
@@ -124,8 +125,8 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
   add_attribute(module, "word_ids", ids);
   add_attribute(module, "end", run.model->data().end.value_or(-1));
   add_attribute(module, "unknown", run.vocabulary.unknown().value_or(-1));
-  add_attribute(module, "by_character", run.recipe.options.text("tokens") == "char");
-  add_attribute(module, "folding", folding(run.recipe.options.flag("lowercase")));
+  add_attribute(module, "by_character", run.settings->reading.tokens == TokenUnit::Character);
+  add_attribute(module, "folding", folding(run.settings->reading.lowercase));
 }
 
 }  // namespace

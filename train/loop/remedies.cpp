@@ -2,27 +2,25 @@
 
 namespace lvzoo {
 
-Remedies::Remedies(const Options& options)
-    : annealing_(options.text("kl-annealing")),
-      anneal_epochs_(options.real("anneal-epochs")),
-      autoencoder_epochs_(options.real("autoencoder-epochs")),
-      free_bits_(options.real("free-bits")),
-      encoder_updates_(options.integer("encoder-updates")),
-      encoder_epochs_(options.integer("encoder-epochs")),
-      word_dropout_(options.has("word-dropout") ? options.real("word-dropout") : 0),
-      unit_dropout_(options.has("dropout") ? options.real("dropout") : 0) {}
-
 double Remedies::kl_weight(double epochs) const {
-  if (epochs < autoencoder_epochs_) return 0;
-  if (annealing_ == "none") return 1;
-  const double rises = (epochs - autoencoder_epochs_) / anneal_epochs_;
-  return std::min(1.0, annealing_ == "cyclical" ? std::fmod(rises, 2) : rises);
+  const double since_autoencoder = epochs - static_cast<double>(settings_.autoencoder_epochs);
+  if (since_autoencoder < 0) return 0;
+  const double rises = since_autoencoder / settings_.anneal_epochs;
+  switch (settings_.kl_annealing) {
+    case KlAnnealing::None:
+      return 1;
+    case KlAnnealing::Linear:
+      return std::min(1.0, rises);
+    case KlAnnealing::Cyclical:
+      return std::min(1.0, std::fmod(rises, 2));
+  }
+  throw std::logic_error("unknown KL annealing");
 }
 
 Tensor Remedies::with_free_bits(const Objective& objective, const Step& step) const {
-  const Tensor kl = free_bits_ > 0 && objective.q ? analytic_kl(step.model, *objective.q) : Tensor();
+  const Tensor kl = settings_.free_bits > 0 && objective.q ? analytic_kl(step.model, *objective.q) : Tensor();
   if (!kl.defined()) return objective.surrogate;
-  return objective.surrogate - step.kl_weight * (free_bits_ - kl.mean(0)).relu().sum();
+  return objective.surrogate - step.kl_weight * (settings_.free_bits - kl.mean(0)).relu().sum();
 }
 
 }  // namespace lvzoo

@@ -2,32 +2,28 @@
 #pragma once
 
 #include <lvzoo/inference/strategy.h>
+#include <lvzoo/train/config/settings.h>
 
 namespace lvzoo {
 
 class Remedies {
  public:
-  explicit Remedies(const Options& options);
+  explicit Remedies(const CollapseSettings& settings) : settings_(settings) {}
 
   // After this many epochs, fractions included: 0 during an autoencoder warm start (Li et al. 2019), and then rising
   // once (Bowman et al. 2016) or in cycles (Fu et al. 2019).
   double kl_weight(double epochs) const;
   // Steps of the guide alone to take with each joint step (He et al. 2019).
-  int64_t encoder_updates(int64_t epoch) const { return epoch < encoder_epochs_ ? encoder_updates_ : 0; }
+  int64_t encoder_updates(int64_t epoch) const {
+    return epoch < settings_.encoder_epochs ? settings_.encoder_updates : 0;
+  }
   // For a decoder that declares --dropout and --word-dropout.
-  Dropout dropout(Random& random) const { return {word_dropout_, unit_dropout_, random.next()}; }
+  Dropout dropout(Random& random) const { return {settings_.word_dropout, settings_.unit_dropout, random.next()}; }
   // The surrogate with the batch's mean KL in each dimension counted as at least --free-bits (Kingma et al. 2016).
   Tensor with_free_bits(const Objective& objective, const Step& step) const;
 
  private:
-  std::string annealing_;
-  double anneal_epochs_;
-  double autoencoder_epochs_;
-  double free_bits_;
-  int64_t encoder_updates_;
-  int64_t encoder_epochs_;
-  double word_dropout_;
-  double unit_dropout_;
+  CollapseSettings settings_;
 };
 
 }  // namespace lvzoo

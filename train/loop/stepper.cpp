@@ -8,9 +8,8 @@
 namespace lvzoo {
 namespace {
 
-Optimizer::Settings settings_of(const Options& options) {
-  return {options.text("optimizer") == "adam", options.real("weight-decay"), options.real("clip"),
-          options.real("average")};
+Optimizer::Settings settings_of(const TrainingSettings& training) {
+  return {training.optimizer, training.weight_decay, training.clip, training.average};
 }
 
 NamedTensors trainable_model(const Run& run) {
@@ -35,14 +34,14 @@ void check_objective(const Objective& objective, const Batch& batch, bool has_pa
 Stepper::Stepper(const Run& run, const Cluster& cluster)
     : run_(run),
       cluster_(cluster),
-      remedies_(run.recipe.options),
+      remedies_(run.settings->collapse),
       guide_(run.recipe.uses_guide() ? run.guide.get() : nullptr),
-      model_rate_(run.recipe.options.real("lr")),
+      model_rate_(run.settings->training.lr),
       guide_rate_(run.recipe.guide_learning_rate()),
-      bfloat16_(run.recipe.options.text("precision") == "bf16"),
-      model_optimizer_(trainable_model(run), settings_of(run.recipe.options)),
+      bfloat16_(run.settings->machine.precision == Precision::Bfloat16),
+      model_optimizer_(trainable_model(run), settings_of(run.settings->training)),
       guide_optimizer_(guide_ != nullptr ? named_tensors(*guide_, "") : NamedTensors(),
-                       settings_of(run.recipe.options)),
+                       settings_of(run.settings->training)),
       baseline_optimizer_(named_tensors(*run.strategy, ""), {}) {}
 
 Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& position, Random& random) {
@@ -65,13 +64,13 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
   for (const auto& [optimizer, rate] : groups)
     std::ranges::copy(optimizer->parameters(), std::back_inserter(parameters));
 
-  Tensor figure;
+  Tensor value;
   for (int64_t pass = 0; pass < strategy.passes(); ++pass) {
     const Step step{*run_.model, guide_, part, random, position.index, pass, position.kl_weight};
     Objective objective = strategy.objective(step);
     check_objective(objective, part, !parameters.empty());
-    if (pass == 0) figure = objective.figure.sum(torch::kDouble);
-    if (idle) figure.zero_();
+    if (pass == 0) value = objective.figure.sum(torch::kDouble);
+    if (idle) value.zero_();
     if (!objective.statistics.empty()) {
       if (idle) std::ranges::for_each(objective.statistics, &Tensor::zero_);
       cluster_.sum(objective.statistics);
@@ -90,7 +89,7 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
       rest = rest.subspan(optimizer->parameters().size());
     }
   }
-  return figure;
+  return value;
 }
 
 void Stepper::swap_averages() {

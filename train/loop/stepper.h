@@ -15,10 +15,11 @@ class Stepper {
   struct Position {
     int64_t index = 0;
     double kl_weight = 1;
-    double rate = 1;  // the schedule's multiplier
+    double rate = 1;  // the schedule's multiplier on the learning rates
     bool guide_only = false;
   };
-  // Every rank passes the same batch and works on its own part. Returns the sum of that part's figures.
+  // Every rank passes the same batch and works on its own part. Returns the training objective, summed over
+  // that part.
   Tensor step(Strategy& strategy, const Batch& batch, const Position& position, Random& random);
 
   const Remedies& remedies() const { return remedies_; }

@@ -18,7 +18,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, restart, epoch, batch, step, total_
 Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
                  const Cluster& cluster)
     : run_(run),
-      options_(run.recipe.options),
+      settings_(run.settings->training),
+      uses_guide_(run.recipe.uses_guide()),
+      streams_(run.settings->machine.seed),
       splits_(splits),
       warm_start_(std::move(warm_start)),
       observer_(observer),
@@ -36,7 +38,7 @@ std::string Trainer::fit(const std::function<void()>& save) {
   };
   while (progress_.failure.empty()) {
     if (!reason_to_stop().empty()) {
-      if (progress_.restart + 1 >= options_.integer("restarts")) break;
+      if (progress_.restart + 1 >= settings_.restarts) break;
       restart();
       continue;
     }
@@ -54,23 +56,23 @@ std::string Trainer::fit(const std::function<void()>& save) {
 }
 
 std::string Trainer::reason_to_stop() const {
-  const int64_t patience = options_.integer("patience");
+  const int64_t patience = settings_.patience;
   if (progress_.batch > 0) return "";
   if (progress_.converged) return "converged";
   if (patience > 0 && progress_.stale_epochs >= patience) return "patience";
   if (out_of_time()) return "max-seconds";
-  return progress_.epoch >= options_.integer("epochs") ? "epochs" : "";
+  return progress_.epoch >= settings_.epochs ? "epochs" : "";
 }
 
 bool Trainer::out_of_time() const {
-  const double budget = options_.real("max-seconds") / options_.real("restarts");
+  const double budget = settings_.max_seconds / static_cast<double>(settings_.restarts);
   return budget > 0 && progress_.seconds >= budget * static_cast<double>(progress_.restart + 1);
 }
 
 double Trainer::budget_used(double epochs) const {
-  const double budget = options_.real("max-seconds") / options_.real("restarts");
+  const double budget = settings_.max_seconds / static_cast<double>(settings_.restarts);
   const double by_time = budget > 0 ? progress_.seconds / budget - static_cast<double>(progress_.restart) : 0;
-  return std::min(1.0, std::max(by_time, epochs / options_.real("epochs")));
+  return std::min(1.0, std::max(by_time, epochs / static_cast<double>(settings_.epochs)));
 }
 
 void Trainer::restart() {
@@ -91,8 +93,8 @@ void Trainer::restart() {
 void Trainer::plan_epoch() {
   // When one batch takes everything, as in batch EM, order does not matter and that batch is built only once.
   if (only_batch_) return;
-  const int64_t batch_size = options_.integer("batch-size");
-  Random order = run_.random("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
+  const int64_t batch_size = settings_.batch_size;
+  Random order = streams_.fork("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
   plan_ = splits_.train.epoch(batch_size, *run_.model, order);
   if (plan_.size() == 1 && !splits_.train.data().grey)
     only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
@@ -113,22 +115,24 @@ void Trainer::run_epoch(const std::function<void()>& save) {
     if (progress_.batch % stride != 0 && progress_.batch < batches) continue;
 
     // Every rank must take the same turn, so the leader's clock counts, and any rank's wish to pause.
-    std::array<double, 3> news{total(std::exchange(pending, {})).item<double>(),
-                               cluster_.leads() ? std::chrono::duration<double>(Clock::now() - last).count() : 0,
-                               observer_.should_pause() ? 1.0 : 0.0};
+    std::array<double, 3> message{total(std::exchange(pending, {})).item<double>(),
+                                  cluster_.leads() ? std::chrono::duration<double>(Clock::now() - last).count() : 0,
+                                  observer_.should_pause() ? 1.0 : 0.0};
     last = Clock::now();
-    cluster_.sum(news);
-    if (!std::isfinite(news[0])) throw Divergence("the loss is not finite");
-    progress_.figure_sum += news[0];
-    progress_.seconds += news[1];
+    cluster_.sum(message);
+    const auto [objective_sum, seconds, ranks_pausing] = message;
+    if (!std::isfinite(objective_sum)) throw Divergence("the loss is not finite");
+    progress_.figure_sum += objective_sum;
+    progress_.seconds += seconds;
     const double epochs =
         static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(batches);
-    observer_.progress((static_cast<double>(progress_.restart) + budget_used(epochs)) / options_.real("restarts"));
-    if (news[2] > 0 || seconds_since_saved() >= options_.real("checkpoint-seconds")) {
+    observer_.progress((static_cast<double>(progress_.restart) + budget_used(epochs)) /
+                       static_cast<double>(settings_.restarts));
+    if (ranks_pausing > 0 || seconds_since_saved() >= settings_.checkpoint_seconds) {
       save();
       last = Clock::now();
     }
-    if (news[2] > 0) {
+    if (ranks_pausing > 0) {
       cluster_.agree(0);  // no rank may leave before the checkpoint is written
       throw Paused(fmt::format("stopped after step {}, and saved a checkpoint", progress_.total_steps));
     }
@@ -141,12 +145,13 @@ Tensor Trainer::take_step() {
       static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(plan_.size());
   const Remedies& remedies = stepper_->remedies();
   Stepper::Position position{progress_.step, remedies.kl_weight(epochs)};
-  if (options_.text("schedule") == "cosine") position.rate = (1 + std::cos(std::numbers::pi * budget_used(epochs))) / 2;
+  if (settings_.schedule == Schedule::Cosine)
+    position.rate = (1 + std::cos(std::numbers::pi * budget_used(epochs))) / 2;
 
-  Random data = run_.random("data", progress_.total_steps);
-  Random noise = run_.random("step", progress_.total_steps).fork("rank", cluster_.rank());
+  Random data = streams_.fork("data", progress_.total_steps);
+  Random noise = streams_.fork("step", progress_.total_steps).fork("rank", cluster_.rank());
   const auto step_on = [&](const Rows& rows, Strategy& strategy) {
-    Random* resampling = options_.text("binarize") == "dynamic" ? &data : nullptr;
+    Random* resampling = run_.settings->reading.binarize == Binarization::Dynamic ? &data : nullptr;
     const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
     try {
       return stepper_->step(strategy, batch, position, noise);
@@ -158,14 +163,14 @@ Tensor Trainer::take_step() {
   };
   Tensor figure = step_on(plan_[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
   position.guide_only = true;
-  const int64_t extra = run_.recipe.uses_guide() && !warming_up() ? remedies.encoder_updates(progress_.epoch) : 0;
+  const int64_t extra = uses_guide_ && !warming_up() ? remedies.encoder_updates(progress_.epoch) : 0;
   for (int64_t update = 0; update < extra; ++update) step_on(plan_[data.next() % plan_.size()], *run_.strategy);
   return figure;
 }
 
 void Trainer::finish_epoch() {
   Progress& p = progress_;
-  const bool counts = !warming_up() || p.epoch + 1 >= options_.integer("epochs") || out_of_time();
+  const bool counts = !warming_up() || p.epoch + 1 >= settings_.epochs || out_of_time();
   const auto start = Clock::now();
   if (!warming_up()) run_.strategy->finish_epoch();
   p.seconds += cluster_.agree(std::chrono::duration<double>(Clock::now() - start).count());
@@ -177,7 +182,7 @@ void Trainer::finish_epoch() {
            {"step", p.step},
            {"seconds", p.seconds},
            {"train_objective", figure}};
-  if (options_.flag("audit")) row.update(gradient_variances(run_, splits_.train, p.step));
+  if (settings_.audit) row.update(gradient_variances(run_, splits_.train, p.step));
 
   stepper_->swap_averages();
   const NamedTensors weights = run_.weights();
@@ -188,7 +193,7 @@ void Trainer::finish_epoch() {
   ++p.epoch;
   // With no validation, a restart is judged by its last epoch, as training figures from different epochs do not
   // compare.
-  const bool last_of_restart = p.converged || p.epoch >= options_.integer("epochs") || out_of_time();
+  const bool last_of_restart = p.converged || p.epoch >= settings_.epochs || out_of_time();
   const bool improves = value < p.best || p.best == Progress::kNone;
   if (counts && (splits_.valid ? improves : p.restart == 0 || (last_of_restart && improves))) {
     p.best = std::min(value, Progress::kNone);
@@ -212,10 +217,10 @@ void Trainer::finish_epoch() {
 
 double Trainer::validate(Json& row) {
   constexpr int64_t kStandInSteps = 200;
-  if (run_.guide && !run_.recipe.uses_guide()) {
+  if (run_.guide && !uses_guide_) {
     fit_guide(run_, *run_.guide, endless_batches(run_, splits_.train),
-              std::min(kStandInSteps, options_.integer("refit-steps")),
-              run_.random("stand-in", progress_.total_epochs));
+              std::min(kStandInSteps, run_.settings->scoring.refit_steps),
+              streams_.fork("stand-in", progress_.total_epochs));
   }
   const Json score = validation_score(run_, *splits_.valid);
   for (const char* key : {"nll", "elbo", "kl"}) {
@@ -236,7 +241,7 @@ TensorFile Trainer::checkpoint() const { return {state(), {{"progress", Json(pro
 
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
   copy_tensors(checkpoint.tensors, state(), source);
-  blaming(source, [&] {
+  naming_file_in_errors(source, [&] {
     progress_ = Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()).get<Progress>();
   });
 }

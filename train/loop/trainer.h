@@ -60,12 +60,14 @@ class Trainer {
   double validate(Json& row);
   double budget_used(double epochs) const;
   bool out_of_time() const;
-  bool warming_up() const { return warm_start_ && progress_.epoch < options_.integer("init-epochs"); }
+  bool warming_up() const { return warm_start_ && progress_.epoch < settings_.init_epochs; }
   double seconds_since_saved() const { return std::chrono::duration<double>(Clock::now() - saved_).count(); }
   NamedTensors state() const;
 
   Run& run_;
-  const Options& options_;
+  const TrainingSettings& settings_;
+  const bool uses_guide_;
+  const Random streams_;  // every stream of training is forked from this one
   const Splits& splits_;
   std::shared_ptr<Strategy> warm_start_;
   Observer& observer_;

@@ -1,4 +1,5 @@
 #include <lvzoo/inference/strategies.h>
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/optimization/optimizer.h>
 
@@ -12,7 +13,7 @@ constexpr int64_t kBatchSize = 32;
 BatchSource endless_batches(const Run& run, const EncodedDataset& examples) {
   return [&run, &examples, plan = std::vector<Rows>()](Random& random) mutable {
     if (plan.empty()) plan = examples.epoch(kBatchSize, *run.model, random);
-    const bool dynamic = run.recipe.options.text("binarize") == "dynamic";
+    const bool dynamic = run.settings->reading.binarize == Binarization::Dynamic;
     Batch batch = examples.batch(plan.back(), run.model->tensor_options(), dynamic ? &random : nullptr);
     plan.pop_back();
     return batch;
@@ -44,7 +45,7 @@ Run with_refitted_guide(const Run& run, const EncodedDataset& examples) {
   Run refitted = run;
   refitted.guide = run.fresh_guide();
   refitted.strategy = strategies::proposal_fitter(*run.model);
-  fit_guide(run, *refitted.guide, endless_batches(run, examples), run.recipe.options.integer("refit-steps"),
+  fit_guide(run, *refitted.guide, endless_batches(run, examples), run.settings->scoring.refit_steps,
             run.random("refit"));
   return refitted;
 }

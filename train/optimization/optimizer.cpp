@@ -32,7 +32,7 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
     const kernels::AdamState& state = states_[i];
     const Tensor gradient = shrink.defined() ? gradients[i] * shrink : gradients[i];
 
-    if (settings_.adam) {
+    if (settings_.rule == UpdateRule::Adam) {
       kernels::adam_update(state, gradient, update);
       continue;
     }

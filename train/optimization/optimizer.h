@@ -2,6 +2,7 @@
 
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/model.h>
+#include <lvzoo/train/config/settings.h>
 
 namespace lvzoo {
 
@@ -11,7 +12,7 @@ namespace lvzoo {
 class Optimizer {
  public:
   struct Settings {
-    bool adam = true;
+    UpdateRule rule = UpdateRule::Adam;
     double weight_decay = 0;
     double clip = 0;
     double average = 0;

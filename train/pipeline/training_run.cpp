@@ -7,6 +7,7 @@
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/store/version.h>
 
@@ -50,7 +51,7 @@ TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const S
       run_(Run::build(recipe, splits.vocabulary, splits.shape)) {
   const Options& options = recipe.options;
   run_.image_width = splits.train.data().image_width;
-  config_ = RunConfig::of(run_, splits.hash, std::move(command));
+  config_ = config_of(run_, splits.hash, std::move(command));
   if (!options.text("init").empty() && options.integer("restarts") > 1) {
     throw InputError("--restarts draws new weights, so it cannot be combined with --init");
   }

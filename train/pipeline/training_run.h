@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/run/run.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/store/folder.h>
 

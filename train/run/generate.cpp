@@ -2,6 +2,7 @@
 #include <lvzoo/models/gaussian/gaussian_model.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/run/generate.h>
 
 namespace lvzoo {
@@ -19,7 +20,7 @@ Json readable(const Run& run, const Batch& batch) {
   if (!batch.is_text()) return to_json(batch.x.to(torch::kLong));
   const Tensor tokens = batch.x.cpu();
   const auto token = tokens.accessor<int64_t, 2>();
-  const std::string separator = run.recipe.options.text("tokens") == "char" ? "" : " ";
+  const std::string separator = run.settings->reading.tokens == TokenUnit::Character ? "" : " ";
   Json lines = Json::array();
   for (int64_t b = 0; b < batch.size(); ++b) {
     std::string line;

@@ -1,8 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/memory.h>
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/run/run.h>
-#include <lvzoo/train/store/folder.h>
-#include <lvzoo/train/store/tensors.h>
 
 #include <fmt/format.h>
 
@@ -11,15 +10,15 @@ namespace {
 
 template <typename Make>
 auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
-  const Options& options = run.recipe.options;
-  const torch::Device device(options.text("device"));
+  const MachineSettings& machine = run.settings->machine;
+  const torch::Device device(machine.device);
   if (device.is_cuda() && std::max<int>(0, device.index()) >= static_cast<int>(torch::cuda::device_count())) {
     throw InputError(
         fmt::format("--device {}: no such GPU; this needs a CUDA build of LibTorch, a driver and a GPU", device.str()));
   }
   decltype(make()) module;
   with_initial_seed(run.random(part, restart).next(), [&] { module = make(); });
-  module->to(device, options.text("precision") == "float64" ? torch::kDouble : torch::kFloat);
+  module->to(device, machine.precision == Precision::Float64 ? torch::kDouble : torch::kFloat);
   return module;
 }
 
@@ -28,24 +27,13 @@ auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
 Run Run::build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart) {
   Run run{std::move(recipe), std::move(vocabulary)};
   const Options& options = run.recipe.options;
+  run.settings = std::make_shared<RunSettings>(RunSettings::parse(options));
   run.model = placed(run, "model", restart, [&] { return run.recipe.model.make(shape, options); });
   if (run.recipe.uses_guide() || !run.model->exact_is_affordable()) run.guide = run.fresh_guide(restart);
   run.reset_strategy(shape, restart);
   double bytes = 0;
   for (const auto& [name, tensor] : run.weights()) bytes += static_cast<double>(tensor.nbytes());
   require_memory(12 * bytes, "training a model of this size");
-  return run;
-}
-
-Run Run::open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides) {
-  const RunConfig config = read_config(folder);
-  const Options options = config.options.with({{"device", "cpu"}}).with(overrides);
-  const Vocabulary vocabulary = read_vocabulary(folder, config);
-  const DataShape shape = DataShape::of(config.modality, config.size, vocabulary.end());
-  Run run = build(resolve(registry, config.model, config.inference, options), vocabulary, shape);
-  run.image_width = config.image_width;
-  const auto path = folder / kWeightsFile;
-  copy_tensors(read_tensors(path).tensors, run.weights(), path.string());
   return run;
 }
 

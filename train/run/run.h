@@ -7,6 +7,8 @@
 
 namespace lvzoo {
 
+struct RunSettings;
+
 // A model with what trains and scores it.
 struct Run {
   Recipe recipe;
@@ -16,6 +18,8 @@ struct Run {
   // The strategy's guide. A strategy that uses none gets a stand-in for scoring, unless exact scores are affordable.
   std::shared_ptr<Guide> guide;
   std::shared_ptr<Strategy> strategy;
+  // The recipe's general options as `build` parsed them, for lvzoo's own code.
+  std::shared_ptr<const RunSettings> settings;
 
   // With fresh weights. The model's depend only on the seed, the restart and the model's own options.
   static Run build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);

@@ -9,23 +9,25 @@ namespace {
 
 constexpr uint64_t kFixedSeed = 20'140'131;
 
-ReadOptions read_options(const Options& options) {
-  return {.lowercase = options.flag("lowercase"),
-          .characters = options.text("tokens") == "char",
-          .text_column = options.text("text-column"),
-          .label_column = options.text("label-column")};
+ReadOptions read_options(const ReadingSettings& settings, std::optional<Modality> modality) {
+  return {.modality = modality,
+          .lowercase = settings.lowercase,
+          .characters = settings.tokens == TokenUnit::Character,
+          .text_column = settings.text_column,
+          .label_column = settings.label_column};
 }
 
-Dataset read_like(const std::string& source, const Options& options, Modality modality, int64_t width, Split split) {
-  ReadOptions reading = read_options(options);
-  reading.modality = modality;
-  if (modality == Modality::Bits) reading.width = width;
+Dataset read_like(const std::string& source, const ReadingSettings& settings, Modality modality, int64_t width,
+                  Split split) {
+  ReadOptions reading = read_options(settings, modality);
+  if (!is_sequence(modality)) reading.width = width;
   return read_dataset(source, reading, split);
 }
 
 // Held-out images are binarized once, so that every run is scored on the same bits.
-EncodedDataset held_out(Dataset data, const Options& options, const Vocabulary& vocabulary, Observer& observer) {
-  if (options.text("binarize") == "dynamic") binarize_once(data);
+EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Vocabulary& vocabulary,
+                        Observer& observer) {
+  if (settings.binarize == Binarization::Dynamic) binarize_once(data);
   EncodedDataset examples(std::move(data), vocabulary);
   if (examples.unknown_tokens() > 0) {
     observer.note(fmt::format("{}: {} of {} tokens are unknown words, read as <unk>", examples.data().name,
@@ -52,7 +54,7 @@ std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer)
 }
 
 void leave_out_long(Dataset& data, int64_t max_length, Observer& observer) {
-  if (data.modality != Modality::Text || max_length == 0) return;
+  if (!is_sequence(data.modality) || max_length == 0) return;
   Rows kept;
   for (int64_t row = 0; row < data.size(); ++row) {
     if (data.length(row) <= max_length) kept.push_back(row);
@@ -74,36 +76,36 @@ void binarize_once(Dataset& data) {
 }
 
 Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
-  ReadOptions reading = read_options(recipe.options);
-  const std::string& kind = recipe.options.text("data-kind");
-  if (kind != "auto") reading.modality = kind == "bits" ? Modality::Bits : Modality::Text;
-  if (vocabulary) reading.modality = vocabulary->size() == 0 ? Modality::Bits : Modality::Text;
-  if (recipe.model.modalities.size() == 1) reading.modality = recipe.model.modalities.front();
-  return make_splits(read_dataset(required(recipe.options, "data"), reading), recipe, vocabulary, observer);
+  const RunSettings settings = RunSettings::parse(recipe.options);
+  std::vector<Modality> possible = recipe.model.modalities;
+  if (vocabulary && possible.size() > 1) {
+    std::erase_if(possible, [&](Modality modality) { return has_vocabulary(modality) == vocabulary->words().empty(); });
+  }
+  const ReadOptions reading =
+      read_options(settings.reading, possible.size() == 1 ? possible.front() : settings.source.data_kind);
+  return make_splits(read_dataset(required(recipe.options, "data"), reading), settings, vocabulary, observer);
 }
 
-Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocabulary>& vocabulary,
+Splits make_splits(Dataset data, const RunSettings& settings, const std::optional<Vocabulary>& vocabulary,
                    Observer& observer) {
-  const Options& options = recipe.options;
-  const auto read_split = [&](const std::string& option, Split split) -> std::optional<Dataset> {
-    const std::string& source =
-        options.text(options.text(option).empty() && is_built_in(options.text("data")) ? "data" : option);
-    if (source.empty()) return std::nullopt;
-    return read_like(source, options, data.modality, data.width, split);
+  const SourceSettings& source = settings.source;
+  const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
+    if (file.empty() && !is_built_in(source.data)) return std::nullopt;
+    return read_like(file.empty() ? source.data : file, settings.reading, data.modality, data.width, split);
   };
-  std::optional<Dataset> valid = read_split("valid", Split::Valid);
-  std::optional<Dataset> test = read_split("test", Split::Test);
-  if (!valid) valid = hold_out(data, options.real("holdout"), observer);
-  if (data.grey && options.text("binarize") == "threshold") {
+  std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
+  std::optional<Dataset> test = read_split(source.test, Split::Test);
+  if (!valid) valid = hold_out(data, source.holdout, observer);
+  if (data.grey && settings.reading.binarize == Binarization::Threshold) {
     observer.note(data.name + ": grey levels are thresholded at one half (see --binarize)");
   }
 
   Vocabulary words = vocabulary.value_or(Vocabulary());
-  if (!vocabulary && data.modality == Modality::Text) {
-    words = Vocabulary::fit(data, options.integer("min-count"), options.integer("vocab-size"), !options.flag("no-eos"));
+  if (!vocabulary && has_vocabulary(data.modality)) {
+    words = Vocabulary::fit(data, source.min_count, source.vocab_size, !source.no_eos);
   }
   // After the vocabulary is fixed, so that perplexities compare with those of models that train on every sentence.
-  leave_out_long(data, options.integer("max-length"), observer);
+  leave_out_long(data, source.max_length, observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   EncodedDataset train(std::move(data), words);
   Splits splits{words, train.shape(), std::move(train), std::nullopt, std::nullopt, std::move(hash)};
@@ -112,14 +114,16 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
                               splits.train.data().name, splits.train.unknown_tokens(), splits.train.tokens(),
                               words.size()));
   }
-  if (valid) splits.valid = held_out(std::move(*valid), options, words, observer);
-  if (test) splits.test = held_out(std::move(*test), options, words, observer);
+  if (valid) splits.valid = held_out(std::move(*valid), settings.reading, words, observer);
+  if (test) splits.test = held_out(std::move(*test), settings.reading, words, observer);
   return splits;
 }
 
-EncodedDataset load_held_out(const std::string& source, const Options& options, const DataShape& shape,
-                             const Vocabulary& vocabulary, Observer& observer) {
-  return held_out(read_like(source, options, shape.modality, shape.size, Split::Test), options, vocabulary, observer);
+EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer) {
+  const DataShape& shape = run.model->data();
+  const ReadingSettings& reading = run.settings->reading;
+  return held_out(read_like(source, reading, shape.modality, shape.size, Split::Test), reading, run.vocabulary,
+                  observer);
 }
 
 }  // namespace lvzoo

@@ -48,15 +48,11 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 
 }  // namespace
 
-RunConfig RunConfig::of(const Run& run, std::string data_hash, std::string command) {
-  Options options = run.recipe.options;
-  // A run may be resumed from any folder.
+Options with_absolute_paths(Options options) {
   for (const char* name : kInputOptions) {
     if (names_a_file(options, name)) options.set(name, fs::absolute(options.text(name)).lexically_normal().string());
   }
-  const DataShape& shape = run.model->data();
-  return {run.recipe.model.name, run.recipe.inference, options,           shape.modality, shape.size,
-          run.image_width,       std::move(data_hash), std::move(command)};
+  return options;
 }
 
 void write_config(const fs::path& folder, const RunConfig& config) {
@@ -82,7 +78,7 @@ RunConfig read_config(const fs::path& folder) {
     throw InputError(fmt::format("{} is not an lvzoo run: it has no {}", folder.string(), kConfigFile));
   const Json json = read_json(path);
   RunConfig config;
-  blaming(path, [&] {
+  naming_file_in_errors(path, [&] {
     const auto format = json.at("format_version").get<int64_t>();
     if (format > kFormatVersion) {
       throw InputError(
@@ -127,7 +123,7 @@ Vocabulary read_vocabulary(const fs::path& folder, const RunConfig& config) {
   Vocabulary vocabulary;
   if (!has_vocabulary(config.modality)) return vocabulary;
   const Json json = read_json(folder / kVocabularyFile);
-  blaming(folder / kVocabularyFile, [&] {
+  naming_file_in_errors(folder / kVocabularyFile, [&] {
     vocabulary = vocabulary_from_json(json);
     if (vocabulary.size() != config.size) {
       throw InputError(fmt::format("it has {} words, and the model has {}", vocabulary.size(), config.size));
@@ -143,7 +139,7 @@ void write_json(const fs::path& path, const Json& json) {
 std::vector<Json> read_metrics(const fs::path& folder) {
   std::vector<Json> rows;
   const std::string text = read_file(folder / kMetricsFile);
-  blaming(folder / kMetricsFile, [&] {
+  naming_file_in_errors(folder / kMetricsFile, [&] {
     for (const std::string& line : split(text, '\n')) {
       if (!line.empty()) rows.push_back(Json::parse(line));
     }
@@ -151,7 +147,7 @@ std::vector<Json> read_metrics(const fs::path& folder) {
   return rows;
 }
 
-void blaming(const fs::path& path, const std::function<void()>& read) {
+void naming_file_in_errors(const fs::path& path, const std::function<void()>& read) {
   try {
     read();
   } catch (const InputError& error) {

@@ -1,7 +1,8 @@
 // The files of a run's folder. docs/runs.md describes them.
 #pragma once
 
-#include <lvzoo/train/run/run.h>
+#include <lvzoo/models/support/options.h>
+#include <lvzoo/train/data/vocabulary.h>
 #include <lvzoo/train/store/files.h>
 
 namespace lvzoo {
@@ -26,9 +27,10 @@ struct RunConfig {
   int64_t image_width = 0;
   std::string data_hash;
   std::string command;
-
-  static RunConfig of(const Run& run, std::string data_hash, std::string command);
 };
+
+// The same options with every input file named absolutely, so that a run can be resumed from any folder.
+Options with_absolute_paths(Options options);
 
 void write_config(const std::filesystem::path& folder, const RunConfig& config);
 RunConfig read_config(const std::filesystem::path& folder);
@@ -43,7 +45,7 @@ void write_json(const std::filesystem::path& path, const Json& json);
 std::vector<Json> read_metrics(const std::filesystem::path& folder);
 
 // Runs `read`, and turns whatever it finds wrong with the JSON of a file into an InputError that names the file.
-void blaming(const std::filesystem::path& path, const std::function<void()>& read);
+void naming_file_in_errors(const std::filesystem::path& path, const std::function<void()>& read);
 
 // Throws an InputError unless `folder` may be written afresh: it is absent or empty, or else `force` is set and it is
 // a run or a comparison that holds none of the files that `options` name.

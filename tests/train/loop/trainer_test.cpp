@@ -182,7 +182,7 @@ TEST_CASE("a q equal to the prior is reported as collapsed") {
 }
 
 TEST_CASE("the remedies follow their schedules, and free bits put a floor under the KL term") {
-  const auto remedies = [](const Options& options) { return Remedies(completed(options, collapse_options())); };
+  const auto remedies = [](const Options& options) { return Remedies(RunSettings::parse(options).collapse); };
   CHECK(remedies({}).kl_weight(0) == 1);
   const Remedies cycles = remedies({{"kl-annealing", "cyclical"}, {"anneal-epochs", "2"}, {"autoencoder-epochs", "1"}});
   for (const auto& [epochs, weight] : std::map<double, double>{{0.5, 0}, {2, 0.5}, {4, 1}, {5.5, 0.25}})

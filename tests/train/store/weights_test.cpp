@@ -1,5 +1,6 @@
 // The trained runs in weights/. The known scores were recorded when the runs were trained.
 #include <lvzoo/train/export/torchscript.h>
+#include <lvzoo/train/run/run.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <catch2/catch_test_macros.hpp>

@@ -1,0 +1,11 @@
+// Between a Run and the files of its folder. Run::open is the other direction.
+#pragma once
+
+#include <lvzoo/train/run/run.h>
+#include <lvzoo/train/store/folder.h>
+
+namespace lvzoo {
+
+RunConfig config_of(const Run& run, std::string data_hash, std::string command);
+
+}  // namespace lvzoo
