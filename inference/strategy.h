@@ -77,6 +77,8 @@ struct StrategySpec {
   std::function<Options(const Model&, const Options&)> defaults;
   // Whether these options demand KL(q || prior) in closed form. A guide family that has none is then refused.
   std::function<bool(const Options&)> needs_analytic_kl = [](const Options&) { return false; };
+  // Whether `objective` follows Step::kl_weight, as draw_and_score does. If not, KL annealing is left off.
+  bool honours_kl_weight = true;
 };
 
 // Pieces of specs.

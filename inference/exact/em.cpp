@@ -215,7 +215,8 @@ StrategySpec em() {
             return "not implemented: the quadrature grid moves with the parameters, so an E-step cannot be held";
           },
           .uses_guide = no_guide,
-          .defaults = counting_defaults};
+          .defaults = counting_defaults,
+          .honours_kl_weight = false};
 }
 
 StrategySpec vb() {
@@ -230,7 +231,8 @@ StrategySpec vb() {
             return "Dirichlet priors are conjugate only to a model made wholly of probability tables";
           },
           .uses_guide = no_guide,
-          .defaults = counting_defaults};
+          .defaults = counting_defaults,
+          .honours_kl_weight = false};
 }
 
 }  // namespace lvzoo::strategies

@@ -36,7 +36,8 @@ StrategySpec exact() {
           .summary = "gradient of the exact marginal likelihood",
           .make = from_options<Exact>,
           .refusal = [](const Model& model, const Options&) { return model.why_intractable(); },
-          .uses_guide = no_guide};
+          .uses_guide = no_guide,
+          .honours_kl_weight = false};
 }
 
 StrategySpec enumerate() {

@@ -37,7 +37,8 @@ StrategySpec mean_field() {
           .options = {Option::integer("sweeps", 4, 1, "passes over the blocks at each step")},
           .make = from_options<MeanField>,
           .refusal = needs_blocks,
-          .uses_guide = no_guide};
+          .uses_guide = no_guide,
+          .honours_kl_weight = false};
 }
 
 }  // namespace lvzoo::strategies

@@ -70,7 +70,8 @@ StrategySpec gibbs() {
           .make = [](Model& model, const DataShape& data,
                      const Options& options) { return std::make_shared<Gibbs>(model, data, options); },
           .refusal = needs_blocks,
-          .uses_guide = no_guide};
+          .uses_guide = no_guide,
+          .honours_kl_weight = false};
 }
 
 }  // namespace lvzoo::strategies

@@ -118,6 +118,7 @@ class Comparison {
     limits_ = {{"epochs", "0"}, {"patience", "0"}};
     for (const std::string& name : names) {
       recipes.push_back(resolve(registry_, model, name, options_));
+      for (const std::string& warning : recipes.back().warnings) observer_.note("warning: " + warning);
       const Options usual = resolve(registry_, model, without_limits(name), options_).options;
       for (const char* limit : {"epochs", "patience"}) {
         limits_.set(limit, std::to_string(std::max(limits_.integer(limit), usual.integer(limit))));

@@ -19,6 +19,7 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
   }
   Recipe recipe = resolve(registry, model, options.text("inference"), options);
   require_applicable(options, {recipe}, {"model", "inference", "out", "force", "command", "config"});
+  for (const std::string& warning : recipe.warnings) observer.note("warning: " + warning);
   if (recipe.options.integer("threads") == 0) recipe.options.set("threads", std::to_string(cluster.cores()));
   required(options, "data");
   const fs::path folder = required(options, "out");

@@ -110,6 +110,11 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   if (settings.scoring.evaluator == EvaluatorChoice::Exact) {
     if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
   }
+  if (!recipe.strategy.honours_kl_weight &&
+      (settings.collapse.kl_annealing != KlAnnealing::None || settings.collapse.autoencoder_epochs > 0)) {
+    recipe.warnings.push_back(fmt::format(
+        "{} has no KL term to weight, so --kl-annealing and --autoencoder-epochs have no effect on it", entry));
+  }
   Refusal reason = why_not(recipe, *built, chosen);
   if (!has_analytic_kl(recipe, *built)) recipe.options.set("free-bits", "0");
   return {std::move(recipe), std::move(reason)};

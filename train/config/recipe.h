@@ -11,6 +11,7 @@ struct Recipe {
   std::string inference;  // the entry as typed, such as "vimco:samples=5"
   Options options;
   GuideFamilies guide_families = built_in_guide_families();
+  std::vector<std::string> warnings;  // about options that were given and have no effect
 
   bool uses_guide() const { return strategy.uses_guide(options); }
   bool frozen() const { return options.text("freeze") == "model"; }

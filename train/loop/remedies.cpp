@@ -3,6 +3,7 @@
 namespace lvzoo {
 
 double Remedies::kl_weight(double epochs) const {
+  if (!honours_kl_weight_) return 1;
   const double since_autoencoder = epochs - static_cast<double>(settings_.autoencoder_epochs);
   if (since_autoencoder < 0) return 0;
   const double rises = since_autoencoder / settings_.anneal_epochs;

@@ -8,7 +8,9 @@ namespace lvzoo {
 
 class Remedies {
  public:
-  explicit Remedies(const CollapseSettings& settings) : settings_(settings) {}
+  // The KL weight stays at 1 for a strategy that does not honour it.
+  explicit Remedies(const CollapseSettings& settings, bool honours_kl_weight = true)
+      : settings_(settings), honours_kl_weight_(honours_kl_weight) {}
 
   // After this many epochs, fractions included: 0 during an autoencoder warm start (Li et al. 2019), and then rising
   // once (Bowman et al. 2016) or in cycles (Fu et al. 2019).
@@ -24,6 +26,7 @@ class Remedies {
 
  private:
   CollapseSettings settings_;
+  bool honours_kl_weight_;
 };
 
 }  // namespace lvzoo

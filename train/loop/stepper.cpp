@@ -34,7 +34,7 @@ void check_objective(const Objective& objective, const Batch& batch, bool has_pa
 Stepper::Stepper(const Run& run, const Cluster& cluster)
     : run_(run),
       cluster_(cluster),
-      remedies_(run.settings->collapse),
+      remedies_(run.settings->collapse, run.recipe.strategy.honours_kl_weight),
       guide_(run.recipe.uses_guide() ? run.guide.get() : nullptr),
       model_rate_(run.settings->training.lr),
       guide_rate_(run.recipe.guide_learning_rate()),

@@ -142,6 +142,21 @@ TEST_CASE("early stopping keeps the best weights, and a time budget ends a run")
   CHECK(timed["train_seconds"].get<double>() >= 0.2);
 }
 
+TEST_CASE("KL annealing warns, and leaves patience alone, under a strategy with no KL term") {
+  for (const std::string strategy : {"exact", "em", "gibbs", "mean-field", "rloo"}) {
+    CAPTURE(strategy);
+    Library lvzoo;
+    const Json result = lvzoo.train("run",
+                                    "--model mixture --components 2 --patience 2 --lr 0.1 --epochs 20 --kl-annealing "
+                                    "linear --anneal-epochs 50 --inference " +
+                                        strategy + " --data " + lvzoo.write("a.txt", "a a\nb b\n") + " --valid " +
+                                        lvzoo.write("b.txt", "a b x\n"));
+    const bool has_kl_term = strategy == "rloo";
+    CHECK(result["stopped"] == (has_kl_term ? "epochs" : "patience"));
+    CHECK((lvzoo.notes().find("have no effect") == std::string::npos) == has_kl_term);
+  }
+}
+
 TEST_CASE("a frozen model stays as it is while its guide improves") {
   Library lvzoo;
   const Json start = lvzoo.train("start", "--model sbn --layers 5 --inference exact --data bars --epochs 5");
