@@ -1,5 +1,6 @@
 #include "tests/support/library.h"
 
+#include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo::testing {
@@ -51,7 +52,11 @@ void Library::import(const std::string& run, const Json& tables) {
   import_tables(known, write(run + ".json", tables.dump()), {{"out", path() / run}}, *this);
 }
 Json Library::tables(const std::string& run) const { return export_tables(known, path() / run); }
-std::vector<Json> Library::metrics(const std::string& run) const { return read_metrics(path() / run); }
+std::vector<Json> Library::metrics(const std::string& run) const {
+  std::vector<Json> rows;
+  for (const EpochRecord& record : read_metrics(path() / run)) rows.push_back(serialized(record));
+  return rows;
+}
 std::string Library::read(const std::string& name) const { return read_file(path() / name); }
 
 void Library::note(const std::string& message) {

@@ -1,5 +1,6 @@
 #include <lvzoo/train/cli/console.h>
 #include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/results/serialization.h>
 
 #include <fmt/format.h>
 #include <indicators/progress_bar.hpp>
@@ -48,13 +49,11 @@ void Console::progress(double done) {
 }
 
 void Console::epoch(const Json& row) {
-  std::string line = fmt::format("epoch {}", row["epoch"].get<int64_t>());
-  if (row["restart"] > 0) line = fmt::format("restart {}, {}", row["restart"].get<int64_t>(), line);
-  if (!bar_)
-    line +=
-        fmt::format("  {:.1f} s  objective {:.3f}", row["seconds"].get<double>(), row["train_objective"].get<double>());
-  if (row.value("valid_nll", Json()).is_number())
-    line += fmt::format("  valid nll {:.3f}", row["valid_nll"].get<double>());
+  const auto record = deserialized<EpochRecord>(row);
+  std::string line = fmt::format("epoch {}", record.epoch);
+  if (record.restart > 0) line = fmt::format("restart {}, {}", record.restart, line);
+  if (!bar_) line += fmt::format("  {:.1f} s  objective {:.3f}", record.seconds, record.train_objective);
+  if (std::isfinite(record.valid_nll.value_or(NAN))) line += fmt::format("  valid nll {:.3f}", *record.valid_nll);
   if (bar_) {
     bar_->set_option(indicators::option::PostfixText{line});
   } else {

@@ -6,12 +6,16 @@
 #include <lvzoo/train/commands/audit.h>
 #include <lvzoo/train/commands/bench.h>
 #include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/commands/compare.h>
 #include <lvzoo/train/commands/eval.h>
+#include <lvzoo/train/commands/sample.h>
+#include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <fmt/format.h>
@@ -23,7 +27,7 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
-Option force_option() { return Option::flag("force", "replace --out if it exists"); }
+Option force_option() { return *find_option(output_table().options(), "force"); }
 Option data_option() { return source_options().front(); }
 
 // The options of all models or all strategies, each with the names of those that take it.
@@ -81,7 +85,7 @@ Options with_command(const Invocation& call) {
 fs::path output_file(const Invocation& call) {
   const fs::path path = required(call.options, "out");
   if (fs::is_directory(path)) throw InputError(fmt::format("--out {} is a folder; name a file", path.string()));
-  if (fs::exists(path) && !completed(call.options, {force_option()}).flag("force")) {
+  if (fs::exists(path) && !output_table().parse(call.options).force) {
     throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", path.string()));
   }
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
@@ -89,7 +93,8 @@ fs::path output_file(const Invocation& call) {
 }
 
 // Runs training that Ctrl-C can pause.
-Json pausable(const std::string& to_continue, const std::function<Json(Observer&)>& work) {
+template <typename Work>
+auto pausable(const std::string& to_continue, const Work& work) {
   Console console(/*pausable=*/true);
   try {
     return work(console);
@@ -108,37 +113,38 @@ int finish_training(const Invocation& call, const fs::path& folder, const std::f
   return 0;
 }
 
-int run_compare(const Registry& registry, const Invocation& call) {
-  const Json results = pausable("run the same command again, without --force",
-                                [&](Observer& observer) { return compare(registry, with_command(call), observer); });
-  if (results.is_null()) return 0;
-  print(call, results,
-        fmt::format("{}\nReport: {}\n", comparison_table(results, TableFormat::Terminal),
-                    results["report"].get<std::string>()));
-  if (results["summary"].front()["seeds"] == 0) throw std::runtime_error("every run failed");
+int compare_command(const Registry& registry, const Invocation& call) {
+  const auto comparison = pausable("run the same command again, without --force", [&](Observer& observer) {
+    return run_comparison(registry, with_command(call), observer);
+  });
+  if (!comparison) return 0;
+  print(call, serialized(*comparison),
+        fmt::format("{}\nReport: {}\n", comparison_table(*comparison, TableFormat::Terminal), comparison->report));
+  if (comparison->summary.front().seeds == 0) throw std::runtime_error("every run failed");
   return 0;
 }
 
-int run_audit(const Registry& registry, const Invocation& call) {
+int audit_command(const Registry& registry, const Invocation& call) {
   Options options = with_command(call);
-  const fs::path folder = options.has("out") ? options.text("out") : call.operands.front();
-  if (options.has("out") && fs::exists(folder / "audit.json") && !completed(options, {force_option()}).flag("force")) {
+  const OutputSettings output = output_table().parse(options);
+  const fs::path folder = output.out.empty() ? call.operands.front() : output.out;
+  if (!output.out.empty() && fs::exists(folder / "audit.json") && !output.force) {
     throw InputError(
         fmt::format("{} holds an audit; choose another --out, or replace it with --force", folder.string()));
   }
   options.erase("out");
   options.erase("force");
   Console console;
-  const Json result = audit(registry, call.operands.front(), options, console);
+  const AuditResult result = run_audit(registry, call.operands.front(), options, console);
   console.note("Report: " + (folder / "audit.html").string());
-  print(call, result, audit_table(result, TableFormat::Terminal));
+  print(call, serialized(result), audit_table(result, TableFormat::Terminal));
   fs::create_directories(folder);
-  write_json(folder / "audit.json", result);
+  write_json(folder / "audit.json", serialized(result));
   write_file(folder / "audit.html", audit_page(result));
   return 0;
 }
 
-int run_sample(const Registry& registry, const Invocation& call) {
+int sample_command(const Registry& registry, const Invocation& call) {
   Console console;
   const fs::path out = call.options.has("out") ? output_file(call) : fs::path();
   const Json result = sample(registry, call.operands.front(), call.options, console);
@@ -149,7 +155,7 @@ int run_sample(const Registry& registry, const Invocation& call) {
   } else if (result.contains("width")) {
     const int64_t columns =
         call.options.has("interpolate") ? std::ssize(samples) : std::llround(std::ceil(std::sqrt(samples.size())));
-    write_file(out, images_png(images_figure("", samples, result["width"], columns)));
+    write_file(out, images_png(as_images(samples.get<Figure::Matrix>(), result["width"], columns)));
   } else {
     throw InputError("this model writes text, which makes no picture; leave out --out, or name a .txt file");
   }
@@ -161,7 +167,7 @@ std::vector<Option> export_options() {
           Option::choice("format", {"torchscript", "tables"}, "what to write"), force_option()};
 }
 
-int run_export(const Registry& registry, const Invocation& call) {
+int export_command(const Registry& registry, const Invocation& call) {
   const bool tables = completed(call.options, export_options()).text("format") == "tables";
   const fs::path out = output_file(call);
   if (tables) {
@@ -187,16 +193,16 @@ std::vector<Command> commands(const Registry& registry) {
        "lvzoo compare --model sbn --layers 10 --data digits --inference exact,rws,nvil --seeds 3 --out runs/first", "",
        training_groups(
            registry,
-           {entries, Option::text("out", "folder for the results; run again, it does only the runs that are missing"),
-            Option::integer("seeds", 3, 1, "runs of each strategy, from --seed upwards"),
-            Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data")}),
-       [&](const Invocation& call) { return run_compare(registry, call); }},
+           joined({{entries,
+                    Option::text("out", "folder for the results; run again, it does only the runs that are missing")},
+                   compare_table().options()})),
+       [&](const Invocation& call) { return compare_command(registry, call); }},
       {"train", "fit one model by one strategy",
        "lvzoo train --model hmm --states 12 --inference em --data sentences --out runs/hmm", "",
        training_groups(registry, {Option::text("inference", "a strategy, such as em or vimco:samples=5"),
                                   Option::text("out", "folder for the run")}),
        [&](const Invocation& call) {
-         return finish_training(call, call.options.has("out") ? call.options.text("out") : "",
+         return finish_training(call, output_table().parse(call.options).out,
                                 [&](Observer& observer) { return train(registry, with_command(call), observer); });
        }},
       {"resume",
@@ -230,7 +236,7 @@ std::vector<Command> commands(const Registry& registry) {
        {{"Main", joined({sample_options(),
                          {Option::text("out", "a file to write; FILE.png makes a picture"), force_option()}})},
         {"Machine", machine_options()}},
-       [&](const Invocation& call) { return run_sample(registry, call); }},
+       [&](const Invocation& call) { return sample_command(registry, call); }},
       {"audit",
        "measure the bias and variance of gradient estimators at a run's parameters",
        "lvzoo audit runs/first/rws/seed-0 --inference reinforce,nvil,gumbel-st --data digits",
@@ -243,13 +249,13 @@ std::vector<Command> commands(const Registry& registry) {
         {"Data (the run's own settings by default)", reading_options()},
         {"Guide", {*find_option(scoring_options(), "refit-steps")}},
         {"Machine", machine_options()}},
-       [&](const Invocation& call) { return run_audit(registry, call); }},
+       [&](const Invocation& call) { return audit_command(registry, call); }},
       {"export",
        "write a run as TorchScript, or its tables as JSON",
        "lvzoo export runs/hmm --out hmm.pt",
        "RUN",
        {{"Main", export_options()}},
-       [&](const Invocation& call) { return run_export(registry, call); }},
+       [&](const Invocation& call) { return export_command(registry, call); }},
       {"import",
        "make a run from known tables",
        "lvzoo import tables.json --out runs/known",

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <lvzoo/train/run/encoded_dataset.h>
-#include <lvzoo/train/run/run.h>
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/results/audit.h>
 
 namespace lvzoo {
 
 // The options of `audit` that are its own.
 std::vector<Option> audit_options();
 
-// {model_variance, guide_variance} of the run's own strategy at this step of training, which it leaves undisturbed.
-Json gradient_variances(const Run& run, const EncodedDataset& examples, int64_t step);
+// What `audit` serializes.
+AuditResult run_audit(const Registry& registry, const std::filesystem::path& run, const Options& given,
+                      Observer& observer);
 
 }  // namespace lvzoo

@@ -74,7 +74,7 @@ Json measure(const Registry& registry, const Workload& workload, const Options& 
       make_splits(read_workload(workload, recipe, required(given, "data-dir")), settings, std::nullopt, laps);
   Run run = Run::build(recipe, splits.vocabulary, splits.shape);
   if (workload.evaluates) {
-    const Evaluator evaluator(run, splits.train, "auto", settings.scoring.eval_samples);
+    const Evaluator evaluator(run, splits.train, EvaluatorChoice::Auto, settings.scoring.eval_samples);
     Random random = run.random("score");
     for (int64_t pass = 0; pass < kPasses; ++pass) {
       for (const Rows& rows : evaluator.plan()) evaluator.estimate(rows, /*with_q=*/true, random).log_prob.cpu();

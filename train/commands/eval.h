@@ -4,8 +4,7 @@
 
 namespace lvzoo {
 
-// The options that belong to `eval` alone, and to `sample` alone.
+// The options of `eval` that are its own.
 std::vector<Option> eval_options();
-std::vector<Option> sample_options();
 
 }  // namespace lvzoo

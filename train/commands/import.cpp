@@ -1,4 +1,3 @@
-// The commands `import` and `export --format tables`.
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/config/settings.h>
@@ -18,7 +17,7 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
   const ModelSpec& spec = registry.model(tables.at("model").get<std::string>());
   if (!spec.read_tables) throw InputError(fmt::format("{} cannot be made from tables", spec.name));
   const bool text =
-      spec.modalities.front() == Modality::Text && (spec.modalities.size() == 1 || tables.contains("vocabulary"));
+      has_vocabulary(spec.modalities.front()) && (spec.modalities.size() == 1 || tables.contains("vocabulary"));
   const int64_t words = text ? vocabulary_from_json(tables).size() : 0;
   const ImportedTables imported = spec.read_tables(tables, words);
   if (!spec.emits_end) {
@@ -48,40 +47,23 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
 
 }  // namespace
 
-Json export_tables(const Registry& registry, const std::filesystem::path& run) {
-  const torch::NoGradGuard no_gradient;
-  const Run opened = Run::open(registry, run, {{"precision", "float64"}});
-  const std::optional<Json> tables = opened.model->tables();
-  if (!tables)
-    throw InputError(fmt::format("{} has no tables; export it as TorchScript instead", opened.recipe.model.name));
-  Json all{{"model", opened.recipe.model.name}};
-  if (opened.vocabulary.size() > 0) all.update(vocabulary_json(opened.vocabulary));
-  if (!opened.recipe.model.emits_end) {
-    if (const auto end = opened.vocabulary.end()) all["vocabulary"].erase(*end);
-    all.erase("eos");
-  }
-  all.update(*tables);
-  return all;
-}
-
 Json import_tables(const Registry& registry, const std::filesystem::path& tables, const Options& given,
                    Observer& observer) {
-  const Options options =
-      Options{{"force", "false"}, {"command", ""}, {"tables", std::filesystem::absolute(tables).string()}}.with(given);
+  const Options options = given.with({{"tables", std::filesystem::absolute(tables).string()}});
+  const OutputSettings output = output_table().parse(options);
   const std::filesystem::path folder = required(options, "out");
-  require_writable(folder, options.flag("force"), options);
+  require_writable(folder, output.force, options);
   const Json json = read_json(tables);
   Run run;
   naming_file_in_errors(tables, [&] { run = run_from(registry, json, options); });
   if (run.guide) {
     observer.note("exact scores are not affordable for this model, so a guide is being fitted to its samples");
     use_threads(0);
-    fit_guide(run, *run.guide, simulated_batches(run), run.recipe.options.integer("refit-steps"),
-              run.random("stand-in"));
+    fit_guide(run, *run.guide, simulated_batches(run), run.settings->scoring.refit_steps, run.random("stand-in"));
   }
 
-  const auto lock = claim_folder(folder, options.flag("force"), options);
-  write_config(folder, config_of(run, "", options.text("command")));
+  const auto lock = claim_folder(folder, output.force, options);
+  write_config(folder, config_of(run, "", output.command));
   write_vocabulary(folder, run.vocabulary);
   write_tensors(folder / kWeightsFile, {run.weights()});
   Json result{{"model", run.recipe.model.name},

@@ -1,4 +1,3 @@
-// The command `list`.
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/config/recipe.h>
 

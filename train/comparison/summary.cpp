@@ -1,46 +1,33 @@
 #include <lvzoo/inference/diagnostics/interval.h>
 #include <lvzoo/train/comparison/summary.h>
-#include <lvzoo/train/loop/trainer.h>
-#include <lvzoo/train/scoring/score.h>
-
-#include <fmt/format.h>
 
 namespace lvzoo {
 namespace {
 
-bool succeeded(const Json& result) { return result.at("status") == "ok"; }
-
-std::string first_scored(const Json& result, std::initializer_list<const char*> splits) {
-  for (const char* split : splits) {
-    if (result.contains(split) && result[split].is_object()) return split;
-  }
-  return "valid";
+Criterion criterion_of(const Candidate& candidate) {
+  return candidate.recipe.frozen() ? Criterion::NegativeElbo : Criterion::Nll;
 }
 
-// One figure of every run that succeeded; NaN where a run lacks it.
-std::vector<double> column(const Candidate& candidate, const std::string& pointer) {
+int64_t failures(const Candidate& candidate) { return std::ranges::count(candidate.results, false, &RunResult::ok); }
+
+// Over the runs that finished.
+Interval over_seeds(const Candidate& candidate, const std::function<std::optional<double>(const RunResult&)>& measure) {
   std::vector<double> values;
-  for (const Json& result : candidate.results) {
-    if (!succeeded(result)) continue;
-    const Json value = result.value(Json::json_pointer(pointer), Json());
-    values.push_back(value.is_number() ? value.get<double>() : NAN);
+  for (const RunResult& result : candidate.results) {
+    if (result.ok) values.push_back(measure(result).value_or(NAN));
   }
-  return values;
+  return mean_interval(values);
 }
 
-int64_t failures(const Candidate& candidate) {
-  return std::ssize(candidate.results) - std::ranges::count_if(candidate.results, succeeded);
+// Infinite if every run failed.
+double validation_mean(const Candidate& candidate) {
+  const double mean = over_seeds(candidate, [&](const RunResult& result) {
+                        return value_of(criterion_of(candidate), result.on(result.selection_split()).value());
+                      }).mean;
+  return std::isnan(mean) ? INFINITY : mean;
 }
 
 }  // namespace
-
-double Candidate::validation_mean() const {
-  std::vector<double> values;
-  for (const Json& result : results) {
-    if (succeeded(result)) values.push_back(criterion(result[first_scored(result, {"valid", "train"})], recipe));
-  }
-  return values.empty() ? INFINITY : mean_interval(values).mean;
-}
 
 std::vector<Candidate> ranked(const std::vector<std::vector<Candidate>>& entries) {
   std::vector<Candidate> ranking;
@@ -48,49 +35,52 @@ std::vector<Candidate> ranked(const std::vector<std::vector<Candidate>>& entries
   for (const auto& candidates : entries) {
     // A rate at which some seeds diverge must not win on the strength of the survivors.
     ranking.push_back(std::ranges::min(candidates, {},
-                                       [](const Candidate& c) { return std::pair(failures(c), c.validation_mean()); }));
+                                       [](const Candidate& c) { return std::pair(failures(c), validation_mean(c)); }));
   }
-  std::ranges::stable_sort(ranking, {}, &Candidate::validation_mean);
+  std::ranges::stable_sort(ranking, {}, validation_mean);
   return ranking;
 }
 
-Json summarize(const std::vector<Candidate>& ranking) {
+std::vector<SummaryRow> summarize(const std::vector<Candidate>& ranking) {
   const Candidate& best = ranking.front();
-  const auto example = std::ranges::find_if(best.results, succeeded);
-  const std::string split =
-      example == best.results.end() ? "valid" : first_scored(*example, {"test", "valid", "train"});
-  const Json shown = example == best.results.end() ? Json::object() : (*example)[split];
+  const auto example = std::ranges::find(best.results, true, &RunResult::ok);
+  const SplitName split = example == best.results.end() ? SplitName::Valid : example->reported_split();
 
-  Json summary = Json::array();
+  std::vector<SummaryRow> summary;
   for (const Candidate& candidate : ranking) {
-    const auto mean = [&](const std::string& pointer) {
-      return finite_or_null(mean_interval(column(candidate, pointer)).mean);
+    const auto measured = [&](auto measure) {
+      return over_seeds(candidate, [&](const RunResult& result) { return result.on(split).value().*measure; });
     };
-    const Interval nll = mean_interval(column(candidate, "/" + split + "/nll"));
     std::vector<double> differences;
     for (size_t seed = 0; seed < best.results.size() && &candidate != &best; ++seed) {
-      if (!succeeded(candidate.results[seed]) || !succeeded(best.results[seed])) continue;
-      differences.push_back(criterion(candidate.results[seed][split], best.recipe) -
-                            criterion(best.results[seed][split], best.recipe));
+      if (!candidate.results[seed].ok || !best.results[seed].ok) continue;
+      differences.push_back(value_of(criterion_of(best), candidate.results[seed].on(split).value()) -
+                            value_of(criterion_of(best), best.results[seed].on(split).value()));
     }
+    const Interval nll = measured(&Score::nll);
     const Interval difference = mean_interval(differences);
-    Json row{{"inference", candidate.recipe.inference},
-             {"split", split},
-             {"nll_mean", finite_or_null(nll.mean)},
-             {"nll_ci95", finite_or_null(nll.half_width)},
-             {"nll_kind", shown.value("nll_kind", Json())},
-             {"samples", shown.value("samples", Json())},
-             {"train_seconds", mean("/train_seconds")},
-             {"seeds", std::ssize(candidate.results) - failures(candidate)},
-             {"failed", failures(candidate)},
-             {"lr", candidate.recipe.options.real("lr")},
-             {"valid_nll_mean", mean("/valid/nll")}};
-    for (const std::string figure : {"elbo", "kl", "perplexity", "many_to_one"})
-      row[figure + "_mean"] = mean(fmt::format("/{}/{}", split, figure));
-    row["difference"] = finite_or_null(difference.mean);
-    row["difference_ci95"] = finite_or_null(difference.half_width);
-    row["tied_with_best"] =
-        std::isfinite(difference.half_width) ? Json(std::abs(difference.mean) <= difference.half_width) : Json();
+    SummaryRow row{
+        .inference = candidate.recipe.inference,
+        .split = split,
+        .nll_mean = nll.mean,
+        .nll_ci95 = nll.half_width,
+        .train_seconds = over_seeds(candidate, &RunResult::train_seconds).mean,
+        .seeds = std::ssize(candidate.results) - failures(candidate),
+        .failed = failures(candidate),
+        .lr = RunSettings::parse(candidate.recipe.options).training.lr,
+        .valid_nll_mean =
+            over_seeds(candidate, [](const RunResult& result) { return result.valid.value_or(Score()).nll; }).mean,
+        .elbo_mean = measured(&Score::elbo).mean,
+        .kl_mean = measured(&Score::kl).mean,
+        .perplexity_mean = measured(&Score::perplexity).mean,
+        .many_to_one_mean = measured(&Score::many_to_one).mean,
+        .difference = difference.mean,
+        .difference_ci95 = difference.half_width};
+    if (example != best.results.end()) {
+      row.nll_kind = example->on(split)->nll_kind;
+      row.samples = example->on(split)->samples;
+    }
+    if (std::isfinite(difference.half_width)) row.tied_with_best = std::abs(difference.mean) <= difference.half_width;
     summary.push_back(row);
   }
   return summary;

@@ -64,7 +64,7 @@ class SelfCheck {
     });
     require_close("forward", scores, native_scores);
     check_latent(batch, latent, seeded([&] { return infer(model_, batch, q.get(), noise).latent; }));
-    if (run_.vocabulary.size() > 0) check_text(batch);
+    if (has_vocabulary(model_.data().modality)) check_text(batch);
   }
 
  private:
@@ -97,9 +97,9 @@ class SelfCheck {
 
   void check_text(const Batch& batch) {
     const c10::IValue decoded = exported_.run_method("decode", batch.x, batch.lengths);
-    Json lines = Json::array();
+    std::vector<std::string> lines;
     for (const c10::IValue& line : decoded.toListRef()) lines.push_back(line.toStringRef());
-    if (lines != readable(run_, batch)) fail("decode", lines.dump());
+    if (lines != lines_of(run_, batch)) fail("decode", Json(lines).dump());
   }
 
   const Run& run_;

@@ -69,7 +69,7 @@ int64_t Cluster::cores() const {
   return std::clamp<int64_t>(share, 1, available_cores());
 }
 
-double Cluster::agree(double value) const {
+double Cluster::leaders_value(double value) const {
   std::array message{leads() ? value : 0};
   sum(message);
   return message.front();

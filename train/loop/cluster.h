@@ -24,7 +24,8 @@ class Cluster {
   void sum(std::vector<torch::Tensor>& tensors) const;
   void sum(std::span<double> values) const;
   // The leader's value. No rank returns before all have called.
-  double agree(double value) const;
+  double leaders_value(double value) const;
+  void wait_for_all() const { leaders_value(0); }
 
  private:
   int rank_ = 0;

@@ -1,7 +1,8 @@
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/commands/audit.h>
 #include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -10,10 +11,6 @@
 #include <numbers>
 
 namespace lvzoo {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, restart, epoch, batch, step, total_epochs, total_steps, seconds,
-                                   figure_sum, examples, last_figure, converged, restart_best, stale_epochs, best,
-                                   best_epoch, failure, curve)
 
 Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
                  const Cluster& cluster)
@@ -101,7 +98,7 @@ void Trainer::plan_epoch() {
 }
 
 void Trainer::run_epoch(const std::function<void()>& save) {
-  // Reading a figure back from a GPU waits for it, so there it is done only now and then.
+  // Reading a value back from a GPU waits for it, so there it is done only now and then.
   const int64_t stride = tensor_options_.device().is_cpu() ? 1 : 32;
   auto last = Clock::now();
   plan_epoch();
@@ -122,7 +119,7 @@ void Trainer::run_epoch(const std::function<void()>& save) {
     cluster_.sum(message);
     const auto [objective_sum, seconds, ranks_pausing] = message;
     if (!std::isfinite(objective_sum)) throw Divergence("the loss is not finite");
-    progress_.figure_sum += objective_sum;
+    progress_.objective_sum += objective_sum;
     progress_.seconds += seconds;
     const double epochs =
         static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(batches);
@@ -133,7 +130,7 @@ void Trainer::run_epoch(const std::function<void()>& save) {
       last = Clock::now();
     }
     if (ranks_pausing > 0) {
-      cluster_.agree(0);  // no rank may leave before the checkpoint is written
+      cluster_.wait_for_all();  // no rank may leave before the checkpoint is written
       throw Paused(fmt::format("stopped after step {}, and saved a checkpoint", progress_.total_steps));
     }
     if (out_of_time()) return;
@@ -161,11 +158,11 @@ Tensor Trainer::take_step() {
       throw std::runtime_error(fmt::format("rank {} at step {}: {}", cluster_.rank(), progress_.step, error.what()));
     }
   };
-  Tensor figure = step_on(plan_[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
+  Tensor objective = step_on(plan_[progress_.batch], warming_up() ? *warm_start_ : *run_.strategy);
   position.guide_only = true;
   const int64_t extra = uses_guide_ && !warming_up() ? remedies.encoder_updates(progress_.epoch) : 0;
   for (int64_t update = 0; update < extra; ++update) step_on(plan_[data.next() % plan_.size()], *run_.strategy);
-  return figure;
+  return objective;
 }
 
 void Trainer::finish_epoch() {
@@ -173,25 +170,21 @@ void Trainer::finish_epoch() {
   const bool counts = !warming_up() || p.epoch + 1 >= settings_.epochs || out_of_time();
   const auto start = Clock::now();
   if (!warming_up()) run_.strategy->finish_epoch();
-  p.seconds += cluster_.agree(std::chrono::duration<double>(Clock::now() - start).count());
+  p.seconds += cluster_.leaders_value(std::chrono::duration<double>(Clock::now() - start).count());
 
-  const double figure = p.figure_sum / static_cast<double>(p.examples);
-  p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_figure, figure);
-  Json row{{"restart", p.restart},
-           {"epoch", p.epoch + 1},
-           {"step", p.step},
-           {"seconds", p.seconds},
-           {"train_objective", figure}};
-  if (settings_.audit) row.update(gradient_variances(run_, splits_.train, p.step));
+  const double objective = p.objective_sum / static_cast<double>(p.examples);
+  p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_objective, objective);
+  EpochRecord record{p.restart, p.epoch + 1, p.step, p.seconds, objective};
+  if (settings_.audit) add_gradient_variances(run_, splits_.train, record);
 
   stepper_->swap_averages();
   const NamedTensors weights = run_.weights();
   for (const auto& [name, tensor] : weights) {
     if (std::isnan(tensor.sum().item<double>())) throw Divergence(fmt::format("'{}' is not finite", name));
   }
-  const double value = splits_.valid ? cluster_.agree(validate(row)) : -figure;
+  const double value = splits_.valid ? cluster_.leaders_value(validate(record)) : -objective;
   ++p.epoch;
-  // With no validation, a restart is judged by its last epoch, as training figures from different epochs do not
+  // With no validation, a restart is judged by its last epoch, as training objectives from different epochs do not
   // compare.
   const bool last_of_restart = p.converged || p.epoch >= settings_.epochs || out_of_time();
   const bool improves = value < p.best || p.best == Progress::kNone;
@@ -208,25 +201,25 @@ void Trainer::finish_epoch() {
     p.restart_best = std::min(p.restart_best, value);
   }
   ++p.total_epochs;
-  p.last_figure = figure;
+  p.last_objective = objective;
   p.batch = p.examples = 0;
-  p.figure_sum = 0;
-  p.curve.push_back(row);
-  observer_.epoch(row);
+  p.objective_sum = 0;
+  p.curve.push_back(record);
+  observer_.epoch(serialized(record));
 }
 
-double Trainer::validate(Json& row) {
+double Trainer::validate(EpochRecord& record) {
   constexpr int64_t kStandInSteps = 200;
   if (run_.guide && !uses_guide_) {
     fit_guide(run_, *run_.guide, endless_batches(run_, splits_.train),
               std::min(kStandInSteps, run_.settings->scoring.refit_steps),
               streams_.fork("stand-in", progress_.total_epochs));
   }
-  const Json score = validation_score(run_, *splits_.valid);
-  for (const char* key : {"nll", "elbo", "kl"}) {
-    if (score.contains(key)) row[std::string("valid_") + key] = score[key];
-  }
-  return criterion(score, run_.recipe);
+  const Score score = validation_score(run_, *splits_.valid);
+  record.valid_nll = score.nll;
+  record.valid_elbo = score.elbo;
+  record.valid_kl = score.kl;
+  return value_of(settings_.frozen ? Criterion::NegativeElbo : Criterion::Nll, score);
 }
 
 NamedTensors Trainer::state() const {
@@ -237,18 +230,13 @@ NamedTensors Trainer::state() const {
   return state;
 }
 
-TensorFile Trainer::checkpoint() const { return {state(), {{"progress", Json(progress_).dump()}}}; }
+TensorFile Trainer::checkpoint() const { return {state(), {{"progress", serialized(progress_).dump()}}}; }
 
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
   copy_tensors(checkpoint.tensors, state(), source);
   naming_file_in_errors(source, [&] {
-    progress_ = Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()).get<Progress>();
+    progress_ = deserialized<Progress>(Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()));
   });
-}
-
-double criterion(const Json& score, const Recipe& recipe) {
-  const Json value = score.is_object() ? score.value(recipe.frozen() ? "elbo" : "nll", Json()) : Json();
-  return value.is_number() ? (recipe.frozen() ? -1 : 1) * value.get<double>() : INFINITY;
 }
 
 }  // namespace lvzoo

@@ -2,36 +2,13 @@
 #pragma once
 
 #include <lvzoo/train/loop/stepper.h>
+#include <lvzoo/train/results/training.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <chrono>
 
 namespace lvzoo {
-
-// Where training stands. With the tensors, this is all that a checkpoint holds, because every random stream is a
-// function of the seed and these counters.
-struct Progress {
-  static constexpr double kNone = std::numeric_limits<double>::max();
-
-  int64_t restart = 0;
-  int64_t epoch = 0;  // finished in this restart
-  int64_t batch = 0;  // finished in this epoch
-  int64_t step = 0;   // finished in this restart
-  int64_t total_epochs = 0;
-  int64_t total_steps = 0;
-  double seconds = 0;     // evaluation excluded
-  double figure_sum = 0;  // over this epoch's examples so far
-  int64_t examples = 0;
-  double last_figure = 0;
-  bool converged = false;
-  double restart_best = kNone;
-  int64_t stale_epochs = 0;
-  double best = kNone;  // the lowest validation criterion, over all restarts
-  int64_t best_epoch = 0;
-  std::string failure;
-  std::vector<Json> curve;
-};
 
 class Trainer {
  public:
@@ -57,7 +34,7 @@ class Trainer {
   void run_epoch(const std::function<void()>& save);
   Tensor take_step();
   void finish_epoch();
-  double validate(Json& row);
+  double validate(EpochRecord& record);
   double budget_used(double epochs) const;
   bool out_of_time() const;
   bool warming_up() const { return warm_start_ && progress_.epoch < settings_.init_epochs; }
@@ -80,9 +57,5 @@ class Trainer {
   NamedTensors best_weights_;
   Clock::time_point saved_ = Clock::now();
 };
-
-// What early stopping and rankings minimize: the score's nll or, when the model is frozen and so cannot change that,
-// its negative ELBO. Infinite where the score has none.
-double criterion(const Json& score, const Recipe& recipe);
 
 }  // namespace lvzoo

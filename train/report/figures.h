@@ -1,11 +1,11 @@
-// The figures that models describe in JSON (see pages.h), as panels.
 #pragma once
 
 #include <lvzoo/train/report/drawing/render.h>
+#include <lvzoo/train/results/figure.h>
 
 namespace lvzoo::report {
 
 // Leaves out figures with nothing to show.
-std::vector<Panel> figure_panels(const Json& figures);
+std::vector<Panel> figure_panels(const std::vector<Figure>& figures);
 
 }  // namespace lvzoo::report

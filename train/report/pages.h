@@ -1,42 +1,38 @@
-// Self-contained HTML pages and text tables, made from JSON alone. Nothing in this folder depends on LibTorch.
-//
-// Every page takes `command`, the shell line that reproduces it, and `data`, the name of the data. The other keys:
-//
-// curve    the rows of metrics.jsonl: {restart, epoch, step, seconds, train_objective, valid_nll, and optionally
-//          valid_elbo, valid_kl, model_variance, guide_variance}. Any figure may be null or absent.
-// figures  a list of {kind, title, caption, ...}, by kind:
-//   images     width, height, signed (weights about 0, or else levels from 0 to 1), values [image][pixel], columns
-//   words      groups: [{name, share, words: [text]}]
-//   heatmap    values [row][column] from 0 to 1, rows and columns (what each axis means)
-//   sentences  groups: [{name, lines: [text]}]
-//   parses     trees: [{words: [text], spans: [[start, end, symbol]]}], with `end` exclusive
-//   scatter    points: [[x, y]], labels: [text] or absent
-//   bars       values: [number], x and y (what each axis means)
+// Self-contained HTML pages and text tables. Nothing in this folder depends on LibTorch.
 #pragma once
 
-#include <lvzoo/train/store/files.h>
-
-#include <string>
+#include <lvzoo/train/results/audit.h>
+#include <lvzoo/train/results/comparison.h>
+#include <lvzoo/train/results/figure.h>
 
 namespace lvzoo {
 
-// {result: as in result.json, curve, figures, warnings: [text], true_nll: number or absent}
-std::string run_page(const Json& run);
+struct RunReport {
+  RunResult result;
+  std::string command;  // the shell line that reproduces the run
+  std::string data;
+  Curve curve;
+  std::vector<Figure> figures;
+  std::vector<std::string> warnings;
+};
 
-// {model, summary and runs: as in results.json, true_nll: number or absent, entries: [{inference, curves: [one curve
-// per seed], figures}]}
-std::string comparison_page(const Json& comparison);
+// What a comparison's page shows of one entry beside its summary row.
+struct EntryReport {
+  std::vector<Curve> curves;  // one for each finished seed
+  std::vector<Figure> figures;
+};
 
-// {model, estimators, false_alarm_rate, examples, repeats}, as `audit --json` prints them
-std::string audit_page(const Json& audit);
+std::string run_page(const RunReport& run);
+// `entries` is in the order of the summary.
+std::string comparison_page(const ComparisonResult& comparison, const std::vector<EntryReport>& entries);
+std::string audit_page(const AuditResult& audit);
 
 enum class TableFormat { Terminal, Markdown, Latex, Csv };
 
-// These take the same documents as the pages.
-std::string comparison_table(const Json& comparison, TableFormat format);
-std::string audit_table(const Json& audit, TableFormat format);
+std::string comparison_table(const ComparisonResult& comparison, TableFormat format);
+std::string audit_table(const AuditResult& audit, TableFormat format);
 
-// The bytes of a PNG file that shows an `images` figure as a grid.
-std::string images_png(const Json& figure);
+// The bytes of a PNG file that shows the images as a grid.
+std::string images_png(const Figure::Images& images);
 
 }  // namespace lvzoo

@@ -1,4 +1,4 @@
-#include <lvzoo/train/report/fields.h>
+#include <lvzoo/train/report/numbers.h>
 #include <lvzoo/train/report/plots.h>
 
 #include <fmt/ranges.h>
@@ -11,25 +11,13 @@ namespace {
 
 constexpr Style reference_style{muted_ink, 1.2, "4 4"};
 
-using Epochs = std::vector<const Json*>;
-
-std::map<double, Epochs> rows_by_restart(const Json& curve) {
-  std::map<double, Epochs> restarts;
-  for (const auto& row : list(curve)) restarts[number(row, "restart").value_or(0)].push_back(&row);
-  return restarts;
-}
-
-Epochs best_restart(const Json& curve) {
-  Epochs best;
-  double best_nll = HUGE_VAL;
-  for (const auto& [restart, rows] : rows_by_restart(curve)) {
+Curve best_restart(const Curve& curve) {
+  const auto lowest_nll = [](const Curve& restart) {
     double nll = HUGE_VAL;
-    for (const Json* row : rows) nll = std::min(nll, number(*row, "valid_nll").value_or(HUGE_VAL));
-    if (!best.empty() && nll >= best_nll) continue;
-    best = rows;
-    best_nll = nll;
-  }
-  return best;
+    for (const EpochRecord& record : restart) nll = std::min(nll, finite(record.valid_nll).value_or(HUGE_VAL));
+    return nll;
+  };
+  return curve.empty() ? curve : std::ranges::min(restarts_of(curve), {}, lowest_nll);
 }
 
 double median(std::vector<double> values) {
@@ -103,22 +91,22 @@ void place_label(Chart& chart, Point at, const std::string& name, const char* co
 struct Estimate {
   std::string name;
   Style style;
-  const Json* figures;
+  const GradientAudit* gradient;
 };
 
 std::optional<Panel> bias_variance_panel(std::vector<Estimate> estimates) {
   const bool relative = std::ranges::any_of(
-      estimates, [](const Estimate& estimate) { return number(*estimate.figures, "relative_bias").has_value(); });
-  const char* bias_key = relative ? "relative_bias" : "bias";
+      estimates, [](const Estimate& estimate) { return finite(estimate.gradient->relative_bias).has_value(); });
+  const auto bias = relative ? &GradientAudit::relative_bias : &GradientAudit::bias;
   std::erase_if(estimates, [&](const Estimate& estimate) {
-    return !number(*estimate.figures, "variance") || !number(*estimate.figures, bias_key);
+    return !finite(estimate.gradient->variance) || !finite(estimate.gradient->*bias);
   });
   if (estimates.empty()) return std::nullopt;
   std::vector<double> variances;
   std::vector<double> biases;
   for (const auto& estimate : estimates) {
-    variances.push_back(*number(*estimate.figures, "variance"));
-    biases.push_back(*number(*estimate.figures, bias_key));
+    variances.push_back(*finite(estimate.gradient->variance));
+    biases.push_back(*finite(estimate.gradient->*bias));
   }
   Chart chart(log_axis("variance per example", variances),
               log_axis(relative ? "bias / norm of the true gradient" : "bias", biases), 400);
@@ -126,7 +114,7 @@ std::optional<Panel> bias_variance_panel(std::vector<Estimate> estimates) {
   std::vector<Box> taken;
   for (size_t i = 0; i < estimates.size(); ++i) {
     const Point at = centres.emplace_back(chart.pixel({variances[i], biases[i]}));
-    chart.markers({at}, estimates[i].style, 5.5, flag(*estimates[i].figures, "biased"));
+    chart.markers({at}, estimates[i].style, 5.5, estimates[i].gradient->biased.value_or(false));
     taken.push_back({at.x - 7, at.y - 7, at.x + 7, at.y + 7});
   }
   for (size_t i = 0; i < estimates.size(); ++i) {
@@ -140,7 +128,7 @@ std::optional<Panel> bias_variance_panel(std::vector<Estimate> estimates) {
 }
 
 std::optional<Panel> cost_panel(std::vector<Estimate> estimates) {
-  const auto cost = [](const Estimate& estimate) { return number(*estimate.figures, "variance_seconds").value_or(-1); };
+  const auto cost = [](const Estimate& estimate) { return finite(estimate.gradient->variance_seconds).value_or(-1); };
   std::erase_if(estimates, [&](const Estimate& estimate) { return cost(estimate) < 0; });
   if (estimates.empty()) return std::nullopt;
   std::ranges::stable_sort(estimates, {}, cost);
@@ -153,7 +141,7 @@ std::optional<Panel> cost_panel(std::vector<Estimate> estimates) {
   Chart chart(log_axis("variance × seconds", costs), names, std::max(400.0, 58.0 + 20 * estimates.size()));
   for (size_t i = 0; i < estimates.size(); ++i) {
     chart.markers({chart.pixel({costs[i], static_cast<double>(i)})}, estimates[i].style, 5.5,
-                  field(*estimates[i].figures, "biased") != false);
+                  estimates[i].gradient->biased.value_or(true));
   }
   return Panel{.title = "Variance at equal time",
                .caption = "Lower is better: averaging gradients for one second leaves this much variance.",
@@ -162,25 +150,24 @@ std::optional<Panel> cost_panel(std::vector<Estimate> estimates) {
 
 }  // namespace
 
-std::vector<Json> restarts_of(const Json& curve) {
-  std::vector<Json> restarts;
-  for (const auto& [restart, rows] : rows_by_restart(curve)) {
-    restarts.push_back(Json::array());
-    for (const Json* row : rows) restarts.back().push_back(*row);
+std::vector<Curve> restarts_of(const Curve& curve) {
+  std::vector<Curve> restarts;
+  for (const EpochRecord& record : curve) {
+    if (restarts.empty() || restarts.back().back().restart != record.restart) restarts.emplace_back();
+    restarts.back().push_back(record);
   }
   return restarts;
 }
 
-Points mean_curve(const std::vector<const Json*>& curves, const char* x, const char* y) {
+Points mean_curve(const std::vector<Curve>& curves, TimeAxis x, const Measure& y) {
   std::map<double, std::vector<std::pair<size_t, Point>>> updates_by_epoch;
   size_t count = 0;
-  for (const Json* curve : curves) {
+  for (const Curve& curve : curves) {
     bool used = false;
-    for (const Json* row : best_restart(*curve)) {
-      const auto across = number(*row, x);
-      const auto up = number(*row, y);
-      if (!across || !up) continue;
-      updates_by_epoch[number(*row, "epoch").value_or(*across)].emplace_back(count, Point{*across, *up});
+    for (const EpochRecord& record : best_restart(curve)) {
+      const auto value = finite(y(record));
+      if (!value || !finite(record.seconds)) continue;
+      updates_by_epoch[record.epoch].emplace_back(count, Point{record.seconds, *value});
       used = true;
     }
     if (used) ++count;
@@ -192,7 +179,7 @@ Points mean_curve(const std::vector<const Json*>& curves, const char* x, const c
     if (latest.size() < count) continue;
     Point sum;
     for (const auto& [curve, point] : latest) sum = {sum.x + point.x / count, sum.y + point.y / count};
-    mean.push_back({std::string_view(x) == "epoch" ? epoch : sum.x, sum.y});
+    mean.push_back({x == TimeAxis::Epochs ? epoch : sum.x, sum.y});
   }
   return mean;
 }
@@ -251,10 +238,10 @@ std::optional<Panel> curve_panel(const CurvePlot& plot, std::vector<Series> seri
                .drawings = {chart}};
 }
 
-std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> true_nll) {
+std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std::optional<double> true_nll) {
   std::vector<double> means;
   for (const auto& row : summary) {
-    if (const auto mean = number(row, "nll_mean")) means.push_back(*mean);
+    if (const auto mean = finite(row.nll_mean)) means.push_back(*mean);
   }
   if (means.empty()) return {};
   const double threshold = outlier_threshold(means);
@@ -264,9 +251,9 @@ std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> 
   // One very wide interval is cut at the edge instead of setting the scale.
   const double longest_arm = std::max(high - low, 0.01 * std::abs(high));
   for (const auto& row : summary) {
-    const auto mean = number(row, "nll_mean");
+    const auto mean = finite(row.nll_mean);
     if (!mean || *mean > threshold) continue;
-    const double arm = std::min(number(row, "nll_ci95").value_or(0), longest_arm);
+    const double arm = std::min(finite(row.nll_ci95).value_or(0), longest_arm);
     low = std::min(low, *mean - arm);
     high = std::max(high, *mean + arm);
   }
@@ -286,10 +273,10 @@ std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> 
     Style style = series_style(strips.size());
     style.dashes = "none";
     if (true_nll) strip.line(strip.pixels({{*true_nll, 0}, {*true_nll, 1}}), reference_style);
-    if (const auto mean = number(row, "nll_mean"); mean && *mean > bare.high) {
+    if (const auto mean = finite(row.nll_mean); mean && *mean > bare.high) {
       strip.label({area.right, size.y / 2}, "off the scale →", {"end", muted_ink, 12});
     } else if (mean) {
-      const double arm = number(row, "nll_ci95").value_or(0);
+      const double arm = finite(row.nll_ci95).value_or(0);
       strip.curve(strip.pixels({{*mean - arm, 0.5}, {*mean + arm, 0.5}}), style);
       strip.markers({strip.pixel({*mean, 0.5})}, style, 4.5);
     }
@@ -299,12 +286,13 @@ std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> 
   return strips;
 }
 
-std::vector<Panel> estimator_panels(const Json& estimators, const char* part) {
+std::vector<Panel> estimator_panels(const std::vector<EstimatorAudit>& estimators,
+                                    std::optional<GradientAudit> EstimatorAudit::* part) {
   std::vector<Estimate> estimates;
   estimates.reserve(estimators.size());
   for (size_t i = 0; i < estimators.size(); ++i) {
-    estimates.push_back(
-        {shortened(text(estimators[i], "inference"), 30), series_style(i), &field(estimators[i], part)});
+    if (const auto& gradient = estimators[i].*part)
+      estimates.push_back({shortened(estimators[i].inference, 30), series_style(i), &*gradient});
   }
   std::vector<Panel> panels;
   if (auto panel = bias_variance_panel(estimates)) panels.push_back(std::move(*panel));

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <lvzoo/train/report/drawing/render.h>
+#include <lvzoo/train/results/audit.h>
+#include <lvzoo/train/results/comparison.h>
 
+#include <functional>
 #include <optional>
 
 namespace lvzoo::report {
@@ -13,12 +16,15 @@ struct Series {
   Points points;
 };
 
-// The rows of each restart in a curve.
-std::vector<Json> restarts_of(const Json& curve);
+// The records of each restart.
+std::vector<Curve> restarts_of(const Curve& curve);
+
+enum class TimeAxis { Epochs, Seconds };
+using Measure = std::function<std::optional<double>(const EpochRecord&)>;
 
 // `y` against `x`, averaged over the curves epoch by epoch. A curve that has stopped keeps its last values, so that
 // the mean does not jump. Of several restarts, the one with the best validation nll stands for its curve.
-Points mean_curve(const std::vector<const Json*>& curves, const char* x, const char* y);
+Points mean_curve(const std::vector<Curve>& curves, TimeAxis x, const Measure& y);
 
 // The range that shows where curves end, leaving out their steep start and any curve that ends far above the rest.
 std::pair<double, double> settled_range(const std::vector<Series>& series);
@@ -37,9 +43,10 @@ struct CurvePlot {
 std::optional<Panel> curve_panel(const CurvePlot& plot, std::vector<Series> series);
 
 // A strip with the mean and interval of each summary row, then one with their axis; none if no row has an nll.
-std::vector<Drawing> interval_strips(const Json& summary, std::optional<double> true_nll);
+std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std::optional<double> true_nll);
 
-// Bias against variance, and variance × seconds, for the gradient of `part`: "model" or "guide".
-std::vector<Panel> estimator_panels(const Json& estimators, const char* part);
+// Bias against variance, and variance × seconds, for the model's gradient or the guide's.
+std::vector<Panel> estimator_panels(const std::vector<EstimatorAudit>& estimators,
+                                    std::optional<GradientAudit> EstimatorAudit::* part);
 
 }  // namespace lvzoo::report

@@ -1,7 +1,6 @@
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/gaussian/gaussian_model.h>
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/run/generate.h>
 
@@ -16,12 +15,11 @@ const GaussianModel& continuous(const Run& run) {
 
 }  // namespace
 
-Json readable(const Run& run, const Batch& batch) {
-  if (!batch.is_text()) return to_json(batch.x.to(torch::kLong));
+std::vector<std::string> lines_of(const Run& run, const Batch& batch) {
   const Tensor tokens = batch.x.cpu();
   const auto token = tokens.accessor<int64_t, 2>();
   const std::string separator = run.settings->reading.tokens == TokenUnit::Character ? "" : " ";
-  Json lines = Json::array();
+  std::vector<std::string> lines;
   for (int64_t b = 0; b < batch.size(); ++b) {
     std::string line;
     const auto length = batch.lengths[b].item<int64_t>();
@@ -31,6 +29,12 @@ Json readable(const Run& run, const Batch& batch) {
     lines.push_back(line);
   }
   return lines;
+}
+
+std::vector<std::string> words_of(const Dataset& data, int64_t row) {
+  std::vector<std::string> words;
+  for (int64_t t = data.offsets[row]; t < data.offsets[row + 1]; ++t) words.push_back(data.words[data.tokens[t]]);
+  return words;
 }
 
 Tensor posterior_means(const Run& run, const Batch& batch, Random& random) {

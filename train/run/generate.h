@@ -5,8 +5,11 @@
 
 namespace lvzoo {
 
-// Each example as a line of text without its end symbol, or as a list of 0 and 1.
-Json readable(const Run& run, const Batch& batch);
+// Each sequence as a line of text, without its end symbol.
+std::vector<std::string> lines_of(const Run& run, const Batch& batch);
+
+// The words of an example as they stand in its file.
+std::vector<std::string> words_of(const Dataset& data, int64_t row);
 
 // Each example decoded from the mean of its posterior. Throws an InputError unless the latent is continuous.
 Batch reconstruct(const Run& run, const Batch& batch, Random& random, const SimulationSettings& settings);

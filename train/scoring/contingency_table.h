@@ -1,4 +1,4 @@
-// How well clusters agree with labels.
+// Counts of each pair of a cluster and a label, and the clustering scores that follow from them.
 #pragma once
 
 #include <cstdint>

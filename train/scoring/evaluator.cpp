@@ -4,24 +4,46 @@
 #include <lvzoo/train/scoring/evaluator.h>
 
 namespace lvzoo {
+namespace {
 
-Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, const std::string& method, int64_t samples)
-    : run_(run), examples_(examples), kind_(method), samples_(samples) {
+NllKind kind_for(EvaluatorChoice method, const Model& model) {
+  switch (method) {
+    case EvaluatorChoice::Auto:
+      return model.exact_is_affordable() ? NllKind::Exact : NllKind::Importance;
+    case EvaluatorChoice::Exact:
+      return NllKind::Exact;
+    case EvaluatorChoice::Importance:
+    case EvaluatorChoice::Refit:
+      return NllKind::Importance;
+    case EvaluatorChoice::Ais:
+      return NllKind::Ais;
+    case EvaluatorChoice::Bound:
+      return NllKind::Bound;
+  }
+  throw std::logic_error("unknown evaluator");
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples)
+    : run_(run), examples_(examples), kind_(kind_for(method, *run.model)), samples_(samples) {
   examples.require_room(*run.model, 1);
-  if (method == "auto") kind_ = run.model->exact_is_affordable() ? "exact" : "importance";
-  if (method == "refit") kind_ = "importance";
-  if (method == "refit" || (!run.guide && (kind_ == "importance" || kind_ == "bound")))
+  if (method == EvaluatorChoice::Refit || (!run.guide && (kind_ == NllKind::Importance || kind_ == NllKind::Bound)))
     run_ = with_refitted_guide(run, examples);
 }
 
 int64_t Evaluator::samples() const {
-  return kind_ == "exact" ? 0 : kind_ == "ais" ? run_.recipe.options.integer("ais-chains") : samples_;
+  return kind_ == NllKind::Exact ? 0 : kind_ == NllKind::Ais ? run_.settings->scoring.ais_chains : samples_;
 }
 
 std::vector<Rows> Evaluator::plan(int64_t begin, int64_t end) const {
   Rows rows(end - begin);
   std::iota(rows.begin(), rows.end(), begin);
-  return examples_.in_batches(std::move(rows), kind_ == "exact" ? 256 : kind_ == "ais" ? 32 : 64, *run_.model);
+  return examples_.in_batches(std::move(rows),
+                              kind_ == NllKind::Exact ? 256
+                              : kind_ == NllKind::Ais ? 32
+                                                      : 64,
+                              *run_.model);
 }
 
 Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& random) const {
@@ -29,7 +51,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
   const torch::NoGradGuard no_gradient;
   const Model& model = *run_.model;
   Estimate found{examples_.batch(rows, model.tensor_options())};
-  const bool from_q = kind_ == "importance" || kind_ == "bound";
+  const bool from_q = kind_ == NllKind::Importance || kind_ == NllKind::Bound;
   if (from_q || with_q) found.q = run_.proposal(found.batch, random);
   if (found.q) {
     found.under_q = importance_estimate(model, found.batch, *found.q,
@@ -39,17 +61,25 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
     }
   }
 
-  const Options& options = run_.recipe.options;
-  if (kind_ == "exact") found.log_prob = model.posterior(found.batch)->log_partition().to(torch::kDouble);
-  if (kind_ == "importance") found.log_prob = found.under_q.log_likelihood;
-  if (kind_ == "bound") found.log_prob = found.under_q.elbo;
-  if (kind_ == "ais")
-    found.log_prob = annealed_estimate(model, found.batch, {options.integer("ais-steps"), samples()}, random);
+  switch (kind_) {
+    case NllKind::Exact:
+      found.log_prob = model.posterior(found.batch)->log_partition().to(torch::kDouble);
+      break;
+    case NllKind::Importance:
+      found.log_prob = found.under_q.log_likelihood;
+      break;
+    case NllKind::Bound:
+      found.log_prob = found.under_q.elbo;
+      break;
+    case NllKind::Ais:
+      found.log_prob = annealed_estimate(model, found.batch, {run_.settings->scoring.ais_steps, samples()}, random);
+      break;
+  }
   return found;
 }
 
 Inferred Evaluator::infer(const Estimate& estimate, Random& random) const {
-  if (kind_ == "exact" || run_.model->exact_is_affordable())
+  if (kind_ == NllKind::Exact || run_.model->exact_is_affordable())
     return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
   const auto q = estimate.q ? estimate.q : run_.proposal(estimate.batch, random);
   return lvzoo::infer(*run_.model, estimate.batch, q.get(), random);

@@ -2,6 +2,8 @@
 
 #include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/results/score.h>
 #include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/run.h>
 
@@ -11,11 +13,10 @@ namespace lvzoo {
 // samples, whatever trained it.
 class Evaluator {
  public:
-  // `method` is a value of --evaluator. Where it needs a guide that the run lacks, one is fitted to `examples`.
-  Evaluator(const Run& run, const EncodedDataset& examples, const std::string& method, int64_t samples);
+  // Where the method needs a guide that the run lacks, one is fitted to `examples`.
+  Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples);
 
-  // exact, importance, ais or bound.
-  const std::string& kind() const { return kind_; }
+  NllKind kind() const { return kind_; }
   int64_t samples() const;  // per example; 0 if exact
   const Run& run() const { return run_; }
   // Batches that cover the examples from `begin` up to `end`, or all of them.
@@ -25,10 +26,10 @@ class Evaluator {
   struct Estimate {
     Batch batch;
     Tensor log_prob;                  // [B], in float64
-    std::shared_ptr<Distribution> q;  // if one was used or asked for
-    ImportanceEstimate under_q;       // likewise
+    std::shared_ptr<Distribution> q;  // null unless it was used or asked for
+    ImportanceEstimate under_q;       // undefined unless there is a q
   };
-  // `with_q` also asks for the figures under q where log p(x) does not need them.
+  // `with_q` also asks for the ELBO and the other estimates under q where log p(x) does not need them.
   Estimate estimate(const Rows& rows, bool with_q, Random& random) const;
   // From the exact posterior where that is affordable, and otherwise from q.
   Inferred infer(const Estimate& estimate, Random& random) const;
@@ -36,7 +37,7 @@ class Evaluator {
  private:
   Run run_;
   const EncodedDataset& examples_;
-  std::string kind_;
+  NllKind kind_;
   int64_t samples_;
 };
 

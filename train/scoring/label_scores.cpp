@@ -3,15 +3,35 @@
 namespace lvzoo {
 
 bool LabelScores::apply() const {
-  if (latent_.kind == LatentKind::Category) return !data_.labels.ids.empty();
-  return (latent_.kind == LatentKind::Chains || latent_.kind == LatentKind::Tree) && !data_.tags.ids.empty();
+  switch (latent_.kind) {
+    case LatentKind::Category:
+      return !data_.labels.ids.empty();
+    case LatentKind::Chains:
+    case LatentKind::Tree:
+      return !data_.tags.ids.empty();
+    case LatentKind::Bits:
+    case LatentKind::Gaussian:
+      break;
+  }
+  return false;
 }
 
 void LabelScores::add(const Rows& rows, const Tensor& latents) {
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    if (latent_.kind == LatentKind::Category) counts_.add(latents[i].item<int64_t>(), data_.labels.ids[rows[i]]);
-    if (latent_.kind == LatentKind::Chains) add_path(rows[i], latents[i]);
-    if (latent_.kind == LatentKind::Tree) add_tree(rows[i], latents[i]);
+    switch (latent_.kind) {
+      case LatentKind::Category:
+        counts_.add(latents[i].item<int64_t>(), data_.labels.ids[rows[i]]);
+        break;
+      case LatentKind::Chains:
+        add_path(rows[i], latents[i]);
+        break;
+      case LatentKind::Tree:
+        add_tree(rows[i], latents[i]);
+        break;
+      case LatentKind::Bits:
+      case LatentKind::Gaussian:
+        break;
+    }
   }
 }
 
@@ -42,14 +62,14 @@ void LabelScores::add_tree(int64_t row, const Tensor& spans) {
   for (const auto& [start, end] : data_.brackets[row]) brackets_true_ += informative(start, end) ? 1 : 0;
 }
 
-Json LabelScores::figures() const {
-  if (counts_.empty()) return Json::object();
-  Json figures{
-      {"many_to_one", counts_.many_to_one()}, {"one_to_one", counts_.one_to_one()}, {"v_measure", counts_.v_measure()}};
-  if (brackets_true_ > 0)
-    figures["bracket_f1"] =
-        2.0 * static_cast<double>(brackets_shared_) / static_cast<double>(brackets_found_ + brackets_true_);
-  return figures;
+void LabelScores::add_to(Score& score) const {
+  if (counts_.empty()) return;
+  score.many_to_one = counts_.many_to_one();
+  score.one_to_one = counts_.one_to_one();
+  score.v_measure = counts_.v_measure();
+  if (brackets_true_ == 0) return;
+  score.bracket_f1 =
+      2.0 * static_cast<double>(brackets_shared_) / static_cast<double>(brackets_found_ + brackets_true_);
 }
 
 }  // namespace lvzoo

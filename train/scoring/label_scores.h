@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lvzoo/train/results/score.h>
 #include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/scoring/contingency_table.h>
 
@@ -11,10 +12,11 @@ class LabelScores {
  public:
   LabelScores(const Dataset& data, LatentSpace latent) : data_(data), latent_(std::move(latent)) {}
 
+  // Whether the data has labels of the kind that this latent can be held against.
   bool apply() const;
   // `latents` is an Inferred::latent on the CPU.
   void add(const Rows& rows, const Tensor& latents);
-  Json figures() const;
+  void add_to(Score& score) const;
 
  private:
   void add_path(int64_t row, const Tensor& path);

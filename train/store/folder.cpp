@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/data/read.h>
+#include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/version.h>
 
@@ -136,15 +137,28 @@ void write_json(const fs::path& path, const Json& json) {
   write_file(path, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
-std::vector<Json> read_metrics(const fs::path& folder) {
-  std::vector<Json> rows;
+void write_metrics(const fs::path& folder, const Curve& curve) {
+  std::string lines;
+  for (const EpochRecord& record : curve) lines += serialized(record).dump() + "\n";
+  write_file(folder / kMetricsFile, lines);
+}
+
+Curve read_metrics(const fs::path& folder) {
+  Curve curve;
   const std::string text = read_file(folder / kMetricsFile);
   naming_file_in_errors(folder / kMetricsFile, [&] {
     for (const std::string& line : split(text, '\n')) {
-      if (!line.empty()) rows.push_back(Json::parse(line));
+      if (!line.empty()) curve.push_back(deserialized<EpochRecord>(Json::parse(line)));
     }
   });
-  return rows;
+  return curve;
+}
+
+RunResult read_result(const fs::path& folder) {
+  const Json json = read_json(folder / kResultFile);
+  RunResult result;
+  naming_file_in_errors(folder / kResultFile, [&] { result = deserialized<RunResult>(json); });
+  return result;
 }
 
 void naming_file_in_errors(const fs::path& path, const std::function<void()>& read) {

@@ -3,6 +3,7 @@
 
 #include <lvzoo/models/support/options.h>
 #include <lvzoo/train/data/vocabulary.h>
+#include <lvzoo/train/results/training.h>
 #include <lvzoo/train/store/files.h>
 
 namespace lvzoo {
@@ -42,7 +43,10 @@ void write_vocabulary(const std::filesystem::path& folder, const Vocabulary& voc
 Vocabulary read_vocabulary(const std::filesystem::path& folder, const RunConfig& config);
 
 void write_json(const std::filesystem::path& path, const Json& json);
-std::vector<Json> read_metrics(const std::filesystem::path& folder);
+
+void write_metrics(const std::filesystem::path& folder, const Curve& curve);
+Curve read_metrics(const std::filesystem::path& folder);
+RunResult read_result(const std::filesystem::path& folder);
 
 // Runs `read`, and turns whatever it finds wrong with the JSON of a file into an InputError that names the file.
 void naming_file_in_errors(const std::filesystem::path& path, const std::function<void()>& read);

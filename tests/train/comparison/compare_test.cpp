@@ -103,18 +103,17 @@ TEST_CASE("on a frozen model, --lr is the guide's rate and the remedies for coll
 TEST_CASE("rates and ranks are chosen on validation data, and differences are paired") {
   const auto candidate = [](const std::string& entry, double valid, const std::vector<double>& tests) {
     Candidate made{resolve(registry(), "sbn", entry, {})};
-    for (const double test : tests)
-      made.results.push_back({{"status", "ok"}, {"valid", {{"nll", valid}}}, {"test", {{"nll", test}}}});
+    for (const double test : tests) made.results.push_back({.valid = Score{.nll = valid}, .test = Score{.nll = test}});
     return made;
   };
-  const Json summary =
+  const auto summary =
       summarize(ranked({{candidate("nvil", 3, {10, 19, 32})},
                         {candidate("rws:lr=0.1", 2.5, {1, 1, 1}), candidate("rws:lr=0.2", 2, {10, 20, 30})},
                         {candidate("vimco", 4, {11, 21.1, 30.9})}}));
-  CHECK(summary[0]["lr"] == 0.2);
-  CHECK_THAT(summary[0]["nll_ci95"].get<double>(), WithinAbs(4.3027 * 10 / std::sqrt(3), 1e-3));
-  CHECK(summary[1]["tied_with_best"] == true);
-  CHECK(summary[2]["tied_with_best"] == false);
+  CHECK(summary[0].lr == 0.2);
+  CHECK_THAT(summary[0].nll_ci95, WithinAbs(4.3027 * 10 / std::sqrt(3), 1e-3));
+  CHECK(summary[1].tied_with_best == true);
+  CHECK(summary[2].tied_with_best == false);
 
   Library lvzoo;
   const Json results = lvzoo.compare("out", kSmall + "--inference rws --seeds 1 --epochs 3 --lr-grid 1e-6,0.05");

@@ -39,10 +39,11 @@ TEST_CASE("a logarithmic axis has a place for zero and for rounding error", "[re
 }
 
 TEST_CASE("a seed that stops early keeps its last value in the mean", "[report]") {
-  const Json shorter = Json::parse(R"([{"epoch": 1, "seconds": 1, "valid_nll": 30}])");
-  const Json longer = Json::parse(R"([{"epoch": 1, "seconds": 3, "valid_nll": 20}, {"epoch": 2, "valid_nll": null},
-                                      {"epoch": 3, "seconds": 9, "valid_nll": 10}])");
-  const Points mean = mean_curve({&shorter, &longer}, "seconds", "valid_nll");
+  const Curve shorter{{.epoch = 1, .seconds = 1, .valid_nll = 30}};
+  const Curve longer{{.epoch = 1, .seconds = 3, .valid_nll = 20},
+                     {.epoch = 2, .valid_nll = NAN},
+                     {.epoch = 3, .seconds = 9, .valid_nll = 10}};
+  const Points mean = mean_curve({shorter, longer}, TimeAxis::Seconds, &EpochRecord::valid_nll);
   REQUIRE(mean.size() == 2);
   CHECK(mean[0].y == 25);
   CHECK(mean[1].x == 5);
@@ -50,11 +51,11 @@ TEST_CASE("a seed that stops early keeps its last value in the mean", "[report]"
 }
 
 TEST_CASE("the best restart stands for its seed", "[report]") {
-  const Json curve =
-      Json::parse(R"([{"restart": 0, "epoch": 1, "valid_nll": 30}, {"restart": 1, "epoch": 1, "valid_nll": 20},
-                                     {"restart": 2, "epoch": 1, "valid_nll": 25}])");
+  const Curve curve{{.restart = 0, .epoch = 1, .valid_nll = 30},
+                    {.restart = 1, .epoch = 1, .valid_nll = 20},
+                    {.restart = 2, .epoch = 1, .valid_nll = 25}};
   CHECK(restarts_of(curve).size() == 3);
-  CHECK(mean_curve({&curve}, "epoch", "valid_nll").at(0).y == 20);
+  CHECK(mean_curve({curve}, TimeAxis::Epochs, &EpochRecord::valid_nll).at(0).y == 20);
 }
 
 TEST_CASE("the range shows where curves end, and a curve left out is named", "[report]") {

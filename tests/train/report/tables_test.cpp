@@ -6,48 +6,59 @@
 
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::StartsWith;
-using lvzoo::comparison_table;
-using lvzoo::Json;
-using lvzoo::TableFormat;
+using namespace lvzoo;
 
 namespace {
 
-Json three_entries() {
-  return Json::parse(R"({"lr_grid": [], "summary": [
-    {"inference": "rws", "split": "test", "nll_mean": 19.123456789012344, "nll_ci95": 0.25, "nll_kind": "exact",
-     "seeds": 3, "failed": 0, "lr": 0.003, "tied_with_best": true},
-    {"inference": "vimco", "split": "test", "nll_mean": 19.25, "nll_ci95": 0.5, "nll_kind": "exact", "seeds": 3,
-     "elbo_mean": -20.5, "difference": 0.13, "difference_ci95": 0.3, "tied_with_best": true},
-    {"inference": "nvil", "split": "test", "nll_mean": null, "seeds": 0, "failed": 2}],
-    "runs": [{"inference": "nvil", "seed": 1, "status": "failed", "stopped": "diverged"},
-             {"inference": "nvil", "seed": 2, "status": "failed", "stopped": "diverged"}]})");
+ComparisonResult three_entries() {
+  return {.summary = {{.inference = "rws",
+                       .split = SplitName::Test,
+                       .nll_mean = 19.123456789012344,
+                       .nll_ci95 = 0.25,
+                       .nll_kind = NllKind::Exact,
+                       .seeds = 3,
+                       .lr = 0.003},
+                      {.inference = "vimco",
+                       .split = SplitName::Test,
+                       .nll_mean = 19.25,
+                       .nll_ci95 = 0.5,
+                       .nll_kind = NllKind::Exact,
+                       .seeds = 3,
+                       .elbo_mean = -20.5,
+                       .difference = 0.13,
+                       .difference_ci95 = 0.3,
+                       .tied_with_best = true},
+                      {.inference = "nvil", .split = SplitName::Test, .failed = 2}},
+          .runs = {{.inference = "nvil", .seed = 1, .ok = false, .stopped = "diverged"},
+                   {.inference = "nvil", .seed = 2, .ok = false, .stopped = "diverged"}}};
 }
 
 std::string table_with_entry(const std::string& name, TableFormat format) {
-  Json comparison = three_entries();
-  comparison["summary"][0]["inference"] = name;
+  ComparisonResult comparison = three_entries();
+  comparison.summary[0].inference = name;
   return comparison_table(comparison, format);
 }
 
 }  // namespace
 
 TEST_CASE("the ranking names ties, failures and how nll was obtained", "[report]") {
-  Json comparison = three_entries();
+  ComparisonResult comparison = three_entries();
   const std::string table = comparison_table(comparison, TableFormat::Terminal);
   for (const char* part : {"19.12 ± 0.25", "+0.13 ± 0.30", "(exact)", "0 of 2",
                            "Cannot be told apart from the best (rws): vimco.", "Failed: nvil (seeds 1, 2): diverged"}) {
     CHECK_THAT(table, ContainsSubstring(part));
   }
-  comparison["summary"][1].update({{"nll_kind", "importance"}, {"samples", 5000}});
+  comparison.summary[1].nll_kind = NllKind::Importance;
+  comparison.summary[1].samples = 5000;
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
              ContainsSubstring("nll from") && ContainsSubstring("importance, 5,000 samples"));
 }
 
 TEST_CASE("a column appears only if it has something to say", "[report]") {
-  Json comparison = three_entries();
+  ComparisonResult comparison = three_entries();
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
              ContainsSubstring("ELBO") && !ContainsSubstring("perplexity") && !ContainsSubstring("0.003"));
-  comparison["lr_grid"] = {0.001, 0.01};
+  comparison.lr_grid = {0.001, 0.01};
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal), ContainsSubstring("0.003"));
 }
 
@@ -77,13 +88,14 @@ TEST_CASE("terminal columns line up under wide and combining characters", "[repo
 }
 
 TEST_CASE("the audit table has a row for each gradient and says when bias is unknown", "[report]") {
-  const Json audit = Json::parse(R"({"estimators": [
-    {"inference": "exact", "target": "likelihood", "model": {"variance": 0}, "guide": null},
-    {"inference": "rws", "target": "bound", "model": {"variance": 2.5}, "guide": {"target": "KL", "variance": 1e6}}]})");
+  const AuditResult audit{
+      .estimators = {
+          {.inference = "exact", .model = GradientAudit{"likelihood", 0}},
+          {.inference = "rws", .samples = 5, .model = GradientAudit{"bound", 2.5}, .guide = GradientAudit{"KL", 1e6}}}};
   CHECK_THAT(lvzoo::audit_table(audit, TableFormat::Terminal),
-             ContainsSubstring("rws        guide     KL          1.00e+06\n"
-                               "exact      model     likelihood         0\n"
-                               "rws        model     bound           2.50\n") &&
+             ContainsSubstring("rws        guide     KL                5  1.00e+06\n"
+                               "exact      model     likelihood        0         0\n"
+                               "rws        model     bound             5      2.50\n") &&
                  ContainsSubstring("bias was not measured"));
   CHECK_THAT(lvzoo::audit_table(audit, TableFormat::Csv),
              ContainsSubstring(",guide_variance,") && ContainsSubstring(",KL,1000000.0,"));

@@ -10,7 +10,7 @@ namespace lvzoo::report {
 struct Column {
   std::string title;
   bool numeric = false;
-  std::vector<std::string> cells;  // one for each row; empty where there is no figure
+  std::vector<std::string> cells;  // one for each row; empty where there is no value
 };
 
 struct Table {

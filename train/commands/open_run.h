@@ -1,0 +1,11 @@
+#pragma once
+
+#include <lvzoo/train/run/run.h>
+
+namespace lvzoo {
+
+// A stored run as `eval`, `infer` and `sample` take it: with the reading, scoring and machine options of `given`.
+Run open_with_options(const Registry& registry, const std::filesystem::path& folder, const Options& given,
+                      bool needs_labels);
+
+}  // namespace lvzoo

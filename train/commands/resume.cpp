@@ -1,0 +1,56 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/pipeline/initial_run.h>
+#include <lvzoo/train/pipeline/training_run.h>
+#include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/store/tensors.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace fs = std::filesystem;
+
+Json resume(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
+  const Cluster cluster = Cluster::world();
+  const RunConfig config = read_config(run);
+  const auto lock = cluster.leads() ? std::make_unique<FolderLock>(run) : nullptr;
+  const Options chosen = config.options.with(given);
+  Recipe wanted = resolve(registry, config.model, config.inference, chosen);
+  // A budget that was raised on resuming outranks the entry's own.
+  wanted.options = wanted.options.with(completed(chosen, training_options()));
+
+  const TrainingSettings before = RunSettings::parse(config.options).training;
+  const TrainingSettings now = RunSettings::parse(chosen).training;
+  const bool extended =
+      now.epochs != before.epochs || now.max_seconds != before.max_seconds || now.patience != before.patience;
+  if (cluster.leaders_value(fs::exists(run / kResultFile) ? 1 : 0) > 0) {
+    const Json result = read_json(run / kResultFile);
+    const bool within_reach = given.values().size() == 1 && given.has("epochs") &&
+                              now.epochs <= std::min(before.epochs, result.value("epochs", int64_t{0}));
+    if (!extended || within_reach) {
+      observer.note(fmt::format("{} is finished; raise --epochs to train it further", run.string()));
+      return cluster.leads() ? result : Json();
+    }
+    if (!fs::exists(run / kCheckpointFile)) {
+      throw InputError(fmt::format("{0} has no checkpoint to continue from; use train --init {0}", run.string()));
+    }
+  }
+
+  const bool knows_words = !has_vocabulary(config.modality) || fs::exists(run / kVocabularyFile);
+  const Splits splits =
+      knows_words ? load_splits(wanted, read_vocabulary(run, config), observer) : splits_for(wanted, observer);
+  if (splits.hash != config.data_hash) {
+    throw InputError(fmt::format(
+        "{}: the training or validation data has changed since {} began; if it has only moved, give --data and --valid",
+        wanted.options.text("data"), run.string()));
+  }
+  TrainingRun training(registry, wanted, splits, config.command, observer);
+  if (cluster.leads() && fs::exists(run / kResultFile)) {
+    read_tensors(run / kCheckpointFile);  // a damaged checkpoint must not cost a finished run its result
+    fs::remove(run / kResultFile);
+  }
+  const auto result = training.complete(run, cluster);
+  return result ? serialized(*result) : Json();
+}
+
+}  // namespace lvzoo

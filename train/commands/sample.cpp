@@ -1,0 +1,80 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/models/support/memory.h>
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/commands/open_run.h>
+#include <lvzoo/train/commands/sample.h>
+#include <lvzoo/train/run/generate.h>
+#include <lvzoo/train/run/splits.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace {
+
+struct SampleSettings {
+  int64_t count;
+  double temperature;
+  bool greedy;
+  int64_t max_length;
+  std::string reconstruct, interpolate;
+};
+
+OptionTable<SampleSettings> sample_table() {
+  using S = SampleSettings;
+  return {{&S::count, Option::integer("count", 10, 1, "how many examples")},
+          {&S::temperature, Option::non_negative("temperature", 1, "of the words or bits, given the latent")},
+          {&S::greedy, Option::flag("greedy", "take the likeliest word or bit, as temperature 0 does")},
+          {&S::max_length, Option::integer("max-length", 100, 1, "most tokens in a sentence")},
+          {&S::reconstruct, Option::text("reconstruct", "a file whose examples to decode from their posterior means")},
+          {&S::interpolate,
+           Option::text("interpolate", "a file whose first two examples to walk between, in --count steps")}};
+}
+
+Json readable(const Run& run, const Batch& batch) {
+  switch (run.model->data().values()) {
+    case ValueKind::Bit:
+      return to_json(batch.x.to(torch::kLong));
+    case ValueKind::Token:
+      return lines_of(run, batch);
+  }
+  throw std::logic_error("unknown kind of value");
+}
+
+}  // namespace
+
+std::vector<Option> sample_options() { return sample_table().options(); }
+
+Json sample(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
+  constexpr int64_t kBatchSize = 256;
+  const SampleSettings asked = sample_table().parse(given);
+  const SimulationSettings settings{asked.max_length, asked.greedy ? 0 : asked.temperature};
+  const int64_t count = asked.count;
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false);
+  const DataShape& shape = opened.model->data();
+  const auto width = static_cast<double>(shape.values_in(settings.max_length));
+  require_memory(48 * static_cast<double>(count) * width, fmt::format("--count {}", count));
+  Random random = opened.random("sample");
+
+  Json samples = Json::array();
+  const auto add = [&](const Batch& batch) { std::ranges::copy(readable(opened, batch), std::back_inserter(samples)); };
+  if (!asked.reconstruct.empty()) {
+    const EncodedDataset examples = load_held_out(asked.reconstruct, opened, observer);
+    for (int64_t row = 0; row < std::min(examples.size(), given.has("count") ? count : examples.size()); ++row) {
+      add(reconstruct(opened, examples.batch({&row, 1}, opened.model->tensor_options()), random, settings));
+    }
+  } else if (!asked.interpolate.empty()) {
+    const EncodedDataset examples = load_held_out(asked.interpolate, opened, observer);
+    if (examples.size() < 2)
+      throw InputError(examples.data().name + ": interpolation needs two examples, and there is one");
+    add(interpolate(opened, examples.batch(Rows{0, 1}, opened.model->tensor_options()), count, random, settings));
+  } else {
+    for (int64_t done = 0; done < count; done += kBatchSize)
+      add(opened.model->simulate(std::min(kBatchSize, count - done), random, settings).batch);
+  }
+  Json result{{"samples", std::move(samples)}};
+  if (!is_sequence(shape.modality)) result["width"] = opened.image_width > 0 ? opened.image_width : shape.size;
+  return result;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,80 @@
+#include <lvzoo/train/comparison/scheduler.h>
+#include <lvzoo/train/pipeline/training_run.h>
+
+#include <fmt/format.h>
+
+#include <mutex>
+#include <thread>
+
+namespace lvzoo {
+namespace fs = std::filesystem;
+namespace {
+
+// Passes on only the wish to pause, since several runs talking at once would be noise.
+class Muted : public Observer {
+ public:
+  explicit Muted(Observer& outer) : outer_(outer) {}
+  bool should_pause() override { return outer_.should_pause(); }
+
+ private:
+  Observer& outer_;
+};
+
+RunResult complete_one(const Scheduler& scheduler, const PlannedRun& run) {
+  fs::create_directories(run.folder);
+  const FolderLock lock(run.folder);
+  Muted muted(scheduler.observer);
+  return TrainingRun(scheduler.registry, run.recipe, scheduler.splits, scheduler.command, muted)
+      .complete(run.folder, Cluster())
+      .value();
+}
+
+std::string progress_line(const RunResult& result) {
+  const std::string name = fmt::format("{}, seed {}", result.inference, result.seed);
+  if (!result.ok) return fmt::format("{}: failed: {}", name, result.stopped);
+  std::string line = fmt::format("{}: {} epochs in {:.1f} s", name, result.epochs, result.train_seconds);
+  if (result.valid && std::isfinite(result.valid->nll))
+    line += fmt::format(", validation nll {:.2f}", result.valid->nll);
+  if (result.valid && result.valid->collapsed.value_or(false)) line += "; warning: posterior collapse";
+  return line;
+}
+
+}  // namespace
+
+void Scheduler::complete(const std::vector<PlannedRun>& runs, int64_t threads_each) const {
+  std::vector<PlannedRun> missing = runs;
+  std::erase_if(missing, [](const PlannedRun& run) { return fs::exists(run.folder / kResultFile); });
+  cluster.wait_for_all();  // every rank has made the same list before any run finishes
+  const int64_t workers = std::max<int64_t>(1, cluster.cores() / threads_each);
+  observer.note(fmt::format("{} runs to do and {} kept, {} at a time with {} thread{} each", missing.size(),
+                            runs.size() - missing.size(), workers * cluster.size(), threads_each,
+                            threads_each == 1 ? "" : "s"));
+  use_threads(threads_each);
+  std::mutex turn;
+  size_t next = cluster.rank();
+  size_t finished = 0;
+  std::exception_ptr error;
+  const auto work = [&] {
+    std::unique_lock lock(turn);
+    while (next < missing.size() && !error) {
+      const PlannedRun& mine = missing[std::exchange(next, next + cluster.size())];
+      lock.unlock();
+      try {
+        const RunResult result = complete_one(*this, mine);
+        lock.lock();
+        observer.note(progress_line(result));
+        observer.progress(static_cast<double>(finished += cluster.size()) / static_cast<double>(missing.size()));
+      } catch (...) {
+        if (!lock.owns_lock()) lock.lock();
+        error = std::current_exception();
+      }
+    }
+  };
+  std::vector<std::jthread> pool;
+  for (int64_t i = 0; i < std::min(workers, std::ssize(missing)); ++i) pool.emplace_back(work);
+  pool.clear();
+  if (error) std::rethrow_exception(error);
+  cluster.wait_for_all();
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,33 @@
+#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/pipeline/feasibility.h>
+
+namespace lvzoo {
+
+void require_feasible(const Run& run, const Splits& splits, Observer& observer) {
+  const RunSettings& settings = *run.settings;
+  const TrainingSettings& training = settings.training;
+  if (!training.init.empty() && training.restarts > 1) {
+    throw InputError("--restarts draws new weights, so it cannot be combined with --init");
+  }
+  if (training.frozen && training.init.empty())
+    throw InputError("--freeze model needs a model to freeze: give --init RUN");
+  const EvaluatorChoice evaluator = settings.scoring.evaluator;
+  if (settings.scoring.gaps || (evaluator != EvaluatorChoice::Auto && evaluator != EvaluatorChoice::Exact)) {
+    if (const auto reason = why_no_guide(*run.model, run.recipe.options, run.recipe.guide_families)) {
+      throw InputError("--gaps and --evaluator need a guide; " + *reason);
+    }
+  }
+  const auto samples = static_cast<double>(settings.samples.value_or(1));
+  splits.train.require_room(*run.model, samples > 1 ? samples * std::min<double>(32, training.batch_size) : 1);
+  for (const auto* held_out : {&splits.valid, &splits.test}) {
+    if (*held_out) (*held_out)->require_room(*run.model, 1);
+  }
+  if (settings.machine.precision == Precision::Bfloat16 && run.model->tensor_options().device().is_cpu() &&
+      !kernels::cpu_has_bfloat16()) {
+    observer.note(
+        "warning: this CPU has no bfloat16 arithmetic, so --precision bf16 rounds as it would but is no faster");
+  }
+}
+
+}  // namespace lvzoo

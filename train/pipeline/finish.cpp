@@ -1,0 +1,80 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/pipeline/finish.h>
+#include <lvzoo/train/pipeline/run_figures.h>
+#include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/scoring/score.h>
+#include <lvzoo/train/store/tensors.h>
+#include <lvzoo/train/store/version.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace {
+
+void fit_stand_in(const Run& run, const EncodedDataset& examples) {
+  fit_guide(run, *run.guide, endless_batches(run, examples), run.settings->scoring.refit_steps,
+            run.random("stand-in, last"));
+}
+
+// The run with a guide fitted to the training data, if its evaluator needs one and it has none.
+Run ready_to_score(Run run, const Splits& splits) {
+  const EvaluatorChoice evaluator = run.settings->scoring.evaluator;
+  if (run.guide || (evaluator != EvaluatorChoice::Importance && evaluator != EvaluatorChoice::Bound)) return run;
+  run.guide = run.fresh_guide();
+  fit_stand_in(run, splits.train);
+  return run;
+}
+
+RunResult unscored_result(const Run& run, const Splits& splits, const Progress& progress, const std::string& stopped) {
+  int64_t parameters = 0;
+  for (const Tensor& parameter : run.model->parameters()) parameters += parameter.numel();
+  return {.model = run.recipe.model.name,
+          .inference = run.recipe.inference,
+          .seed = run.settings->machine.seed,
+          .lr = run.settings->training.lr,
+          .ok = progress.failure.empty(),
+          .stopped = stopped,
+          .epochs = progress.total_epochs,
+          .best_epoch = progress.best_epoch,
+          .steps = progress.total_steps,
+          .train_seconds = progress.seconds,
+          .parameters = parameters,
+          .vocabulary_size = run.vocabulary.size(),
+          .version = version(),
+          .data_hash = splits.hash,
+          .true_nll = splits.shown().data().true_nll};
+}
+
+}  // namespace
+
+RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& config, const Progress& progress,
+                     const std::string& stopped, const std::filesystem::path& folder, Observer& observer) {
+  RunReport report{unscored_result(run, splits, progress, stopped), config.command, splits.train.data().name,
+                   progress.curve};
+  RunResult& result = report.result;
+  try {
+    if (result.ok) {
+      if (run.guide && !run.recipe.uses_guide()) {
+        fit_stand_in(run, splits.train);
+        write_tensors(folder / kWeightsFile, {run.weights()});
+      }
+      const Run scored = ready_to_score(run, splits);
+      if (splits.valid) result.valid = score(scored, *splits.valid);
+      if (splits.test) result.test = score(scored, *splits.test);
+      if (!splits.valid) result.train = score(scored, splits.train);
+      report.figures = run_figures(run, splits.shown());
+    }
+  } catch (const Divergence& error) {
+    result.ok = false;
+    result.stopped = fmt::format("could not be scored: {}; try a lower --lr", error.what());
+  }
+  if (const auto& shown = result.on(result.reported_split())) report.warnings = warnings(*shown);
+  for (const std::string& warning : report.warnings) observer.note("warning: " + warning);
+  write_file(folder / kReportFile, run_page(report));
+  write_json(folder / kResultFile, serialized(result));
+  return result;
+}
+
+}  // namespace lvzoo

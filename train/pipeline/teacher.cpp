@@ -1,0 +1,48 @@
+#include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/pipeline/teacher.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+
+void Teacher::open() {
+  run_ = Run::open(registry_, folder(), {{"device", pupil_.settings->machine.device}});
+  const Model& model = *run_->model;
+  const LatentSpace& latent = pupil_.model->latent();
+  const DataShape& data = splits_.shape;
+  if (model.latent().kind != latent.kind || model.latent().sizes != latent.sizes ||
+      model.data().modality != data.modality || model.data().end.has_value() != data.end.has_value() ||
+      model.data().values_in(1) != data.values_in(1)) {
+    throw InputError(fmt::format(
+        "--init-assignments {}: its latent and its data must have the same kind and sizes as this model's", folder()));
+  }
+  examples_.emplace(splits_.train.data(), run_->vocabulary);
+}
+
+Latents Teacher::assignments(const Batch& batch) {
+  const torch::NoGradGuard no_gradient;
+  if (!examples_) open();
+  const Model& model = *run_->model;
+  const Batch own =
+      examples_->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())}, model.tensor_options());
+  Random random = run_->random("assignments");
+  const auto q = model.exact_is_affordable() ? nullptr : run_->proposal(own, random);
+  return as_latents(model.latent(), infer(model, own, q.get(), random).latent, pupil_.model->tensor_options());
+}
+
+void Teacher::check() {
+  constexpr int64_t kExamplesTried = 32;
+  if (pupil_.strategy->model_target().kind == Target::Kind::None) {
+    throw InputError(fmt::format("--init-assignments takes gradient steps, and {} takes none here; use --init",
+                                 pupil_.recipe.inference));
+  }
+  const torch::NoGradGuard no_gradient;
+  const Batch batch = splits_.train.batch(splits_.train.spread(kExamplesTried), pupil_.model->tensor_options());
+  if (!pupil_.model->log_joint(batch, assignments(batch)).isfinite().all().item<bool>()) {
+    throw InputError(
+        fmt::format("--init-assignments {}: it infers latents that are impossible under this model", folder()));
+  }
+}
+
+}  // namespace lvzoo

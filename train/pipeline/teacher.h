@@ -1,0 +1,30 @@
+#pragma once
+
+#include <lvzoo/train/run/splits.h>
+
+namespace lvzoo {
+
+// The run of --init-assignments, whose inferred latents a new run imitates in its first epochs. It is opened on first
+// use, so a run that is past those epochs resumes without it.
+class Teacher {
+ public:
+  Teacher(const Registry& registry, const Run& pupil, const Splits& splits)
+      : registry_(registry), pupil_(pupil), splits_(splits) {}
+
+  // The latents that the teacher infers for a batch of the training data.
+  Latents assignments(const Batch& batch);
+  // Throws an InputError unless the pupil can learn from them.
+  void check();
+
+ private:
+  const std::string& folder() const { return pupil_.settings->training.init_assignments; }
+  void open();
+
+  const Registry& registry_;
+  const Run& pupil_;
+  const Splits& splits_;
+  std::optional<Run> run_;
+  std::optional<EncodedDataset> examples_;  // the training data in the teacher's vocabulary
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,46 @@
+#include <lvzoo/train/report/summaries.h>
+
+namespace lvzoo::report {
+
+Table score_table(const RunResult& result) {
+  Table table{{{"", false, {}}}, {"nll is -log p(x) in nats per example, ± its standard error; lower is better."}};
+  std::vector<Score> scores;
+  for (const SplitName split : {SplitName::Train, SplitName::Valid, SplitName::Test}) {
+    if (!result.on(split)) continue;
+    scores.push_back(*result.on(split));
+    table.columns.push_back({split_title(split), true, {}});
+  }
+
+  Table by_measure;
+  Columns measures(by_measure, scores);
+  measures.numeric("nll", [](const Score& score) {
+    return score.impossible > 0 ? "infinite" : plus_minus(fixed(score.nll, 2), fixed(score.nll_stderr, 2));
+  });
+  measures.text("nll from", [](const Score& score) { return nll_method(score.nll_kind, score.samples); });
+  measures.numeric("impossible examples",
+                   [](const Score& score) { return score.impossible > 0 ? whole(score.impossible) : ""; });
+  measures.fixed("perplexity", &Score::perplexity, 1);
+  measures.fixed("ELBO", &Score::elbo, 2);
+  measures.fixed("reconstruction", &Score::reconstruction, 2);
+  measures.fixed("KL", &Score::kl, 2);
+  measures.fixed("effective samples", &Score::effective_samples, 1);
+  measures.numeric("active units", [](const Score& score) { return whole(score.active_units); });
+  measures.fixed("mutual information", &Score::mutual_information, 2);
+  measures.text("posterior collapsed", [](const Score& score) {
+    return !score.collapsed ? "" : *score.collapsed ? "yes" : "no";
+  });
+  measures.fixed("many-to-one", &Score::many_to_one, 3);
+  measures.fixed("one-to-one", &Score::one_to_one, 3);
+  measures.fixed("V-measure", &Score::v_measure, 3);
+  measures.fixed("bracket F1", &Score::bracket_f1, 3);
+  measures.numeric("examples", [](const Score& score) { return whole(score.examples); });
+  measures.numeric("tokens", [](const Score& score) { return whole(score.tokens); });
+
+  for (const Column& measure : by_measure.columns) {
+    table.columns.front().cells.push_back(measure.title);
+    for (size_t i = 0; i < scores.size(); ++i) table.columns[i + 1].cells.push_back(measure.cells[i]);
+  }
+  return table;
+}
+
+}  // namespace lvzoo::report

@@ -1,0 +1,69 @@
+// What held-out data says about a model. docs/commands.md describes each field under its JSON key.
+// Nothing in this folder depends on LibTorch. Throughout it, an empty optional does not apply, and a number that is
+// not finite could not be computed.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lvzoo {
+
+// How log p(x) was found.
+enum class NllKind { Exact, Importance, Ais, Bound };
+
+// log p(x) - ELBO, and its two parts (Cremer, Li and Duvenaud 2018).
+struct InferenceGaps {
+  bool exact = false;
+  double total = NAN;
+  double approximation = NAN;
+  double amortization = NAN;
+};
+
+struct Score {
+  int64_t examples = 0;
+  std::optional<int64_t> tokens;
+  double nll = NAN;
+  double nll_stderr = NAN;
+  NllKind nll_kind = NllKind::Exact;
+  int64_t impossible = 0;
+  std::optional<int64_t> samples;
+  std::optional<double> perplexity;
+
+  // Under q.
+  std::optional<double> elbo, reconstruction, kl, effective_samples;
+
+  // How much of the latent is in use.
+  std::optional<int64_t> active_units;
+  std::optional<std::vector<double>> kl_by_dimension;
+  std::optional<double> mutual_information;
+  std::optional<bool> collapsed;
+
+  // Against the data's labels.
+  std::optional<double> many_to_one, one_to_one, v_measure, bracket_f1;
+
+  std::optional<InferenceGaps> gaps;
+  std::optional<double> true_nll;
+};
+
+// Bounds from both sides on the nll of simulated examples.
+struct NllBracket {
+  int64_t examples = 0;
+  double nll_lower = NAN;
+  double nll_upper = NAN;
+  double width_stderr = NAN;
+  std::optional<double> nll_exact;
+};
+
+// What early stopping and rankings minimize. A frozen model cannot change its nll, so its guides compete on the ELBO.
+enum class Criterion { Nll, NegativeElbo };
+
+// Infinite where the score has none.
+inline double value_of(Criterion criterion, const Score& score) {
+  const double value = criterion == Criterion::Nll ? score.nll : -score.elbo.value_or(NAN);
+  return std::isfinite(value) ? value : INFINITY;
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,274 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/results/serialization.h>
+
+#include <algorithm>
+#include <array>
+
+namespace lvzoo {
+namespace {
+
+// The names of each enum's values, in their order.
+constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound"}; }
+constexpr auto value_names(SplitName /*any*/) { return std::array{"train", "valid", "test"}; }
+
+// `key` is a JsonWriter or a JsonReader. An empty optional is left out, or is null under `nullable`. `named` stores a
+// bool as one of two words.
+void fields(InferenceGaps& r, auto& key) {
+  key.named("kind", r.exact, "exact", "estimated");
+  key("total", r.total);
+  key("approximation", r.approximation);
+  key("amortization", r.amortization);
+}
+
+void fields(Score& r, auto& key) {
+  key("examples", r.examples);
+  key("tokens", r.tokens);
+  key("nll", r.nll);
+  key("nll_stderr", r.nll_stderr);
+  key("nll_kind", r.nll_kind);
+  key("impossible", r.impossible);
+  key("samples", r.samples);
+  key("perplexity", r.perplexity);
+  key("elbo", r.elbo);
+  key("reconstruction", r.reconstruction);
+  key("kl", r.kl);
+  key("effective_samples", r.effective_samples);
+  key("active_units", r.active_units);
+  key("kl_by_dimension", r.kl_by_dimension);
+  key("mutual_information", r.mutual_information);
+  key("collapsed", r.collapsed);
+  key("many_to_one", r.many_to_one);
+  key("one_to_one", r.one_to_one);
+  key("v_measure", r.v_measure);
+  key("bracket_f1", r.bracket_f1);
+  key("gaps", r.gaps);
+  key("true_nll", r.true_nll);
+}
+
+void fields(NllBracket& r, auto& key) {
+  key("examples", r.examples);
+  key("nll_lower", r.nll_lower);
+  key("nll_upper", r.nll_upper);
+  key("width_stderr", r.width_stderr);
+  key("nll_exact", r.nll_exact);
+}
+
+void fields(EpochRecord& r, auto& key) {
+  key("restart", r.restart);
+  key("epoch", r.epoch);
+  key("step", r.step);
+  key("seconds", r.seconds);
+  key("train_objective", r.train_objective);
+  key("model_variance", r.model_variance);
+  key("guide_variance", r.guide_variance);
+  key("valid_nll", r.valid_nll);
+  key("valid_elbo", r.valid_elbo);
+  key("valid_kl", r.valid_kl);
+}
+
+void fields(Progress& r, auto& key) {
+  key("restart", r.restart);
+  key("epoch", r.epoch);
+  key("batch", r.batch);
+  key("step", r.step);
+  key("total_epochs", r.total_epochs);
+  key("total_steps", r.total_steps);
+  key("seconds", r.seconds);
+  key("figure_sum", r.objective_sum);
+  key("examples", r.examples);
+  key("last_figure", r.last_objective);
+  key("converged", r.converged);
+  key("restart_best", r.restart_best);
+  key("stale_epochs", r.stale_epochs);
+  key("best", r.best);
+  key("best_epoch", r.best_epoch);
+  key("failure", r.failure);
+  key("curve", r.curve);
+}
+
+void fields(RunResult& r, auto& key) {
+  key("model", r.model);
+  key("inference", r.inference);
+  key("seed", r.seed);
+  key("lr", r.lr);
+  key.named("status", r.ok, "ok", "failed");
+  key("stopped", r.stopped);
+  key("epochs", r.epochs);
+  key("best_epoch", r.best_epoch);
+  key("steps", r.steps);
+  key("train_seconds", r.train_seconds);
+  key("parameters", r.parameters);
+  key("vocabulary_size", r.vocabulary_size);
+  key("version", r.version);
+  key("data_hash", r.data_hash);
+  key.nullable("valid", r.valid);
+  key.nullable("test", r.test);
+  key("train", r.train);
+  key("true_nll", r.true_nll);
+  key("path", r.path);
+}
+
+void fields(SummaryRow& r, auto& key) {
+  key("inference", r.inference);
+  key("split", r.split);
+  key("nll_mean", r.nll_mean);
+  key("nll_ci95", r.nll_ci95);
+  key.nullable("nll_kind", r.nll_kind);
+  key.nullable("samples", r.samples);
+  key("train_seconds", r.train_seconds);
+  key("seeds", r.seeds);
+  key("failed", r.failed);
+  key("lr", r.lr);
+  key("valid_nll_mean", r.valid_nll_mean);
+  key("elbo_mean", r.elbo_mean);
+  key("kl_mean", r.kl_mean);
+  key("perplexity_mean", r.perplexity_mean);
+  key("many_to_one_mean", r.many_to_one_mean);
+  key("difference", r.difference);
+  key("difference_ci95", r.difference_ci95);
+  key.nullable("tied_with_best", r.tied_with_best);
+}
+
+void fields(ComparisonResult& r, auto& key) {
+  key("model", r.model);
+  key("data", r.data);
+  key("command", r.command);
+  key("lr_grid", r.lr_grid);
+  key("summary", r.summary);
+  key("runs", r.runs);
+  key("report", r.report);
+  key("true_nll", r.true_nll);
+}
+
+void fields(GradientAudit& r, auto& key) {
+  key("target", r.target);
+  key("variance", r.variance);
+  key("snr", r.snr);
+  key("variance_seconds", r.variance_seconds);
+  key("bias", r.bias);
+  key("bias_stderr", r.bias_stderr);
+  key("relative_bias", r.relative_bias);
+  key("cosine", r.cosine);
+  key("biased", r.biased);
+}
+
+void fields(EstimatorAudit& r, auto& key) {
+  key("inference", r.inference);
+  key("target", r.target);
+  key("samples", r.samples);
+  key("seconds", r.seconds);
+  key.nullable("model", r.model);
+  key.nullable("guide", r.guide);
+}
+
+void fields(AuditResult& r, auto& key) {
+  key("model", r.model);
+  key("data", r.data);
+  key("command", r.command);
+  key("examples", r.examples);
+  key("repeats", r.repeats);
+  key("false_alarm_rate", r.false_alarm_rate);
+  key("estimators", r.estimators);
+}
+
+template <typename Value>
+constexpr bool kIsList = false;
+template <typename Item>
+constexpr bool kIsList<std::vector<Item>> = true;
+
+struct JsonWriter {
+  template <typename Value>
+  void operator()(const char* key, const Value& value) {
+    json[key] = serialized(value);
+  }
+  template <typename Value>
+  void operator()(const char* key, const std::optional<Value>& value) {
+    if (value) (*this)(key, *value);
+  }
+  template <typename Value>
+  void nullable(const char* key, const std::optional<Value>& value) {
+    json[key] = value ? serialized(*value) : Json();
+  }
+  void named(const char* key, bool value, const char* yes, const char* no) { json[key] = value ? yes : no; }
+
+  Json json = Json::object();
+};
+
+struct JsonReader {
+  template <typename Value>
+  void operator()(const char* key, Value& value) const {
+    value = deserialized<Value>(json.at(key));
+  }
+  template <typename Value>
+  void operator()(const char* key, std::optional<Value>& value) const {
+    if (json.contains(key)) (*this)(key, value.emplace());
+  }
+  template <typename Value>
+  void nullable(const char* key, std::optional<Value>& value) const {
+    if (!json.value(key, Json()).is_null()) (*this)(key, value);
+  }
+  void named(const char* key, bool& value, const char* yes, const char* no) const {
+    value = json.at(key) == yes;
+    if (!value && json.at(key) != no) throw InputError("unknown value " + json.at(key).dump());
+  }
+
+  const Json& json;
+};
+
+}  // namespace
+
+template <typename Record>
+Json serialized(const Record& record) {
+  if constexpr (std::is_floating_point_v<Record>) {
+    return finite_or_null(record);
+  } else if constexpr (std::is_enum_v<Record>) {
+    return value_names(record).at(static_cast<size_t>(record));
+  } else if constexpr (kIsList<Record>) {
+    Json list = Json::array();
+    for (const auto& item : record) list.push_back(serialized(item));
+    return list;
+  } else if constexpr (std::is_aggregate_v<Record>) {
+    JsonWriter writer;
+    Record copy = record;
+    fields(copy, writer);
+    return std::move(writer.json);
+  } else {
+    return record;
+  }
+}
+
+template <typename Record>
+Record deserialized(const Json& json) {
+  Record record{};
+  if constexpr (std::is_floating_point_v<Record>) {
+    record = json.is_null() ? NAN : json.get<double>();
+  } else if constexpr (std::is_enum_v<Record>) {
+    const auto names = value_names(record);
+    const auto found = std::ranges::find(names, json.get<std::string>());
+    if (found == names.end()) throw InputError("unknown value " + json.dump());
+    record = static_cast<Record>(found - names.begin());
+  } else if constexpr (kIsList<Record>) {
+    for (const Json& item : json.get_ref<const Json::array_t&>())
+      record.push_back(deserialized<typename Record::value_type>(item));
+  } else if constexpr (std::is_aggregate_v<Record>) {
+    const JsonReader reader{json};
+    fields(record, reader);
+  } else {
+    record = json.get<Record>();
+  }
+  return record;
+}
+
+template Json serialized(const NllKind&);
+template Json serialized(const Score&);
+template Json serialized(const NllBracket&);
+template Json serialized(const EpochRecord&);
+template Json serialized(const Progress&);
+template Json serialized(const RunResult&);
+template Json serialized(const ComparisonResult&);
+template Json serialized(const AuditResult&);
+template EpochRecord deserialized(const Json&);
+template Progress deserialized(const Json&);
+template RunResult deserialized(const Json&);
+
+}  // namespace lvzoo

@@ -1,0 +1,78 @@
+// The records of one training run.
+#pragma once
+
+#include <lvzoo/train/results/score.h>
+
+#include <limits>
+
+namespace lvzoo {
+
+// A row of metrics.jsonl.
+struct EpochRecord {
+  int64_t restart = 0;
+  int64_t epoch = 0;
+  int64_t step = 0;
+  double seconds = 0;
+  double train_objective = NAN;
+  std::optional<double> model_variance, guide_variance;
+  std::optional<double> valid_nll, valid_elbo, valid_kl;
+};
+
+using Curve = std::vector<EpochRecord>;
+
+// Where training stands. With the tensors, this is all that a checkpoint holds, because every random stream is a
+// function of the seed and these counters.
+struct Progress {
+  static constexpr double kNone = std::numeric_limits<double>::max();
+
+  int64_t restart = 0;
+  int64_t epoch = 0;  // finished in this restart
+  int64_t batch = 0;  // finished in this epoch
+  int64_t step = 0;   // finished in this restart
+  int64_t total_epochs = 0;
+  int64_t total_steps = 0;
+  double seconds = 0;        // evaluation excluded
+  double objective_sum = 0;  // over this epoch's examples so far
+  int64_t examples = 0;
+  double last_objective = 0;  // the mean over the epoch before
+  bool converged = false;
+  double restart_best = kNone;
+  int64_t stale_epochs = 0;
+  double best = kNone;  // the lowest validation criterion, over all restarts
+  int64_t best_epoch = 0;
+  std::string failure;
+  Curve curve;
+};
+
+enum class SplitName { Train, Valid, Test };
+
+// result.json.
+struct RunResult {
+  std::string model;
+  std::string inference;
+  int64_t seed = 0;
+  double lr = 0;
+  bool ok = true;
+  std::string stopped;  // why
+  int64_t epochs = 0;
+  int64_t best_epoch = 0;
+  int64_t steps = 0;
+  double train_seconds = 0;
+  int64_t parameters = 0;
+  int64_t vocabulary_size = 0;
+  std::string version;
+  std::string data_hash;
+  std::optional<Score> valid, test;
+  std::optional<Score> train;  // only where there is no validation data
+  std::optional<double> true_nll;
+  std::optional<std::string> path;  // of its folder, in a comparison
+
+  const std::optional<Score>& on(SplitName split) const {
+    return split == SplitName::Test ? test : split == SplitName::Valid ? valid : train;
+  }
+  // The split that is reported, and the one on which choices are made, which is never the test split.
+  SplitName reported_split() const { return test ? SplitName::Test : selection_split(); }
+  SplitName selection_split() const { return train ? SplitName::Train : SplitName::Valid; }
+};
+
+}  // namespace lvzoo

@@ -1,0 +1,52 @@
+#include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/models/gaussian/gaussian_model.h>
+#include <lvzoo/train/scoring/latent_usage.h>
+
+namespace lvzoo {
+
+void LatentUsage::add(const Batch& batch, const Distribution* q, Random& random) {
+  constexpr int64_t kMomentSamples = 64;
+  const Model& model = *run_.model;
+  if (q == nullptr && !model.latent().is_continuous()) return;
+  const Moments found =
+      q != nullptr ? moments(model.latent(), *q, kMomentSamples, random) : moments(*model.posterior(batch));
+  means_.add(found.mean);
+  variances_.add(found.variance);
+  moment_samples_ = found.samples;
+}
+
+void LatentUsage::add_to(Score& score) const {
+  constexpr int64_t kExamplesCompared = 256;
+  constexpr int64_t kFewestToJudge = 16;
+  constexpr double kUnusedNats = 0.1;
+  if (means_.empty()) return;
+  const bool can_judge = examples_.size() >= kFewestToJudge;
+  const Moments all{means_.all(), variances_.all(), moment_samples_};
+  score.active_units = active_units(all);
+  bool unused = false;
+  if (const auto* gaussian = dynamic_cast<const GaussianModel*>(run_.model.get())) {
+    const Gaussian prior = gaussian->prior();
+    const Tensor by_dimension =
+        Gaussian(all.mean, all.variance.log() / 2).kl({prior.mean().cpu(), prior.log_scale().cpu()}).mean(0);
+    const Tensor listed = by_dimension.nan_to_num();
+    score.kl_by_dimension.emplace(listed.data_ptr<double>(), listed.data_ptr<double>() + listed.numel());
+    const auto kl = by_dimension.sum().item<double>();
+    if (moment_samples_ == 0 && score.elbo) {
+      score.kl = kl;
+      score.reconstruction = *score.elbo + kl;
+    }
+    unused = kl < kUnusedNats || (score.active_units == 0 && can_judge);
+  }
+  // Sentences of different lengths have different latent spaces, so a chain has no mutual information to estimate.
+  if (run_.guide && !run_.model->latent().is_per_position()) {
+    const Batch batch = examples_.batch(examples_.spread(kExamplesCompared), run_.model->tensor_options());
+    Random random = run_.random("information");
+    score.mutual_information = mutual_information(*run_.proposal(batch, random), random);
+    unused = unused || (score.mutual_information < kUnusedNats && can_judge);
+  } else if (score.kl) {
+    unused = unused || score.kl < kUnusedNats;
+  }
+  score.collapsed = unused;
+}
+
+}  // namespace lvzoo
