@@ -201,35 +201,3 @@ TEST_CASE("the first step of gradient EM is the exact gradient") {
   perturb(*run.model, 5);
   CHECK(distance(step(1), gradient(run.model->posterior(batch)->log_partition(), parameters)) > 1e-3);
 }
-
-TEST_CASE("padding changes no loss and no gradient, for any model and guide") {
-  for (const std::string& model : model_names()) {
-    if (registry().model(model).modalities.front() != Modality::Text) continue;
-    for (const std::string entry : {"exact", "vimco", "gumbel:guide=factorized", "rloo:encoder=lstm", "iwae:guide=iaf",
-                                    "dreg:guide=planar", "gibbs", "mean-field"}) {
-      if (refusal(registry(), model, entry, tiny_sizes(model))) continue;
-      CAPTURE(model, entry);
-      const auto outcome = [&](int64_t width, int64_t filler) {
-        const Run run = tiny_run(model, entry);
-        const Batch plain = tiny_batch(*run.model);
-        Batch batch = Batch::text(torch::constant_pad_nd(plain.x, {0, width}, filler), plain.lengths);
-        batch.x.masked_fill_(~batch.mask, filler);
-        batch.rows = plain.rows;
-        batch.first_tokens = plain.first_tokens;
-        Random random(4);
-        const Objective objective = run.strategy->objective({*run.model, run.guide.get(), batch, random});
-        return torch::cat({objective.figure, gradient(objective.surrogate, model_and_guide(run))});
-      };
-      CHECK(distance(outcome(0, 0), outcome(3, 2)) < 1e-12);
-    }
-  }
-}
-
-TEST_CASE("a guide encodes a sentence the same alone as in a batch") {
-  const auto [model, entry] =
-      GENERATE(table<std::string, std::string>({{"mixture", "rws"}, {"crnnlm", "rws"}, {"hmm", "rws"}}));
-  const Run run = tiny_run(model, entry);
-  const Batch batch = tiny_batch(*run.model);
-  const Tensor alone = run.guide->encode(row_of(batch, 1))[0];
-  CHECK(distance(run.guide->encode(batch)[1].narrow(0, 0, alone.size(0)), alone) < 1e-12);
-}

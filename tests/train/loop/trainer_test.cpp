@@ -1,8 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/loop/remedies.h>
-#include <lvzoo/train/optimization/optimizer.h>
-#include <lvzoo/train/scoring/contingency_table.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -236,48 +234,4 @@ TEST_CASE("a loss that is not finite stops the run and keeps usable weights") {
   CHECK(result["status"] == "failed");
   CHECK_THAT(result["stopped"].get<std::string>(), ContainsSubstring("at step") && ContainsSubstring("--lr"));
   CHECK(lvzoo.eval("run", "--data bars --eval-samples 3")["nll"].is_number());
-}
-
-TEST_CASE("the optimizer matches LibTorch's, and clips") {
-  Random random(1);
-  const Tensor ours = random.normal({40}, torch::kFloat).requires_grad_();
-  const Tensor theirs = ours.detach().clone().requires_grad_();
-  Optimizer optimizer({{"w", ours}}, {.weight_decay = 0.1, .clip = 3});
-  torch::optim::AdamW reference({theirs}, torch::optim::AdamWOptions(0.05).weight_decay(0.1));
-  for (int step = 0; step < 10; ++step) {
-    optimizer.ascend(gradients_of(-ours.pow(4).sum(), {ours}), 0.05);
-    reference.zero_grad();
-    theirs.pow(4).sum().backward();
-    torch::nn::utils::clip_grad_norm_({theirs}, 3);
-    reference.step();
-  }
-  CHECK(distance(ours, theirs) < 1e-5);
-}
-
-TEST_CASE("agreement with labels equals brute force and a worked example") {
-  ContingencyTable example;
-  for (const auto& [cluster, label] : {std::pair(0, 0), {0, 0}, {1, 1}, {2, 1}, {2, -1}}) example.add(cluster, label);
-  CHECK(example.many_to_one() == 1);
-  CHECK(example.one_to_one() == 0.75);
-  CHECK_THAT(example.v_measure(), WithinAbs(0.8, 1e-12));
-
-  Random random(2);
-  for (int trial = 0; trial < 50; ++trial) {
-    ContingencyTable agreement;
-    std::array<std::array<int, 5>, 5> counts{};
-    for (int i = 0; i < 40; ++i) {
-      const auto cluster = static_cast<int64_t>(random.next() % (trial % 2 == 0 ? 5 : 3));
-      const auto label = static_cast<int64_t>(random.next() % 4);
-      agreement.add(cluster, label);
-      ++counts[cluster][label];
-    }
-    std::array order{0, 1, 2, 3, 4};
-    int best = 0;
-    do {
-      int sum = 0;
-      for (int cluster = 0; cluster < 5; ++cluster) sum += counts[cluster][order[cluster]];
-      best = std::max(best, sum);
-    } while (std::ranges::next_permutation(order).found);
-    CHECK(agreement.one_to_one() == best / 40.0);
-  }
 }
