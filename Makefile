@@ -19,7 +19,8 @@ CMAKE_FLAGS := -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -D
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,enumerate,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
-.PHONY: program demo test test-python test-install test-compatibility test-docs lint format matrix fuzz bench reproduce weights package clean
+.PHONY: program demo test test-python test-install test-compatibility test-sanitizers test-docs \
+  lint format matrix fuzz bench reproduce weights package clean
 
 program: build/build.ninja
 	cmake --build build -j $(JOBS) --target lvzoo_program
@@ -40,6 +41,12 @@ test-install: package .env-python/ready
 
 test-compatibility: program .env-python/ready
 	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/compatibility
+
+# LibTorch keeps its caches until the process ends, which is no leak of ours.
+test-sanitizers: .env/ready
+	cmake -S tests/sanitizers -B build-sanitizers $(CMAKE_FLAGS) -DCMAKE_CXX_COMPILER_LAUNCHER=ccache --log-level=ERROR
+	cmake --build build-sanitizers -j $(JOBS)
+	ASAN_OPTIONS=detect_leaks=0 build-sanitizers/kernel_tests --rng-seed 1
 
 test-docs: program
 	tests/docs/run
