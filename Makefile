@@ -63,6 +63,7 @@ lint: .env/ready .env-python/ready
 	$(PYTHON_ENV)/bin/ruff check .
 	$(PYTHON_ENV)/bin/ruff format --check .
 	$(PYTHON_ENV)/bin/mypy
+	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/layout
 
 package: program
 	cd build && cpack
