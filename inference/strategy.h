@@ -20,7 +20,7 @@ struct Step {
 
 struct Objective {
   Tensor surrogate;  // its mean is maximized; only its gradient means anything. Undefined for closed-form updates
-  Tensor figure;     // [B], in nats and without gradient: what to report
+  Tensor figure;     // [B], in nats and without gradient: the objective's value, reported as train_objective
   std::shared_ptr<Distribution> q;
   std::vector<Tensor> statistics;  // sums over the batch, for Strategy::absorb
 };
@@ -48,10 +48,11 @@ class Strategy : public torch::nn::Module {
   // Gradient steps to take on each batch.
   virtual int64_t passes() const { return 1; }
 
-  // Closed-form updates: a batch's statistics, summed over all ranks; the end of a pass over the data; and whether
-  // two passes' mean figures show convergence.
+  // For closed-form updates. Takes a batch's Objective::statistics, summed over all ranks.
   virtual void absorb(const std::vector<Tensor>& /*statistics*/, int64_t /*examples*/, int64_t /*step*/) {}
+  // Called after each pass over the data.
   virtual void finish_epoch() {}
+  // Whether the mean objectives of two passes in a row show convergence.
   virtual bool converged(double /*previous*/, double /*current*/) const { return false; }
 
   // The q with which to score held-out data, or null. `guide` is the run's, or a stand-in if the strategy uses none.

@@ -1,6 +1,6 @@
 // Gradients through z = g(noise, x), with f = log p(x, z) - log q(z | x).
 //
-// reparam  The ELBO E[f], with its KL term analytic or sampled (Kingma and Welling 2014). Sticking the landing drops
+// reparam  The ELBO E[f], with its KL term analytic or sampled (Kingma and Welling 2014). --stick-the-landing drops
 //          the direct gradient of log q, whose mean is zero (Roeder, Wu and Duvenaud 2017).
 // flow     reparam with a normalizing flow as its guide.
 // iwae     The K-sample bound E log mean_k exp f_k (Burda, Grosse and Salakhutdinov 2016).

@@ -15,7 +15,7 @@ struct Run {
   Vocabulary vocabulary;
   int64_t image_width = 0;  // 0 unless the examples are pictures
   std::shared_ptr<Model> model;
-  // The strategy's guide. A strategy that uses none gets a stand-in for scoring, unless exact scores are affordable.
+  // The strategy's guide. If it uses none, one is fitted just for scoring, unless exact scores are affordable.
   std::shared_ptr<Guide> guide;
   std::shared_ptr<Strategy> strategy;
   // The recipe's general options as `build` parsed them, for lvzoo's own code.

@@ -1,4 +1,4 @@
-// What the readers refuse, so that a damaged file cannot exhaust memory. docs/data.md repeats these figures.
+// What the readers refuse, so that a damaged file cannot exhaust memory. docs/data.md repeats these limits.
 #pragma once
 
 #include <cstddef>
