@@ -7,8 +7,7 @@
 #include <lvzoo/train/commands/bench.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/compare.h>
-#include <lvzoo/train/commands/eval.h>
-#include <lvzoo/train/commands/sample.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>

@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/audit.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/results/serialization.h>
