@@ -122,6 +122,15 @@ class Blockwise {
   virtual Latents resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const = 0;
   // `whole_chains` keeps each chain in one block, where there are chains.
   virtual std::unique_ptr<FactorizedBound> factorized_bound(const Batch& batch, bool whole_chains) const = 0;
+
+  // For bits: one sweep under p(x, z)^power * exp(sum over layers of field . z), with a field [B, units] for each
+  // layer. Annealing from a guide uses it. Empty if the model has none, and bits are then flipped by log_joint.
+  virtual Latents resample_in_field(const Batch& /*batch*/, const Latents& /*z*/, double /*power*/,
+                                    const std::vector<Tensor>& /*field*/, Random& /*random*/) const {
+    return {};
+  }
+  // Roughly how many evaluations of log_joint one sweep costs.
+  virtual double sweep_cost() const { return 10; }
 };
 
 // What a model makes of the JSON that `import` reads.

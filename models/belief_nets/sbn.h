@@ -46,6 +46,9 @@ class Sbn : public Model, public Blockwise {
 
   Latents resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const override;
   std::unique_ptr<FactorizedBound> factorized_bound(const Batch& batch, bool whole_chains) const override;
+  Latents resample_in_field(const Batch& batch, const Latents& z, double power, const std::vector<Tensor>& field,
+                            Random& random) const override;
+  double sweep_cost() const override;
 
   const std::vector<std::shared_ptr<SigmoidLayer>>& layers() const { return layers_; }
 

@@ -29,6 +29,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/adam_inl.h>
 #include <lvzoo/models/kernels/simd/bernoulli_inl.h>
 #include <lvzoo/models/kernels/simd/chain_inl.h>
+#include <lvzoo/models/kernels/simd/gibbs_inl.h>
 #include <lvzoo/models/kernels/simd/lstm_inl.h>
 #include <lvzoo/models/kernels/simd/noise_inl.h>
 #include <lvzoo/models/kernels/simd/words_inl.h>
@@ -133,6 +134,11 @@ HWY_EXPORT(add_emission_counts);
 void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
                          int64_t end, float* table) {
   HWY_DYNAMIC_DISPATCH(add_emission_counts)(chain, rows, counts, begin, end, table);
+}
+
+HWY_EXPORT(gibbs_sweep);
+void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(gibbs_sweep)(sweep, begin, end);
 }
 
 HWY_EXPORT(lstm_forward);

@@ -142,4 +142,19 @@ struct Adam {
 };
 void adam_update(const Adam& adam, int64_t begin, int64_t end);
 
+// Rows [begin, end) of kernels::gibbs_sweep. No weight exceeds largest_gibbs_weight in size.
+inline constexpr float largest_gibbs_weight = 20;
+inline int64_t gibbs_stride(int64_t children) { return (children + 63) / 64 * 64; }
+struct GibbsSweep {
+  int64_t units, children;
+  float* state;               // [rows, units]
+  const float* field;         // [rows, units]: the part of each unit's log-odds that is linear in the state
+  const float* thresholds;    // [rows, units]
+  const float* child_logits;  // [rows, children]
+  const float* rising;        // [units, gibbs_stride]: exp(weight), padded with 1
+  const float* falling;       // the same for exp(-weight)
+  float power;
+};
+void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end);
+
 }  // namespace lvzoo::kernels::simd
