@@ -16,7 +16,7 @@ Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& childr
               "gibbs_sweep: the shapes do not fit");
   Tensor state = bits.clone(c10::MemoryFormat::Contiguous);
   const Tensor outgoing = transposed(weight);
-  const Tensor whole_field = (field + power * linear(children, outgoing, {})).expand_as(bits).contiguous();
+  const Tensor whole_field = (field + power * kernels::linear(children, outgoing, {})).expand_as(bits).contiguous();
   const Tensor thresholds = uniform.logit().contiguous();
   const Tensor logits = child_logits.contiguous();
   const Tensor rising = torch::constant_pad_nd(outgoing, {0, simd::gibbs_stride(width) - width}).exp_();
