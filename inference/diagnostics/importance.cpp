@@ -32,4 +32,12 @@ ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, c
           (2 * log_sum - log_sum_of_squares).exp()};
 }
 
+Tensor importance_gap(const Model& model, const Batch& batch, const Distribution& q, const Latents& z,
+                      const Tensor& log_likelihood, int64_t samples) {
+  const torch::NoGradGuard no_gradient;
+  const Tensor log_weight = (model.log_joint(batch, z) - total(q.log_prob(z))).squeeze(0).to(log_likelihood.options());
+  const double share = 1 / static_cast<double>(samples);
+  return (log_weight - log_likelihood + std::log(share)).logaddexp(torch::full_like(log_weight, std::log1p(-share)));
+}
+
 }  // namespace lvzoo

@@ -23,7 +23,9 @@ std::string value_text(const Json& value) {
 
 std::string score_text(const Json& score) {
   std::string text;
-  for (const auto& [key, value] : score.items()) text += fmt::format("  {:<20}{}\n", key, value_text(value));
+  for (const auto& [key, value] : score.items()) {
+    if (key != "warnings") text += fmt::format("  {:<20}{}\n", key, value_text(value));  // those went to standard error
+  }
   return text;
 }
 

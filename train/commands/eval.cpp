@@ -4,6 +4,7 @@
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/scoring/score.h>
+#include <lvzoo/train/scoring/warnings.h>
 
 namespace lvzoo {
 
@@ -18,9 +19,10 @@ Json evaluate(const Registry& registry, const std::filesystem::path& run, const 
   const Run opened = open_with_options(registry, run, given, /*needs_labels=*/true);
   if (simulated > 0) return serialized(bracket(opened, simulated));
   const EncodedDataset examples = load_held_out(source, opened, observer);
-  Score found = score(opened, examples);
+  Score found = score(opened, examples, observer);
   found.true_nll = examples.data().true_nll;
-  for (const std::string& warning : warnings(found)) observer.note("warning: " + warning);
+  found.warnings = warnings(found);
+  for (const Warning& warning : *found.warnings) observer.note("warning: " + warning.message);
   return serialized(found);
 }
 

@@ -4,7 +4,8 @@
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/generate.h>
 #include <lvzoo/train/run/splits.h>
-#include <lvzoo/train/scoring/evaluator.h>
+#include <lvzoo/train/scoring/checked_likelihood.h>
+#include <lvzoo/train/scoring/warnings.h>
 
 namespace lvzoo {
 namespace {
@@ -46,19 +47,32 @@ void infer(const Registry& registry, const std::filesystem::path& run, const Opt
   // Batches are sorted by length, so answers wait until a stretch of the input is complete.
   for (int64_t first = 0; first < examples.size(); first += kHeldAtOnce) {
     std::vector<Json> answers(std::min(kHeldAtOnce, examples.size() - first));
+    FirstEstimates estimates;
     for (const Rows& rows : evaluator.plan(first, first + std::ssize(answers))) {
       const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/false, random);
+      estimates.add(rows, estimate);
       const Inferred inferred = evaluator.infer(estimate, random);
+      const Tensor possible = estimate.log_prob.isfinite().cpu();
       for (int64_t i = 0; i < std::ssize(rows); ++i) {
         Json& answer = answers[rows[i] - first];
         answer = {{"line", examples.data().lines[rows[i]]},
-                  {"log_prob", finite_or_null(estimate.log_prob[i].item<double>())},
+                  {"log_prob", nullptr},
+                  {"log_prob_kind", nullptr},
                   {"latent", nullptr}};
-        if (!answer["log_prob"].is_null())
+        if (possible[i].item<bool>())
           answer.update(
               describe(opened.model->latent(), inferred.latent[i], inferred.marginals[i], examples.length(rows[i])));
         if (has_vocabulary(examples.data().modality)) answer["words"] = words_of(examples.data(), rows[i]);
       }
+    }
+    const CheckedLikelihood checked = check_likelihood(evaluator, estimates, Purpose::EveryExample, observer);
+    if (!checked.reliable)
+      observer.note(
+          "warning: " +
+          unreliable_score(checked.kind, checked.error.value(), checked.annealed_examples.has_value()).message);
+    for (int64_t i = 0; i < std::ssize(answers); ++i) {
+      answers[estimates.rows[i] - first].update({{"log_prob", finite_or_null(checked.log_prob[i].item<double>())},
+                                                 {"log_prob_kind", serialized(checked.kind)}});
     }
     std::ranges::for_each(answers, emit);
   }

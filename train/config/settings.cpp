@@ -105,13 +105,15 @@ const OptionTable<ScoringSettings>& scoring_table() {
         {"refit", EvaluatorChoice::Refit},
         {"ais", EvaluatorChoice::Ais},
         {"bound", EvaluatorChoice::Bound}},
-       "how log p(x) is found; auto is exact where affordable, else importance"},
+       "how log p(x) is found; auto is exact where affordable, else importance, and anneals if that fails its check"},
       {&S::eval_samples, Option::integer("eval-samples", 1000, 1, "samples per example in an importance estimate")},
       {&S::valid_samples, Option::integer("valid-samples", 20, 1, "the same, for the validation after each epoch")},
       {&S::ais_steps, Option::integer("ais-steps", 500, 1, "temperatures in annealed importance sampling")},
       {&S::ais_chains, Option::integer("ais-chains", 16, 1, "its chains per example")},
       {&S::refit_steps, Option::integer("refit-steps", 1000, 1, "steps to fit a guide to a frozen model")},
-      {&S::gaps, Option::flag("gaps", "split log p(x) - ELBO into its approximation and amortization gaps")}};
+      {&S::gaps, Option::flag("gaps", "split log p(x) - ELBO into its approximation and amortization gaps")},
+      {&S::score_tolerance,
+       Option::positive("score-tolerance", 0.01, "the error allowed in an estimated nll, as a share of it")}};
   return table;
 }
 

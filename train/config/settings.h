@@ -73,6 +73,7 @@ struct ScoringSettings {
   int64_t ais_steps, ais_chains;
   int64_t refit_steps;
   bool gaps;
+  double score_tolerance;
 };
 
 enum class Precision { Float32, Float64, Bfloat16 };

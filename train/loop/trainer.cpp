@@ -183,6 +183,8 @@ void Trainer::finish_epoch() {
     if (std::isnan(tensor.sum().item<double>())) throw Divergence(fmt::format("'{}' is not finite", name));
   }
   const double value = splits_.valid ? cluster_.leaders_value(validate(record)) : -objective;
+  p.best = cluster_.leaders_value(p.best);  // validation may have revised these two
+  p.restart_best = cluster_.leaders_value(p.restart_best);
   ++p.epoch;
   // With no validation, a restart is judged by its last epoch, as training objectives from different epochs do not
   // compare.
@@ -215,11 +217,26 @@ double Trainer::validate(EpochRecord& record) {
               std::min(kStandInSteps, run_.settings->scoring.refit_steps),
               streams_.fork("stand-in", progress_.total_epochs));
   }
-  const Score score = validation_score(run_, *splits_.valid);
+  const bool was_annealed = !progress_.curve.empty() && progress_.curve.back().valid_nll_kind == NllKind::Ais;
+  const Score score = validation_score(run_, *splits_.valid, was_annealed);
+  if (score.nll_kind == NllKind::Ais && !was_annealed && progress_.best != Progress::kNone) anneal_best_score();
   record.valid_nll = score.nll;
   record.valid_elbo = score.elbo;
   record.valid_kl = score.kl;
+  record.valid_nll_kind = score.nll_kind;
+  record.valid_samples = score.samples;
   return value_of(settings_.frozen ? Criterion::NegativeElbo : Criterion::Nll, score);
+}
+
+// Annealed scores are lower than those of importance sampling, so the best epoch so far must be scored anew to compete.
+void Trainer::anneal_best_score() {
+  const NamedTensors present = cloned(run_.weights());
+  copy_tensors(best_weights_, run_.weights(), "best weights");
+  const Score score = validation_score(run_, *splits_.valid, /*annealed=*/true);
+  const double best = std::min(value_of(Criterion::Nll, score), Progress::kNone);
+  copy_tensors(present, run_.weights(), "present weights");
+  progress_.restart_best = progress_.restart_best == progress_.best ? best : Progress::kNone;
+  progress_.best = best;
 }
 
 NamedTensors Trainer::state() const {

@@ -35,6 +35,7 @@ class Trainer {
   Tensor take_step();
   void finish_epoch();
   double validate(EpochRecord& record);
+  void anneal_best_score();
   double budget_used(double epochs) const;
   bool out_of_time() const;
   bool warming_up() const { return warm_start_ && progress_.epoch < settings_.init_epochs; }

@@ -5,6 +5,7 @@
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/scoring/score.h>
+#include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/store/tensors.h>
 #include <lvzoo/train/store/version.h>
 
@@ -47,6 +48,13 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
           .true_nll = splits.shown().data().true_nll};
 }
 
+std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const Curve& /*curve*/) {
+  std::vector<Warning> found;
+  if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
+  for (const std::string& message : run.recipe.warnings) found.push_back({WarningKind::NoEffect, message});
+  return found;
+}
+
 }  // namespace
 
 RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& config, const Progress& progress,
@@ -61,17 +69,20 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
         write_tensors(folder / kWeightsFile, {run.weights()});
       }
       const Run scored = ready_to_score(run, splits);
-      if (splits.valid) result.valid = score(scored, *splits.valid);
-      if (splits.test) result.test = score(scored, *splits.test);
-      if (!splits.valid) result.train = score(scored, splits.train);
+      if (splits.valid) result.valid = score(scored, *splits.valid, observer);
+      if (splits.test) result.test = score(scored, *splits.test, observer);
+      if (!splits.valid) result.train = score(scored, splits.train, observer);
       report.figures = run_figures(run, splits.shown());
     }
   } catch (const Divergence& error) {
     result.ok = false;
     result.stopped = fmt::format("could not be scored: {}; try a lower --lr", error.what());
   }
-  if (const auto& shown = result.on(result.reported_split())) report.warnings = warnings(*shown);
-  for (const std::string& warning : report.warnings) observer.note("warning: " + warning);
+  result.warnings = warnings_of(run, result, progress.curve);
+  for (const Warning& warning : *result.warnings) {
+    if (warning.kind != WarningKind::NoEffect)
+      observer.note("warning: " + warning.message);  // that came before training
+  }
   write_file(folder / kReportFile, run_page(report));
   write_json(folder / kResultFile, serialized(result));
   return result;

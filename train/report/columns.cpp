@@ -28,7 +28,8 @@ Table raw_table(const Json& rows) {
 
 std::string nll_method(NllKind kind, std::optional<int64_t> samples) {
   const std::string name = serialized(kind);
-  return samples ? name + ", " + counted(static_cast<double>(*samples), "sample") : name;
+  return samples ? name + ", " + counted(static_cast<double>(*samples), kind == NllKind::Ais ? "chain" : "sample")
+                 : name;
 }
 
 std::string formatted(const Table& table, const Json& rows, TableFormat format) {

@@ -4,7 +4,11 @@
 #include <lvzoo/train/report/plots.h>
 #include <lvzoo/train/report/summaries.h>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 namespace lvzoo::report {
 namespace {
@@ -112,8 +116,20 @@ bool fits_half_a_row(const std::vector<Figure>& figures) {
          });
 }
 
+// How the validation nll of these curves was found.
+std::string validation_caption(const std::vector<Track>& tracks) {
+  std::set<std::string> methods;
+  for (const Track& track : tracks) {
+    for (const EpochRecord& record : track.curves | std::views::join) {
+      if (record.valid_nll_kind) methods.insert(nll_method(*record.valid_nll_kind, record.valid_samples));
+    }
+  }
+  const std::string found = methods.empty() ? "" : fmt::format("Validation nll: {}. ", fmt::join(methods, "; or "));
+  return found + "Early values may lie off the plot.";
+}
+
 void add_learning_section(Page& page, const std::vector<Track>& tracks, std::optional<double> true_nll) {
-  Section section{.title = "Learning curves", .caption = "Early values may lie off the plot."};
+  Section section{.title = "Learning curves", .caption = validation_caption(tracks)};
   if (std::ranges::any_of(tracks, [](const Track& track) { return track.curves.size() > 1; })) {
     section.caption += " Each line is a mean over seeds, in which a seed that has stopped keeps its last value.";
   }
@@ -146,7 +162,8 @@ std::string run_page(const RunReport& run) {
   } else if (!result.stopped.empty()) {
     page.lead += " Stopped: " + result.stopped + ".";
   }
-  page.alerts.insert(page.alerts.end(), run.warnings.begin(), run.warnings.end());
+  for (const Warning& warning : result.warnings.value_or(std::vector<Warning>()))
+    page.alerts.push_back(warning.message);
 
   const auto restarts = restarts_of(run.curve);
   std::vector<Track> tracks;
@@ -156,7 +173,7 @@ std::string run_page(const RunReport& run) {
     tracks.push_back({name, series_style(tracks.size()), {restart}});
   }
   const CurvePlot nll{.title = "Validation nll", .y_title = "nats per example", .true_nll = finite(result.true_nll)};
-  Section progress{.title = "Learning curve", .caption = "Early values may lie off the plot.", .small = true};
+  Section progress{.title = "Learning curve", .caption = validation_caption(tracks), .small = true};
   add_plot(progress, tracks, TimeAxis::Epochs, &EpochRecord::valid_nll, nll);
   Section learning{.title = "Training"};
   add_plot(learning, tracks, TimeAxis::Seconds, &EpochRecord::valid_nll, nll);

@@ -13,7 +13,6 @@ struct RunReport {
   std::string data;
   Curve curve;
   std::vector<Figure> figures;
-  std::vector<std::string> warnings;
 };
 
 // What a comparison's page shows of one entry beside its summary row.

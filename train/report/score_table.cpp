@@ -17,6 +17,8 @@ Table score_table(const RunResult& result) {
     return score.impossible > 0 ? "infinite" : plus_minus(fixed(score.nll, 2), fixed(score.nll_stderr, 2));
   });
   measures.text("nll from", [](const Score& score) { return nll_method(score.nll_kind, score.samples); });
+  measures.fixed("nll may be too high by", &Score::nll_error, 2);
+  measures.fixed("trivial model's nll", &Score::baseline_nll, 2);
   measures.numeric("impossible examples",
                    [](const Score& score) { return score.impossible > 0 ? whole(score.impossible) : ""; });
   measures.fixed("perplexity", &Score::perplexity, 1);

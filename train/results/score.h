@@ -22,6 +22,13 @@ struct InferenceGaps {
   double amortization = NAN;
 };
 
+enum class WarningKind { WorseThanBaseline, Unconverged, UnreliableScore, Collapse, Impossible, NoEffect };
+
+struct Warning {
+  WarningKind kind = WarningKind::UnreliableScore;
+  std::string message;
+};
+
 struct Score {
   int64_t examples = 0;
   std::optional<int64_t> tokens;
@@ -46,6 +53,14 @@ struct Score {
 
   std::optional<InferenceGaps> gaps;
   std::optional<double> true_nll;
+
+  // For an estimate of log p(x): by how much its check found that nll may be too high, and whether that is tolerated.
+  std::optional<double> nll_error;
+  std::optional<bool> reliable;
+  std::optional<int64_t> ais_steps, annealed_examples;
+
+  std::optional<double> baseline_nll;
+  std::optional<std::vector<Warning>> warnings;  // from `eval`; a run's are in its result
 };
 
 // Bounds from both sides on the nll of simulated examples.

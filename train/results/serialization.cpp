@@ -9,6 +9,10 @@ namespace {
 
 // The names of each enum's values, in their order.
 constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound"}; }
+constexpr auto value_names(WarningKind /*any*/) {
+  return std::array{"worse-than-baseline", "unconverged",         "unreliable-score",
+                    "posterior-collapse",  "impossible-examples", "no-effect"};
+}
 constexpr auto value_names(SplitName /*any*/) { return std::array{"train", "valid", "test"}; }
 
 // `key` is a JsonWriter or a JsonReader. An empty optional is left out, or is null under `nullable`. `named` stores a
@@ -20,6 +24,11 @@ void fields(InferenceGaps& r, auto& key) {
   key("amortization", r.amortization);
 }
 
+void fields(Warning& r, auto& key) {
+  key("kind", r.kind);
+  key("message", r.message);
+}
+
 void fields(Score& r, auto& key) {
   key("examples", r.examples);
   key("tokens", r.tokens);
@@ -28,6 +37,11 @@ void fields(Score& r, auto& key) {
   key("nll_kind", r.nll_kind);
   key("impossible", r.impossible);
   key("samples", r.samples);
+  key("ais_steps", r.ais_steps);
+  key("annealed_examples", r.annealed_examples);
+  key("nll_error", r.nll_error);
+  key("reliable", r.reliable);
+  key("baseline_nll", r.baseline_nll);
   key("perplexity", r.perplexity);
   key("elbo", r.elbo);
   key("reconstruction", r.reconstruction);
@@ -43,6 +57,7 @@ void fields(Score& r, auto& key) {
   key("bracket_f1", r.bracket_f1);
   key("gaps", r.gaps);
   key("true_nll", r.true_nll);
+  key("warnings", r.warnings);
 }
 
 void fields(NllBracket& r, auto& key) {
@@ -64,6 +79,8 @@ void fields(EpochRecord& r, auto& key) {
   key("valid_nll", r.valid_nll);
   key("valid_elbo", r.valid_elbo);
   key("valid_kl", r.valid_kl);
+  key("valid_nll_kind", r.valid_nll_kind);
+  key("valid_samples", r.valid_samples);
 }
 
 void fields(Progress& r, auto& key) {
@@ -105,6 +122,7 @@ void fields(RunResult& r, auto& key) {
   key.nullable("test", r.test);
   key("train", r.train);
   key("true_nll", r.true_nll);
+  key("warnings", r.warnings);
   key("path", r.path);
 }
 

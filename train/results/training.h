@@ -16,6 +16,8 @@ struct EpochRecord {
   double train_objective = NAN;
   std::optional<double> model_variance, guide_variance;
   std::optional<double> valid_nll, valid_elbo, valid_kl;
+  std::optional<NllKind> valid_nll_kind;
+  std::optional<int64_t> valid_samples;
 };
 
 using Curve = std::vector<EpochRecord>;
@@ -65,7 +67,8 @@ struct RunResult {
   std::optional<Score> valid, test;
   std::optional<Score> train;  // only where there is no validation data
   std::optional<double> true_nll;
-  std::optional<std::string> path;  // of its folder, in a comparison
+  std::optional<std::string> path;               // of its folder, in a comparison
+  std::optional<std::vector<Warning>> warnings;  // absent from runs that are older than warnings
 
   const std::optional<Score>& on(SplitName split) const {
     return split == SplitName::Test ? test : split == SplitName::Valid ? valid : train;

@@ -26,7 +26,11 @@ NllKind kind_for(EvaluatorChoice method, const Model& model) {
 }  // namespace
 
 Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples)
-    : run_(run), examples_(examples), kind_(kind_for(method, *run.model)), samples_(samples) {
+    : run_(run),
+      examples_(examples),
+      kind_(kind_for(method, *run.model)),
+      samples_(samples),
+      may_anneal_(method == EvaluatorChoice::Auto) {
   examples.require_room(*run.model, 1);
   if (method == EvaluatorChoice::Refit || (!run.guide && (kind_ == NllKind::Importance || kind_ == NllKind::Bound)))
     run_ = with_refitted_guide(run, examples);

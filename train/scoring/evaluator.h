@@ -9,8 +9,8 @@
 
 namespace lvzoo {
 
-// Finds log p(x) for a run's model in the way that --evaluator names. It always scores the discrete model with hard
-// samples, whatever trained it.
+// Finds log p(x) for a run's model, batch by batch, in the way that --evaluator names. It always scores the discrete
+// model with hard samples, whatever trained it. Its estimates go through check_likelihood before they are reported.
 class Evaluator {
  public:
   // Where the method needs a guide that the run lacks, one is fitted to `examples`.
@@ -19,6 +19,9 @@ class Evaluator {
   NllKind kind() const { return kind_; }
   int64_t samples() const;  // per example; 0 if exact
   const Run& run() const { return run_; }
+  const EncodedDataset& examples() const { return examples_; }
+  // Whether an estimate that fails its check may be replaced. A method that the user named never is.
+  bool may_anneal() const { return may_anneal_; }
   // Batches that cover the examples from `begin` up to `end`, or all of them.
   std::vector<Rows> plan(int64_t begin, int64_t end) const;
   std::vector<Rows> plan() const { return plan(0, examples_.size()); }
@@ -39,6 +42,7 @@ class Evaluator {
   const EncodedDataset& examples_;
   NllKind kind_;
   int64_t samples_;
+  bool may_anneal_;
 };
 
 }  // namespace lvzoo

@@ -1,35 +1,35 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
-#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/optimization/fit_guide.h>
-#include <lvzoo/train/scoring/evaluator.h>
+#include <lvzoo/train/scoring/checked_likelihood.h>
 #include <lvzoo/train/scoring/gaps.h>
 #include <lvzoo/train/scoring/label_scores.h>
 #include <lvzoo/train/scoring/latent_usage.h>
 #include <lvzoo/train/scoring/score.h>
-
-#include <fmt/format.h>
 
 namespace lvzoo {
 namespace {
 
 class LikelihoodMeter {
  public:
-  void add(const Evaluator::Estimate& estimate) {
-    log_prob_.add(estimate.log_prob);
+  void add(const Rows& rows, const Evaluator::Estimate& estimate) {
+    first_.add(rows, estimate);
     elbo_.add(estimate.under_q.elbo);
     reconstruction_.add(estimate.under_q.reconstruction);
-    effective_samples_.add(estimate.under_q.effective_samples);
   }
 
-  Score score(const Evaluator& evaluator, const EncodedDataset& examples) const {
-    const Tensor log_prob = log_prob_.all();
-    if (log_prob.isnan().any().item<bool>()) throw Divergence("a held-out score is not a number");
+  Score score(const Evaluator& evaluator, Purpose purpose, Observer& observer) const {
+    const EncodedDataset& examples = evaluator.examples();
+    const CheckedLikelihood found = check_likelihood(evaluator, first_, purpose, observer);
     Score score{.examples = examples.size(),
-                .nll = -log_prob_.mean(),
-                .nll_stderr = standard_error(log_prob),
-                .nll_kind = evaluator.kind(),
-                .impossible = log_prob.isneginf().sum().item<int64_t>()};
-    if (evaluator.samples() > 0) score.samples = evaluator.samples();
+                .nll = -found.mean,
+                .nll_stderr = found.mean_stderr,
+                .nll_kind = found.kind,
+                .impossible = found.log_prob.isneginf().sum().item<int64_t>(),
+                .nll_error = found.error,
+                .ais_steps = found.ais_steps,
+                .annealed_examples = found.annealed_examples};
+    if (found.samples > 0) score.samples = found.samples;
+    if (found.error) score.reliable = found.reliable;
     if (examples.tokens() > 0) {
       score.tokens = examples.tokens();
       score.perplexity =
@@ -39,17 +39,18 @@ class LikelihoodMeter {
     score.elbo = elbo_.mean();
     score.reconstruction = reconstruction_.mean();
     score.kl = std::max(0.0, *score.reconstruction - *score.elbo);
-    if (evaluator.kind() == NllKind::Importance) score.effective_samples = effective_samples_.mean();
+    if (evaluator.kind() == NllKind::Importance) score.effective_samples = first_.effective_samples.mean();
     return score;
   }
 
  private:
-  PerExample log_prob_, elbo_, reconstruction_, effective_samples_;
+  FirstEstimates first_;
+  PerExample elbo_, reconstruction_;
 };
 
 }  // namespace
 
-Score score(const Run& run, const EncodedDataset& examples) {
+Score score(const Run& run, const EncodedDataset& examples, Observer& observer) {
   const torch::NoGradGuard no_gradient;
   const ScoringSettings& settings = run.settings->scoring;
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
@@ -64,14 +65,14 @@ Score score(const Run& run, const EncodedDataset& examples) {
   Random random = run.random("score");
   for (const Rows& rows : evaluator.plan()) {
     const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/true, random);
-    likelihood.add(estimate);
+    likelihood.add(rows, estimate);
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
     if (labels.apply()) labels.add(rows, evaluator.infer(estimate, random).latent.cpu());
     if (gaps) gaps->add(estimate.batch, random);
     usage.add(estimate.batch, estimate.q.get(), random);
   }
 
-  Score score = likelihood.score(evaluator, examples);
+  Score score = likelihood.score(evaluator, Purpose::Mean, observer);
   usage.add_to(score);
   if (!own_bound.empty() && evaluator.kind() != NllKind::Bound) {
     score.elbo = own_bound.mean();
@@ -82,13 +83,20 @@ Score score(const Run& run, const EncodedDataset& examples) {
   return score;
 }
 
-Score validation_score(const Run& run, const EncodedDataset& examples) {
-  const Evaluator evaluator(run, examples, EvaluatorChoice::Auto, run.settings->scoring.valid_samples);
+Score validation_score(const Run& run, const EncodedDataset& examples, bool annealed) {
+  const ScoringSettings& settings = run.settings->scoring;
+  // A frozen model is judged by its ELBO, and a user who names a method that needs no annealing gets none.
+  const bool plain = run.settings->training.frozen || settings.evaluator == EvaluatorChoice::Importance ||
+                     settings.evaluator == EvaluatorChoice::Bound;
+  const EvaluatorChoice method =
+      plain && !run.model->exact_is_affordable() ? EvaluatorChoice::Importance : EvaluatorChoice::Auto;
+  const Evaluator evaluator(run, examples, method, settings.valid_samples);
   Random random = run.random("validation");
   LikelihoodMeter likelihood;
   for (const Rows& rows : evaluator.plan())
-    likelihood.add(evaluator.estimate(rows, run.settings->training.frozen, random));
-  return likelihood.score(evaluator, examples);
+    likelihood.add(rows, evaluator.estimate(rows, run.settings->training.frozen, random));
+  Observer silent;
+  return likelihood.score(evaluator, annealed ? Purpose::AnnealedValidation : Purpose::Validation, silent);
 }
 
 NllBracket bracket(const Run& run, int64_t count) {
@@ -107,19 +115,6 @@ NllBracket bracket(const Run& run, int64_t count) {
   }
   return {count, -reverse.mean(), -forward.mean(), standard_error(reverse.all() - forward.all()),
           exact.empty() ? std::nullopt : std::optional(-exact.mean())};
-}
-
-std::vector<std::string> warnings(const Score& score) {
-  std::vector<std::string> found;
-  if (score.collapsed.value_or(false)) {
-    found.emplace_back(
-        "posterior collapse: the latent is unused, and says almost nothing about the example. "
-        "See --kl-annealing, --free-bits, --word-dropout, --autoencoder-epochs and --encoder-updates");
-  }
-  if (score.impossible > 0) {
-    found.push_back(fmt::format("{} examples are impossible under the model, so there is no nll", score.impossible));
-  }
-  return found;
 }
 
 }  // namespace lvzoo

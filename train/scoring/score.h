@@ -2,20 +2,19 @@
 
 #include <lvzoo/train/results/score.h>
 #include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/run/run.h>
 
 namespace lvzoo {
 
 // Every measure that applies, under the run's scoring options. Throws Divergence if the likelihood is NaN.
-Score score(const Run& run, const EncodedDataset& examples);
+Score score(const Run& run, const EncodedDataset& examples, Observer& observer);
 
-// The likelihood alone, quickly, with the same noise at every call so that epochs compare closely.
-Score validation_score(const Run& run, const EncodedDataset& examples);
+// The likelihood alone, quickly, with the same noise at every call so that epochs compare closely. Once one epoch's
+// score has been annealed, pass `annealed` for all the others.
+Score validation_score(const Run& run, const EncodedDataset& examples, bool annealed);
 
 // Bounds on the nll of `count` examples simulated from the model: bidirectional Monte Carlo.
 NllBracket bracket(const Run& run, int64_t count);
-
-// What a user should be told about a score.
-std::vector<std::string> warnings(const Score& score);
 
 }  // namespace lvzoo

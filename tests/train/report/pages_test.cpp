@@ -22,7 +22,13 @@ struct Documents {
 
   Curve curve() const {
     return {{.epoch = 1, .seconds = n(0.5), .train_objective = n(40), .guide_variance = n(0), .valid_nll = n(41)},
-            {.epoch = 2, .seconds = n(1), .train_objective = n(20), .guide_variance = n(30), .valid_nll = n(21)}};
+            {.epoch = 2,
+             .seconds = n(1),
+             .train_objective = n(20),
+             .guide_variance = n(30),
+             .valid_nll = n(21),
+             .valid_nll_kind = NllKind::Importance,
+             .valid_samples = 20}};
   }
   std::vector<Figure> figures() const {
     return {{text, text, Figure::Images{{{n(0), n(1), n(1), n(0)}}, 2, 2}},
@@ -36,12 +42,16 @@ struct Documents {
   RunReport run() const {
     const Score test{
         .nll = n(20.5), .nll_kind = NllKind::Importance, .samples = 1000, .kl_by_dimension = std::vector{n(1), n(0)}};
-    return {{.model = "sbn", .inference = text, .stopped = text, .test = test, .true_nll = n(19.25)},
+    return {{.model = "sbn",
+             .inference = text,
+             .stopped = text,
+             .test = test,
+             .true_nll = n(19.25),
+             .warnings = std::vector<Warning>{{.message = text}}},
             text,
             text,
             curve(),
-            figures(),
-            {text}};
+            figures()};
   }
   ComparisonResult comparison() const {
     return {.model = "sbn",
@@ -126,7 +136,8 @@ TEST_CASE("a comparison's page has both curves, the variance, the failures and t
   comparison.command = "lvzoo compare --seeds 2";
   const std::string page = comparison_page(comparison, Documents().entries());
   for (const char* part : {"20.50 ± 0.10", "(exact)", ">epoch<", ">seconds of training<", ">true model<",
-                           "Gradient variance", "Failed: nvil (seed 1): TEXT", "<pre>lvzoo compare --seeds 2</pre>"}) {
+                           "Gradient variance", "Validation nll: importance, 20 samples", "Failed: nvil (seed 1): TEXT",
+                           "<pre>lvzoo compare --seeds 2</pre>"}) {
     CHECK_THAT(page, ContainsSubstring(part));
   }
 }

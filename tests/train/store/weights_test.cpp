@@ -26,7 +26,8 @@ TEST_CASE("every model's shipped run gives its known scores, samples, exports an
   const fs::path inputs = fixtures / (run.model->data().modality == Modality::Bits ? "strokes.txt" : "requests.txt");
 
   const Json known = read_json(fixtures / "log_probs.json").at(model);
-  const std::vector<Json> answers = lvzoo.infer("run", read_file(inputs));
+  const std::vector<Json> answers =
+      lvzoo.infer("run", read_file(inputs), run.model->exact_is_affordable() ? "" : "--evaluator importance");
   REQUIRE(answers.size() == known.size());
   // On another CPU, rounding can flip one of an estimate's samples.
   const double tolerance = run.model->exact_is_affordable() ? 2e-3 : 0.5;
@@ -35,8 +36,8 @@ TEST_CASE("every model's shipped run gives its known scores, samples, exports an
 
   CHECK(lvzoo.sample("run", "--count 3")["samples"].size() == 3);
   CHECK_NOTHROW(export_torchscript(run));
-  const Json further =
-      lvzoo.train("further", fmt::format("--init run --inference {} --epochs 1 --eval-samples 5 --data {}",
-                                         run.recipe.inference, inputs.string()));
+  const Json further = lvzoo.train(
+      "further", fmt::format("--init run --inference {} --epochs 1 --eval-samples 5 --ais-steps 2 --data {}",
+                             run.recipe.inference, inputs.string()));
   CHECK(further["status"] == "ok");
 }
