@@ -20,6 +20,7 @@ struct InferenceGaps {
   double total = NAN;
   double approximation = NAN;
   double amortization = NAN;
+  std::optional<double> error;  // by how much the first two may be too low, because log p(x) is an estimate
 };
 
 enum class WarningKind { WorseThanBaseline, Unconverged, UnreliableScore, Collapse, Impossible, NoEffect };

@@ -22,6 +22,7 @@ void fields(InferenceGaps& r, auto& key) {
   key("total", r.total);
   key("approximation", r.approximation);
   key("amortization", r.amortization);
+  key("error", r.error);
 }
 
 void fields(Warning& r, auto& key) {

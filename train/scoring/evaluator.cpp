@@ -30,7 +30,8 @@ Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorCh
       examples_(examples),
       kind_(kind_for(method, *run.model)),
       samples_(samples),
-      may_anneal_(method == EvaluatorChoice::Auto) {
+      may_anneal_(method == EvaluatorChoice::Auto),
+      trained_by_(run.strategy) {
   examples.require_room(*run.model, 1);
   if (method == EvaluatorChoice::Refit || (!run.guide && (kind_ == NllKind::Importance || kind_ == NllKind::Bound)))
     run_ = with_refitted_guide(run, examples);
@@ -73,6 +74,8 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
       found.log_prob = found.under_q.log_likelihood;
       break;
     case NllKind::Bound:
+      if (const Tensor own = trained_by_->own_bound(model, found.batch); own.defined())
+        found.under_q.elbo = own.to(torch::kDouble);
       found.log_prob = found.under_q.elbo;
       break;
     case NllKind::Ais:

@@ -43,6 +43,7 @@ class Evaluator {
   NllKind kind_;
   int64_t samples_;
   bool may_anneal_;
+  std::shared_ptr<Strategy> trained_by_;  // run_ may hold another, which fitted its guide
 };
 
 }  // namespace lvzoo

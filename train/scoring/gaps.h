@@ -19,6 +19,7 @@ class GapMeter {
  private:
   Run run_;
   PerExample amortized_, refined_;
+  PerExample log_prob_;  // exact, or by importance sampling from the refined q
 };
 
 }  // namespace lvzoo

@@ -74,7 +74,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
 
   Score score = likelihood.score(evaluator, Purpose::Mean, observer);
   usage.add_to(score);
-  if (!own_bound.empty() && evaluator.kind() != NllKind::Bound) {
+  if (!own_bound.empty()) {
     score.elbo = own_bound.mean();
     score.kl = score.reconstruction = std::nullopt;
   }
