@@ -33,10 +33,13 @@ struct RwsSettings {
   double wake_share;  // of the guide's update; the rest comes from dreams
 };
 std::shared_ptr<Strategy> make_rws(const RwsSettings& settings);
+// log q(z | x), [count], for examples that the model dreams: the objective of the sleep update.
+Tensor sleep_phase(const Step& step, int64_t count);
 std::shared_ptr<Strategy> make_dreg(int64_t samples);
 
-// A strategy that makes the guide of a frozen model a good proposal for importance sampling.
-std::shared_ptr<Strategy> proposal_fitter(const Model& model);
+// A strategy that makes the guide of a frozen model a good proposal for importance sampling. For a discrete latent
+// it is reweighted wake-sleep with both updates, after `sleep_steps` of the sleep update alone.
+std::shared_ptr<Strategy> proposal_fitter(const Model& model, int64_t sleep_steps);
 
 // A strategy that maximizes log p(x, z) + log q(z | x) for the latents that `assign` gives to each batch.
 std::shared_ptr<Strategy> imitation(std::function<Latents(const Batch&)> assign);

@@ -11,6 +11,7 @@ class BitEncoder : public Encoder {
   BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden);
   Tensor forward(const Batch& batch) const override { return hidden_->forward(batch.x - mean_); }
   int64_t outputs() const override { return hidden_->outputs(); }
+  void centre_on(const DataShape& data) override { mean_.copy_(data.frequency); }
 
  private:
   Tensor mean_;

@@ -12,6 +12,8 @@ class Encoder : public torch::nn::Module {
  public:
   virtual Tensor forward(const Batch& batch) const = 0;
   virtual int64_t outputs() const = 0;
+  // For an encoder that subtracts the data's mean: takes it from this data.
+  virtual void centre_on(const DataShape& /*data*/) {}
 };
 
 // Turns each example's variational parameters, on the last axis, into a distribution.
@@ -29,6 +31,7 @@ class Guide : public torch::nn::Module {
 
   // Each example's variational parameters.
   Tensor encode(const Batch& batch) const { return head_->forward(encoder_->forward(batch)); }
+  void centre_on(const DataShape& data) { encoder_->centre_on(data); }
   const Family& family() const { return *family_; }
   std::shared_ptr<Distribution> forward(const Batch& batch) const {
     return family_->distribution(batch, encode(batch));

@@ -19,12 +19,27 @@ class Imitation : public Strategy {
   std::function<Latents(const Batch&)> assign_;
 };
 
+constexpr int64_t kFittingSamples = 5;
+
+class SleepThenWake : public Strategy {
+ public:
+  explicit SleepThenWake(int64_t sleep_steps) : sleep_steps_(sleep_steps) {}
+
+  Objective objective(const Step& step) override {
+    if (step.index >= sleep_steps_) return both_->objective(step);
+    return {sleep_phase(step, kFittingSamples * step.batch.size())};
+  }
+
+ private:
+  int64_t sleep_steps_;
+  std::shared_ptr<Strategy> both_ = make_rws({.samples = kFittingSamples, .wake_share = 0.5});
+};
+
 }  // namespace
 
-std::shared_ptr<Strategy> proposal_fitter(const Model& model) {
-  constexpr int64_t kSamples = 5;
+std::shared_ptr<Strategy> proposal_fitter(const Model& model, int64_t sleep_steps) {
   // Both spread q over the whole posterior, which matters more to a proposal than a high ELBO.
-  return model.latent().is_continuous() ? make_dreg(kSamples) : make_rws({.samples = kSamples, .wake_share = 1});
+  return model.latent().is_continuous() ? make_dreg(kFittingSamples) : std::make_shared<SleepThenWake>(sleep_steps);
 }
 
 std::shared_ptr<Strategy> imitation(std::function<Latents(const Batch&)> assign) {

@@ -9,15 +9,15 @@
 #include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
-namespace {
 
-// log q(z | x), [B], of as many dreams as the batch has examples.
-Tensor sleep_phase(const Step& step) {
+Tensor sleep_phase(const Step& step, int64_t count) {
   SimulationSettings settings;
   if (!step.model.data().end) settings.max_length = step.batch.positions();
-  const Simulation dream = step.model.checked_simulate(step.batch.size(), step.random, settings);
+  const Simulation dream = step.model.checked_simulate(count, step.random, settings);
   return total(step.guide->forward(dream.batch)->log_prob(dream.z)).squeeze(0);
 }
+
+namespace {
 
 class WakeSleep : public Strategy {
  public:
@@ -25,7 +25,7 @@ class WakeSleep : public Strategy {
 
   Objective objective(const Step& step) override {
     const Scored wake = draw_and_score(step, samples_);
-    return wake.with_elbo(wake.log_p.mean(0) + sleep_phase(step));
+    return wake.with_elbo(wake.log_p.mean(0) + sleep_phase(step, step.batch.size()));
   }
   Target guide_target() const override { return {Target::Kind::Sleep}; }
 
@@ -50,7 +50,7 @@ class ReweightedWakeSleep : public Strategy {
     const Scored wake = draw_and_score(step, samples_);
     const Tensor weights = wake.log_weight.detach().softmax(0);
     Tensor surrogate = (weights * wake.log_p.add(wake.log_q, wake_share_)).sum(0);
-    if (wake_share_ < 1) surrogate = surrogate + (1 - wake_share_) * sleep_phase(step);
+    if (wake_share_ < 1) surrogate = surrogate + (1 - wake_share_) * sleep_phase(step, step.batch.size());
     return wake.with_importance_bound(surrogate);
   }
   Target model_target() const override { return {Target::Kind::Bound, samples_}; }

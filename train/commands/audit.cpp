@@ -67,7 +67,7 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
       NamedTensors& weights = guides[only(recipe.options, guide_options(registry.guide_families())).values()];
       if (weights.empty()) {
         observer.note(fmt::format("the run has no guide for {}; fitting one with the model frozen", recipe.inference));
-        weights = named_tensors(*with_refitted_guide(audited, examples).guide, "");
+        weights = named_tensors(*with_fitted_guide(audited, examples).guide, "");
       }
       copy_tensors(weights, named_tensors(*audited.guide, ""), run.string());
     }

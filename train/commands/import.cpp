@@ -59,7 +59,8 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
   if (run.guide) {
     observer.note("exact scores are not affordable for this model, so a guide is being fitted to its samples");
     use_threads(0);
-    fit_guide(run, *run.guide, simulated_batches(run), run.settings->scoring.refit_steps, run.random("stand-in"));
+    fit_guide(run, *run.guide, GuideState::Untrained, simulated_batches(run), run.settings->scoring.refit_steps,
+              run.random("stand-in"));
   }
 
   const auto lock = claim_folder(folder, output.force, options);

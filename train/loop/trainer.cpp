@@ -213,8 +213,8 @@ void Trainer::finish_epoch() {
 double Trainer::validate(EpochRecord& record) {
   constexpr int64_t kStandInSteps = 200;
   if (run_.guide && !uses_guide_) {
-    fit_guide(run_, *run_.guide, endless_batches(run_, splits_.train),
-              std::min(kStandInSteps, run_.settings->scoring.refit_steps),
+    fit_guide(run_, *run_.guide, progress_.epoch == 0 ? GuideState::Untrained : GuideState::Trained,
+              endless_batches(run_, splits_.train), std::min(kStandInSteps, run_.settings->scoring.refit_steps),
               streams_.fork("stand-in", progress_.total_epochs));
   }
   const bool was_annealed = !progress_.curve.empty() && progress_.curve.back().valid_nll_kind == NllKind::Ais;

@@ -8,6 +8,19 @@ namespace {
 
 constexpr int64_t kBatchSize = 32;
 
+Options model_defaults(const Run& run) {
+  return run.recipe.model.defaults ? run.recipe.model.defaults(run.recipe.options) : Options();
+}
+
+// The rate belongs to the model and not to the run, so that every strategy is judged by the same procedure. A model
+// of many bits needs a low rate for its own weights, which would leave a guide far from fitted.
+double fitting_rate(const Run& run) {
+  const double kLowestRateForBits = getenv("RATE") ? atof(getenv("RATE")) : 0.02;
+  const Recipe suited{.options = completed(model_defaults(run), training_options()), .guide_families = {}};
+  return std::max(2 * suited.guide_learning_rate(),
+                  run.model->latent().kind == LatentKind::Bits ? kLowestRateForBits : 0);
+}
+
 }  // namespace
 
 BatchSource endless_batches(const Run& run, const EncodedDataset& examples) {
@@ -24,14 +37,11 @@ BatchSource simulated_batches(const Run& run) {
   return [&run](Random& random) { return run.model->simulate(kBatchSize, random, {.max_length = 30}).batch; };
 }
 
-void fit_guide(const Run& run, const Guide& guide, const BatchSource& batches, int64_t steps, Random random) {
+void fit_guide(const Run& run, const Guide& guide, GuideState state, const BatchSource& batches, int64_t steps,
+               Random random) {
   const torch::AutoGradMode with_graph(true);
-  const auto fitter = strategies::proposal_fitter(*run.model);
-  // The rate belongs to the model and not to the run, so that every strategy is judged by the same procedure.
-  const Options suited = run.recipe.model.defaults ? run.recipe.model.defaults(run.recipe.options) : Options();
-  const double first_rate = 2 * (suited.has("guide-lr") ? suited.real("guide-lr")
-                                 : suited.has("lr")     ? suited.real("lr")
-                                                        : 0.003);
+  const auto fitter = strategies::proposal_fitter(*run.model, state == GuideState::Untrained ? steps / 3 : 0);
+  const double first_rate = fitting_rate(run);
   Optimizer optimizer(named_tensors(guide, ""), {});
   for (int64_t step = 0; step < steps; ++step) {
     const Batch batch = batches(random);
@@ -41,13 +51,24 @@ void fit_guide(const Run& run, const Guide& guide, const BatchSource& batches, i
   }
 }
 
-Run with_refitted_guide(const Run& run, const EncodedDataset& examples) {
-  Run refitted = run;
-  refitted.guide = run.fresh_guide();
-  refitted.strategy = strategies::proposal_fitter(*run.model);
-  fit_guide(run, *refitted.guide, endless_batches(run, examples), run.settings->scoring.refit_steps,
-            run.random("refit"));
-  return refitted;
+Run with_fitted_guide(const Run& run, const EncodedDataset& examples) {
+  Run fitted = run;
+  fitted.guide = run.fresh_guide();
+  fitted.guide->centre_on(examples.shape());
+  fitted.strategy = strategies::proposal_fitter(*run.model, 0);
+  fit_guide(run, *fitted.guide, GuideState::Untrained, endless_batches(run, examples),
+            run.settings->scoring.refit_steps, run.random("refit"));
+  return fitted;
+}
+
+Run with_standard_guide(const Run& run, const EncodedDataset& examples) {
+  Run standard = run;
+  standard.recipe.options =
+      run.recipe.options.with(completed(model_defaults(run), guide_options(run.recipe.guide_families)))
+          .with({{"seed", "0"}});
+  standard = with_fitted_guide(standard, examples);
+  standard.recipe = run.recipe;
+  return standard;
 }
 
 }  // namespace lvzoo

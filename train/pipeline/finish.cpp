@@ -15,7 +15,7 @@ namespace lvzoo {
 namespace {
 
 void fit_stand_in(const Run& run, const EncodedDataset& examples) {
-  fit_guide(run, *run.guide, endless_batches(run, examples), run.settings->scoring.refit_steps,
+  fit_guide(run, *run.guide, GuideState::Untrained, endless_batches(run, examples), run.settings->scoring.refit_steps,
             run.random("stand-in, last"));
 }
 

@@ -34,7 +34,7 @@ Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorCh
       trained_by_(run.strategy) {
   examples.require_room(*run.model, 1);
   if (method == EvaluatorChoice::Refit || (!run.guide && (kind_ == NllKind::Importance || kind_ == NllKind::Bound)))
-    run_ = with_refitted_guide(run, examples);
+    run_ = with_standard_guide(run, examples);
 }
 
 int64_t Evaluator::samples() const {

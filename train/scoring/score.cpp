@@ -60,7 +60,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   LabelScores labels(examples.data(), run.model->latent());
   LatentUsage usage(scored, examples);
   std::optional<GapMeter> gaps;
-  if (settings.gaps) gaps.emplace(scored.guide ? scored : with_refitted_guide(run, examples));
+  if (settings.gaps) gaps.emplace(scored.guide ? scored : with_fitted_guide(run, examples));
 
   Random random = run.random("score");
   for (const Rows& rows : evaluator.plan()) {
