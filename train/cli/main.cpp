@@ -7,6 +7,7 @@
 #include <lvzoo/train/commands/bench.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/compare.h>
+#include <lvzoo/train/commands/open_run.h>
 #include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
@@ -169,6 +170,8 @@ std::vector<Option> export_options() {
 int export_command(const Registry& registry, const Invocation& call) {
   const bool tables = completed(call.options, export_options()).text("format") == "tables";
   const fs::path out = output_file(call);
+  Console console;
+  warn_of_bad_fit(call.operands.front(), console);
   if (tables) {
     write_file(out, export_tables(registry, call.operands.front()).dump() + "\n");
   } else {

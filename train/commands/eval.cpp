@@ -16,7 +16,7 @@ std::vector<Option> eval_options() {
 Json evaluate(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
   const int64_t simulated = completed(given, eval_options()).integer("bracket");
   const std::string source = simulated > 0 ? "" : required(given, "data");
-  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/true);
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/true, observer);
   if (simulated > 0) return serialized(bracket(opened, simulated));
   const EncodedDataset examples = load_held_out(source, opened, observer);
   Score found = score(opened, examples, observer);

@@ -39,7 +39,7 @@ void infer(const Registry& registry, const std::filesystem::path& run, const Opt
            const std::function<void(const Json&)>& emit) {
   constexpr int64_t kHeldAtOnce = 4096;
   const std::string& source = required(given, "data");
-  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false);
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
   const EncodedDataset examples = load_held_out(source, opened, observer);
   const ScoringSettings& settings = opened.settings->scoring;
   const Evaluator evaluator(opened, examples, settings.evaluator, settings.eval_samples);

@@ -1,19 +1,43 @@
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/open_run.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/store/folder.h>
 
+#include <fmt/format.h>
+
 namespace lvzoo {
 
 Run open_with_options(const Registry& registry, const std::filesystem::path& folder, const Options& given,
-                      bool needs_labels) {
+                      bool needs_labels, Observer& observer) {
   use_threads(RunSettings::parse(only(given, machine_options())).machine.threads);
   // How the run was scored when it was trained says nothing about this use of it.
   Options afresh{{"evaluator", "auto"}, {"gaps", "false"}};
   // New sentences seldom come with labels. In a table of bits, the name is what keeps that column out of the example.
   if (!needs_labels && has_vocabulary(read_config(folder).modality)) afresh.set("label-column", "");
+  warn_of_bad_fit(folder, observer);
   return Run::open(registry, folder,
                    afresh.with(only(given, joined({reading_options(), scoring_options(), machine_options()}))));
+}
+
+void warn_of_bad_fit(const std::filesystem::path& folder, Observer& observer) {
+  if (read_config(folder).was_imported()) return;
+  const auto warn = [&](const std::string& message) {
+    observer.note(fmt::format("warning: {}: {}", folder.string(), message));
+  };
+  if (!std::filesystem::exists(folder / kResultFile)) {
+    warn("the run is not finished; these are its best weights so far");
+    return;
+  }
+  try {
+    const RunResult result = read_result(folder);
+    if (!result.ok) warn("the run failed, and these are its best weights from before that (" + result.stopped + ")");
+    for (const Warning& warning : result.warnings.value_or(std::vector<Warning>())) {
+      if (warning.kind == WarningKind::WorseThanBaseline) warn("when it was trained, " + warning.message);
+    }
+  } catch (const InputError&) {
+    warn(fmt::format("{} is damaged, so how training went is unknown; `lvzoo resume` rebuilds it", kResultFile));
+  }
 }
 
 }  // namespace lvzoo

@@ -50,7 +50,7 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
   const SampleSettings asked = sample_table().parse(given);
   const SimulationSettings settings{asked.max_length, asked.greedy ? 0 : asked.temperature};
   const int64_t count = asked.count;
-  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false);
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
   const DataShape& shape = opened.model->data();
   const auto width = static_cast<double>(shape.values_in(settings.max_length));
   require_memory(48 * static_cast<double>(count) * width, fmt::format("--count {}", count));

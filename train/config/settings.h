@@ -3,6 +3,7 @@
 
 #include <lvzoo/models/support/modality.h>
 #include <lvzoo/models/support/option_table.h>
+#include <lvzoo/train/results/score.h>
 
 #include <optional>
 
@@ -50,6 +51,8 @@ struct TrainingSettings {
   bool frozen;
   bool audit;
   double checkpoint_seconds;
+
+  Criterion criterion() const { return frozen ? Criterion::NegativeElbo : Criterion::Nll; }
 };
 
 enum class KlAnnealing { None, Linear, Cyclical };

@@ -4,6 +4,7 @@
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/scoring/score.h>
+#include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <fmt/format.h>
@@ -43,8 +44,8 @@ std::string Trainer::fit(const std::function<void()>& save) {
       run_epoch(save_now);
       finish_epoch();
     } catch (const Divergence& error) {
-      progress_.failure = fmt::format("diverged at step {}: {}; try a lower --lr, --clip, or some --smoothing",
-                                      progress_.step, error.what());
+      progress_.failure =
+          fmt::format("diverged at step {}: {}; {}", progress_.step, error.what(), advice_on_divergence(run_));
     }
     if (seconds_since_saved() >= kBriefSeconds) save_now();
   }
@@ -175,6 +176,8 @@ void Trainer::finish_epoch() {
   const double objective = p.objective_sum / static_cast<double>(p.examples);
   p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_objective, objective);
   EpochRecord record{p.restart, p.epoch + 1, p.step, p.seconds, objective};
+  if (p.examples < splits_.train.size())
+    record.share_of_pass = static_cast<double>(p.examples) / static_cast<double>(splits_.train.size());
   if (settings_.audit) add_gradient_variances(run_, splits_.train, record);
 
   stepper_->swap_averages();
@@ -225,7 +228,7 @@ double Trainer::validate(EpochRecord& record) {
   record.valid_kl = score.kl;
   record.valid_nll_kind = score.nll_kind;
   record.valid_samples = score.samples;
-  return value_of(settings_.frozen ? Criterion::NegativeElbo : Criterion::Nll, score);
+  return value_of(settings_.criterion(), score);
 }
 
 // Annealed scores are lower than those of importance sampling, so the best epoch so far must be scored anew to compete.

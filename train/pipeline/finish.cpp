@@ -48,9 +48,10 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
           .true_nll = splits.shown().data().true_nll};
 }
 
-std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const Curve& /*curve*/) {
+std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const Curve& curve) {
   std::vector<Warning> found;
   if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
+  if (const auto warning = unconverged(result, curve, run.settings->training.criterion())) found.push_back(*warning);
   for (const std::string& message : run.recipe.warnings) found.push_back({WarningKind::NoEffect, message});
   return found;
 }
@@ -76,7 +77,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
     }
   } catch (const Divergence& error) {
     result.ok = false;
-    result.stopped = fmt::format("could not be scored: {}; try a lower --lr", error.what());
+    result.stopped = fmt::format("could not be scored: {}; {}", error.what(), advice_on_divergence(run));
   }
   result.warnings = warnings_of(run, result, progress.curve);
   for (const Warning& warning : *result.warnings) {

@@ -16,6 +16,7 @@ TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const S
       observer_(observer),
       run_(Run::build(recipe, splits.vocabulary, splits.shape)) {
   run_.image_width = splits.train.data().image_width;
+  run_.baseline = splits.shape.frequency;
   config_ = config_of(run_, splits.hash, std::move(command));
   require_feasible(run_, splits, observer);
   if (!run_.settings->training.init_assignments.empty()) teacher_.emplace(registry, run_, splits);
@@ -39,6 +40,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   if (cluster.leads()) {
     write_config(folder, config_);
     write_vocabulary(folder, run_.vocabulary);
+    write_baseline(folder, run_);
   }
 
   const std::string stopped = trainer.fit([&] {

@@ -82,6 +82,7 @@ void fields(EpochRecord& r, auto& key) {
   key("valid_kl", r.valid_kl);
   key("valid_nll_kind", r.valid_nll_kind);
   key("valid_samples", r.valid_samples);
+  key("share_of_pass", r.share_of_pass);
 }
 
 void fields(Progress& r, auto& key) {

@@ -3,6 +3,7 @@
 
 #include <lvzoo/train/results/score.h>
 
+#include <algorithm>
 #include <limits>
 
 namespace lvzoo {
@@ -18,6 +19,7 @@ struct EpochRecord {
   std::optional<double> valid_nll, valid_elbo, valid_kl;
   std::optional<NllKind> valid_nll_kind;
   std::optional<int64_t> valid_samples;
+  std::optional<double> share_of_pass;  // of the training examples, if --max-seconds ended the epoch early
 };
 
 using Curve = std::vector<EpochRecord>;
@@ -69,6 +71,9 @@ struct RunResult {
   std::optional<double> true_nll;
   std::optional<std::string> path;               // of its folder, in a comparison
   std::optional<std::vector<Warning>> warnings;  // absent from runs that are older than warnings
+
+  bool stopped_by_budget() const { return stopped == "epochs" || stopped == "max-seconds"; }
+  bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }
 
   const std::optional<Score>& on(SplitName split) const {
     return split == SplitName::Test ? test : split == SplitName::Valid ? valid : train;

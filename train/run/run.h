@@ -20,6 +20,8 @@ struct Run {
   std::shared_ptr<Strategy> strategy;
   // The recipe's general options as `build` parsed them, for lvzoo's own code.
   std::shared_ptr<const RunSettings> settings;
+  // The trivial model: DataShape::frequency of the training data. Undefined for an imported run or an older one.
+  Tensor baseline;
 
   // With fresh weights. The model's depend only on the seed, the restart and the model's own options.
   static Run build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);

@@ -10,6 +10,10 @@ RunConfig config_of(const Run& run, std::string data_hash, std::string command) 
           std::move(data_hash),  std::move(command)};
 }
 
+void write_baseline(const std::filesystem::path& folder, const Run& run) {
+  write_tensors(folder / kBaselineFile, {{{"frequency", run.baseline}}});
+}
+
 Run Run::open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides) {
   const RunConfig config = read_config(folder);
   const Options options = config.options.with({{"device", "cpu"}}).with(overrides);
@@ -19,6 +23,10 @@ Run Run::open(const Registry& registry, const std::filesystem::path& folder, con
   run.image_width = config.image_width;
   const auto path = folder / kWeightsFile;
   copy_tensors(read_tensors(path).tensors, run.weights(), path.string());
+  if (const auto stored = folder / kBaselineFile; std::filesystem::exists(stored)) {
+    run.baseline = torch::empty_like(shape.frequency);
+    copy_tensors(read_tensors(stored).tensors, {{"frequency", run.baseline}}, stored.string());
+  }
   return run;
 }
 

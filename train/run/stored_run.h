@@ -7,5 +7,6 @@
 namespace lvzoo {
 
 RunConfig config_of(const Run& run, std::string data_hash, std::string command);
+void write_baseline(const std::filesystem::path& folder, const Run& run);
 
 }  // namespace lvzoo

@@ -9,6 +9,18 @@
 namespace lvzoo {
 namespace {
 
+// log p(x), [B], with every bit or word drawn independently at these frequencies.
+Tensor baseline_log_prob(const Tensor& frequency, ValueKind values, const Batch& batch) {
+  const Tensor chances = frequency.to(batch.x.device(), torch::kDouble);
+  switch (values) {
+    case ValueKind::Bit:
+      return chances.where(batch.x > 0, 1 - chances).log().sum(1);
+    case ValueKind::Token:
+      return chances.index({batch.x}).log().where(batch.mask, 0).sum(1);
+  }
+  throw std::logic_error("unknown kind of value");
+}
+
 class LikelihoodMeter {
  public:
   void add(const Rows& rows, const Evaluator::Estimate& estimate) {
@@ -56,7 +68,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
   const Run& scored = evaluator.run();
   LikelihoodMeter likelihood;
-  PerExample own_bound;
+  PerExample own_bound, baseline;
   LabelScores labels(examples.data(), run.model->latent());
   LatentUsage usage(scored, examples);
   std::optional<GapMeter> gaps;
@@ -67,6 +79,8 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/true, random);
     likelihood.add(rows, estimate);
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
+    if (run.baseline.defined())
+      baseline.add(baseline_log_prob(run.baseline, run.model->data().values(), estimate.batch));
     if (labels.apply()) labels.add(rows, evaluator.infer(estimate, random).latent.cpu());
     if (gaps) gaps->add(estimate.batch, random);
     usage.add(estimate.batch, estimate.q.get(), random);
@@ -78,6 +92,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     score.elbo = own_bound.mean();
     score.kl = score.reconstruction = std::nullopt;
   }
+  if (!baseline.empty()) score.baseline_nll = -baseline.mean();
   labels.add_to(score);
   if (gaps) gaps->add_to(score);
   return score;

@@ -1,3 +1,4 @@
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/scoring/warnings.h>
 
 #include <fmt/format.h>
@@ -13,7 +14,15 @@ Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide) {
 }
 
 std::vector<Warning> warnings(const Score& score) {
+  constexpr double kRounding = 1.001;  // a model of one component is the trivial one, apart from its smoothing
   std::vector<Warning> found;
+  if (std::isfinite(score.nll) && score.baseline_nll && score.nll > kRounding * *score.baseline_nll) {
+    found.push_back(
+        {WarningKind::WorseThanBaseline,
+         fmt::format(
+             "the nll of {:.2f} is worse than the {:.2f} of a trivial model, which draws every value independently",
+             score.nll, *score.baseline_nll)});
+  }
   if (!score.reliable.value_or(true)) {
     found.push_back(unreliable_score(score.nll_kind, score.nll_error.value(), score.annealed_examples.has_value()));
   }
@@ -27,6 +36,43 @@ std::vector<Warning> warnings(const Score& score) {
                      fmt::format("{} examples are impossible under the model, so there is no nll", score.impossible)});
   }
   return found;
+}
+
+std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion) {
+  constexpr double kNegligible = 1e-4;  // as a share of the score
+  if (curve.empty() || !result.stopped_by_budget()) return std::nullopt;
+  std::vector<double> scores;  // of the last restart; lower is better
+  for (const EpochRecord& record : curve) {
+    if (record.restart != curve.back().restart) continue;
+    const double validated =
+        criterion == Criterion::Nll ? record.valid_nll.value_or(NAN) : -record.valid_elbo.value_or(NAN);
+    scores.push_back(std::isfinite(validated) ? validated : -record.train_objective);
+  }
+  if (scores.size() == 1 && curve.back().share_of_pass) {
+    return Warning{
+        WarningKind::Unconverged,
+        fmt::format("--max-seconds ended inside the first pass, after {:.3g}% of the training examples; raise it",
+                    100 * *curve.back().share_of_pass)};
+  }
+  const auto last_tenth = scores.end() - std::max<int64_t>(1, std::ssize(scores) / 10);
+  const double latest = *std::min_element(last_tenth, scores.end());
+  if (scores.size() > 1 && latest > *std::min_element(scores.begin(), last_tenth) - kNegligible * std::abs(latest))
+    return std::nullopt;
+  return Warning{WarningKind::Unconverged,
+                 fmt::format("the run was still improving when its budget ended; raise --{}", result.stopped)};
+}
+
+std::string advice_on_divergence(const Run& run) {
+  if (run.strategy->model_target().kind == Target::Kind::None) {
+    for (const char* prior : {"smoothing", "concentration"}) {
+      if (run.recipe.options.has(prior)) return fmt::format("try a --{} nearer to its default", prior);
+    }
+    return "try --precision float64";
+  }
+  const TrainingSettings& training = run.settings->training;
+  const bool own_guide_rate = run.recipe.uses_guide() && training.guide_lr > 0;
+  const char* rates = !own_guide_rate ? "--lr" : training.frozen ? "--guide-lr" : "--lr or --guide-lr";
+  return fmt::format("try a lower {}, or {} --clip", rates, training.clip > 0 ? "a lower" : "some");
 }
 
 }  // namespace lvzoo

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/results/training.h>
+#include <lvzoo/train/run/run.h>
 
 namespace lvzoo {
 
@@ -9,5 +10,11 @@ std::vector<Warning> warnings(const Score& score);
 
 // That an estimate of log p(x) may be too low by `error` nats, and what to do.
 Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide);
+
+// If the run's budget ended while it was still improving.
+std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion);
+
+// What to try next, among the options that affect this run.
+std::string advice_on_divergence(const Run& run);
 
 }  // namespace lvzoo

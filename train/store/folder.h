@@ -14,6 +14,7 @@ constexpr const char* kConfigFile = "config.json";
 constexpr const char* kVocabularyFile = "vocabulary.json";
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kCheckpointFile = "checkpoint.safetensors";
+constexpr const char* kBaselineFile = "baseline.safetensors";
 constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kResultFile = "result.json";  // written last, so its presence means that the run is finished
 constexpr const char* kReportFile = "report.html";
@@ -28,6 +29,8 @@ struct RunConfig {
   int64_t image_width = 0;
   std::string data_hash;
   std::string command;
+
+  bool was_imported() const { return data_hash.empty(); }
 };
 
 // The same options with every input file named absolutely, so that a run can be resumed from any folder.
