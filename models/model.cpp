@@ -38,6 +38,13 @@ Simulation Model::checked_simulate(int64_t count, Random& random, const Simulati
   return simulation;
 }
 
+std::vector<Tensor> Model::prior_logits(const Latents& /*z*/) const {
+  const auto prior = prior_distribution();
+  const NamedTensors tensors = prior ? prior->parameter_tensors() : NamedTensors();
+  if (!tensors.contains("logits")) return {};
+  return {tensors.at("logits")};
+}
+
 torch::TensorOptions Model::tensor_options() const {
   const std::vector<Tensor> all = parameters();
   if (all.empty()) throw ContractError("the model has no parameter; make each with register_parameter");

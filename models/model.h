@@ -66,6 +66,10 @@ class Model : public torch::nn::Module {
   // p(z), where it is one Distribution that all examples share, and otherwise null. It allows an analytic KL term.
   virtual std::shared_ptr<Distribution> prior_distribution() const { return nullptr; }
 
+  // The logits of each layer of bits or of a category under the prior, given the rest of z, which may be fractional.
+  // Empty if the model cannot give them; by default they are those of prior_distribution.
+  virtual std::vector<Tensor> prior_logits(const Latents& z) const;
+
   // Why there is no exact posterior, or nothing if there is one. Categories and a few bits are enumerated.
   virtual std::optional<std::string> why_intractable() const;
   // The exact posterior, whose log-partition is log p(x). It must not outlive the model.

@@ -39,6 +39,9 @@ class BernoulliStack : public Distribution {
 
   // Of the first layer; those above depend on the draw.
   NamedTensors parameter_tensors() const override { return {{"logits", first_logits_}}; }
+  Tensor exact_kl(const Distribution& other) const override {
+    return upward_.empty() ? Bernoulli(first_logits_).exact_kl(other) : Tensor();
+  }
 
  private:
   Tensor first_logits_;
@@ -100,10 +103,12 @@ GuideFamilies built_in_guide_families() {
       {.name = "factorized",
        .latent = LatentKind::Bits,
        .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<BitLayers>(latent); },
+       .analytic_kl = true,
        .script = "# uses: guide_bits"},
       {.name = "factorized",
        .latent = LatentKind::Category,
-       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<Categories>(latent.units()); }},
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<Categories>(latent.units()); },
+       .analytic_kl = true},
       chains("chain", /*linked=*/true),
       chains("factorized", /*linked=*/false),
       {.name = "factorized",

@@ -1,5 +1,6 @@
 // semi-amortized  The encoder's output is refined by gradient steps on each example's ELBO. The model learns from
-//                 the refined q, and the encoder from its own ELBO (Krishnan, Liang and Hoffman 2018).
+//                 the refined q, and the encoder from its own ELBO (Krishnan, Liang and Hoffman 2018). No gradient
+//                 flows back through the steps, as it does in Kim et al. (2018).
 //                 With --encoder none, each training example keeps its own parameters, which only its own steps
 //                 move, and held-out examples are fitted afresh (Hoffman et al. 2013).
 #include <lvzoo/inference/guides/encoders.h>

@@ -98,6 +98,20 @@ Terms Sbn::log_prior(const Batch& /*batch*/, const Latents& z) const {
   return terms;
 }
 
+std::shared_ptr<Distribution> Sbn::prior_distribution() const {
+  if (latent().layers() > 1 || layers_.back()->lateral().defined()) return nullptr;
+  return std::make_shared<Bernoulli>(layers_.back()->bias.unsqueeze(0));
+}
+
+std::vector<Tensor> Sbn::prior_logits(const Latents& z) const {
+  latent().check(z, "the z given to the belief net");
+  std::vector<Tensor> logits;
+  logits.reserve(z.size());
+  for (size_t l = 0; l < z.size(); ++l)
+    logits.push_back(layers_[l + 1]->logits(l + 1 < z.size() ? z[l + 1] : Tensor(), z[l]));
+  return logits;
+}
+
 Tensor Sbn::log_likelihood(const Batch& batch, const Latents& z) const {
   const SigmoidLayer& visible = *layers_.front();
   return visible.log_prob(z.front(), batch.x);

@@ -38,6 +38,8 @@ class Sbn : public Model, public Blockwise {
   static ModelSpec spec();
 
   Terms log_prior(const Batch& batch, const Latents& z) const override;
+  std::shared_ptr<Distribution> prior_distribution() const override;  // of one layer with no lateral weights
+  std::vector<Tensor> prior_logits(const Latents& z) const override;
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   int64_t shared_nodes_at_once(const Batch& batch) const override;

@@ -26,6 +26,10 @@ Terms MixtureModel::log_prior(const Batch& /*batch*/, const Latents& z) const {
   return Categorical(prior_).log_prob(z);
 }
 
+std::shared_ptr<Distribution> MixtureModel::prior_distribution() const {
+  return std::make_shared<Categorical>(prior_.unsqueeze(0));
+}
+
 Simulation MixtureModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;
   const Tensor z = random.category(prior_, {1, count, prior_.size(0)});

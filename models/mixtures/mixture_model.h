@@ -11,6 +11,7 @@ class MixtureModel : public Model, public Blockwise {
   MixtureModel(const DataShape& data, int64_t components);
 
   Terms log_prior(const Batch& batch, const Latents& z) const override;
+  std::shared_ptr<Distribution> prior_distribution() const override;
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
 
   Latents resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const override;

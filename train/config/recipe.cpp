@@ -59,11 +59,12 @@ Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen)
   }
   if (recipe.uses_guide() && encoder_table().parse(options).kind == EncoderKind::None) return "it needs an encoder";
   if (recipe.frozen() && !recipe.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
-  if (has_analytic_kl(recipe, model)) return std::nullopt;
-  if (recipe.strategy.needs_analytic_kl(options)) {
-    return "this q has no KL from the prior in closed form, as a diagonal Gaussian has; leave out --kl analytic";
+  const bool analytic = has_analytic_kl(recipe, model);
+  if (recipe.strategy.needs_analytic_kl(options) && !analytic) {
+    return "the KL of this q from this prior has no closed form; it has one for a diagonal Gaussian, a category, or a "
+           "single layer of independent bits";
   }
-  if (chosen.has("free-bits") && options.real("free-bits") > 0) {
+  if (chosen.has("free-bits") && options.real("free-bits") > 0 && !(analytic && model.latent().is_continuous())) {
     return "--free-bits needs the KL of each dimension in closed form, as a diagonal Gaussian q gives it";
   }
   return std::nullopt;

@@ -15,7 +15,8 @@ class Remedies {
   // After this many epochs, fractions included: 0 during an autoencoder warm start (Li et al. 2019), and then rising
   // once (Bowman et al. 2016) or in cycles (Fu et al. 2019).
   double kl_weight(double epochs) const;
-  // Steps of the guide alone to take with each joint step (He et al. 2019).
+  // Steps of the guide alone to take with each joint step. The schedule is fixed, whereas He et al. (2019) step until
+  // the guide converges, and stop doing so when the mutual information stops rising.
   int64_t encoder_updates(int64_t epoch) const {
     return epoch < settings_.encoder_epochs ? settings_.encoder_updates : 0;
   }
