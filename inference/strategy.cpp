@@ -44,6 +44,7 @@ Objective Scored::with_importance_bound(const Tensor& surrogate) const {
 Scored score(const Step& step, std::shared_ptr<Distribution> q, const Draw& draw) {
   if (draw.log_prob.empty()) throw ContractError("the draw from q has no log_prob; it needs a term for each layer");
   Scored scored{std::move(q), draw.z, step.model.checked_log_joint_terms(step.batch, draw.z), draw.log_prob};
+  if (step.samples_scored != nullptr) *step.samples_scored += draw.z.front().size(0);
   scored.log_p = total(scored.model_terms);
   scored.log_q = total(scored.guide_terms);
   scored.log_weight = scored.log_p - scored.log_q;

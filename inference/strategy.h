@@ -12,10 +12,11 @@ struct Step {
   const Guide* guide;  // null if the strategy uses none
   const Batch& batch;
   Random& random;
-  int64_t index = 0;     // batches before this one
-  int64_t pass = 0;      // gradient steps already taken on this batch
-  double kl_weight = 1;  // on log p(z) - log q(z), while annealing
-  bool rescale = true;   // whether the gradient may be normalized; an audit needs it as it is
+  int64_t index = 0;                  // batches before this one
+  int64_t pass = 0;                   // gradient steps already taken on this batch
+  double kl_weight = 1;               // on log p(z) - log q(z), while annealing
+  bool rescale = true;                // whether the gradient may be normalized; an audit needs it as it is
+  int64_t* samples_scored = nullptr;  // if set, `score` adds to it the samples that it scores for each example
 };
 
 struct Objective {

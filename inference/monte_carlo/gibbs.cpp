@@ -25,6 +25,7 @@ class Gibbs : public Strategy {
     }
     keep(step.batch, z);
     for (size_t l = 0; l < z.size(); ++l) z[l] = torch::cat(visited[l]);
+    if (step.samples_scored != nullptr) *step.samples_scored += sweeps_;
     const Tensor log_p = step.model.log_joint(step.batch, z).mean(0);
     return {log_p, log_p.detach()};
   }

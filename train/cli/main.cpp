@@ -13,6 +13,7 @@
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
@@ -189,6 +190,7 @@ std::vector<Command> commands(const Registry& registry) {
                option.name) == 0;
   });
   for (Option& option : resumable) option.fallback.clear();
+  resumable.push_back(code_change_option());
 
   return {
       {"compare", "train one model by several strategies, fairly, and rank them",
@@ -197,7 +199,8 @@ std::vector<Command> commands(const Registry& registry) {
            registry,
            joined({{entries,
                     Option::text("out", "folder for the results; run again, it does only the runs that are missing")},
-                   compare_table().options()})),
+                   compare_table().options(),
+                   {code_change_option()}})),
        [&](const Invocation& call) { return compare_command(registry, call); }},
       {"train", "fit one model by one strategy",
        "lvzoo train --model hmm --states 12 --inference em --data sentences --out runs/hmm", "",

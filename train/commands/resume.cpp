@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
@@ -14,6 +15,7 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
   const Cluster cluster = Cluster::world();
   const RunConfig config = read_config(run);
   const auto lock = cluster.leads() ? std::make_unique<FolderLock>(run) : nullptr;
+  if (cluster.leads() && !config.was_imported()) repair_finished_run(run, observer);
   const Options chosen = config.options.with(given);
   Recipe wanted = resolve(registry, config.model, config.inference, chosen);
   // A budget that was raised on resuming outranks the entry's own.
@@ -36,6 +38,7 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
     }
   }
 
+  require_same_code(config.code, run, given, observer);
   const bool knows_words = !has_vocabulary(config.modality) || fs::exists(run / kVocabularyFile);
   const Splits splits =
       knows_words ? load_splits(wanted, read_vocabulary(run, config), observer) : splits_for(wanted, observer);

@@ -254,9 +254,15 @@ TensorFile Trainer::checkpoint() const { return {state(), {{"progress", serializ
 
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
   copy_tensors(checkpoint.tensors, state(), source);
+  progress_ = progress_in(checkpoint, source);
+}
+
+Progress progress_in(const TensorFile& checkpoint, const std::string& source) {
+  Progress progress;
   naming_file_in_errors(source, [&] {
-    progress_ = deserialized<Progress>(Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()));
+    progress = deserialized<Progress>(Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()));
   });
+  return progress;
 }
 
 }  // namespace lvzoo

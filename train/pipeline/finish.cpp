@@ -48,6 +48,21 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
           .true_nll = splits.shown().data().true_nll};
 }
 
+// A strategy with no --samples may still draw some, so one small step counts them. Training is over, so what
+// that step does to the strategy's own state does not matter.
+std::optional<int64_t> samples_in_a_step(const Run& run, const EncodedDataset& examples) {
+  if (run.settings->samples) return run.settings->samples;
+  int64_t scored = 0;
+  const Batch batch = examples.batch(examples.spread(2), run.model->tensor_options());
+  Random random = run.random("count");
+  run.strategy->objective({.model = *run.model,
+                           .guide = run.recipe.uses_guide() ? run.guide.get() : nullptr,
+                           .batch = batch,
+                           .random = random,
+                           .samples_scored = &scored});
+  return scored > 0 ? std::optional(scored) : std::nullopt;
+}
+
 std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const Curve& curve) {
   std::vector<Warning> found;
   if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
@@ -63,6 +78,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
   RunReport report{unscored_result(run, splits, progress, stopped), config.command, splits.train.data().name,
                    progress.curve};
   RunResult& result = report.result;
+  result.code = config.code;
   try {
     if (result.ok) {
       if (run.guide && !run.recipe.uses_guide()) {
@@ -74,6 +90,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (splits.test) result.test = score(scored, *splits.test, observer);
       if (!splits.valid) result.train = score(scored, splits.train, observer);
       report.figures = run_figures(run, splits.shown());
+      result.train_samples = samples_in_a_step(run, splits.train);
     }
   } catch (const Divergence& error) {
     result.ok = false;

@@ -5,6 +5,7 @@
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/run/stored_run.h>
+#include <lvzoo/train/store/code_identity.h>
 
 namespace lvzoo {
 namespace fs = std::filesystem;
@@ -33,6 +34,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   const fs::path checkpoint = folder / kCheckpointFile;
   const bool continues = cluster.leaders_value(fs::exists(checkpoint) ? 1 : 0) > 0;
   if (!continues) initialize();
+  if (continues && fs::exists(folder / kConfigFile)) config_.code = with_this_code(read_config(folder).code);
   const auto warm_start =
       teacher_ ? strategies::imitation([this](const Batch& batch) { return teacher_->assignments(batch); }) : nullptr;
   Trainer trainer(run_, splits_, warm_start, observer_, cluster);

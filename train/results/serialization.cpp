@@ -124,6 +124,8 @@ void fields(RunResult& r, auto& key) {
   key.nullable("test", r.test);
   key("train", r.train);
   key("true_nll", r.true_nll);
+  key("code", r.code);
+  key.nullable("train_samples", r.train_samples);
   key("warnings", r.warnings);
   key("path", r.path);
 }

@@ -71,6 +71,8 @@ struct RunResult {
   std::optional<double> true_nll;
   std::optional<std::string> path;               // of its folder, in a comparison
   std::optional<std::vector<Warning>> warnings;  // absent from runs that are older than warnings
+  std::optional<std::string> code;               // the builds that trained it
+  std::optional<int64_t> train_samples;          // for each example in a step, if the strategy draws any
 
   bool stopped_by_budget() const { return stopped == "epochs" || stopped == "max-seconds"; }
   bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }

@@ -1,4 +1,5 @@
 #include <lvzoo/train/run/stored_run.h>
+#include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/tensors.h>
 
 namespace lvzoo {
@@ -7,7 +8,7 @@ RunConfig config_of(const Run& run, std::string data_hash, std::string command) 
   const DataShape& shape = run.model->data();
   return {run.recipe.model.name, run.recipe.inference, with_absolute_paths(run.recipe.options),
           shape.modality,        shape.size,           run.image_width,
-          std::move(data_hash),  std::move(command)};
+          std::move(data_hash),  std::move(command),   code_identity()};
 }
 
 void write_baseline(const std::filesystem::path& folder, const Run& run) {

@@ -34,6 +34,11 @@ bool is_ours(const fs::path& folder) {
   return marked(kConfigFile) || marked(kComparisonFile);
 }
 
+// A comparison whose own file is damaged is still known by its runs.
+bool is_run_or_comparison(const fs::path& folder) {
+  return is_ours(folder) || (fs::exists(folder / kComparisonFile) && !runs_within(folder).empty());
+}
+
 // A process killed during its very first write leaves only that file's unfinished copy.
 bool is_blank(const fs::path& folder) {
   return std::ranges::all_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
@@ -59,6 +64,7 @@ Options with_absolute_paths(Options options) {
 void write_config(const fs::path& folder, const RunConfig& config) {
   write_json(folder / kConfigFile, {{"format_version", kFormatVersion},
                                     {"lvzoo_version", version()},
+                                    {"code", config.code},
                                     {"model", config.model},
                                     {"inference", config.inference},
                                     {"command", config.command},
@@ -93,7 +99,8 @@ RunConfig read_config(const fs::path& folder) {
               data.at("size"),
               data.at("image_width"),
               data.at("hash"),
-              json.at("command")};
+              json.at("command"),
+              json.value("code", "")};
     for (const auto& [name, value] : json.at("options").items()) config.options.set(name, value.get<std::string>());
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
     require_memory(64 * static_cast<double>(config.size), "data of this size");
@@ -172,9 +179,20 @@ void naming_file_in_errors(const fs::path& path, const std::function<void()>& re
   }
 }
 
+std::vector<fs::path> runs_within(const fs::path& comparison) {
+  std::vector<fs::path> runs;
+  for (const fs::directory_entry& entry : fs::directory_iterator(comparison)) {
+    if (!entry.is_directory()) continue;
+    std::ranges::copy_if(fs::directory_iterator(entry), std::back_inserter(runs),
+                         [](const fs::path& run) { return fs::exists(run / kConfigFile) && is_ours(run); });
+  }
+  std::ranges::sort(runs);
+  return runs;
+}
+
 void require_writable(const fs::path& folder, bool force, const Options& options) {
   if (!fs::exists(folder) || (fs::is_directory(folder) && is_blank(folder))) return;
-  if (!fs::is_directory(folder) || !is_ours(folder)) {
+  if (!fs::is_directory(folder) || !is_run_or_comparison(folder)) {
     throw InputError(fmt::format(
         "{} exists and is no lvzoo run or comparison, so not even --force replaces it; choose another --out",
         folder.string()));

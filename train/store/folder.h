@@ -29,6 +29,7 @@ struct RunConfig {
   int64_t image_width = 0;
   std::string data_hash;
   std::string command;
+  std::string code;  // see code_identity.h
 
   bool was_imported() const { return data_hash.empty(); }
 };
@@ -53,6 +54,9 @@ RunResult read_result(const std::filesystem::path& folder);
 
 // Runs `read`, and turns whatever it finds wrong with the JSON of a file into an InputError that names the file.
 void naming_file_in_errors(const std::filesystem::path& path, const std::function<void()>& read);
+
+// The folders of the runs that a comparison has begun.
+std::vector<std::filesystem::path> runs_within(const std::filesystem::path& comparison);
 
 // Throws an InputError unless `folder` may be written afresh: it is absent or empty, or else `force` is set and it is
 // a run or a comparison that holds none of the files that `options` name.

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+namespace lvzoo {
+
+// A digest of the machine code and constants of this program, and of each loaded library that uses lvzoo. It changes
+// when any of them is rebuilt from other sources, and stays the same when they are installed, moved or stripped.
+const std::string& code_identity();
+
+// A stored run names every build that trained it, the latest last, as in "a+b". It names none if it is older than that.
+bool last_trained_by_this_code(const std::string& stored);
+std::string with_this_code(const std::string& stored);
+
+}  // namespace lvzoo
