@@ -1,6 +1,8 @@
 #include <lvzoo/models/support/option_sets.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 namespace lvzoo {
 
@@ -30,6 +32,15 @@ Options completed(const Options& values, const std::vector<Option>& declared) {
     option.check(all.text(option.name));
   }
   return all;
+}
+
+bool same_value(const std::string& a, const std::string& b) {
+  const auto number = [](const std::string& text) -> double {
+    double value = NAN;
+    return std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size() ? value
+                                                                                                           : NAN;
+  };
+  return a == b || number(a) == number(b);
 }
 
 }  // namespace lvzoo

@@ -13,4 +13,7 @@ Options only(const Options& values, const std::vector<Option>& declared);
 // Every declared option, from `values` where it is there, checked.
 Options completed(const Options& values, const std::vector<Option>& declared);
 
+// Whether two values of an option are the same text or the same number, as 1e-3 and 0.001 are.
+bool same_value(const std::string& a, const std::string& b);
+
 }  // namespace lvzoo

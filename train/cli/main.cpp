@@ -199,7 +199,7 @@ std::vector<Command> commands(const Registry& registry) {
            registry,
            joined({{entries,
                     Option::text("out", "folder for the results; run again, it does only the runs that are missing")},
-                   compare_table().options(),
+                   compare_options(),
                    {code_change_option()}})),
        [&](const Invocation& call) { return compare_command(registry, call); }},
       {"train", "fit one model by one strategy",

@@ -2,25 +2,48 @@
 // and because initial weights and data order depend on the seed and never on the strategy.
 #include <lvzoo/train/commands/compare.h>
 #include <lvzoo/train/comparison/continuation.h>
+#include <lvzoo/train/comparison/inequalities.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/scheduler.h>
 #include <lvzoo/train/comparison/summary.h>
+#include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/scoring/warnings.h>
+#include <lvzoo/train/store/code_identity.h>
+
+#include <ranges>
 
 namespace lvzoo {
 namespace {
 
+// Finds what is wrong with the planned runs that have begun, and mends what can be. Returns whether all are finished.
 // New runs get as many threads as the stored ones had.
-void check_stored_runs(ComparisonPlan& plan) {
+bool check_stored_runs(ComparisonPlan& plan, const Cluster& cluster, Observer& observer) {
+  bool all_finished = true;
   for (const PlannedRun& run : plan.runs()) {
-    if (!std::filesystem::exists(run.folder / kConfigFile)) continue;
-    const RunConfig config = read_config(run.folder);
-    // An option that is newer than the run had its default there.
-    const Options stored = completed({}, run.recipe.model.options).with(config.options);
-    require_same(stored, with_absolute_paths(run.recipe.options), run.folder);
-    plan.threads = RunSettings::parse(stored).machine.threads;
+    if (std::filesystem::exists(run.folder / kConfigFile)) {
+      const Options stored = read_config(run.folder).options;
+      require_same(stored, with_absolute_paths(run.recipe.options), run.recipe, run.folder);
+      plan.threads = RunSettings::parse(stored).machine.threads;
+      if (cluster.leads()) repair_finished_run(run.folder, observer);
+    }
+    all_finished = all_finished && std::filesystem::exists(run.folder / kResultFile);
+  }
+  return cluster.leaders_value(all_finished ? 1 : 0) > 0;
+}
+
+void read_new_results(ComparisonPlan& plan) {
+  for (Candidate& candidate : plan.entries | std::views::join) {
+    while (std::ssize(candidate.results) < candidate.seeds) {
+      const std::filesystem::path folder = plan.run(candidate, std::ssize(candidate.results)).folder;
+      RunResult& result = candidate.results.emplace_back(read_result(folder));
+      result.path = folder.string();
+      if (result.warnings) continue;
+      const Criterion criterion = RunSettings::parse(candidate.recipe.options).training.criterion();
+      if (const auto warning = unconverged(result, metrics_if_intact(folder), criterion)) result.warnings = {*warning};
+    }
   }
 }
 
@@ -30,51 +53,53 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   const Cluster cluster = Cluster::world();
   const Options options = with_inherited(registry, given);
   const OutputSettings output = output_table().parse(options);
-  const std::optional<Options> earlier =
-      output.out.empty() || output.force ? std::nullopt : read_shared_settings(output.out);
-  ComparisonPlan plan = plan_comparison(registry, options, earlier.value_or(Options()));
+  const auto earlier = output.out.empty() || output.force ? std::nullopt : read_comparison(output.out, observer);
+  StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
+  ComparisonPlan plan = plan_entries(registry, options, stored.settings);
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
 
   // Every fault that can be found is found before anything is written.
-  for (const auto& entry : plan.entries) {
+  for (const Entry& entry : plan.entries) {
     const Recipe& recipe = entry.front().recipe;
     for (const std::string& warning : recipe.warnings) observer.note("warning: " + warning);
     if (cluster.leads() && !continues) require_writable(plan.folder, output.force, options.with(recipe.options));
   }
   const Splits splits = splits_for(plan.any_recipe(), observer);
-  const Options settings = shared_settings(plan, splits);
-  if (earlier) require_same(completed({}, plan.any_recipe().model.options).with(*earlier), settings, plan.folder);
+  stored.settings = shared_settings(plan, splits);
+  if (earlier) require_same(earlier->settings, stored.settings, plan.any_recipe(), plan.folder);
   Observer silent;
-  for (const auto& entry : plan.entries) TrainingRun(registry, entry.front().recipe, splits, "", silent).initialize();
-  if (continues) check_stored_runs(plan);
+  for (const Entry& entry : plan.entries) TrainingRun(registry, entry.front().recipe, splits, "", silent).initialize();
+  plan_rates(registry, options, splits, stored.grid, plan);
 
   std::unique_ptr<FolderLock> lock;
-  if (cluster.leads()) {
+  if (cluster.leads())
     lock = continues ? std::make_unique<FolderLock>(plan.folder) : claim_folder(plan.folder, output.force, options);
-    write_shared_settings(plan.folder, settings);
-  }
   cluster.wait_for_all();
-  Scheduler{registry, splits, cluster, output.command, observer}.complete(plan.runs(), plan.threads);
+
+  ComparisonResult comparison;
+  std::vector<Candidate*> ranking;
+  do {
+    if (!check_stored_runs(plan, cluster, observer)) {
+      require_same_code(stored.code, plan.folder, options, observer);
+      stored.code = code_identity();
+    }
+    if (cluster.leads()) write_comparison(plan.folder, stored);
+    Scheduler{registry, splits, cluster, output.command, observer}.complete(plan.runs(), plan.threads);
+    read_new_results(plan);
+    ranking = ranked(plan.entries);
+    comparison = summarize(plan.entries, ranking, plan.settings);
+  } while (!plan.settings.seeds && ask_for_more_seeds(ranking, comparison, plan.settings.max_seeds));
   if (!cluster.leads()) return std::nullopt;
 
-  ComparisonResult comparison{.model = plan.any_recipe().model.name,
-                              .data = required(options, "data"),
-                              .command = output.command,
-                              .lr_grid = plan.lr_grid,
-                              .report = (plan.folder / kReportFile).string(),
-                              .true_nll = splits.shown().data().true_nll};
-  for (auto& entry : plan.entries) {
-    for (Candidate& candidate : entry) {
-      for (int64_t index = 0; index < plan.seeds; ++index) {
-        const std::filesystem::path folder = plan.run(candidate, index).folder;
-        candidate.results.push_back(read_result(folder));
-        candidate.results.back().path = folder.string();
-        comparison.runs.push_back(candidate.results.back());
-      }
-    }
-  }
-  const std::vector<Candidate> ranking = ranked(plan.entries);
-  comparison.summary = summarize(ranking);
+  add_unequal_settings(ranking, comparison.summary);
+  comparison.model = plan.any_recipe().model.name;
+  comparison.data = required(options, "data");
+  comparison.command = output.command;
+  comparison.code = code_identity();
+  comparison.report = (plan.folder / kReportFile).string();
+  comparison.true_nll = splits.shown().data().true_nll;
+  for (const Candidate& candidate : plan.entries | std::views::join)
+    std::ranges::copy(candidate.results, std::back_inserter(comparison.runs));
   write_outputs(registry, comparison, ranking, splits.shown(), plan.folder);
   return comparison;
 }

@@ -5,22 +5,31 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
 constexpr const char* kDataHash = "data-hash";
+constexpr const char* kTrainingDataHash = "training-data-hash";  // which each run records too
+constexpr const char* kGridKey = "lr_grid_tunes_guide";
 
-// 1e-3 and 0.001 are one value.
-bool same_value(const std::string& a, const std::string& b) {
-  const auto number = [](const std::string& text) -> double {
-    double value = NAN;
-    return std::from_chars(text.data(), text.data() + text.size(), value).ptr == text.data() + text.size() ? value
-                                                                                                           : NAN;
-  };
-  return a == b || number(a) == number(b);
+// Only a folder that already has runs on a grid is bound to the older meaning of one.
+GridScope grid_of_older(const fs::path& folder) {
+  const auto on_grid = [](const fs::path& run) { return run.filename().string().starts_with("lr-"); };
+  return std::ranges::any_of(runs_within(folder), on_grid) ? GridScope::ModelRateOnly : GridScope::RatesInUse;
+}
+
+StoredComparison rebuilt_from_runs(const fs::path& folder) {
+  const std::vector<fs::path> runs = runs_within(folder);
+  const auto latest =
+      std::ranges::max(runs, {}, [](const fs::path& run) { return fs::last_write_time(run / kConfigFile); });
+  const RunConfig config = read_config(latest);
+  StoredComparison comparison{config.options.with({{"model", config.model}, {kTrainingDataHash, config.data_hash}}),
+                              config.code};
+  if (config.code.empty()) comparison.grid = grid_of_older(folder);
+  const Options own = entry_options(config.inference);
+  for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
+  return comparison;
 }
 
 }  // namespace
@@ -30,32 +39,56 @@ Options shared_settings(const ComparisonPlan& plan, const Splits& splits) {
   return only(recipe.options, joined({source_options(), reading_options(), scoring_options(), recipe.model.options}))
       .with(plan.limits)
       .with({{"model", recipe.model.name},
+             {kTrainingDataHash, splits.hash},
              {kDataHash, splits.hash + (splits.test ? "-" + splits.test->data().hash() : "")}});
 }
 
-void write_shared_settings(const fs::path& folder, const Options& settings) {
-  write_json(folder / kComparisonFile,
-             {{"format_version", kFormatVersion}, {"lvzoo_version", version()}, {"settings", settings.values()}});
+void write_comparison(const fs::path& folder, const StoredComparison& comparison) {
+  write_json(folder / kComparisonFile, {{"format_version", kFormatVersion},
+                                        {"lvzoo_version", version()},
+                                        {"code", comparison.code},
+                                        {kGridKey, comparison.grid == GridScope::RatesInUse},
+                                        {"settings", comparison.settings.values()}});
 }
 
-std::optional<Options> read_shared_settings(const fs::path& folder) {
-  if (!fs::exists(folder / kComparisonFile)) return std::nullopt;
-  const Json stored = read_json(folder / kComparisonFile);
-  Options settings;
-  naming_file_in_errors(folder / kComparisonFile, [&] {
-    for (const auto& [name, value] : stored.at("settings").items()) settings.set(name, value.get<std::string>());
-  });
-  return settings;
+std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer& observer) {
+  const fs::path path = folder / kComparisonFile;
+  if (!fs::exists(path)) return std::nullopt;
+  StoredComparison comparison;
+  int64_t format = 0;
+  try {
+    const Json stored = read_json(path);
+    naming_file_in_errors(path, [&] {
+      format = stored.at("format_version");
+      comparison.code = stored.value("code", "");
+      comparison.grid = stored.value(kGridKey, false) ? GridScope::RatesInUse : grid_of_older(folder);
+      for (const auto& [name, value] : stored.at("settings").items())
+        comparison.settings.set(name, value.get<std::string>());
+    });
+  } catch (const InputError& damage) {
+    if (runs_within(folder).empty())
+      throw InputError(fmt::format("{}\nThe comparison holds no runs, so delete {} and start again", damage.what(),
+                                   folder.string()));
+    observer.note(
+        fmt::format("{} is damaged, and will be rebuilt from the runs. They do not record the test data, so make sure "
+                    "that it is the same",
+                    path.string()));
+    comparison = rebuilt_from_runs(folder);
+  }
+  if (format > kFormatVersion) throw InputError(fmt::format("{} comes from a newer lvzoo", path.string()));
+  return comparison;
 }
 
-void require_same(const Options& stored, const Options& wanted, const fs::path& folder) {
+void require_same(const Options& earlier, const Options& wanted, const Recipe& recipe, const fs::path& folder) {
+  const Options stored =
+      completed({}, joined({scoring_options(), recipe.model.options, recipe.strategy.options})).with(earlier);
   // Files may move, since their hash stands for them.
   const std::vector<std::string> harmless{"data", "valid", "test", "threads", "checkpoint-seconds"};
   for (const auto& [name, value] : wanted.values()) {
     if (std::ranges::count(harmless, name) > 0 || !stored.has(name) || same_value(stored.text(name), value)) continue;
-    throw InputError(fmt::format("{} exists, and was run with {}; choose another --out, or replace it with --force",
-                                 folder.string(),
-                                 name == kDataHash ? "other data" : fmt::format("--{} {}", name, stored.text(name))));
+    throw InputError(
+        fmt::format("{} exists, and was run with {}; choose another --out, or replace it with --force", folder.string(),
+                    name.ends_with(kDataHash) ? "other data" : fmt::format("--{} {}", name, stored.text(name))));
   }
 }
 

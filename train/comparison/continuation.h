@@ -2,18 +2,24 @@
 #pragma once
 
 #include <lvzoo/train/comparison/plan.h>
-#include <lvzoo/train/run/splits.h>
 
 namespace lvzoo {
 
-// What every run in the folder has in common, whichever strategies a later command names.
+struct StoredComparison {
+  Options settings;  // what every run in the folder has in common, whichever strategies a later command names
+  std::string code;  // the build that last added runs; empty if that is not recorded
+  GridScope grid = GridScope::RatesInUse;
+};
+
 Options shared_settings(const ComparisonPlan& plan, const Splits& splits);
 
-void write_shared_settings(const std::filesystem::path& folder, const Options& settings);
-// Nothing if the folder holds no comparison.
-std::optional<Options> read_shared_settings(const std::filesystem::path& folder);
+void write_comparison(const std::filesystem::path& folder, const StoredComparison& comparison);
+// Nothing if the folder holds no comparison. If the file is damaged, what it held is taken from the runs.
+std::optional<StoredComparison> read_comparison(const std::filesystem::path& folder, Observer& observer);
 
-// Throws an InputError, which names `folder`, if the two differ in anything that affects a result.
-void require_same(const Options& stored, const Options& wanted, const std::filesystem::path& folder);
+// Throws an InputError, which names `folder`, if `wanted` differs from `earlier` in anything that affects a result.
+// An option of `recipe` that is newer than the earlier ones had its default there.
+void require_same(const Options& earlier, const Options& wanted, const Recipe& recipe,
+                  const std::filesystem::path& folder);
 
 }  // namespace lvzoo

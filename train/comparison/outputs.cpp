@@ -1,4 +1,5 @@
 #include <lvzoo/train/comparison/outputs.h>
+#include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
@@ -6,15 +7,15 @@
 
 namespace lvzoo {
 
-void write_outputs(const Registry& registry, const ComparisonResult& comparison, const std::vector<Candidate>& ranking,
+void write_outputs(const Registry& registry, const ComparisonResult& comparison, const std::vector<Candidate*>& ranking,
                    const EncodedDataset& shown, const std::filesystem::path& folder) {
   std::vector<EntryReport> entries;
-  for (const Candidate& candidate : ranking) {
+  for (const Candidate* candidate : ranking) {
     EntryReport& entry = entries.emplace_back();
     // The table's means leave out failed seeds, so the curves do too.
-    for (const RunResult& result : candidate.results) {
+    for (const RunResult& result : candidate->results) {
       if (!result.ok) continue;
-      entry.curves.push_back(read_metrics(result.path.value()));
+      entry.curves.push_back(metrics_if_intact(result.path.value()));
       if (entry.figures.empty()) entry.figures = run_figures(Run::open(registry, *result.path), shown);
     }
   }

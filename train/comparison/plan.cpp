@@ -1,4 +1,6 @@
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/comparison/plan.h>
+#include <lvzoo/train/comparison/verdict.h>
 #include <lvzoo/train/loop/cluster.h>
 
 #include <fmt/ranges.h>
@@ -47,23 +49,60 @@ std::vector<double> parse_grid(const std::string& list) {
   return rates;
 }
 
+constexpr const char* kAuto = "auto";
+
+// The same option, which may also be "auto".
+Option or_auto(Option option, std::string fallback) {
+  option.fallback = std::move(fallback);
+  option.expects += ", or auto";
+  option.accepts = [accepts = option.accepts](const std::string& value) { return value == kAuto || accepts(value); };
+  return option;
+}
+
+// The guide keeps the ratio to the model's rate that the defaults give it, unless the user has set its rate.
+Options rates_for(double rate, const Recipe& plain, const Options& chosen, GridScope scope) {
+  Options rates{{"lr", fmt::to_string(rate)}};
+  const TrainingSettings usual = RunSettings::parse(plain.options).training;
+  if (scope == GridScope::RatesInUse && plain.uses_guide() && !usual.frozen && usual.guide_lr > 0 &&
+      !chosen.has("guide-lr")) {
+    rates.set("guide-lr", fmt::format("{:.6g}", rate * usual.guide_lr / usual.lr));
+  }
+  return rates;
+}
+
 }  // namespace
 
-const OptionTable<CompareSettings>& compare_table() {
-  using S = CompareSettings;
-  static const OptionTable<S> table{
-      {&S::seeds, Option::integer("seeds", 3, 1, "runs of each strategy, from --seed upwards")},
-      {&S::lr_grid,
-       Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data")}};
-  return table;
+std::vector<Option> compare_options() {
+  return {
+      or_auto(
+          Option::integer("seeds", 0, 1,
+                          "runs of each strategy, from --seed upwards; auto adds them until the verdicts are settled"),
+          "3"),
+      Option::integer("max-seeds", 18, 2, "the most runs of a strategy under --seeds auto"),
+      or_auto(Option::non_negative(
+                  "margin", 0, "the largest difference in nats that counts as equivalent; auto is 0.5% of the score"),
+              kAuto),
+      Option::text("reference", "the entry to compare the others with; by default, the best"),
+      Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data")};
+}
+
+CompareSettings CompareSettings::parse(const Options& options) {
+  const Options values = completed(options, compare_options());
+  CompareSettings settings{.max_seeds = values.integer("max-seeds"),
+                           .reference = values.text("reference"),
+                           .lr_grid = parse_grid(values.text("lr-grid"))};
+  if (values.text("seeds") != kAuto) settings.seeds = values.integer("seeds");
+  if (values.text("margin") != kAuto) settings.margin = values.real("margin");
+  if (settings.seeds && options.has("max-seeds")) throw InputError("--max-seeds applies only with --seeds auto");
+  return settings;
 }
 
 PlannedRun ComparisonPlan::run(const Candidate& candidate, int64_t seed_index) const {
   Recipe recipe = candidate.recipe;
-  const RunSettings settings = RunSettings::parse(recipe.options);
-  const std::string seed = std::to_string(settings.machine.seed + seed_index);
+  const RunSettings parsed = RunSettings::parse(recipe.options);
+  const std::string seed = std::to_string(parsed.machine.seed + seed_index);
   recipe.options = recipe.options.with({{"seed", seed}, {"threads", std::to_string(threads)}});
-  const std::string rate = lr_grid.empty() ? "" : fmt::format("lr-{}-", settings.training.lr);
+  const std::string rate = candidate.named_by_rate ? fmt::format("lr-{}-", parsed.training.lr) : "";
   return {recipe, folder / folder_name(recipe.inference) / (rate + "seed-" + seed)};
 }
 
@@ -71,39 +110,55 @@ std::vector<PlannedRun> ComparisonPlan::runs() const {
   std::vector<PlannedRun> all;
   for (const auto& entry : entries) {
     for (const Candidate& candidate : entry) {
-      for (int64_t index = 0; index < seeds; ++index) all.push_back(run(candidate, index));
+      for (int64_t index = 0; index < candidate.seeds; ++index) all.push_back(run(candidate, index));
     }
   }
   return all;
 }
 
-ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier) {
-  const CompareSettings settings = compare_table().parse(options);
+ComparisonPlan plan_entries(const Registry& registry, const Options& options, const Options& earlier) {
+  ComparisonPlan plan{CompareSettings::parse(options)};
   const std::string& model = required(options, "model");
   const std::vector<std::string> names = entries(registry, model, required(options, "inference"), options);
-  std::vector<Recipe> recipes;
-  recipes.reserve(names.size());
-  for (const std::string& name : names) recipes.push_back(resolve(registry, model, name, options));
-  std::vector<std::string> own{"model", "inference", "out", "force", "command", "config"};
-  for (const Option& option : compare_table().options()) own.push_back(option.name);
-  require_applicable(options, recipes, own);
-
-  ComparisonPlan plan{.seeds = settings.seeds,
-                      .lr_grid = parse_grid(settings.lr_grid),
-                      .limits = shared_limits(registry, model, names, options, earlier)};
-  const Options shared = plan.limits.with(options);
-  for (const std::string& name : names) {
-    std::vector<Candidate>& candidates = plan.entries.emplace_back();
-    for (const double rate : entry_options(name).has("lr") ? std::vector<double>() : plan.lr_grid) {
-      candidates.push_back({resolve(registry, model, name, shared.with({{"lr", fmt::to_string(rate)}}))});
-    }
-    if (candidates.empty()) candidates.push_back({resolve(registry, model, name, shared)});
+  if (const std::string& reference = plan.settings.reference;
+      !reference.empty() && std::ranges::count(names, reference) == 0) {
+    throw InputError(fmt::format("--reference {} is not in --inference{}\nThe choices are: {}", reference,
+                                 suggestion(reference, names), fmt::join(names, ", ")));
   }
-  plan.threads = RunSettings::parse(plan.any_recipe().options).machine.threads;
-  if (plan.threads == 0) plan.threads = std::max<int64_t>(1, available_cores() / std::ssize(plan.runs()));
+  plan.limits = shared_limits(registry, model, names, options, earlier);
+  const int64_t seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
+  std::vector<Recipe> recipes;
+  for (const std::string& name : names) {
+    recipes.push_back(resolve(registry, model, name, plan.limits.with(options)));
+    plan.entries.push_back({{.recipe = recipes.back(), .seeds = seeds}});
+  }
+  std::vector<std::string> own{"model", "inference", "out", "force", "command", "config", "allow-code-change"};
+  for (const Option& option : compare_options()) own.push_back(option.name);
+  require_applicable(options, recipes, own);
   required(options, "data");
   plan.folder = required(options, "out");
   return plan;
+}
+
+void plan_rates(const Registry& registry, const Options& options, const Splits& splits, GridScope scope,
+                ComparisonPlan& plan) {
+  for (Entry& entry : plan.entries) {
+    Candidate& plain = entry.front();
+    plain.closed_form =
+        Run::build(plain.recipe, splits.vocabulary, splits.shape).strategy->model_target().kind == Target::Kind::None;
+    plain.named_by_rate = !plan.settings.lr_grid.empty() && !(plain.closed_form && scope == GridScope::RatesInUse);
+    const Options own = entry_options(plain.recipe.inference);
+    if (!plain.named_by_rate || own.has("lr")) continue;
+    Entry candidates;
+    for (const double rate : plan.settings.lr_grid) {
+      const Options rates = rates_for(rate, plain.recipe, options.with(own), scope);
+      candidates.emplace_back(plain).recipe =
+          resolve(registry, plain.recipe.model.name, plain.recipe.inference, plan.limits.with(options).with(rates));
+    }
+    entry = std::move(candidates);
+  }
+  plan.threads = RunSettings::parse(plan.any_recipe().options).machine.threads;
+  if (plan.threads == 0) plan.threads = std::max<int64_t>(1, available_cores() / std::ssize(plan.runs()));
 }
 
 }  // namespace lvzoo

@@ -35,7 +35,9 @@ std::string progress_line(const RunResult& result) {
   std::string line = fmt::format("{}: {} epochs in {:.1f} s", name, result.epochs, result.train_seconds);
   if (result.valid && std::isfinite(result.valid->nll))
     line += fmt::format(", validation nll {:.2f}", result.valid->nll);
-  if (result.valid && result.valid->collapsed.value_or(false)) line += "; warning: posterior collapse";
+  if (result.warns_of(WarningKind::Collapse)) line += "; warning: posterior collapse";
+  if (result.warns_of(WarningKind::WorseThanBaseline)) line += "; warning: worse than a trivial model";
+  if (result.warns_of(WarningKind::UnreliableScore)) line += "; warning: unreliable score";
   return line;
 }
 

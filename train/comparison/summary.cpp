@@ -1,89 +1,236 @@
 #include <lvzoo/inference/diagnostics/interval.h>
 #include <lvzoo/train/comparison/summary.h>
+#include <lvzoo/train/comparison/verdict.h>
+
+#include <fmt/format.h>
+
+#include <ranges>
 
 namespace lvzoo {
 namespace {
 
-Criterion criterion_of(const Candidate& candidate) {
-  return candidate.recipe.frozen() ? Criterion::NegativeElbo : Criterion::Nll;
+using Results = std::span<const RunResult>;
+
+// Entries are held to one criterion, so the ELBO serves only if every model is frozen.
+Criterion criterion_for(const std::vector<Entry>& entries) {
+  const bool all_frozen =
+      std::ranges::all_of(entries, [](const Entry& entry) { return entry.front().recipe.frozen(); });
+  return all_frozen ? Criterion::NegativeElbo : Criterion::Nll;
 }
 
-int64_t failures(const Candidate& candidate) { return std::ranges::count(candidate.results, false, &RunResult::ok); }
+int64_t failures(Results results) { return std::ranges::count(results, false, &RunResult::ok); }
 
 // Over the runs that finished.
-Interval over_seeds(const Candidate& candidate, const std::function<std::optional<double>(const RunResult&)>& measure) {
+Interval over_seeds(Results results, const std::function<std::optional<double>(const RunResult&)>& measure) {
   std::vector<double> values;
-  for (const RunResult& result : candidate.results) {
+  for (const RunResult& result : results) {
     if (result.ok) values.push_back(measure(result).value_or(NAN));
   }
   return mean_interval(values);
 }
 
 // Infinite if every run failed.
-double validation_mean(const Candidate& candidate) {
-  const double mean = over_seeds(candidate, [&](const RunResult& result) {
-                        return value_of(criterion_of(candidate), result.on(result.selection_split()).value());
+double validation_mean(Results results, Criterion criterion) {
+  const double mean = over_seeds(results, [&](const RunResult& result) {
+                        return value_of(criterion, result.on(result.selection_split()).value());
                       }).mean;
   return std::isnan(mean) ? INFINITY : mean;
 }
 
+// On the seeds that all the entry's rates have run. A rate at which some diverge must not win by its survivors.
+Candidate* best_rate(Entry& entry, Criterion criterion) {
+  const size_t shared =
+      std::ranges::min(entry | std::views::transform([](const Candidate& c) { return c.results.size(); }));
+  return &*std::ranges::min_element(entry, {}, [&](const Candidate& candidate) {
+    const Results results = Results(candidate.results).first(shared);
+    return std::pair(failures(results), validation_mean(results, criterion));
+  });
+}
+
+// Every pair of candidates that could end up as a row and its reference.
+int64_t possible_pairs(const std::vector<Entry>& entries, const std::string& reference) {
+  int64_t pairs = 0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const bool possible = reference.empty() || entries[i].front().recipe.inference == reference ||
+                            entries[j].front().recipe.inference == reference;
+      if (possible) pairs += std::ssize(entries[i]) * std::ssize(entries[j]);
+    }
+  }
+  return std::max<int64_t>(1, pairs);
+}
+
+class Summarizer {
+ public:
+  Summarizer(const Candidate& best, Criterion criterion) : best_(best), criterion_(criterion) {
+    const auto finished = std::ranges::find(best.results, true, &RunResult::ok);
+    if (finished != best.results.end()) split_ = finished->reported_split();
+  }
+
+  Interval measured(const Candidate& candidate, auto measure) const {
+    return over_seeds(candidate.results,
+                      [&](const RunResult& result) { return std::invoke(measure, result.on(split_).value()); });
+  }
+
+  // 0.5% of the reference's score, to two digits.
+  double default_margin(const Candidate& reference) const {
+    const double margin =
+        0.005 * std::abs(measured(reference, [&](const Score& score) { return value_of(criterion_, score); }).mean);
+    if (!std::isnormal(margin)) return 0;
+    const double scale = std::pow(10, 1 - std::floor(std::log10(margin)));
+    return std::round(margin * scale) / scale;
+  }
+
+  SummaryRow means_of(const Candidate& candidate) const {
+    const Results results = candidate.results;
+    const Interval nll = measured(candidate, &Score::nll);
+    const auto warned = [&](WarningKind kind) {
+      return std::ranges::count_if(results, [&](const RunResult& result) { return result.warns_of(kind); });
+    };
+    SummaryRow row{
+        .inference = candidate.recipe.inference,
+        .split = split_,
+        .nll_mean = nll.mean,
+        .nll_ci95 = nll.half_width,
+        .train_seconds = over_seeds(results, &RunResult::train_seconds).mean,
+        .seeds = std::ssize(results) - failures(results),
+        .failed = failures(results),
+        .lr = candidate.recipe.options.real("lr"),
+        .valid_nll_mean =
+            over_seeds(results, [](const RunResult& result) { return result.valid.value_or(Score()).nll; }).mean,
+        .elbo_mean = measured(candidate, &Score::elbo).mean,
+        .kl_mean = measured(candidate, &Score::kl).mean,
+        .perplexity_mean = measured(candidate, &Score::perplexity).mean,
+        .many_to_one_mean = measured(candidate, &Score::many_to_one).mean,
+        .nll_error_mean = measured(candidate, &Score::nll_error).mean,
+        .unconverged = warned(WarningKind::Unconverged),
+        .worse_than_baseline = warned(WarningKind::WorseThanBaseline)};
+    if (candidate.recipe.options.has("samples")) row.train_samples = candidate.recipe.options.integer("samples");
+    for (const RunResult& result : results) {
+      if (!result.ok) continue;
+      if (result.train_samples) row.train_samples = result.train_samples;
+      if (row.nll_kind == NllKind::Ais) continue;  // if any seed had to be annealed, the row says so
+      row.nll_kind = result.on(split_)->nll_kind;
+      row.samples = result.on(split_)->samples;
+    }
+    const Interval from_best = mean_interval(differences(candidate, best_).values);
+    if (&candidate != &best_ && std::isfinite(from_best.half_width))
+      row.tied_with_best = std::abs(from_best.mean) <= from_best.half_width;
+    return row;
+  }
+
+  void add_verdict(const Candidate& candidate, const Candidate& reference, const VerdictRule& rule,
+                   SummaryRow& row) const {
+    const PairedDifferences paired = differences(candidate, reference);
+    const Interval difference = mean_interval(paired.values);
+    const Judgement judgement = judge(paired, rule);
+    row.difference = difference.mean;
+    row.difference_ci95 = difference.half_width;
+    row.verdict = judgement.verdict;
+    row.verdict_ci = judgement.half_width;
+    row.seeds_needed = judgement.seeds_needed;
+    if (judgement.verdict) return;
+    if (paired.values.size() < 2) {
+      row.no_verdict = "it takes two finished seeds";
+    } else if (!std::isfinite(difference.mean)) {
+      row.no_verdict = "a score is not finite";
+    } else if (failures(candidate.results) + failures(reference.results) > 0) {
+      row.no_verdict = "the seeds that failed could change it";
+    } else if (const double error = std::max(paired.overstated_by, paired.understated_by); std::isfinite(error)) {
+      row.no_verdict = fmt::format(
+          "the scores' own error, of up to {:.2g} nats, could change it; lower --score-tolerance under --evaluator "
+          "auto",
+          error);
+    } else {
+      row.no_verdict = "an older lvzoo estimated some of the scores without checking them";
+    }
+  }
+
+ private:
+  // By how much the candidate's scores may be too high. Estimates of log p(x) err only in that direction.
+  double score_error(const Candidate& candidate) const {
+    if (criterion_ == Criterion::NegativeElbo) return 0;
+    return measured(candidate,
+                    [](const Score& score) -> double {
+                      const bool estimated = score.nll_kind == NllKind::Importance || score.nll_kind == NllKind::Ais;
+                      return score.nll_error.value_or(estimated ? INFINITY : 0);
+                    })
+        .mean;
+  }
+
+  PairedDifferences differences(const Candidate& candidate, const Candidate& reference) const {
+    PairedDifferences paired{.seeds_tried = std::min(std::ssize(candidate.results), std::ssize(reference.results))};
+    for (int64_t seed = 0; seed < paired.seeds_tried; ++seed) {
+      const RunResult& ours = candidate.results[seed];
+      const RunResult& theirs = reference.results[seed];
+      if (ours.ok && theirs.ok)
+        paired.values.push_back(value_of(criterion_, ours.on(split_).value()) -
+                                value_of(criterion_, theirs.on(split_).value()));
+    }
+    // Survivors flatter an entry by an amount that nobody knows.
+    paired.overstated_by = failures(reference.results) > 0 ? INFINITY : score_error(candidate);
+    paired.understated_by = failures(candidate.results) > 0 ? INFINITY : score_error(reference);
+    return paired;
+  }
+
+  const Candidate& best_;
+  Criterion criterion_;
+  SplitName split_ = SplitName::Valid;
+};
+
+Candidate& named(const std::vector<Candidate*>& ranking, const std::string& entry) {
+  return **std::ranges::find(ranking, entry, [](const Candidate* candidate) { return candidate->recipe.inference; });
+}
+
 }  // namespace
 
-std::vector<Candidate> ranked(const std::vector<std::vector<Candidate>>& entries) {
-  std::vector<Candidate> ranking;
+std::vector<Candidate*> ranked(std::vector<Entry>& entries) {
+  const Criterion criterion = criterion_for(entries);
+  std::vector<Candidate*> ranking;
   ranking.reserve(entries.size());
-  for (const auto& candidates : entries) {
-    // A rate at which some seeds diverge must not win on the strength of the survivors.
-    ranking.push_back(std::ranges::min(candidates, {},
-                                       [](const Candidate& c) { return std::pair(failures(c), validation_mean(c)); }));
-  }
-  std::ranges::stable_sort(ranking, {}, validation_mean);
+  for (Entry& entry : entries) ranking.push_back(best_rate(entry, criterion));
+  std::ranges::stable_sort(ranking, {}, [&](const Candidate* candidate) {
+    return std::pair(failures(candidate->results) > 0, validation_mean(candidate->results, criterion));
+  });
   return ranking;
 }
 
-std::vector<SummaryRow> summarize(const std::vector<Candidate>& ranking) {
-  const Candidate& best = ranking.front();
-  const auto example = std::ranges::find(best.results, true, &RunResult::ok);
-  const SplitName split = example == best.results.end() ? SplitName::Valid : example->reported_split();
-
-  std::vector<SummaryRow> summary;
-  for (const Candidate& candidate : ranking) {
-    const auto measured = [&](auto measure) {
-      return over_seeds(candidate, [&](const RunResult& result) { return result.on(split).value().*measure; });
-    };
-    std::vector<double> differences;
-    for (size_t seed = 0; seed < best.results.size() && &candidate != &best; ++seed) {
-      if (!candidate.results[seed].ok || !best.results[seed].ok) continue;
-      differences.push_back(value_of(criterion_of(best), candidate.results[seed].on(split).value()) -
-                            value_of(criterion_of(best), best.results[seed].on(split).value()));
+ComparisonResult summarize(const std::vector<Entry>& entries, const std::vector<Candidate*>& ranking,
+                           const CompareSettings& settings) {
+  const Candidate& reference = settings.reference.empty() ? *ranking.front() : named(ranking, settings.reference);
+  const Criterion criterion = criterion_for(entries);
+  const Summarizer summarizer(*ranking.front(), criterion);
+  const VerdictRule rule{settings.margin.value_or(summarizer.default_margin(reference)),
+                         possible_pairs(entries, settings.reference), !settings.seeds};
+  ComparisonResult comparison{.lr_grid = settings.lr_grid,
+                              .criterion = criterion,
+                              .reference = reference.recipe.inference,
+                              .margin = rule.margin,
+                              .automatic_seeds = rule.sequential};
+  for (const Candidate* candidate : ranking) {
+    SummaryRow& row = comparison.summary.emplace_back(summarizer.means_of(*candidate));
+    if (candidate != &reference) {
+      summarizer.add_verdict(*candidate, reference, rule, row);
+    } else if (candidate == ranking.front() && row.seeds > 0) {
+      row.verdict = Verdict::Best;
     }
-    const Interval nll = measured(&Score::nll);
-    const Interval difference = mean_interval(differences);
-    SummaryRow row{
-        .inference = candidate.recipe.inference,
-        .split = split,
-        .nll_mean = nll.mean,
-        .nll_ci95 = nll.half_width,
-        .train_seconds = over_seeds(candidate, &RunResult::train_seconds).mean,
-        .seeds = std::ssize(candidate.results) - failures(candidate),
-        .failed = failures(candidate),
-        .lr = RunSettings::parse(candidate.recipe.options).training.lr,
-        .valid_nll_mean =
-            over_seeds(candidate, [](const RunResult& result) { return result.valid.value_or(Score()).nll; }).mean,
-        .elbo_mean = measured(&Score::elbo).mean,
-        .kl_mean = measured(&Score::kl).mean,
-        .perplexity_mean = measured(&Score::perplexity).mean,
-        .many_to_one_mean = measured(&Score::many_to_one).mean,
-        .difference = difference.mean,
-        .difference_ci95 = difference.half_width};
-    if (example != best.results.end()) {
-      row.nll_kind = example->on(split)->nll_kind;
-      row.samples = example->on(split)->samples;
-    }
-    if (std::isfinite(difference.half_width)) row.tied_with_best = std::abs(difference.mean) <= difference.half_width;
-    summary.push_back(row);
+    if (const double baseline = summarizer.measured(*candidate, &Score::baseline_nll).mean; std::isfinite(baseline))
+      comparison.baseline_nll = baseline;
   }
-  return summary;
+  return comparison;
+}
+
+bool ask_for_more_seeds(const std::vector<Candidate*>& ranking, const ComparisonResult& summary, int64_t max_seeds) {
+  Candidate& reference = named(ranking, summary.reference);
+  bool asked = false;
+  for (size_t rank = 0; rank < ranking.size(); ++rank) {
+    if (summary.summary[rank].verdict != Verdict::Unresolved) continue;
+    const int64_t shared = std::min(std::ssize(ranking[rank]->results), std::ssize(reference.results));
+    const int64_t wanted = std::min(next_look(shared), max_seeds);
+    asked = asked || wanted > shared;
+    for (Candidate* candidate : {ranking[rank], &reference}) candidate->seeds = std::max(candidate->seeds, wanted);
+  }
+  return asked;
 }
 
 }  // namespace lvzoo

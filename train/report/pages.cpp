@@ -84,15 +84,19 @@ std::vector<Panel> run_panels(const RunReport& run) {
   return figure_panels(figures);
 }
 
-std::string comparison_lead(const std::vector<SummaryRow>& rows) {
+std::string comparison_lead(const ComparisonResult& comparison) {
+  const std::vector<SummaryRow>& rows = comparison.summary;
   if (rows.empty() || !finite(rows.front().nll_mean)) return "No entry finished with a finite nll.";
   const SummaryRow& best = rows.front();
   std::string lead = fmt::format("{} {} {} nll of {} nats ({}).", best.inference,
                                  rows.size() > 1 ? "ranks first, with a" : "reaches a", split_title(best.split),
                                  fixed(best.nll_mean, 2), nll_method(best.nll_kind.value(), best.samples));
-  const auto tied = std::count_if(rows.begin() + 1, rows.end(),
-                                  [](const SummaryRow& row) { return row.tied_with_best.value_or(false); });
-  if (tied > 0) lead += fmt::format(" {} cannot be told apart from it.", counted(tied, "other"));
+  std::vector<std::string> tally;
+  for (const Verdict verdict : {Verdict::Better, Verdict::Equivalent, Verdict::Worse, Verdict::Unresolved}) {
+    const auto count = std::ranges::count(rows, verdict, &SummaryRow::verdict);
+    if (count > 0) tally.push_back(fmt::format("{} {}", count, serialized(verdict).get<std::string>()));
+  }
+  if (!tally.empty()) lead += fmt::format(" Against {}: {}.", comparison.reference, fmt::join(tally, ", "));
   return lead;
 }
 
@@ -196,7 +200,7 @@ std::string comparison_page(const ComparisonResult& comparison, const std::vecto
   const std::vector<SummaryRow>& rows = comparison.summary;
   Page page{.kind = "comparison",
             .title = "Inference methods for " + comparison.model + on_data(comparison.data),
-            .lead = comparison_lead(rows),
+            .lead = comparison_lead(comparison),
             .command = comparison.command,
             .footer = provenance(comparison.runs.empty() ? RunResult() : comparison.runs.front())};
   add_ranking_section(page, comparison);

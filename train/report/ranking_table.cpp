@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <map>
+#include <set>
 
 namespace lvzoo::report {
 namespace {
@@ -33,6 +34,83 @@ void add_failure_notes(const ComparisonResult& comparison, std::vector<std::stri
   }
 }
 
+std::string verdict_cell(const ComparisonResult& comparison, const SummaryRow& row) {
+  if (!row.verdict) return row.inference == comparison.reference ? "reference" : "none";
+  std::string name = serialized(*row.verdict);
+  if (row.verdict != Verdict::Unresolved) return name;
+  return row.seeds_needed ? fmt::format("{} (about {} seeds)", name, *row.seeds_needed) : name + " (very many seeds)";
+}
+
+// For each unequal setting, the value that more than half of the entries it affects have, if there is one.
+std::map<std::string, std::string> usual_settings(const std::vector<SummaryRow>& rows) {
+  std::map<std::string, std::multiset<std::string>> values;
+  for (const SummaryRow& row : rows) {
+    for (const auto& [name, value] : row.settings) values[name].insert(value);
+  }
+  values.erase("lr");  // it has a column of its own
+  std::map<std::string, std::string> usual;
+  for (const auto& [name, all] : values) {
+    for (const std::string& value : all) {
+      if (2 * all.count(value) > all.size()) usual[name] = value;
+    }
+  }
+  return usual;
+}
+
+std::string as_pairs(const std::map<std::string, std::string>& settings) {
+  std::vector<std::string> pairs;
+  pairs.reserve(settings.size());
+  for (const auto& [name, value] : settings) pairs.push_back(fmt::format("{}={}", name, value));
+  return fmt::to_string(fmt::join(pairs, " "));
+}
+
+std::string unusual_settings(const SummaryRow& row, const std::map<std::string, std::string>& usual) {
+  auto shown = row.settings;
+  std::erase_if(shown, [&](const auto& item) {
+    return item.first == "lr" || (usual.contains(item.first) && usual.at(item.first) == item.second);
+  });
+  return as_pairs(shown);
+}
+
+void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::string>& notes) {
+  const std::vector<SummaryRow>& rows = comparison.summary;
+  if (rows.size() < 2) return;
+  const auto any = [&](auto predicate) { return std::ranges::any_of(rows, predicate); };
+  if (comparison.criterion == Criterion::NegativeElbo) {
+    notes.emplace_back(
+        "The model is frozen, so ranks, differences and verdicts are of the negative ELBO, not of the nll.");
+  }
+  if (any([](const SummaryRow& row) { return std::isfinite(row.verdict_ci); })) {
+    notes.push_back(fmt::format("Differences are from {}, paired by seed. Their intervals hold all together at 95%{}.",
+                                comparison.reference,
+                                comparison.automatic_seeds ? ", allowing for the seeds that were added" : ""));
+    notes.push_back(
+        fmt::format("Equivalent: the interval lies within ±{} nats. Worse or better: it excludes 0, and the mean is "
+                    "beyond that margin.",
+                    comparison.margin));
+  }
+  if (any([](const SummaryRow& row) { return row.verdict == Verdict::Unresolved; })) {
+    notes.push_back(fmt::format("Unresolved: these seeds cannot tell. The number is roughly how many would; {}.",
+                                comparison.automatic_seeds ? "raise --max-seeds to go on" : "--seeds auto adds them"));
+  }
+  std::map<std::string, std::vector<std::string>> entries_by_reason;
+  for (const SummaryRow& row : rows) {
+    if (row.no_verdict) entries_by_reason[*row.no_verdict].push_back(row.inference);
+  }
+  for (const auto& [reason, entries] : entries_by_reason)
+    notes.push_back(fmt::format("No verdict on {}: {}.", fmt::join(entries, ", "), reason));
+}
+
+void add_code_note(const ComparisonResult& comparison, std::vector<std::string>& notes) {
+  std::set<std::string> builds;
+  for (const RunResult& run : comparison.runs) builds.insert(run.code.value_or(""));
+  if (builds.size() > 1 || (!builds.empty() && builds.begin()->find('+') != std::string::npos)) {
+    notes.emplace_back("These runs were made by more than one build of the program.");
+  } else if (!builds.empty() && comparison.code && *builds.begin() != *comparison.code) {
+    notes.emplace_back("These runs were made by an earlier build of the program, and were not run again.");
+  }
+}
+
 std::vector<std::string> ranking_notes(const ComparisonResult& comparison, const Columns<SummaryRow>& columns) {
   const std::vector<SummaryRow>& rows = comparison.summary;
   const auto methods = columns.distinct(method_of);
@@ -41,20 +119,32 @@ std::vector<std::string> ranking_notes(const ComparisonResult& comparison, const
                                              methods.size() == 1 ? " (" + methods.front() + ")" : "")};
   if (rows.front().split == SplitName::Test) notes.front() += " Entries are ranked on validation.";
   if (std::ranges::any_of(rows, [](const SummaryRow& row) { return std::isfinite(row.nll_ci95); })) {
-    notes.emplace_back("Scores are means over seeds; ± is a 95% interval, paired by seed for the difference.");
+    notes.emplace_back(
+        "Scores are means over seeds, with a 95% interval. Samples are drawn for each example in a training step.");
   } else if (!methods.empty()) {
     notes.emplace_back("One seed gives no interval, so small differences may be chance.");
   }
-  const auto tied = columns.distinct([&](const SummaryRow& row) {
-    return &row != &rows.front() && row.tied_with_best.value_or(false) ? row.inference : "";
-  });
-  if (!tied.empty())
-    notes.push_back(
-        fmt::format("Cannot be told apart from the best ({}): {}.", rows.front().inference, fmt::join(tied, ", ")));
+  if (std::ranges::any_of(rows, [](const SummaryRow& row) { return std::isfinite(row.nll_error_mean); })) {
+    notes.emplace_back("An estimated nll errs upwards; its error is the most that its check suggests.");
+  }
+  add_verdict_notes(comparison, notes);
+  if (std::ranges::any_of(rows, [](const SummaryRow& row) { return row.unconverged > 0; })) {
+    notes.emplace_back("Improving: the seeds that were still improving when their budget ended.");
+  }
+  if (const auto usual = usual_settings(rows); !usual.empty())
+    notes.push_back(fmt::format("Where a row does not say otherwise: {}.", as_pairs(usual)));
   if (!comparison.lr_grid.empty())
     notes.push_back(fmt::format("Each lr was chosen on validation from {}.", fmt::join(comparison.lr_grid, ", ")));
+  if (comparison.baseline_nll) {
+    const auto losers =
+        columns.distinct([](const SummaryRow& row) { return row.worse_than_baseline > 0 ? row.inference : ""; });
+    notes.push_back(fmt::format("A trivial model, with every value independent, has nll {}.",
+                                fixed(comparison.baseline_nll, nll_decimals(rows))));
+    if (!losers.empty()) notes.back() += fmt::format(" It beats seeds of {}.", fmt::join(losers, ", "));
+  }
   if (comparison.true_nll)
     notes.push_back(fmt::format("The true model's nll is {}.", fixed(comparison.true_nll, nll_decimals(rows))));
+  add_code_note(comparison, notes);
   add_failure_notes(comparison, notes);
   return notes;
 }
@@ -77,23 +167,25 @@ Table ranking_table(const ComparisonResult& comparison) {
     return row.seeds > 0 ? "infinite" : "failed";
   });
   if (columns.distinct(method_of).size() > 1) columns.text("nll from", method_of);
-  columns.numeric("difference", [&](const SummaryRow& row) {
-    const std::string value = plus_minus(fixed(row.difference, decimals), fixed(row.difference_ci95, decimals));
-    return value.empty() || value.front() == '-' ? value : "+" + value;
-  });
-  columns.text("vs best", [&](const SummaryRow& row) {
-    if (&row == &rows.front() || !row.tied_with_best) return "";
-    // The ranking is on validation, so a later entry can still win on the test data.
-    return *row.tied_with_best ? "tied" : row.difference < 0 ? "better" : "worse";
-  });
+  columns.fixed("nll error", &SummaryRow::nll_error_mean, 2);
+  columns.numeric(
+      comparison.criterion == Criterion::Nll ? "difference" : "-ELBO difference", [&](const SummaryRow& row) {
+        const std::string value = plus_minus(fixed(row.difference, decimals), fixed(row.verdict_ci, decimals));
+        return value.empty() || value.front() == '-' ? value : "+" + value;
+      });
+  if (rows.size() > 1) columns.text("verdict", [&](const SummaryRow& row) { return verdict_cell(comparison, row); });
   if (rows.front().split != SplitName::Valid) columns.fixed("valid nll", &SummaryRow::valid_nll_mean, decimals);
   columns.fixed("ELBO", &SummaryRow::elbo_mean, 2);
   columns.fixed("KL", &SummaryRow::kl_mean, 2);
   columns.fixed("perplexity", &SummaryRow::perplexity_mean, 1);
   columns.fixed("many-to-one", &SummaryRow::many_to_one_mean, 3);
-  if (!comparison.lr_grid.empty()) columns.numeric("lr", [](const SummaryRow& row) { return fmt::to_string(row.lr); });
+  columns.numeric("samples", [](const SummaryRow& row) { return whole(row.train_samples); });
+  columns.numeric("lr", [](const SummaryRow& row) { return row.settings.contains("lr") ? row.settings.at("lr") : ""; });
   columns.numeric("seeds", seeds_finished);
+  columns.numeric("improving", [](const SummaryRow& row) { return row.unconverged > 0 ? whole(row.unconverged) : ""; });
   columns.fixed("seconds", &SummaryRow::train_seconds, 1);
+  columns.text("settings",
+               [usual = usual_settings(rows)](const SummaryRow& row) { return unusual_settings(row, usual); });
   table.notes = ranking_notes(comparison, columns);
   return table;
 }

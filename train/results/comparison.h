@@ -3,7 +3,11 @@
 
 #include <lvzoo/train/results/training.h>
 
+#include <map>
+
 namespace lvzoo {
+
+enum class Verdict { Best, Better, Worse, Equivalent, Unresolved };
 
 // One entry, as means over its finished seeds. An interval is the half-width of Student's at 95%.
 struct SummaryRow {
@@ -22,10 +26,21 @@ struct SummaryRow {
   double kl_mean = NAN;
   double perplexity_mean = NAN;
   double many_to_one_mean = NAN;
-  // From the first row, paired by seed.
+  // From the reference row, paired by seed.
   double difference = NAN;
   double difference_ci95 = NAN;
-  std::optional<bool> tied_with_best;
+  std::optional<bool> tied_with_best;  // whether that uncorrected interval, against the first row, holds 0
+
+  std::optional<Verdict> verdict;
+  double verdict_ci = NAN;                // the half-width behind the verdict, at 95% for the whole table
+  std::optional<int64_t> seeds_needed;    // if unresolved: about how many would settle it, if any likely number would
+  std::optional<std::string> no_verdict;  // why there is none
+  double nll_error_mean = NAN;
+
+  std::optional<int64_t> train_samples;
+  std::map<std::string, std::string> settings;  // the options whose values differ among the entries
+  int64_t unconverged = 0;                      // seeds that were still improving
+  int64_t worse_than_baseline = 0;              // seeds that lost to the trivial model
 };
 
 struct ComparisonResult {
@@ -37,6 +52,12 @@ struct ComparisonResult {
   std::vector<RunResult> runs;
   std::string report;  // the path of the page
   std::optional<double> true_nll;
+  std::optional<double> baseline_nll;
+  Criterion criterion = Criterion::Nll;  // what the differences are of
+  std::string reference;                 // the entry that they are from
+  double margin = NAN;
+  bool automatic_seeds = false;
+  std::optional<std::string> code;  // of the program that wrote this summary
 };
 
 }  // namespace lvzoo

@@ -13,6 +13,10 @@ constexpr auto value_names(WarningKind /*any*/) {
   return std::array{"worse-than-baseline", "unconverged",         "unreliable-score",
                     "posterior-collapse",  "impossible-examples", "no-effect"};
 }
+constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negative_elbo"}; }
+constexpr auto value_names(Verdict /*any*/) {
+  return std::array{"best", "better", "worse", "equivalent", "unresolved"};
+}
 constexpr auto value_names(SplitName /*any*/) { return std::array{"train", "valid", "test"}; }
 
 // `key` is a JsonWriter or a JsonReader. An empty optional is left out, or is null under `nullable`. `named` stores a
@@ -149,6 +153,15 @@ void fields(SummaryRow& r, auto& key) {
   key("difference", r.difference);
   key("difference_ci95", r.difference_ci95);
   key.nullable("tied_with_best", r.tied_with_best);
+  key.nullable("verdict", r.verdict);
+  key("verdict_ci", r.verdict_ci);
+  key.nullable("seeds_needed", r.seeds_needed);
+  key.nullable("no_verdict", r.no_verdict);
+  key("nll_error_mean", r.nll_error_mean);
+  key.nullable("train_samples", r.train_samples);
+  key("unconverged", r.unconverged);
+  key("worse_than_baseline", r.worse_than_baseline);
+  key("settings", r.settings);
 }
 
 void fields(ComparisonResult& r, auto& key) {
@@ -156,6 +169,12 @@ void fields(ComparisonResult& r, auto& key) {
   key("data", r.data);
   key("command", r.command);
   key("lr_grid", r.lr_grid);
+  key("criterion", r.criterion);
+  key("reference", r.reference);
+  key("margin", r.margin);
+  key("automatic_seeds", r.automatic_seeds);
+  key("baseline_nll", r.baseline_nll);
+  key("code", r.code);
   key("summary", r.summary);
   key("runs", r.runs);
   key("report", r.report);
@@ -282,6 +301,7 @@ Record deserialized(const Json& json) {
 }
 
 template Json serialized(const NllKind&);
+template Json serialized(const Verdict&);
 template Json serialized(const Score&);
 template Json serialized(const NllBracket&);
 template Json serialized(const EpochRecord&);

@@ -1,4 +1,3 @@
-#include <lvzoo/train/comparison/summary.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -100,25 +99,78 @@ TEST_CASE("on a frozen model, --lr is the guide's rate and the remedies for coll
   for (const char* name : {"dropout", "word-dropout", "free-bits"}) CHECK(options.real(name) == 0);
 }
 
-TEST_CASE("rates and ranks are chosen on validation data, and differences are paired") {
-  const auto candidate = [](const std::string& entry, double valid, const std::vector<double>& tests) {
-    Candidate made{resolve(registry(), "sbn", entry, {})};
-    for (const double test : tests) made.results.push_back({.valid = Score{.nll = valid}, .test = Score{.nll = test}});
-    return made;
-  };
-  const auto summary =
-      summarize(ranked({{candidate("nvil", 3, {10, 19, 32})},
-                        {candidate("rws:lr=0.1", 2.5, {1, 1, 1}), candidate("rws:lr=0.2", 2, {10, 20, 30})},
-                        {candidate("vimco", 4, {11, 21.1, 30.9})}}));
-  CHECK(summary[0].lr == 0.2);
-  CHECK_THAT(summary[0].nll_ci95, WithinAbs(4.3027 * 10 / std::sqrt(3), 1e-3));
-  CHECK(summary[1].tied_with_best == true);
-  CHECK(summary[2].tied_with_best == false);
-
+TEST_CASE("a grid keeps the rate that is best on validation data") {
   Library lvzoo;
   const Json results = lvzoo.compare("out", kSmall + "--inference rws --seeds 1 --epochs 3 --lr-grid 1e-6,0.05");
   CHECK(results["runs"].size() == 2);
   CHECK(results["summary"][0]["lr"] == 0.05);
+}
+
+TEST_CASE("a grid tunes the guide's rate too, and runs closed-form EM once") {
+  Library lvzoo;
+  const std::string flags =
+      "--model mixture --components 2 --data bars --batch-size 500 --epochs 1 --seeds 1 --inference em,rws --lr-grid "
+      "0.01,0.1";
+  const Json results = lvzoo.compare("out", flags);
+  CHECK(results["runs"].size() == 3);
+  const auto guide_rate = [&](const std::string& run) {
+    return Json::parse(lvzoo.read(run + "/config.json"))["options"]["guide-lr"];
+  };
+  CHECK(guide_rate("out/rws/lr-0.01-seed-0") == "0.001");
+  CHECK(guide_rate("out/rws/lr-0.1-seed-0") == "0.01");
+  CHECK_FALSE(by_name(results["summary"])["em"]["settings"].contains("lr"));
+  lvzoo.compare("fixed", flags + " --guide-lr 0.02");
+  CHECK(guide_rate("fixed/rws/lr-0.1-seed-0") == "0.02");
+}
+
+TEST_CASE("rows show their samples, and a setting that a default changed") {
+  Library lvzoo;
+  lvzoo.known.add(StrategySpec{.name = "leaky", .make = from_options<LeakyBaseline>});
+  const Json bits = by_name(lvzoo.compare(
+      "bits", kSmall + "--epochs 2 --seeds 1 --inference exact,enumerate,vimco,nvil,gibbs,leaky")["summary"]);
+  for (const auto& [entry, samples] : std::map<std::string, Json>{
+           {"exact", nullptr}, {"enumerate", nullptr}, {"vimco", 5}, {"nvil", 1}, {"gibbs", 2}, {"leaky", 4}}) {
+    CAPTURE(entry);
+    CHECK(bits[entry]["train_samples"] == samples);
+    CHECK(bits[entry]["settings"].empty());
+    CHECK(bits[entry]["unconverged"] == 1);
+  }
+  const Json text = by_name(lvzoo.compare(
+      "text",
+      "--model crnnlm --latent 3 --embedding 4 --hidden 4 --epochs 1 --seeds 1 --inference reparam,flow --data " +
+          lvzoo.write("a.txt", "a b\nb\n"))["summary"]);
+  CHECK(text["reparam"]["settings"]["free-bits"] == "0.25");
+  CHECK(text["flow"]["settings"]["free-bits"] == "0");
+}
+
+TEST_CASE("a comparison of guides on a frozen model labels its differences as the ELBO's") {
+  Library lvzoo;
+  lvzoo.train("start", kSmall + "--inference exact --epochs 5");
+  const Json results =
+      lvzoo.compare("out", "--init start --freeze model --data bars --epochs 1 --seeds 2 --inference nvil,enumerate");
+  const Json& rows = results["summary"];
+  CHECK(results["criterion"] == "negative_elbo");
+  CHECK_THAT(rows[1]["difference"].get<double>(),
+             WithinAbs(rows[0]["elbo_mean"].get<double>() - rows[1]["elbo_mean"].get<double>(), 1e-9));
+  CHECK_THAT(lvzoo.read("out/results.md"), ContainsSubstring("ELBO difference"));
+}
+
+TEST_CASE("--seeds auto adds seeds where they are needed, and --reference moves the verdicts") {
+  Library lvzoo;
+  const std::string flags =
+      kSmall + "--epochs 8 --lr 0.1 --inference exact,rws,nvil:lr=1e-6 --seeds auto --max-seeds 8 --margin 0.001";
+  const Json results = lvzoo.compare("out", flags);
+  const Json rows = by_name(results["summary"]);
+  CHECK(rows["nvil:lr=1e-6"]["verdict"] == "worse");
+  CHECK(rows["nvil:lr=1e-6"]["seeds"] < 8);
+  CHECK(results["summary"][1]["seeds"] == 8);
+  CHECK(lvzoo.compare("out", flags)["summary"] == results["summary"]);
+
+  const Json moved = by_name(lvzoo.compare("out", flags + " --reference nvil:lr=1e-6")["summary"]);
+  CHECK(moved["exact"]["verdict"] == "better");
+  CHECK(moved["nvil:lr=1e-6"]["verdict"].is_null());
+  CHECK(moved["nvil:lr=1e-6"]["tied_with_best"] == false);
+  CHECK_THROWS_WITH(lvzoo.compare("out", flags + " --reference rwz"), ContainsSubstring("did you mean 'rws'"));
 }
 
 TEST_CASE("the audit clears sound estimators and catches a planted fault") {

@@ -27,10 +27,18 @@ ComparisonResult three_entries() {
                        .elbo_mean = -20.5,
                        .difference = 0.13,
                        .difference_ci95 = 0.3,
-                       .tied_with_best = true},
+                       .tied_with_best = true,
+                       .verdict = Verdict::Unresolved,
+                       .verdict_ci = 0.45,
+                       .seeds_needed = 9,
+                       .train_samples = 5,
+                       .settings = {{"free-bits", "0"}},
+                       .unconverged = 2},
                       {.inference = "nvil", .split = SplitName::Test, .failed = 2}},
           .runs = {{.inference = "nvil", .seed = 1, .ok = false, .stopped = "diverged"},
-                   {.inference = "nvil", .seed = 2, .ok = false, .stopped = "diverged"}}};
+                   {.inference = "nvil", .seed = 2, .ok = false, .stopped = "diverged"}},
+          .reference = "rws",
+          .margin = 0.1};
 }
 
 std::string table_with_entry(const std::string& name, TableFormat format) {
@@ -41,11 +49,11 @@ std::string table_with_entry(const std::string& name, TableFormat format) {
 
 }  // namespace
 
-TEST_CASE("the ranking names ties, failures and how nll was obtained", "[report]") {
+TEST_CASE("the ranking names verdicts, failures and how nll was obtained", "[report]") {
   ComparisonResult comparison = three_entries();
   const std::string table = comparison_table(comparison, TableFormat::Terminal);
-  for (const char* part : {"19.12 ± 0.25", "+0.13 ± 0.30", "(exact)", "0 of 2",
-                           "Cannot be told apart from the best (rws): vimco.", "Failed: nvil (seeds 1, 2): diverged"}) {
+  for (const char* part : {"19.12 ± 0.25", "+0.13 ± 0.45", "(exact)", "0 of 2", "unresolved (about 9 seeds)",
+                           "within ±0.1 nats", "still improving", "Failed: nvil (seeds 1, 2): diverged"}) {
     CHECK_THAT(table, ContainsSubstring(part));
   }
   comparison.summary[1].nll_kind = NllKind::Importance;
@@ -58,8 +66,22 @@ TEST_CASE("a column appears only if it has something to say", "[report]") {
   ComparisonResult comparison = three_entries();
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
              ContainsSubstring("ELBO") && !ContainsSubstring("perplexity") && !ContainsSubstring("0.003"));
-  comparison.lr_grid = {0.001, 0.01};
+  comparison.summary[0].settings["lr"] = "0.003";
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal), ContainsSubstring("0.003"));
+}
+
+TEST_CASE("every format gives the training samples and the settings that differ", "[report]") {
+  ComparisonResult comparison = three_entries();
+  comparison.summary[0].settings["free-bits"] = "0.25";
+  for (const std::string& text :
+       {comparison_table(comparison, TableFormat::Terminal), comparison_table(comparison, TableFormat::Markdown),
+        comparison_table(comparison, TableFormat::Latex), comparison_page(comparison, {})}) {
+    CHECK_THAT(text,
+               ContainsSubstring("free-bits=0.25") && ContainsSubstring("samples") && ContainsSubstring("improving"));
+  }
+  CHECK_THAT(comparison_table(comparison, TableFormat::Csv),
+             ContainsSubstring(",train_samples,unconverged,worse_than_baseline,settings_free-bits\n") &&
+                 ContainsSubstring(",5,2,0,0\n"));
 }
 
 TEST_CASE("CSV keeps full precision and leaves negative numbers as numbers", "[report]") {

@@ -1,0 +1,84 @@
+// Continuing a run or a comparison after the program or its files have changed.
+#include <lvzoo/train/store/folder.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "tests/support/library.h"
+
+using namespace lvzoo;
+using namespace lvzoo::testing;
+using Catch::Matchers::ContainsSubstring;
+namespace fs = std::filesystem;
+
+namespace {
+
+const std::string kBrief = " --model sbn --layers 3 --data bars --batch-size 500 --epochs 3 --inference rws,nvil ";
+
+}  // namespace
+
+TEST_CASE("runs of two builds are never mixed silently") {
+  const Shell shell;
+  // One changed constant stands for an edit and a rebuild.
+  std::string program = read_file(LVZOO_PROGRAM);
+  shell.write("copied", program);
+  program[program.find("leave-one-out gradient of")] = 'L';
+  shell.write("edited", program);
+  const std::string compare = " compare" + kBrief + "--out out --seeds ";
+  REQUIRE(shell.run("chmod +x copied edited && lvzoo" + compare + "1 && ./copied" + compare + "2").status == 0);
+  CHECK_THAT(shell.read("out/results.md"), !ContainsSubstring("build"));
+
+  CHECK_THAT(shell.run("./edited" + compare + "2").out, ContainsSubstring("made by an earlier build"));
+  for (const std::string& refused : {compare + "3", std::string(" resume out/rws/seed-0 --epochs 4")}) {
+    const Outcome outcome = shell.run("./edited" + refused);
+    CHECK(outcome.status == 2);
+    CHECK_THAT(outcome.err, ContainsSubstring("--allow-code-change"));
+  }
+  CHECK_FALSE(fs::exists(shell / "out/rws/seed-2"));
+  CHECK_THAT(shell.run("./edited" + compare + "3 --allow-code-change").out, ContainsSubstring("more than one build"));
+  CHECK_THAT(shell.run("./edited" + compare + "4").out, ContainsSubstring("more than one build"));
+  const Json resumed = shell.run("./edited resume out/rws/seed-0 --epochs 4 --allow-code-change --json").json();
+  CHECK_THAT(resumed["code"].get<std::string>(), ContainsSubstring("+"));
+}
+
+TEST_CASE("a comparison from the first release goes on with a note") {
+  Library lvzoo;
+  fs::copy(fs::path(LVZOO_SOURCE) / "tests/fixtures/release-1/comparison", lvzoo / "out", fs::copy_options::recursive);
+  const Json results = lvzoo.compare(
+      "out", "--model sbn --layers 3 --inference exact,nvil --seeds 2 --epochs 30 --batch-size 100 --data bars");
+  CHECK_THAT(lvzoo.notes(), ContainsSubstring("does not record which build"));
+  CHECK(results["summary"][1]["verdict"].is_string());
+}
+
+TEST_CASE("a damaged file of a comparison is rebuilt") {
+  const std::string file = GENERATE("comparison.json", "rws/seed-0/result.json", "rws/seed-0/metrics.jsonl");
+  Library lvzoo;
+  const Json first = lvzoo.compare("out", kBrief + "--seeds 2");
+  const std::string intact = lvzoo.read("out/" + file);
+  for (const std::string& damaged : {intact.substr(0, intact.size() / 2), intact.substr(0, intact.find('\n') + 1),
+                                     std::string(), std::string("{}\n"), std::string("[1]")}) {
+    CAPTURE(file, damaged);
+    lvzoo.write("out/" + file, damaged);
+    CHECK(lvzoo.compare("out", kBrief + "--seeds 2") == first);
+    CHECK(lvzoo.read("out/" + file) == intact);
+  }
+  CHECK_THAT(lvzoo.notes(), ContainsSubstring(file + " is damaged"));
+}
+
+TEST_CASE("damage does not let other settings in, and what cannot be rebuilt says what to do") {
+  Library lvzoo;
+  lvzoo.compare("out", kBrief + "--seeds 1");
+  lvzoo.write("out/rws/seed-0/result.json", "{");
+  CHECK(lvzoo.resume("out/rws/seed-0")["epochs"] == 3);
+
+  lvzoo.write("out/rws/seed-0/result.json", "{");
+  fs::remove(lvzoo / "out/rws/seed-0/checkpoint.safetensors");
+  CHECK_THROWS_WITH(lvzoo.compare("out", kBrief + "--seeds 1"), ContainsSubstring("delete that folder"));
+
+  lvzoo.write("out/comparison.json", "");
+  CHECK_THROWS_WITH(lvzoo.compare("out", kBrief + "--seeds 1 --layers 4 --inference vimco"),
+                    ContainsSubstring("--layers 3"));
+  CHECK_THROWS_WITH(lvzoo.compare("out", kBrief + "--seeds 1 --data digits"), ContainsSubstring("other data"));
+  CHECK(lvzoo.compare("out", kBrief + "--seeds 1 --force")["runs"].size() == 2);
+}

@@ -1,0 +1,44 @@
+#include <lvzoo/train/comparison/inequalities.h>
+
+namespace lvzoo {
+namespace {
+
+// The options that decide how this candidate trains. Its samples have a column of their own.
+Options effective_options(const Candidate& candidate) {
+  const Recipe& recipe = candidate.recipe;
+  Options options = only(recipe.options, joined({training_options(), collapse_options(), recipe.strategy.options}));
+  const auto leave_out = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) options.erase(name);
+  };
+  leave_out({"samples", "audit", "checkpoint-seconds"});
+  if (recipe.uses_guide()) {
+    options = options.with(only(recipe.options, guide_options(recipe.guide_families)));
+  } else {
+    leave_out({"guide-lr", "free-bits", "encoder-updates", "encoder-epochs"});
+  }
+  if (candidate.closed_form) leave_out({"lr", "optimizer", "schedule", "average", "weight-decay", "clip"});
+  // The other entries' annealing is an inequality, so it is shown as off and not left out.
+  if (!recipe.strategy.honours_kl_weight)
+    options = options.with({{"kl-annealing", "none"}, {"autoencoder-epochs", "0"}});
+  return options;
+}
+
+}  // namespace
+
+void add_unequal_settings(const std::vector<Candidate*>& ranking, std::vector<SummaryRow>& rows) {
+  std::vector<Options> all;
+  std::ranges::transform(ranking, std::back_inserter(all),
+                         [](const Candidate* candidate) { return effective_options(*candidate); });
+  for (size_t row = 0; row < rows.size(); ++row) {
+    for (const auto& [name, value] : all[row].values()) {
+      const auto differs = [&](const Options& other) {
+        return other.has(name) && !same_value(other.text(name), value);
+      };
+      if (std::ranges::any_of(all, differs)) rows[row].settings[name] = value;
+    }
+    // A rate that was tuned is shown even if every entry chose the same.
+    if (ranking[row]->named_by_rate && all[row].has("lr")) rows[row].settings["lr"] = all[row].text("lr");
+  }
+}
+
+}  // namespace lvzoo
