@@ -1,0 +1,187 @@
+// Estimates of log p(x) and their checks, on models just too large for exact scores to be the default.
+#include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/train/store/tensors.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_floating_point.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include "tests/support/library.h"
+#include "tests/support/tiny.h"
+
+using namespace lvzoo;
+using namespace lvzoo::testing;
+using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::WithinAbs;
+
+namespace {
+
+// Twenty hidden units over 128 pixels that each follow one unit closely, so that a guide has much to get wrong.
+struct SharpNet : Library {
+  SharpNet() {
+    Json weight = Json::array();
+    for (int pixel = 0; pixel < 128; ++pixel) {
+      std::vector<double> row(20);
+      row[pixel % 20] = 4;
+      row[(7 * pixel + 3) % 20] += pixel % 3 - 1;
+      weight.push_back(row);
+    }
+    import("run", {{"model", "sbn"},
+                   {"prior", std::vector<double>(20, -0.5)},
+                   {"layers", {{{"weight", weight}, {"bias", std::vector<double>(128, -2)}}}}});
+    const Json drawn = sample("run", "--count 8");
+    for (const Json& bits : drawn["samples"]) lines += bits.dump().substr(1, 255) + "\n";
+    data = " --precision float32 --data " + write("eight.csv", lines);
+  }
+
+  // Multiplies the guide's output layer: 0 makes q uniform, and a large negative number makes it sure and wrong.
+  void scale_guide(double factor) {
+    const TensorFile weights = read_tensors(*this / "run/model.safetensors");
+    for (const auto& [name, tensor] : under_prefix(weights.tensors, "guide.head.")) tensor.mul_(factor);
+    write_tensors(*this / "run/model.safetensors", weights);
+  }
+
+  std::string lines, data;
+};
+
+bool warns_of(const Json& document, const std::string& kind) {
+  return std::ranges::any_of(document["warnings"], [&](const Json& warning) { return warning["kind"] == kind; });
+}
+
+}  // namespace
+
+TEST_CASE("the default score is the model's, whatever its guide, and a named method warns instead") {
+  SharpNet lvzoo;
+  const auto exact = lvzoo.eval("run", lvzoo.data + " --evaluator exact")["nll"].get<double>();
+  const Json good = lvzoo.eval("run", lvzoo.data);
+  CHECK(good["nll_kind"] == "importance");
+  CHECK(good["warnings"].empty());
+  CHECK_THAT(good["nll"].get<double>(), WithinAbs(exact, 0.1));
+
+  for (const double factor : {-1e3, 0.0}) {
+    CAPTURE(factor);
+    lvzoo.scale_guide(factor);
+    const Json annealed = lvzoo.eval("run", lvzoo.data);
+    CHECK(annealed["nll_kind"] == "ais");
+    CHECK_THAT(annealed["nll"].get<double>(), WithinAbs(exact, 0.5));
+
+    const Json named = lvzoo.eval("run", lvzoo.data + " --evaluator importance --gaps");
+    CHECK(named["nll"].get<double>() > exact + 5);
+    CHECK(named["nll"].get<double>() - named["nll_error"].get<double>() < exact);
+    CHECK(warns_of(named, "unreliable-score"));
+    CHECK(named["gaps"]["approximation"].get<double>() >= 0);
+  }
+  CHECK(warns_of(lvzoo.eval("run", lvzoo.data + " --evaluator ais --ais-steps 2"), "unreliable-score"));
+  CHECK_THAT(lvzoo.eval("run", lvzoo.data + " --evaluator refit")["nll"].get<double>(), WithinAbs(exact, 0.2));
+
+  const std::vector<Json> answers = lvzoo.infer("run", lvzoo.lines, "--precision float32");
+  const std::vector<Json> truths = lvzoo.infer("run", lvzoo.lines, "--precision float32 --evaluator exact");
+  for (size_t i = 0; i < answers.size(); ++i) {
+    CHECK(answers[i]["log_prob_kind"] == "ais");
+    CHECK(truths[i]["log_prob_kind"] == "exact");
+    CHECK_THAT(answers[i]["log_prob"].get<double>(), WithinAbs(truths[i]["log_prob"].get<double>(), 1.5));
+  }
+}
+
+TEST_CASE("annealing a sample of many examples gives the mean of annealing them all") {
+  SharpNet lvzoo;
+  std::string lines;
+  const Json drawn = lvzoo.sample("run", "--count 1500 --seed 1");
+  for (const Json& bits : drawn["samples"]) lines += bits.dump().substr(1, 255) + "\n";
+  const std::string data = "--precision float32 --data " + lvzoo.write("many.csv", lines);
+  const auto truth = lvzoo.eval("run", data + " --eval-samples 200")["nll"].get<double>();
+  lvzoo.scale_guide(0.4);
+  CHECK(lvzoo.eval("run", data + " --eval-samples 10 --evaluator importance")["nll"].get<double>() > truth + 1);
+  const Json annealed = lvzoo.eval("run", data + " --eval-samples 10");
+  CHECK(annealed["annealed_examples"] < 1000);
+  CHECK_THAT(annealed["nll"].get<double>(), WithinAbs(truth, 0.4));
+}
+
+TEST_CASE("annealing from a guide is unbiased for p(x), with few steps and in every kind of net") {
+  const auto [model, options] = GENERATE(table<std::string, Options>(
+      {{"sbn", {{"precision", "float32"}}}, {"sbn", {{"autoregressive", "true"}}}, {"vae", {}}}));
+  const Run run = tiny_run(model, "rws", options);
+  const Batch batch = tiny_batch(*run.model);
+  const torch::NoGradGuard no_gradient;
+  const Tensor exact = run.model->posterior(batch)->log_partition();
+  const auto q = run.guide->forward(batch);
+  Random random(1);
+  CHECK(distance(annealed_estimate(*run.model, batch, {4, 40'000}, random, q.get()), exact) < 0.02);
+
+  const Batch many = Batch::bits(batch.x.repeat({1000, 1}));
+  const Sandwich both = annealed_sandwich(*run.model, many, {3, 2}, random, run.guide->forward(many).get());
+  CHECK(both.lower.mean().item<double>() < exact.mean().item<double>());
+  CHECK(both.upper.mean().item<double>() > both.lower.mean().item<double>());
+}
+
+TEST_CASE("refit gives one score for one model, whatever its guide and whichever command asks") {
+  Library lvzoo;
+  const std::string scoring = " --data bars --evaluator refit --refit-steps 60 --eval-samples 5";
+  lvzoo.train("start",
+              "--model sbn --layers 20,6 --inference rws --epochs 3 --lr 0.03 --batch-size 100 --data bars --evaluator "
+              "importance --eval-samples 2");
+  const Json direct = lvzoo.eval("start", scoring)["nll"];
+  CHECK(lvzoo.train("a", "--init start --freeze model --epochs 1 --inference rws" + scoring)["test"]["nll"] == direct);
+  CHECK(lvzoo.train("b", "--init start --freeze model --epochs 1 --inference rws:guide-hidden=20" +
+                             scoring)["test"]["nll"] == direct);
+}
+
+TEST_CASE("epochs are chosen by an annealed score once the guide falls far behind") {
+  Library lvzoo;
+  // With one step to fit it, the guide that scores gibbs stays untrained while the model improves.
+  const Json result = lvzoo.train("run",
+                                  "--model sbn --layers 40 --inference gibbs --data digits --batch-size 100 --lr 0.03 "
+                                  "--epochs 8 --refit-steps 1 --eval-samples 20");
+  const std::vector<Json> curve = lvzoo.metrics("run");
+  CHECK(curve.back()["valid_nll_kind"] == "ais");
+  CHECK(result["best_epoch"] >= 7);
+  CHECK_THAT(curve.back()["valid_nll"].get<double>(), WithinAbs(result["valid"]["nll"].get<double>(), 1));
+}
+
+TEST_CASE("--evaluator bound is mean-field's own bound") {
+  Library lvzoo;
+  const Json trained = lvzoo.train(
+      "run", "--model sbn --layers 4 --inference mean-field --data bars --epochs 1 --batch-size 200 --lr 0.1");
+  const Json bound = lvzoo.eval("run", "--data bars --evaluator bound --refit-steps 3");
+  CHECK_THAT(bound["nll"].get<double>(), WithinAbs(-trained["test"]["elbo"].get<double>(), 1e-5));
+}
+
+TEST_CASE("the baseline is the trivial model of the training data, and losing to it warns") {
+  Library lvzoo;
+  const std::string test = lvzoo.write("test.txt", "a\n");
+  lvzoo.train("text", "--model hmm --states 1 --inference em --data " + lvzoo.write("text.txt", "a a\nb a\n"));
+  // With one imagined sighting each, <unk>, </s>, a and b have the counts 1, 3, 4 and 2.
+  CHECK_THAT(lvzoo.eval("text", "--data " + test)["baseline_nll"].get<double>(), WithinAbs(-std::log(0.4 * 0.3), 1e-6));
+  const Json bits = lvzoo.train("bits", "--model sbn --inference exact --epochs 1 --data " +
+                                            lvzoo.write("bits.csv", "1,0\n1,1\n1,0\n") + " --test " +
+                                            lvzoo.write("one.csv", "0,0\n"));
+  CHECK_THAT(bits["test"]["baseline_nll"].get<double>(), WithinAbs(-std::log(0.2 * 0.6), 1e-6));
+  lvzoo.import("known", known_hmm());
+  CHECK_FALSE(lvzoo.eval("known", "--data " + lvzoo.write("zero.txt", "0\n")).contains("baseline_nll"));
+
+  const std::string net = "--model sbn --layers 4 --inference rws --data bars ";
+  CHECK(warns_of(lvzoo.train("wild", net + "--epochs 1 --lr 100"), "worse-than-baseline"));
+  CHECK(warns_of(lvzoo.eval("wild", "--data bars"), "worse-than-baseline"));
+  CHECK_FALSE(warns_of(lvzoo.train("tame", net + "--epochs 3"), "worse-than-baseline"));
+}
+
+TEST_CASE("a run that its budget cut short says so, and one that levelled off does not") {
+  Library lvzoo;
+  const std::string net = "--model sbn --layers 2 --inference exact --data bars ";
+  CHECK(warns_of(lvzoo.train("short", net + "--epochs 3"), "unconverged"));
+  CHECK(warns_of(lvzoo.train("instant", net + "--max-seconds 1e-6"), "unconverged"));
+  CHECK_THAT(lvzoo.notes(), ContainsSubstring("inside the first pass"));
+  CHECK(lvzoo.train("long", net + "--epochs 150 --patience 0 --batch-size 500 --lr 0.1")["warnings"].empty());
+}
+
+TEST_CASE("commands that use a failed run say so, and its advice names only options that apply") {
+  const Shell shell;
+  const Outcome failed =
+      shell.run("lvzoo train --model vae --latent 3 --hidden 4 --inference reparam --data bars --lr 1e6 --out run");
+  CHECK_THAT(failed.err, ContainsSubstring("try a lower --lr, or some --clip") && !ContainsSubstring("smoothing"));
+  for (const std::string command :
+       {"sample run --out drawn.txt", "infer run --data drawn.txt", "export run --out run.pt"}) {
+    CHECK_THAT(shell.run("lvzoo " + command).err, ContainsSubstring("the run failed"));
+  }
+}
