@@ -15,7 +15,7 @@ Options model_defaults(const Run& run) {
 // The rate belongs to the model and not to the run, so that every strategy is judged by the same procedure. A model
 // of many bits needs a low rate for its own weights, which would leave a guide far from fitted.
 double fitting_rate(const Run& run) {
-  const double kLowestRateForBits = getenv("RATE") ? atof(getenv("RATE")) : 0.02;
+  constexpr double kLowestRateForBits = 0.01;
   const Recipe suited{.options = completed(model_defaults(run), training_options()), .guide_families = {}};
   return std::max(2 * suited.guide_learning_rate(),
                   run.model->latent().kind == LatentKind::Bits ? kLowestRateForBits : 0);
