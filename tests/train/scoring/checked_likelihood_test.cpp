@@ -91,7 +91,7 @@ TEST_CASE("annealing a sample of many examples gives the mean of annealing them 
   for (const Json& bits : drawn["samples"]) lines += bits.dump().substr(1, 255) + "\n";
   const std::string data = "--precision float32 --data " + lvzoo.write("many.csv", lines);
   const auto truth = lvzoo.eval("run", data + " --eval-samples 200")["nll"].get<double>();
-  lvzoo.scale_guide(0.4);
+  lvzoo.scale_guide(0.3);
   CHECK(lvzoo.eval("run", data + " --eval-samples 10 --evaluator importance")["nll"].get<double>() > truth + 1);
   const Json annealed = lvzoo.eval("run", data + " --eval-samples 10");
   CHECK(annealed["annealed_examples"] < 1000);
