@@ -142,7 +142,7 @@ class Summarizer {
           "auto",
           error);
     } else {
-      row.no_verdict = "an older lvzoo estimated some of the scores without checking them";
+      row.no_verdict = "some scores have an unknown error, because their check failed or an older lvzoo made them";
     }
   }
 
@@ -153,7 +153,8 @@ class Summarizer {
     return measured(candidate,
                     [](const Score& score) -> double {
                       const bool estimated = score.nll_kind == NllKind::Importance || score.nll_kind == NllKind::Ais;
-                      return score.nll_error.value_or(estimated ? INFINITY : 0);
+                      const double error = score.nll_error.value_or(estimated ? INFINITY : 0);
+                      return std::isnan(error) ? INFINITY : error;
                     })
         .mean;
   }

@@ -220,7 +220,7 @@ double Trainer::validate(EpochRecord& record) {
               endless_batches(run_, splits_.train), std::min(kStandInSteps, run_.settings->scoring.refit_steps),
               streams_.fork("stand-in", progress_.total_epochs));
   }
-  const bool was_annealed = !progress_.curve.empty() && progress_.curve.back().valid_nll_kind == NllKind::Ais;
+  const bool was_annealed = std::ranges::count(progress_.curve, NllKind::Ais, &EpochRecord::valid_nll_kind) > 0;
   const Score score = validation_score(run_, *splits_.valid, was_annealed);
   if (score.nll_kind == NllKind::Ais && !was_annealed && progress_.best != Progress::kNone) anneal_best_score();
   record.valid_nll = score.nll;

@@ -13,6 +13,11 @@ constexpr double kShareOfTimeForChecks = 0.1;
 
 double mean_of(const Tensor& values) { return values.mean().item<double>(); }
 
+// A check that gave no number has found no bound.
+double mean_width(const Tensor& widths) {
+  return std::isfinite(mean_of(widths)) ? std::max(0.0, mean_of(widths)) : INFINITY;
+}
+
 struct Extrapolation {
   double mean;
   double standard_error;
@@ -70,7 +75,7 @@ class Checker {
     const int64_t count = examples_for(kShareOfTimeForChecks / 2, kPilotExamples);
     const Tensor both = sandwich(count, {settings.ais_steps, settings.ais_chains}, /*from_guide=*/false);
     found.ais_steps = settings.ais_steps;
-    found.error = std::max(0.0, mean_of(both.select(1, 1) - both.select(1, 0)));
+    found.error = mean_width(both.select(1, 1) - both.select(1, 0));
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
@@ -112,7 +117,8 @@ class Checker {
     // total that a resampled weight holds, beyond the share that equal weights would hold.
     const double held = mean_of(first_.effective_samples.all().reciprocal()) - 1 / static_cast<double>(samples);
     const double from_weights = std::max(0.0, -std::log1p(-held));
-    if (!move_cost_) return from_weights;
+    // With no moves to look further, weights that rest on about one sample say nothing of how much is missed.
+    if (!move_cost_) return held + 1 / static_cast<double>(samples) > 0.5 ? INFINITY : from_weights;
     const int64_t count =
         examples_for(kShareOfTimeForChecks * static_cast<double>(samples) / (kMoves * *move_cost_), kMostChecked);
     const Tensor gaps = measured(0, count, 1, [&](const Batch& batch, const Tensor& places) {
@@ -120,7 +126,7 @@ class Checker {
       const Latents z = moved_towards_posterior(model_, batch, *q, kMoves, random_);
       return importance_gap(model_, batch, *q, z, shuffled_.index({places}), samples);
     });
-    return std::max(from_weights, mean_of(gaps.nan_to_num(1e6, 1e6)));
+    return std::max(from_weights, mean_width(gaps));
   }
 
   // The lower and upper bounds of the first examples, [count, 2].
@@ -176,8 +182,9 @@ class Checker {
       const Tensor both = sandwich(std::min(size(), kPilotExamples), settings, /*from_guide=*/true);
       log_prob = both.select(1, 0);
       const Tensor widths = both.select(1, 1) - log_prob;
-      found.error = std::max(0.0, mean_of(widths));
-      const double wanted = tolerance(mean_of(log_prob)) / 4 + (widths.size(0) > 1 ? standard_error(widths) : 0);
+      found.error = mean_width(widths);
+      const double wanted =
+          tolerance(mean_of(log_prob)) / 4 + (std::isfinite(standard_error(widths)) ? standard_error(widths) : 0);
       if (!(*found.error > wanted) || settings.steps == most_steps) break;
       // The width falls about as the number of steps grows.
       const double growth = std::clamp(1.5 * *found.error / wanted, 2.0, 8.0);

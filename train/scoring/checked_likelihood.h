@@ -1,5 +1,6 @@
-// No estimate of log p(x) is reported unchecked. Each is a lower bound in expectation, and is held against an upper
-// one on a sample of the examples. Under --evaluator auto, importance sampling that fails gives way to annealing.
+// No estimate of log p(x) is reported unchecked. Each is a lower bound in expectation, and on a sample of the examples
+// is held against what would be an upper one if MCMC had reached the posterior. So a mode that neither the guide nor
+// any chain finds goes unnoticed. Under --evaluator auto, importance sampling that fails gives way to annealing.
 #pragma once
 
 #include <lvzoo/train/run/observer.h>
