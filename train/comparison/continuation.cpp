@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/comparison/continuation.h>
+#include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/version.h>
 
@@ -13,9 +14,11 @@ constexpr const char* kDataHash = "data-hash";
 constexpr const char* kTrainingDataHash = "training-data-hash";  // which each run records too
 constexpr const char* kGridKey = "lr_grid_tunes_guide";
 
-// Only a folder that already has runs on a grid is bound to the older meaning of one.
+// Only a folder in which the first release began a grid is bound to the older meaning of one.
 GridScope grid_of_older(const fs::path& folder) {
-  const auto on_grid = [](const fs::path& run) { return run.filename().string().starts_with("lr-"); };
+  const auto on_grid = [](const fs::path& run) {
+    return run.filename().string().starts_with("lr-") && predates_code_identity(read_config(run).code);
+  };
   return std::ranges::any_of(runs_within(folder), on_grid) ? GridScope::ModelRateOnly : GridScope::RatesInUse;
 }
 
@@ -26,7 +29,7 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
   const RunConfig config = read_config(latest);
   StoredComparison comparison{config.options.with({{"model", config.model}, {kTrainingDataHash, config.data_hash}}),
                               config.code};
-  if (config.code.empty()) comparison.grid = grid_of_older(folder);
+  comparison.grid = grid_of_older(folder);
   const Options own = entry_options(config.inference);
   for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
   return comparison;

@@ -225,7 +225,8 @@ bool ask_for_more_seeds(const std::vector<Candidate*>& ranking, const Comparison
   Candidate& reference = named(ranking, summary.reference);
   bool asked = false;
   for (size_t rank = 0; rank < ranking.size(); ++rank) {
-    if (summary.summary[rank].verdict != Verdict::Unresolved) continue;
+    const SummaryRow& row = summary.summary[rank];
+    if (row.verdict != Verdict::Unresolved && !row.seeds_needed) continue;
     const int64_t shared = std::min(std::ssize(ranking[rank]->results), std::ssize(reference.results));
     const int64_t wanted = std::min(next_look(shared), max_seeds);
     asked = asked || wanted > shared;

@@ -6,12 +6,12 @@ namespace {
 
 constexpr double kErrorRate = 0.05;
 
-// The share of the error rate that is spent at the first look with at least this many seeds. The shares are 0.1, 0.2,
-// 0.3, and then 0.2 halved each time, which sum to 1 however long the looks go on.
+// The share of the error rate that is spent at the first look with at least this many seeds. The shares are 0.2, and
+// then 0.4 halved each time, which sum to 1 however long the looks go on.
 double share_of_look(int64_t seeds) {
   int look = 0;
   for (int64_t at = next_look(0); at < seeds; at = next_look(at)) ++look;
-  return look < 3 ? 0.1 * (look + 1) : 0.2 * std::pow(0.5, look - 3);
+  return look == 0 ? 0.2 : 0.4 * std::pow(0.5, look - 1);
 }
 
 double coverage(const VerdictRule& rule, int64_t seeds) {
@@ -29,7 +29,7 @@ Verdict verdict_on(double lowest, double highest, double half_width, double marg
 }  // namespace
 
 int64_t next_look(int64_t seeds) {
-  int64_t look = 3;
+  int64_t look = kSeedsForLocalOptima;
   while (look <= seeds) look += (look + 1) / 2;
   return look;
 }
@@ -44,9 +44,9 @@ Judgement judge(const PairedDifferences& differences, const VerdictRule& rule) {
   const auto with_doubts = [&](double width) {
     return verdict_on(mean - differences.overstated_by, mean + differences.understated_by, width, rule.margin);
   };
-  const Verdict verdict = with_doubts(half_width);
-  if (verdict != verdict_on(mean, mean, half_width, rule.margin)) return {std::nullopt, half_width};
+  std::optional<Verdict> verdict = with_doubts(half_width);
   if (verdict != Verdict::Unresolved) return {verdict, half_width};
+  if (verdict_on(mean, mean, half_width, rule.margin) != Verdict::Unresolved) verdict.reset();
 
   // If the mean and the spread stayed as they are.
   const double deviation = half_width / student_quantile(level, seeds - 1) * std::sqrt(seeds);

@@ -3,6 +3,7 @@
 // Each pair of entries gets a paired t interval. The 5% chance of error is divided among every pair that could have
 // been compared (Bonferroni), and under --seeds auto also among the numbers of seeds at which a verdict may be given.
 // So all the intervals hold together, whichever entry was picked as the best and whenever seeds stopped being added.
+// That takes the differences to be roughly normal; see kSeedsForLocalOptima for where they are not.
 #pragma once
 
 #include <lvzoo/train/results/comparison.h>
@@ -34,7 +35,7 @@ struct Judgement {
 // unresolved     anything else
 Judgement judge(const PairedDifferences& differences, const VerdictRule& rule);
 
-// Under --seeds auto, verdicts are given at 3, 5, 8, 12, 18, 27, ... seeds. This is the first of those above `seeds`.
+// Under --seeds auto, verdicts are given at 5, 8, 12, 18, 27, ... seeds. This is the first of those above `seeds`.
 int64_t next_look(int64_t seeds);
 
 }  // namespace lvzoo

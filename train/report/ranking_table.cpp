@@ -93,6 +93,12 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
     notes.push_back(fmt::format("Unresolved: these seeds cannot tell. The number is roughly how many would; {}.",
                                 comparison.automatic_seeds ? "raise --max-seeds to go on" : "--seeds auto adds them"));
   }
+  if (any([](const SummaryRow& row) {
+        return (row.verdict == Verdict::Worse || row.verdict == Verdict::Better) && row.seeds < kSeedsForLocalOptima;
+      })) {
+    notes.push_back(
+        fmt::format("With under {} seeds, luck with local optima can pass for a difference.", kSeedsForLocalOptima));
+  }
   std::map<std::string, std::vector<std::string>> entries_by_reason;
   for (const SummaryRow& row : rows) {
     if (row.no_verdict) entries_by_reason[*row.no_verdict].push_back(row.inference);

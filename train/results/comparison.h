@@ -9,6 +9,10 @@ namespace lvzoo {
 
 enum class Verdict { Best, Better, Worse, Equivalent, Unresolved };
 
+// With fewer seeds than this, one entry may well land in a good local optimum every time and another in a bad one,
+// which looks like a sure difference.
+constexpr int64_t kSeedsForLocalOptima = 5;
+
 // One entry, as means over its finished seeds. An interval is the half-width of Student's at 95%.
 struct SummaryRow {
   std::string inference;
@@ -32,8 +36,9 @@ struct SummaryRow {
   std::optional<bool> tied_with_best;  // whether that uncorrected interval, against the first row, holds 0
 
   std::optional<Verdict> verdict;
-  double verdict_ci = NAN;                // the half-width behind the verdict, at 95% for the whole table
-  std::optional<int64_t> seeds_needed;    // if unresolved: about how many would settle it, if any likely number would
+  double verdict_ci = NAN;  // the half-width behind the verdict, at 95% for the whole table
+  std::optional<int64_t>
+      seeds_needed;  // about how many would settle it, if it is unsettled and any likely number would
   std::optional<std::string> no_verdict;  // why there is none
   double nll_error_mean = NAN;
 

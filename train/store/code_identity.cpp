@@ -12,6 +12,7 @@
 namespace lvzoo {
 namespace {
 
+constexpr const char* kUnrecorded = "unrecorded";
 constexpr const char* kThisProgram = "/proc/self/exe";
 
 class ElfFile {
@@ -76,8 +77,10 @@ const std::string& code_identity() {
 
 bool last_trained_by_this_code(const std::string& stored) { return stored.ends_with(code_identity()); }
 
+bool predates_code_identity(const std::string& stored) { return stored.empty() || stored.starts_with(kUnrecorded); }
+
 std::string with_this_code(const std::string& stored) {
-  return last_trained_by_this_code(stored) ? stored : (stored.empty() ? "unrecorded" : stored) + "+" + code_identity();
+  return last_trained_by_this_code(stored) ? stored : (stored.empty() ? kUnrecorded : stored) + "+" + code_identity();
 }
 
 }  // namespace lvzoo

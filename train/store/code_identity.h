@@ -10,6 +10,7 @@ const std::string& code_identity();
 
 // A stored run names every build that trained it, the latest last, as in "a+b". It names none if it is older than that.
 bool last_trained_by_this_code(const std::string& stored);
+bool predates_code_identity(const std::string& stored);
 std::string with_this_code(const std::string& stored);
 
 }  // namespace lvzoo

@@ -1,5 +1,6 @@
 // Ranks and verdicts, on results that are made up so that the truth is known.
 #include <lvzoo/train/comparison/summary.h>
+#include <lvzoo/train/comparison/verdict.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -53,7 +54,7 @@ class SimulatedComparisons {
     const Random seeds(random_.next());
     for (Entry& entry : entries_) {
       entry.front().results.clear();
-      entry.front().seeds = 3;
+      entry.front().seeds = settings_.seeds.value_or(next_look(0));
     }
     while (true) {
       for (Entry& entry : entries_) {
@@ -95,6 +96,7 @@ TEST_CASE("among nine identical strategies, at most 5% of tables call any of the
     called_worse_uncorrected += std::ranges::count(rows, false, &SummaryRow::tied_with_best) > 0 ? 1.0 / kTables : 0;
   }
   CAPTURE(automatic, with_test);
+  CAPTURE(called_worse, called_worse_uncorrected);
   CHECK(called_worse <= 0.05);
   CHECK(called_worse_uncorrected > 0.2);
 }
@@ -150,6 +152,7 @@ TEST_CASE("no verdict is given where the scores' own error could change it") {
   CHECK(second(off_by(0.1), off_by(0.1)).verdict == Verdict::Worse);
   CHECK(second(off_by(5), off_by(0.1)).verdict == Verdict::Worse);  // the best can only be better still
   CHECK_FALSE(second(off_by(0.1), off_by(0.9)).verdict);
+  CHECK(second(off_by(0.1), off_by(0.8)).seeds_needed == 4);  // a narrower interval would leave room for this error
   CHECK_THAT(second(off_by(0.1), off_by(0.9)).no_verdict.value(), ContainsSubstring("0.9 nats"));
   CHECK_THAT(second(off_by(0.1), off_by(std::nullopt)).no_verdict.value(), ContainsSubstring("older"));
 }
