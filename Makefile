@@ -17,7 +17,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_f
 SOURCES = $(shell find cmake models inference train tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
 CMAKE_FLAGS := -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
-DEMO_STRATEGIES := exact,enumerate,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
+DEMO_STRATEGIES := exact,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
 .PHONY: program demo test test-python test-install test-compatibility test-sanitizers test-docs \
   lint format matrix fuzz bench reproduce weights package clean
@@ -26,8 +26,8 @@ program: build/build.ninja
 	cmake --build build -j $(JOBS) --target lvzoo_program
 
 demo: program
-	build/lvzoo compare --model sbn --layers 10 --data digits --inference $(DEMO_STRATEGIES) --seeds 3 \
-	  --out runs/demo --force
+	build/lvzoo compare --model sbn --layers 10 --data digits --inference $(DEMO_STRATEGIES) --seeds auto \
+	  --max-seeds 12 --out runs/demo --force
 
 test: build/build.ninja
 	cmake --build build -j $(JOBS)
