@@ -180,11 +180,7 @@ Table ranking_table(const ComparisonResult& comparison) {
         return value.empty() || value.front() == '-' ? value : "+" + value;
       });
   if (rows.size() > 1) columns.text("verdict", [&](const SummaryRow& row) { return verdict_cell(comparison, row); });
-  if (rows.front().split != SplitName::Valid) columns.fixed("valid nll", &SummaryRow::valid_nll_mean, decimals);
-  columns.fixed("ELBO", &SummaryRow::elbo_mean, 2);
-  columns.fixed("KL", &SummaryRow::kl_mean, 2);
-  columns.fixed("perplexity", &SummaryRow::perplexity_mean, 1);
-  columns.fixed("many-to-one", &SummaryRow::many_to_one_mean, 3);
+  // What is unequal comes next, where a narrow screen still shows it.
   columns.numeric("samples", [](const SummaryRow& row) { return whole(row.train_samples); });
   columns.numeric("lr", [](const SummaryRow& row) { return row.settings.contains("lr") ? row.settings.at("lr") : ""; });
   columns.numeric("seeds", seeds_finished);
@@ -192,6 +188,11 @@ Table ranking_table(const ComparisonResult& comparison) {
   columns.fixed("seconds", &SummaryRow::train_seconds, 1);
   columns.text("settings",
                [usual = usual_settings(rows)](const SummaryRow& row) { return unusual_settings(row, usual); });
+  if (rows.front().split != SplitName::Valid) columns.fixed("valid nll", &SummaryRow::valid_nll_mean, decimals);
+  columns.fixed("ELBO", &SummaryRow::elbo_mean, 2);
+  columns.fixed("KL", &SummaryRow::kl_mean, 2);
+  columns.fixed("perplexity", &SummaryRow::perplexity_mean, 1);
+  columns.fixed("many-to-one", &SummaryRow::many_to_one_mean, 3);
   table.notes = ranking_notes(comparison, columns);
   return table;
 }
