@@ -3,12 +3,9 @@
 #include <lvzoo/train/cli/console.h>
 #include <lvzoo/train/cli/main.h>
 #include <lvzoo/train/cli/printing.h>
-#include <lvzoo/train/commands/audit.h>
-#include <lvzoo/train/commands/bench.h>
 #include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/commands/compare.h>
+#include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/commands/open_run.h>
-#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>

@@ -1,6 +1,5 @@
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/commands/audit.h>
-#include <lvzoo/train/commands/own_options.h>
+#include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/results/serialization.h>

@@ -1,5 +1,5 @@
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/commands/bench.h>
+#include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/loop/trainer.h>

@@ -1,6 +1,6 @@
 // A comparison is fair because all its runs share one set of splits, one thread count, one budget and one evaluator,
 // and because initial weights and data order depend on the seed and never on the strategy.
-#include <lvzoo/train/commands/compare.h>
+#include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/inequalities.h>
 #include <lvzoo/train/comparison/outputs.h>

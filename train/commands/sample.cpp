@@ -2,8 +2,8 @@
 #include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/commands/open_run.h>
-#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/run/generate.h>
 #include <lvzoo/train/run/splits.h>
 

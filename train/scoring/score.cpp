@@ -2,7 +2,7 @@
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/scoring/checked_likelihood.h>
 #include <lvzoo/train/scoring/gaps.h>
-#include <lvzoo/train/scoring/label_scores.h>
+#include <lvzoo/train/scoring/labels/label_scores.h>
 #include <lvzoo/train/scoring/latent_usage.h>
 #include <lvzoo/train/scoring/score.h>
 

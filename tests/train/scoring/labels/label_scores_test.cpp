@@ -1,4 +1,4 @@
-#include <lvzoo/train/scoring/label_scores.h>
+#include <lvzoo/train/scoring/labels/label_scores.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>

@@ -1,4 +1,4 @@
-#include <lvzoo/train/scoring/contingency_table.h>
+#include <lvzoo/train/scoring/labels/contingency_table.h>
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <lvzoo/train/results/score.h>
 #include <lvzoo/train/run/encoded_dataset.h>
-#include <lvzoo/train/scoring/contingency_table.h>
+#include <lvzoo/train/scoring/labels/contingency_table.h>
 
 namespace lvzoo {
 

@@ -1,4 +1,4 @@
-#include <lvzoo/train/scoring/label_scores.h>
+#include <lvzoo/train/scoring/labels/label_scores.h>
 
 namespace lvzoo {
 

@@ -1,0 +1,25 @@
+// What the command line needs of the commands beyond commands.h. None of it is installed.
+#pragma once
+
+#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/results/audit.h>
+#include <lvzoo/train/results/comparison.h>
+
+namespace lvzoo {
+
+// The options that belong to one command alone.
+std::vector<Option> audit_options();
+std::vector<Option> eval_options();
+std::vector<Option> sample_options();
+
+// What `audit` and `compare` serialize. Only the first MPI rank gets a comparison.
+AuditResult run_audit(const Registry& registry, const std::filesystem::path& run, const Options& given,
+                      Observer& observer);
+std::optional<ComparisonResult> run_comparison(const Registry& registry, const Options& given, Observer& observer);
+
+// Times the workloads of bench/README.md, or all of them if none is named, through the trainer and the evaluator that
+// users get. Calls `emit` with {workload, per_second, unit} for each: the median of three passes, after one to warm up.
+void bench(const Registry& registry, const std::vector<std::string>& workloads, const Options& given,
+           const std::function<void(const Json&)>& emit);
+
+}  // namespace lvzoo
