@@ -146,7 +146,7 @@ void plan_rates(const Registry& registry, const Options& options, const Splits& 
     Candidate& plain = entry.front();
     plain.closed_form =
         Run::build(plain.recipe, splits.vocabulary, splits.shape).strategy->model_target().kind == Target::Kind::None;
-    plain.named_by_rate = !plan.settings.lr_grid.empty() && !(plain.closed_form && scope == GridScope::RatesInUse);
+    plain.named_by_rate = !plan.settings.lr_grid.empty() && (!plain.closed_form || scope == GridScope::ModelRateOnly);
     const Options own = entry_options(plain.recipe.inference);
     if (!plain.named_by_rate || own.has("lr")) continue;
     Entry candidates;
