@@ -3,13 +3,14 @@
 
 namespace lvzoo {
 
-BitEncoder::BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden)
+BitEncoder::BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation)
     : mean_(register_buffer("mean", data.frequency.clone())),
-      hidden_(register_module("hidden", std::make_shared<TanhLayers>(data.size, hidden))) {}
+      hidden_(register_module("hidden", std::make_shared<HiddenLayers>(data.size, hidden, activation))) {}
 
-BagEncoder::BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden)
+BagEncoder::BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden,
+                       Activation activation)
     : embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.03))),
-      hidden_(register_module("hidden", std::make_shared<TanhLayers>(embedding, hidden))) {}
+      hidden_(register_module("hidden", std::make_shared<HiddenLayers>(embedding, hidden, activation))) {}
 
 Tensor BagEncoder::forward(const Batch& batch) const {
   return hidden_->forward(kernels::bag_sum(embedding_, batch.x, batch.lengths));
@@ -60,7 +61,9 @@ const OptionTable<EncoderSettings>& encoder_table() {
        "how the guide reads a sentence; none makes semi-amortized fit each example alone"},
       {&EncoderSettings::hidden, Option::sizes("guide-hidden", "none", "the encoder's hidden layers")},
       {&EncoderSettings::embedding,
-       Option::integer("guide-embedding", 64, 1, "width of the encoder's word embeddings")}};
+       Option::integer("guide-embedding", 64, 1, "width of the encoder's word embeddings")},
+      {&EncoderSettings::activation, "guide-activation", activation_choices(Activation::Tanh),
+       "after each of the encoder's hidden layers"}};
   return table;
 }
 
@@ -78,11 +81,11 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings&
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
   switch (data.values()) {
     case ValueKind::Bit:
-      return std::make_shared<BitEncoder>(data, settings.hidden);
+      return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
     case ValueKind::Token:
       if (model.latent().is_per_position()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
       if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);
-      return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden);
+      return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden, settings.activation);
   }
   throw std::logic_error("unknown kind of value");
 }

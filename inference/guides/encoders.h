@@ -5,29 +5,30 @@
 
 namespace lvzoo {
 
-// tanh layers, if any, over x minus its mean in the training data (Mnih and Gregor 2014).
+// Hidden layers, if any, over x minus its mean in the training data (Mnih and Gregor 2014).
 class BitEncoder : public Encoder {
  public:
-  BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden);
+  BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation = Activation::Tanh);
   Tensor forward(const Batch& batch) const override { return hidden_->forward(batch.x - mean_); }
   int64_t outputs() const override { return hidden_->outputs(); }
   void centre_on(const DataShape& data) override { mean_.copy_(data.frequency); }
 
  private:
   Tensor mean_;
-  std::shared_ptr<TanhLayers> hidden_;
+  std::shared_ptr<HiddenLayers> hidden_;
 };
 
-// tanh layers, if any, over the sum of the words' embeddings.
+// Hidden layers, if any, over the sum of the words' embeddings.
 class BagEncoder : public Encoder {
  public:
-  BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden);
+  BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden,
+             Activation activation = Activation::Tanh);
   Tensor forward(const Batch& batch) const override;
   int64_t outputs() const override { return hidden_->outputs(); }
 
  private:
   Tensor embedding_;
-  std::shared_ptr<TanhLayers> hidden_;
+  std::shared_ptr<HiddenLayers> hidden_;
 };
 
 // An LSTM's state after the last word.
@@ -65,6 +66,7 @@ struct EncoderSettings {
   EncoderKind kind;
   std::vector<int64_t> hidden;
   int64_t embedding;
+  Activation activation;
 };
 const OptionTable<EncoderSettings>& encoder_table();
 

@@ -7,7 +7,7 @@ namespace lvzoo {
 Vae::Vae(const DataShape& data, int64_t dimensions, const std::vector<int64_t>& hidden, bool learned_prior)
     : GaussianModel(data, dimensions, learned_prior),
       hidden_(register_module("hidden",
-                              std::make_shared<TanhLayers>(dimensions, std::vector(hidden.rbegin(), hidden.rend())))),
+                              std::make_shared<HiddenLayers>(dimensions, std::vector(hidden.rbegin(), hidden.rend())))),
       output_(register_module("output",
                               std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()))) {}
 

@@ -18,7 +18,7 @@ class Vae : public GaussianModel {
  private:
   Tensor logits(const Tensor& z) const { return output_->forward(hidden_->forward(z)); }
 
-  std::shared_ptr<TanhLayers> hidden_;
+  std::shared_ptr<HiddenLayers> hidden_;
   std::shared_ptr<Dense> output_;
 };
 

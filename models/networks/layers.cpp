@@ -5,6 +5,21 @@
 #include <fmt/ranges.h>
 
 namespace lvzoo {
+namespace {
+
+Tensor activated(const Tensor& x, Activation activation) {
+  switch (activation) {
+    case Activation::Tanh:
+      return x.tanh();
+    case Activation::Relu:
+      return x.relu();
+    case Activation::LeakyRelu:
+      return torch::leaky_relu(x, 0.2);
+  }
+  throw std::logic_error("unknown activation");
+}
+
+}  // namespace
 
 Tensor initial_weights(torch::IntArrayRef shape, double scale) {
   // The weights, their gradient, Adam's two moments, the average, the best so far, and a checkpoint of them.
@@ -25,15 +40,23 @@ Dense::Dense(int64_t inputs, int64_t outputs, double gain, const Tensor& initial
 
 Tensor Dense::forward(const Tensor& x) const { return kernels::linear(x, weight, bias); }
 
-TanhLayers::TanhLayers(int64_t inputs, const std::vector<int64_t>& sizes) : outputs_(inputs) {
+std::vector<std::pair<std::string, Activation>> activation_choices(Activation first) {
+  using enum Activation;
+  std::vector<std::pair<std::string, Activation>> choices{{"tanh", Tanh}, {"relu", Relu}, {"leaky-relu", LeakyRelu}};
+  std::ranges::stable_partition(choices, [&](const auto& choice) { return choice.second == first; });
+  return choices;
+}
+
+HiddenLayers::HiddenLayers(int64_t inputs, const std::vector<int64_t>& sizes, Activation activation)
+    : outputs_(inputs), activation_(activation) {
   for (const int64_t size : sizes) {
     layers_.push_back(register_module(std::to_string(layers_.size()), std::make_shared<Dense>(outputs_, size)));
     outputs_ = size;
   }
 }
 
-Tensor TanhLayers::forward(Tensor x) const {
-  for (const auto& layer : layers_) x = layer->forward(x).tanh();
+Tensor HiddenLayers::forward(Tensor x) const {
+  for (const auto& layer : layers_) x = activated(layer->forward(x), activation_);
   return x;
 }
 

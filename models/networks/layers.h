@@ -25,17 +25,24 @@ class Dense : public torch::nn::Module {
   Tensor bias;
 };
 
-// Dense layers named 0, 1, ..., each followed by tanh. With no sizes it is the identity.
-class TanhLayers : public torch::nn::Module {
+// The leaky rectifier has a slope of 0.2 below zero.
+enum class Activation { Tanh, Relu, LeakyRelu };
+// By their names as options, with `first` as the default.
+std::vector<std::pair<std::string, Activation>> activation_choices(Activation first);
+
+// Dense layers named 0, 1, ..., each followed by the activation. With no sizes it is the identity.
+class HiddenLayers : public torch::nn::Module {
  public:
-  TanhLayers(int64_t inputs, const std::vector<int64_t>& sizes);
+  HiddenLayers(int64_t inputs, const std::vector<int64_t>& sizes, Activation activation = Activation::Tanh);
   Tensor forward(Tensor x) const;
   int64_t outputs() const { return outputs_; }
 
  private:
   std::vector<std::shared_ptr<Dense>> layers_;
   int64_t outputs_;
+  Activation activation_;
 };
+using TanhLayers = HiddenLayers;
 
 // Logits from embeddings e: h = input(e), and then output(layer_norm(h + outer(relu(inner(h))))). A plain MLP in
 // this place trains a neural HMM poorly (Chiu and Rush 2020).

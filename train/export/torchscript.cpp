@@ -129,6 +129,13 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
   add_attribute(module, "folding", folding(run.settings->reading.lowercase));
 }
 
+c10::Dict<std::string, std::string> structural_options(const Recipe& recipe) {
+  const Options options = only(recipe.options, joined({recipe.model.options, guide_options(recipe.guide_families)}));
+  c10::Dict<std::string, std::string> values;
+  for (const auto& [name, value] : options.values()) values.insert(name, value);
+  return values;
+}
+
 }  // namespace
 
 std::string export_torchscript(const Run& run) {
@@ -143,6 +150,7 @@ std::string export_torchscript(const Run& run) {
   add_attribute(module, "data_size", run.model->data().size);
   add_attribute(module, "latent_sizes", run.model->latent().sizes);
   add_attribute(module, "activity", run.model->latent().activity);
+  add_attribute(module, "options", structural_options(run.recipe));
   if (has_vocabulary(run.model->data().modality)) add_vocabulary(module, run);
   module.define(source);
 
