@@ -59,6 +59,10 @@ std::optional<std::string> Model::why_intractable() const {
       if (latent_.units() <= kMostEnumeratedBits) return std::nullopt;
       return fmt::format("{0} hidden units have 2^{0} configurations, and enumeration stops at {1} units",
                          latent_.units(), kMostEnumeratedBits);
+    case LatentKind::Categories:
+      if (latent_.configurations() <= std::pow(2, kMostEnumeratedBits)) return std::nullopt;
+      return fmt::format("{0} variables of {1} classes have {1}^{0} configurations, and enumeration stops at 2^{2}",
+                         latent_.sizes[0], latent_.sizes[1], kMostEnumeratedBits);
     case LatentKind::Chains:
     case LatentKind::Tree:
     case LatentKind::Gaussian:
@@ -78,9 +82,10 @@ std::unique_ptr<Structure> Model::posterior(const Batch& batch) const {
 }
 
 bool Model::exact_is_affordable() const {
-  constexpr int64_t kMostProductsPerExample = int64_t{1} << 26;
+  constexpr double kMostProductsPerExample = 1 << 26;
   if (why_intractable()) return false;
-  return latent_.kind != LatentKind::Bits || (data_.size << latent_.units()) <= kMostProductsPerExample;
+  if (latent_.kind == LatentKind::Category || std::isinf(latent_.configurations())) return true;
+  return static_cast<double>(data_.size) * latent_.configurations() <= kMostProductsPerExample;
 }
 
 double Model::footprint(int64_t length) const {
@@ -94,6 +99,8 @@ Nodes Model::all_latents(const Batch& batch) const {
       return Nodes::bits(latent_.sizes, shared_nodes_at_once(batch), tensor_options());
     case LatentKind::Category:
       return Nodes::categories(latent_.sizes.front(), tensor_options());
+    case LatentKind::Categories:
+      return Nodes::categories(latent_.sizes[0], latent_.sizes[1], shared_nodes_at_once(batch), tensor_options());
     case LatentKind::Chains:
     case LatentKind::Tree:
     case LatentKind::Gaussian:

@@ -66,7 +66,7 @@ class Model : public torch::nn::Module {
   // p(z), where it is one Distribution that all examples share, and otherwise null. It allows an analytic KL term.
   virtual std::shared_ptr<Distribution> prior_distribution() const { return nullptr; }
 
-  // The logits of each layer of bits or of a category under the prior, given the rest of z, which may be fractional.
+  // The logits of each layer of bits or of categories under the prior, given the rest of z, which may be fractional.
   // Empty if the model cannot give them; by default they are those of prior_distribution.
   virtual std::vector<Tensor> prior_logits(const Latents& z) const;
 
@@ -84,7 +84,7 @@ class Model : public torch::nn::Module {
   virtual std::optional<Json> tables() const { return std::nullopt; }
 
   torch::TensorOptions tensor_options() const;
-  // Every value of a latent made of bits or of one category, in pieces that suit this batch.
+  // Every value of a latent made of bits or of categories, in pieces that suit this batch.
   Nodes all_latents(const Batch& batch) const;
   // How many latent values, shared by the examples of this batch, to score at once.
   virtual int64_t shared_nodes_at_once(const Batch& batch) const;

@@ -1,6 +1,8 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/inference/diagnostics/moves.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/gaussian.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/support/error.h>
@@ -12,13 +14,19 @@ namespace {
 // longer give a bound.
 constexpr int64_t kPilots = 2;
 
-enum class Move { Blocks, BitFlips, Hamiltonian };
+enum class Move { Blocks, BitFlips, Langevin, Hamiltonian };
+
+// In evaluations of log p(x, z), of which a gradient costs about three.
+constexpr int kLangevinCost = 3 * kLangevinProposals;
+constexpr int kHamiltonianCost = 3 * kLeaps;
 
 std::optional<Move> move_for(const Model& model) {
   if (dynamic_cast<const Blockwise*>(&model) != nullptr) return Move::Blocks;
   switch (model.latent().kind) {
     case LatentKind::Bits:
-      return Move::BitFlips;
+      return model.latent().units() <= kLangevinCost ? Move::BitFlips : Move::Langevin;
+    case LatentKind::Categories:
+      return Move::Langevin;
     case LatentKind::Gaussian:
       return Move::Hamiltonian;
     case LatentKind::Category:
@@ -44,11 +52,11 @@ class Annealer {
     if (q != nullptr) start_near(*q);
   }
 
-  int64_t pilots() const { return move_ == Move::Hamiltonian ? kPilots : 0; }
+  int64_t pilots() const { return move_ == Move::Hamiltonian || move_ == Move::Langevin ? kPilots : 0; }
 
   Latents first_state(int64_t chains) {
     if (!start_) return from_prior(chains);
-    return torch::split_with_sizes_copy(start_->sample(chains, random_).z.front(), model_.latent().sizes, 2);
+    return as_layers(start_->sample(chains, random_).z.front().flatten(2));
   }
 
   // Takes `z` along `powers`, and returns the log-weights of the chains that are no pilots.
@@ -67,8 +75,9 @@ class Annealer {
         return sweep_blocks(z, power);
       case Move::BitFlips:
         return flip_each_bit(z, power);
+      case Move::Langevin:
       case Move::Hamiltonian:
-        return {leapfrog(z.front(), power)};
+        return follow_gradient(z, power);
     }
     throw std::logic_error("unknown move");
   }
@@ -77,15 +86,26 @@ class Annealer {
   void adapt_quickly() { adaptation_ = 1.5; }
 
  private:
+  int64_t classes() const { return model_.latent().kind == LatentKind::Categories ? model_.latent().sizes[1] : 0; }
+
+  // From all the units side by side, [S, B, units].
+  Latents as_layers(const Tensor& units) const {
+    const std::vector<int64_t>& sizes = model_.latent().sizes;
+    return classes() > 0 ? Latents{units.unflatten(2, sizes)} : torch::split_with_sizes_copy(units, sizes, 2);
+  }
+
   void start_near(const Distribution& q) {
     constexpr int64_t kSamples = 32;
     constexpr double kLeastChance = 0.02;  // so that a q that is sure and wrong costs only a few nats a bit
     const LatentSpace& latent = model_.latent();
-    if (move_ != Move::Hamiltonian && latent.kind != LatentKind::Bits) return;
+    if (move_ == Move::Blocks && latent.kind != LatentKind::Bits) return;
     const Moments found = moments(latent, q, kSamples, random_);
     if (move_ == Move::Hamiltonian) {
       scale_ = found.variance.sqrt();
       start_ = std::make_unique<Gaussian>(found.mean, scale_.log());
+    } else if (classes() > 0) {
+      const Tensor chances = found.mean.unflatten(1, latent.sizes) + kLeastChance / static_cast<double>(classes());
+      start_ = std::make_unique<IndependentCategories>(chances.log());
     } else {
       start_logits_ = found.mean.logit(kLeastChance);
       start_ = std::make_unique<Bernoulli>(start_logits_);
@@ -101,7 +121,7 @@ class Annealer {
       return move({uniform}, 0);
     }
     Latents z = model_.checked_simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
-    for (Tensor& layer : z) layer = layer.view({chains, batch_.size(), -1});
+    for (Tensor& layer : z) layer = layer.squeeze(0).unflatten(0, {chains, batch_.size()});
     return z;
   }
 
@@ -143,32 +163,18 @@ class Annealer {
     return z;
   }
 
-  std::pair<Tensor, Tensor> density_and_slope(const Tensor& z, double power) const {
-    const torch::AutoGradMode with_graph(true);
-    const Tensor leaf = z.detach().requires_grad_();
-    const Tensor density = log_density({leaf}, power);
-    return {density.detach(), torch::autograd::grad({density.sum()}, {leaf}).front()};
-  }
-
-  Tensor leapfrog(const Tensor& start, double power) {
-    constexpr int kLeaps = 5;
+  Latents follow_gradient(const Latents& z, double power) {
     constexpr double kGoodAcceptance = 0.65;
-    const auto kinetic = [](const Tensor& momentum) { return momentum.square().sum(2, /*keepdim=*/true) / 2; };
-    auto [density, slope] = density_and_slope(start, power);
-    Tensor momentum = random_.normal(start.sizes(), start.options());
-    const Tensor initial = density - kinetic(momentum);
-    Tensor step = step_size_ * (0.5 + random_.uniform(density.sizes(), start.options()));
-    if (scale_.defined()) step = step * scale_;
-    Tensor z = start;
-    for (int leap = 0; leap < kLeaps; ++leap) {
-      momentum = momentum + step / 2 * slope;
-      z = z + step * momentum;
-      std::tie(density, slope) = density_and_slope(z, power);
-      momentum = momentum + step / 2 * slope;
-    }
-    const Tensor acceptance = (density - kinetic(momentum) - initial).clamp_max(0).exp().nan_to_num();
-    step_size_ *= (adaptation_ * (acceptance.slice(0, 0, kPilots).mean(0) - kGoodAcceptance)).exp();
-    return z.where(random_.uniform(density.sizes(), start.options()) < acceptance, start);
+    const Tensor units = torch::cat(z, 2).flatten(2);
+    const LogDensity target = [&](const Tensor& at) { return log_density(as_layers(at), power); };
+    const Moved moved =
+        move_ == Move::Langevin
+            ? langevin_move(units, classes(), target, step_size_, random_)
+            : hamiltonian_move(units, target, scale_.defined() ? step_size_ * scale_ : step_size_, random_);
+    step_size_ *= (adaptation_ * (moved.acceptance.slice(0, 0, kPilots).mean(0) - kGoodAcceptance)).exp();
+    // At odds above 1, a variable with no preference would change more often than chance, which mixes no better.
+    if (move_ == Move::Langevin) step_size_.clamp_max_(1);
+    return as_layers(moved.z);
   }
 
   const Model& model_;
@@ -201,7 +207,6 @@ Tensor anneal_back(Annealer& annealer, Latents z, const AnnealingSettings& setti
 }  // namespace
 
 std::optional<double> move_cost(const Model& model) {
-  constexpr double kLeapfrogCost = 15;
   const auto move = move_for(model);
   if (!move) return std::nullopt;
   switch (*move) {
@@ -209,8 +214,10 @@ std::optional<double> move_cost(const Model& model) {
       return dynamic_cast<const Blockwise&>(model).sweep_cost();
     case Move::BitFlips:
       return model.latent().units();
+    case Move::Langevin:
+      return kLangevinCost;
     case Move::Hamiltonian:
-      return kLeapfrogCost;
+      return kHamiltonianCost;
   }
   throw std::logic_error("unknown move");
 }

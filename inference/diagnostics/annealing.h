@@ -1,5 +1,6 @@
 // Annealed importance sampling (Neal 2001) along start(z)^(1 - b) p(x, z)^b, from b = 0 to the posterior at b = 1.
-// Discrete latents move by Gibbs sweeps, and continuous ones by Hamiltonian Monte Carlo.
+// Discrete latents move by Gibbs sweeps or, where those would be dear, by discrete Langevin proposals. Continuous ones
+// move by Hamiltonian Monte Carlo.
 #pragma once
 
 #include <lvzoo/models/model.h>
@@ -14,8 +15,9 @@ struct AnnealingSettings {
 // Roughly how many evaluations of log p(x, z) one move costs, or nothing if this model's latent cannot be moved.
 std::optional<double> move_cost(const Model& model);
 
-// An estimate [B] of log p(x) that is a lower bound in expectation. It starts from the prior or, given a q over bits
-// or a Gaussian latent, from independent variables with q's moments. The closer q is, the fewer steps it needs.
+// An estimate [B] of log p(x) that is a lower bound in expectation. It starts from the prior or, given a q over bits,
+// categories or a Gaussian latent, from independent variables with q's moments. The closer q is, the fewer steps it
+// needs.
 Tensor annealed_estimate(const Model& model, const Batch& batch, const AnnealingSettings& settings, Random& random,
                          const Distribution* q = nullptr);
 

@@ -24,6 +24,8 @@ Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distrib
       return {likeliest(), estimated().mean};
     case LatentKind::Category:
       return {likeliest().argmax(1), estimated().mean};
+    case LatentKind::Categories:
+      return {likeliest().argmax(2), estimated().mean.unflatten(1, space.sizes)};
     case LatentKind::Chains:
       return {likeliest().argmax(3).where(batch.mask.unsqueeze(1), -1), chain_marginals(q, kSamplesToInfer, random)};
     case LatentKind::Gaussian:
@@ -40,7 +42,7 @@ Moments moments(const LatentSpace& space, const Distribution& q, int64_t samples
   const torch::NoGradGuard no_gradient;
   if (const auto exact = q.exact_moments()) return *exact;
   if (space.is_per_position()) return MarkovChain::state_shares(chain_marginals(q, samples, random));
-  const auto [variance, mean] = torch::var_mean(torch::cat(q.sample(samples, random).z, 2), 0);
+  const auto [variance, mean] = torch::var_mean(torch::cat(q.sample(samples, random).z, 2).flatten(2), 0);
   return {mean, variance, samples};
 }
 
@@ -54,6 +56,8 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
   if (q != nullptr) return infer_under(model.latent(), batch, *q, random);
   const auto posterior = model.posterior(batch);
   if (model.latent().is_continuous()) return mean_and_scale(moments(*posterior));
+  if (const LatentSpace& space = model.latent(); space.kind == LatentKind::Categories)
+    return {posterior->best().unflatten(1, space.sizes).argmax(2), posterior->marginals().unflatten(1, space.sizes)};
   return {posterior->best(), posterior->marginals()};
 }
 
@@ -63,6 +67,7 @@ Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::
     case LatentKind::Tree:
       return {sample};
     case LatentKind::Category:
+    case LatentKind::Categories:
     case LatentKind::Chains:
       return {indicators(sample, space.sizes.back(), options)};
     case LatentKind::Bits:

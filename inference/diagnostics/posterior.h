@@ -10,12 +10,13 @@ Moments moments(const LatentSpace& space, const Distribution& q, int64_t samples
 Moments moments(const Structure& posterior);
 
 // By kind of latent:
-//             latent                marginals
-//   Bits      [B, units]            [B, units]
-//   Category  [B]                   [B, K]
-//   Chains    [B, L, T]             [B, L, T, K]
-//   Tree      [B, 2 T - 1, 3]       [B, T, symbols]
-//   Gaussian  the mean [B, D]       the scale [B, D]
+//               latent             marginals
+//   Bits        [B, units]         [B, units]
+//   Category    [B]                [B, K]
+//   Categories  [B, V]             [B, V, K]
+//   Chains      [B, L, T]          [B, L, T, K]
+//   Tree        [B, 2 T - 1, 3]    [B, T, symbols]
+//   Gaussian    the mean [B, D]    the scale [B, D]
 struct Inferred {
   Tensor latent;
   Tensor marginals;

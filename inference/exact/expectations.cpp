@@ -90,7 +90,8 @@ Tensor chain_elbo(const Model& model, const Batch& batch, const Distribution& gu
 bool fits_in_one_list(const LatentSpace& space) {
   switch (space.kind) {
     case LatentKind::Bits:
-      return space.units() <= kMostBitsHeldAtOnce;
+    case LatentKind::Categories:
+      return space.configurations() <= 1 << kMostBitsHeldAtOnce;
     case LatentKind::Category:
     case LatentKind::Gaussian:
       return true;

@@ -63,8 +63,12 @@ std::shared_ptr<Distribution> BitLayers::distribution(const Batch& /*batch*/, co
   return std::make_shared<BernoulliStack>(encoded, upward_, activity_);
 }
 
-std::shared_ptr<Distribution> Categories::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
+std::shared_ptr<Distribution> OneCategory::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
   return std::make_shared<Categorical>(encoded);
+}
+
+std::shared_ptr<Distribution> SeveralCategories::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
+  return std::make_shared<IndependentCategories>(encoded.unflatten(1, latent_.sizes));
 }
 
 Chains::Chains(int64_t chains, int64_t states, bool linked) : chains_(chains), states_(states) {
@@ -107,8 +111,13 @@ GuideFamilies built_in_guide_families() {
        .script = "# uses: guide_bits"},
       {.name = "factorized",
        .latent = LatentKind::Category,
-       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<Categories>(latent.units()); },
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<OneCategory>(latent.units()); },
        .analytic_kl = true},
+      {.name = "factorized",
+       .latent = LatentKind::Categories,
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<SeveralCategories>(latent); },
+       .analytic_kl = true,
+       .script = "# uses: guide_categories"},
       chains("chain", /*linked=*/true),
       chains("factorized", /*linked=*/false),
       {.name = "factorized",

@@ -22,14 +22,24 @@ class BitLayers : public Family {
   std::vector<std::shared_ptr<Dense>> upward_;
 };
 
-class Categories : public Family {
+class OneCategory : public Family {
  public:
-  explicit Categories(int64_t classes) : classes_(classes) {}
+  explicit OneCategory(int64_t classes) : classes_(classes) {}
   std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
   int64_t inputs() const override { return classes_; }
 
  private:
   int64_t classes_;
+};
+
+class SeveralCategories : public Family {
+ public:
+  explicit SeveralCategories(LatentSpace latent) : latent_(std::move(latent)) {}
+  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
+  int64_t inputs() const override { return latent_.units(); }
+
+ private:
+  LatentSpace latent_;
 };
 
 // A MarkovChain with learned transitions if `linked`, and otherwise with independent positions.

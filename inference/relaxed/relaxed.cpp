@@ -51,7 +51,7 @@ class GumbelSampler : public Sampler {
   Tensor category(const Tensor& logits, torch::IntArrayRef shape) override {
     const Tensor log_soft = Concrete(logits, temperature_).log_sample(random().uniform(shape, logits.options()));
     sites_.push_back({logits, [log_soft, t = temperature_](const Tensor& location) {
-                        return Concrete(location, t).log_density(log_soft);
+                        return sum_by_example(Concrete(location, t).log_density(log_soft));
                       }});
     const Tensor soft = log_soft.exp();
     return hard_ ? gradient_of(soft) + indicators(soft.argmax(-1), shape.back(), soft.options()) : soft;
@@ -153,9 +153,8 @@ OptionTable<GumbelSettings> gumbel_table() {
 }
 
 bool gives_prior_logits(const Model& model) {
-  Latents z;
-  for (const int64_t size : model.latent().sizes) z.push_back(torch::zeros({1, 1, size}, model.tensor_options()));
-  return !model.prior_logits(z).empty();
+  Random random(0);
+  return !model.prior_logits(model.checked_simulate(1, random, {.max_length = 1}).z).empty();
 }
 
 StrategySpec gumbel_spec(std::string name, std::string summary, bool hard) {

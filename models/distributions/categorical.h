@@ -28,4 +28,22 @@ class Categorical : public Distribution, public Structure {
   Tensor logits_;
 };
 
+// V independent categories: logits [B, V, K] and one-hot values z [S, B, V, K].
+class IndependentCategories : public Distribution {
+ public:
+  explicit IndependentCategories(Tensor logits) : each_(std::move(logits)) {}
+
+  Draw draw(int64_t samples, Sampler& sampler) const override;
+  Terms log_prob(const Latents& z) const override { return {each_.log_prob(z).front().sum(-1)}; }
+
+  NamedTensors parameter_tensors() const override { return each_.parameter_tensors(); }
+  Tensor exact_mean() const override { return each_.exact_mean(); }
+  std::optional<Moments> exact_moments() const override { return Moments::of_indicators(each_.marginals().flatten(1)); }
+  Tensor exact_entropy() const override { return each_.exact_entropy().sum(-1); }
+  Tensor exact_kl(const Distribution& other) const override;  // [B, V], from other IndependentCategories
+
+ private:
+  Categorical each_;
+};
+
 }  // namespace lvzoo

@@ -109,6 +109,9 @@ class Structure {
 std::vector<Tensor> expected_counts(std::vector<Tensor> potentials,
                                     const std::function<Tensor(const std::vector<Tensor>&)>& log_partition);
 
+// The sum over every axis after the first two, as [S, B].
+inline Tensor sum_by_example(const Tensor& x) { return x.dim() > 2 ? x.flatten(2).sum(2) : x; }
+
 // The shape of `samples` draws from a site with these parameters.
 std::vector<int64_t> sample_shape(int64_t samples, const Tensor& parameters);
 

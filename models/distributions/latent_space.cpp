@@ -27,6 +27,8 @@ LatentTraits latent_traits(LatentKind kind) {
       return {.name = "trees", .needs_sequence = true, .width = 3};
     case LatentKind::Gaussian:
       return {.name = "continuous vectors", .continuous = true};
+    case LatentKind::Categories:
+      return {.name = "several categories", .sizes = 2};
   }
   throw std::logic_error("unknown kind of latent");
 }
@@ -34,6 +36,26 @@ LatentTraits latent_traits(LatentKind kind) {
 }  // namespace
 
 std::string name_of(LatentKind kind) { return latent_traits(kind).name; }
+
+int64_t LatentSpace::units() const {
+  return kind == LatentKind::Categories ? sizes[0] * sizes[1] : std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
+}
+
+double LatentSpace::configurations() const {
+  switch (kind) {
+    case LatentKind::Bits:
+      return std::pow(2, units());
+    case LatentKind::Category:
+      return static_cast<double>(units());
+    case LatentKind::Categories:
+      return std::pow(sizes[1], sizes[0]);
+    case LatentKind::Chains:
+    case LatentKind::Tree:
+    case LatentKind::Gaussian:
+      break;
+  }
+  return INFINITY;
+}
 
 size_t LatentSpace::layers() const { return latent_traits(kind).sizes == 0 ? sizes.size() : 1; }
 bool LatentSpace::is_continuous() const { return latent_traits(kind).continuous; }
@@ -59,10 +81,10 @@ void LatentSpace::check(const Latents& z, std::string_view source) const {
   }
   const LatentTraits traits = latent_traits(kind);
   for (size_t layer = 0; layer < z.size(); ++layer) {
-    const int64_t width = traits.width > 0      ? traits.width
-                          : traits.per_position ? sizes.back()
-                          : z.size() > 1        ? sizes[layer]
-                                                : units();
+    const int64_t width = traits.width > 0    ? traits.width
+                          : traits.sizes == 2 ? sizes.back()
+                          : z.size() > 1      ? sizes[layer]
+                                              : units();
     if (z[layer].defined() && z[layer].dim() > 0 && z[layer].size(-1) == width) continue;
     throw ContractError(fmt::format("{} has the wrong shape: layer {} is [{}], and should be [samples, batch, ..., {}]",
                                     source, layer, fmt::join(z[layer].sizes(), ", "), width));

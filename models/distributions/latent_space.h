@@ -9,11 +9,12 @@
 namespace lvzoo {
 
 enum class LatentKind {
-  Bits,      // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
-  Category,  // sizes: {K}; z [S, B, K]
-  Chains,    // sizes: {L, K}; z [S, B, L, T, K]
-  Tree,      // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
-  Gaussian,  // sizes: {D}; z [S, B, D]
+  Bits,        // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
+  Category,    // sizes: {K}; z [S, B, K]
+  Chains,      // sizes: {L, K}; z [S, B, L, T, K]
+  Tree,        // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
+  Gaussian,    // sizes: {D}; z [S, B, D]
+  Categories,  // sizes: {V, K}, for V variables of K classes each; z [S, B, V, K]
 };
 
 // In the plural, for messages: "binary units", "trees", ...
@@ -25,7 +26,10 @@ struct LatentSpace {
   // For bits: the share that is on before training. Layers that read the bits subtract it from them.
   double activity = 0.5;
 
-  int64_t units() const { return std::accumulate(sizes.begin(), sizes.end(), int64_t{0}); }
+  // The numbers in one value of the latent, where that does not depend on the example.
+  int64_t units() const;
+  // How many values the latent has; infinite if they cannot be listed once for all examples.
+  double configurations() const;
   // The number of tensors in a value of the latent.
   size_t layers() const;
   bool is_continuous() const;

@@ -1,4 +1,4 @@
-// The distributions of a single site: bits, a category, its relaxation, and a Gaussian vector.
+// The distributions of a single site: bits, categories, their relaxation, and a Gaussian vector.
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/concrete.h>
@@ -37,6 +37,16 @@ Tensor Categorical::exact_kl(const Distribution& other) const {
 }
 
 Tensor Categorical::log_partition() const { return log_sum_exp(logits_, -1); }
+
+Draw IndependentCategories::draw(int64_t samples, Sampler& sampler) const {
+  const Draw each = each_.draw(samples, sampler);
+  return {each.z, {each.log_prob.front().sum(-1)}};
+}
+
+Tensor IndependentCategories::exact_kl(const Distribution& other) const {
+  const auto* categories = dynamic_cast<const IndependentCategories*>(&other);
+  return categories != nullptr ? each_.exact_kl(categories->each_).squeeze(-1) : Tensor();
+}
 
 Concrete::Concrete(Tensor logits, double temperature) : logits_(std::move(logits)), temperature_(temperature) {
   if (!(temperature > 0)) throw std::invalid_argument("the temperature of a relaxation must be above 0");

@@ -31,7 +31,7 @@ struct Recomputed : torch::autograd::Function<Recomputed> {
   }
 };
 
-Tensor side_by_side(const Latents& z) { return torch::cat(z, 2).squeeze(1); }
+Tensor side_by_side(const Latents& z) { return torch::cat(z, 2).flatten(1); }
 
 }  // namespace
 
@@ -47,6 +47,15 @@ Nodes Nodes::bits(const std::vector<int64_t>& layers, int64_t piece, const torch
 
 Nodes Nodes::categories(int64_t classes, const torch::TensorOptions& options) {
   return points(torch::eye(classes, options), classes);
+}
+
+Nodes Nodes::categories(int64_t variables, int64_t classes, int64_t piece, const torch::TensorOptions& options) {
+  return {std::llround(std::pow(classes, variables)), piece, [=](int64_t begin, int64_t end) {
+            const auto integers = options.dtype(torch::kLong);
+            const Tensor places = torch::pow(classes, torch::arange(variables, integers));
+            const Tensor digits = torch::arange(begin, end, integers).view({-1, 1, 1}).floor_divide(places) % classes;
+            return Latents{indicators(digits, classes, options)};
+          }};
 }
 
 Nodes Nodes::points(const Tensor& points, int64_t piece) {

@@ -12,9 +12,10 @@ struct Nodes {
   int64_t piece = 0;                                        // how many are held at once
   std::function<Latents(int64_t begin, int64_t end)> make;  // each layer [end - begin, 1, ...]
 
-  // Every configuration of layers of bits, and every class of one category.
+  // Every configuration of layers of bits, of one category, and of several.
   static Nodes bits(const std::vector<int64_t>& layers, int64_t piece, const torch::TensorOptions& options);
   static Nodes categories(int64_t classes, const torch::TensorOptions& options);
+  static Nodes categories(int64_t variables, int64_t classes, int64_t piece, const torch::TensorOptions& options);
   static Nodes points(const Tensor& points, int64_t piece);  // [count, D]
 
   // `function` of each piece. With several pieces, no graph is kept: the backward pass runs `function` again, which

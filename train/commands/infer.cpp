@@ -22,6 +22,8 @@ Json describe(const LatentSpace& space, const Tensor& latent, const Tensor& marg
       return {{"latent", by_layer(latent.to(torch::kLong), space)}, {"marginals", by_layer(marginals, space)}};
     case LatentKind::Category:
       return {{"latent", to_json(latent)}, {"posterior", to_json(marginals)}};
+    case LatentKind::Categories:
+      return {{"latent", to_json(latent)}, {"marginals", to_json(marginals)}};
     case LatentKind::Chains:
       return {{"latent", to_json(latent.narrow(1, 0, length).squeeze(0))},
               {"marginals", to_json(marginals.narrow(1, 0, length).squeeze(0))}};

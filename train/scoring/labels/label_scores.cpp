@@ -10,6 +10,7 @@ bool LabelScores::apply() const {
     case LatentKind::Tree:
       return !data_.tags.ids.empty();
     case LatentKind::Bits:
+    case LatentKind::Categories:
     case LatentKind::Gaussian:
       break;
   }
@@ -29,6 +30,7 @@ void LabelScores::add(const Rows& rows, const Tensor& latents) {
         add_tree(rows[i], latents[i]);
         break;
       case LatentKind::Bits:
+      case LatentKind::Categories:
       case LatentKind::Gaussian:
         break;
     }

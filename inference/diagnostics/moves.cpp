@@ -1,0 +1,77 @@
+#include <lvzoo/inference/diagnostics/moves.h>
+
+namespace lvzoo {
+namespace {
+
+std::pair<Tensor, Tensor> density_and_slope(const Tensor& z, const LogDensity& target) {
+  const torch::AutoGradMode with_graph(true);
+  const Tensor leaf = z.detach().requires_grad_();
+  const Tensor density = target(leaf);
+  const Tensor slope =
+      density.requires_grad()
+          ? torch::autograd::grad({density.sum()}, {leaf}, {}, false, false, /*allow_unused=*/true).front()
+          : Tensor();
+  return {density.detach(), slope.defined() ? slope : torch::zeros_like(z)};
+}
+
+Tensor acceptance_of(const Tensor& log_ratio) { return log_ratio.clamp_max(0).exp().nan_to_num(); }
+
+// The proposal from one value of discrete variables.
+class LangevinProposal {
+ public:
+  LangevinProposal(const Tensor& z, const Tensor& slope, int64_t classes, const Tensor& step) : classes_(classes) {
+    logits_ =
+        classes == 0 ? slope / 2 + (1 - 2 * z) * step.log() : grouped(slope / 2 + (1 - z) * step.log()).log_softmax(3);
+  }
+
+  Tensor draw(Random& random) const {
+    return classes_ == 0 ? random.bits(logits_, logits_.sizes()) : random.category(logits_, logits_.sizes()).flatten(2);
+  }
+  Tensor log_prob(const Tensor& z) const {
+    return (classes_ == 0 ? z * logits_ - torch::softplus(logits_) : z * logits_.flatten(2)).sum(2, /*keepdim=*/true);
+  }
+
+ private:
+  Tensor grouped(const Tensor& x) const { return x.unflatten(2, {-1, classes_}); }
+
+  int64_t classes_;
+  Tensor logits_;
+};
+
+}  // namespace
+
+Moved hamiltonian_move(const Tensor& z, const LogDensity& target, const Tensor& step, Random& random) {
+  const auto kinetic = [](const Tensor& momentum) { return momentum.square().sum(2, /*keepdim=*/true) / 2; };
+  auto [density, slope] = density_and_slope(z, target);
+  Tensor momentum = random.normal(z.sizes(), z.options());
+  const Tensor initial = density - kinetic(momentum);
+  const Tensor stride = step * (0.5 + random.uniform(density.sizes(), z.options()));
+  Tensor end = z;
+  for (int leap = 0; leap < kLeaps; ++leap) {
+    momentum = momentum + stride / 2 * slope;
+    end = end + stride * momentum;
+    std::tie(density, slope) = density_and_slope(end, target);
+    momentum = momentum + stride / 2 * slope;
+  }
+  const Tensor acceptance = acceptance_of(density - kinetic(momentum) - initial);
+  return {end.where(random.uniform(density.sizes(), z.options()) < acceptance, z), acceptance};
+}
+
+Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random) {
+  auto [density, slope] = density_and_slope(z, target);
+  Moved moved{z, torch::zeros_like(density)};
+  for (int proposal = 0; proposal < kLangevinProposals; ++proposal) {
+    const LangevinProposal there(moved.z, slope, classes, step);
+    const Tensor next = there.draw(random);
+    const auto [next_density, next_slope] = density_and_slope(next, target);
+    const LangevinProposal back(next, next_slope, classes, step);
+    const Tensor acceptance = acceptance_of(next_density - density + back.log_prob(moved.z) - there.log_prob(next));
+    const Tensor accepted = random.uniform(density.sizes(), z.options()) < acceptance;
+    moved = {next.where(accepted, moved.z), moved.acceptance + acceptance / kLangevinProposals};
+    density = next_density.where(accepted, density);
+    slope = next_slope.where(accepted, slope);
+  }
+  return moved;
+}
+
+}  // namespace lvzoo

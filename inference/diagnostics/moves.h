@@ -1,0 +1,29 @@
+// Markov chain moves that follow the gradient of their target, and leave that target unchanged.
+#pragma once
+
+#include <lvzoo/models/distributions/random.h>
+
+#include <functional>
+
+namespace lvzoo {
+
+// The target's log-density [S, B, 1], up to a constant, at z [S, B, units].
+using LogDensity = std::function<Tensor(const Tensor& z)>;
+
+struct Moved {
+  Tensor z;
+  Tensor acceptance;  // [S, B, 1]: the chance that a proposal had
+};
+
+constexpr int kLeaps = 5;
+// Hamiltonian Monte Carlo (Neal 2011). `step` broadcasts to z, and each trajectory scales it at random.
+Moved hamiltonian_move(const Tensor& z, const LogDensity& target, const Tensor& step, Random& random);
+
+constexpr int kLangevinProposals = 8;
+// The Metropolis-adjusted discrete Langevin sampler (Zhang, Liu and Liu 2022). All variables are redrawn at once: with
+// g the gradient at the present value, a change from class j to k has the odds `step` * exp((g_k - g_j) / 2).
+// `classes` is 0 for bits, and otherwise the length of each one-hot group in z. A target that has no gradient gets
+// blind proposals, which are slower and as correct.
+Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random);
+
+}  // namespace lvzoo
