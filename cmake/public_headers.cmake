@@ -8,6 +8,7 @@ set(public_headers
     models/chains/factorial_hmm.h
     models/chains/hmm.h
     models/chains/neural_hmm.h
+    models/discrete_vaes/discrete_vae.h
     models/distributions/bernoulli.h
     models/distributions/categorical.h
     models/distributions/concrete.h

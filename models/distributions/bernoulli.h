@@ -25,4 +25,7 @@ class Bernoulli : public Distribution {
   Tensor logits_;
 };
 
+// Bits drawn with logits / temperature; the likeliest at temperature 0.
+Tensor tempered_bits(const Tensor& logits, double temperature, Random& random);
+
 }  // namespace lvzoo

@@ -23,6 +23,10 @@ Tensor Bernoulli::exact_kl(const Distribution& other) const {
   return exact_mean() * (logits_ - bits->logits_) - torch::softplus(logits_) + torch::softplus(bits->logits_);
 }
 
+Tensor tempered_bits(const Tensor& logits, double temperature, Random& random) {
+  return temperature == 0 ? (logits > 0).to(logits.dtype()) : random.bits(logits / temperature, logits.sizes());
+}
+
 Draw Categorical::draw(int64_t samples, Sampler& sampler) const {
   const Latents z{sampler.category(logits_, sample_shape(samples, logits_))};
   return {z, log_prob(z)};

@@ -36,7 +36,7 @@ std::unique_ptr<Structure> GaussianModel::posterior(const Batch& batch) const {
 
 std::vector<Option> GaussianModel::latent_options(int64_t dimensions) {
   return {Option::integer("latent", dimensions, 1, "dimensions of the latent"),
-          Option::flag("learn-prior", "learn the mean and diagonal scale of the prior")};
+          Option::flag("learn-prior", "learn the parameters of the prior")};
 }
 
 }  // namespace lvzoo

@@ -16,9 +16,7 @@ Tensor Vae::log_likelihood(const Batch& batch, const Latents& z) const {
 }
 
 Batch Vae::decode(const Tensor& z, Random& random, const SimulationSettings& settings) const {
-  const Tensor odds = logits(z);
-  if (settings.temperature == 0) return Batch::bits((odds > 0).to(odds.dtype()));
-  return Batch::bits(random.bits(odds / settings.temperature, odds.sizes()));
+  return Batch::bits(tempered_bits(logits(z), settings.temperature, random));
 }
 
 ModelSpec Vae::spec() {

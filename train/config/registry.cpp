@@ -3,6 +3,7 @@
 #include <lvzoo/models/chains/factorial_hmm.h>
 #include <lvzoo/models/chains/hmm.h>
 #include <lvzoo/models/chains/neural_hmm.h>
+#include <lvzoo/models/discrete_vaes/discrete_vae.h>
 #include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/gaussian/crnnlm.h>
 #include <lvzoo/models/gaussian/gaussian_bow.h>
@@ -44,7 +45,8 @@ Registry Registry::built_in() {
   using namespace strategies;
   Registry registry;
   for (const auto spec : {Sbn::spec, Mixture::spec, RnnlmMixture::spec, Hmm::spec, NeuralHmm::spec, FactorialHmm::spec,
-                          Pcfg::spec, NeuralPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec}) {
+                          Pcfg::spec, NeuralPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec,
+                          DiscreteVae::bernoulli_spec, DiscreteVae::categorical_spec}) {
     registry.add(spec());
   }
   for (const auto spec :

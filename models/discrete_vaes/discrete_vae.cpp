@@ -1,0 +1,88 @@
+#include <lvzoo/models/discrete_vaes/discrete_vae.h>
+#include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/distributions/categorical.h>
+#include <lvzoo/models/support/embedded.h>
+#include <lvzoo/models/support/option_table.h>
+
+namespace lvzoo {
+namespace {
+
+OptionTable<DiscreteVae::Settings> discrete_vae_table() {
+  using S = DiscreteVae::Settings;
+  return {{&S::hidden, Option::sizes("hidden", "200,200", "width of the hidden layers")},
+          {&S::activation, "activation", activation_choices(Activation::LeakyRelu),
+           "after each hidden layer, the guide's included"},
+          {&S::learned_prior, Option::flag("learn-prior", "learn the parameters of the prior")}};
+}
+
+ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::vector<Option>& sizes,
+                            LatentSpace (*latent)(const Options&), const std::string& latent_script) {
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .modalities = {Modality::Bits},
+          .options = joined({sizes, discrete_vae_table().options()}),
+          .make =
+              [latent](const DataShape& data, const Options& options) {
+                return std::make_shared<DiscreteVae>(data, latent(options), discrete_vae_table().parse(options));
+              },
+          .defaults = [](const Options& options) -> Options {
+            return {{"lr", "0.001"},
+                    {"batch-size", "64"},
+                    {"guide-hidden", options.text("hidden")},
+                    {"guide-activation", options.text("activation")}};
+          },
+          .script = "# uses: " + latent_script + "\n" +
+                    std::string(embedded_file("models/discrete_vaes/discrete_vae.torchscript"))};
+}
+
+}  // namespace
+
+DiscreteVae::DiscreteVae(const DataShape& data, const LatentSpace& latent, const Settings& settings)
+    : Model(data, latent), has_bits_(latent.kind == LatentKind::Bits) {
+  const Tensor uniform = initial_weights(latent.sizes, 0).unsqueeze(0);
+  prior_logits_ =
+      settings.learned_prior ? register_parameter("prior_logits", uniform) : register_buffer("prior_logits", uniform);
+  const std::vector downwards(settings.hidden.rbegin(), settings.hidden.rend());
+  hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(latent.units(), downwards, settings.activation));
+  output_ =
+      register_module("output", std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()));
+}
+
+std::shared_ptr<Distribution> DiscreteVae::prior_distribution() const {
+  if (has_bits_) return std::make_shared<Bernoulli>(prior_logits_);
+  return std::make_shared<IndependentCategories>(prior_logits_);
+}
+
+Tensor DiscreteVae::logits(const Tensor& z) const {
+  return output_->forward(hidden_->forward(has_bits_ ? 2 * z - 1 : z.flatten(-2)));
+}
+
+Tensor DiscreteVae::log_likelihood(const Batch& batch, const Latents& z) const {
+  return Bernoulli(logits(z.front())).log_density(batch.x);
+}
+
+Simulation DiscreteVae::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
+  const torch::NoGradGuard no_gradient;
+  const Tensor z = prior_distribution()->sample(count, random).z.front().squeeze(1);
+  return {Batch::bits(tempered_bits(logits(z), settings.temperature, random)), {z.unsqueeze(0)}};
+}
+
+ModelSpec DiscreteVae::bernoulli_spec() {
+  return discrete_vae_spec(
+      "bernoulli-vae", "nonlinear autoencoder with binary latents",
+      {Option::integer("latent", 200, 1, "dimensions of the latent")},
+      [](const Options& options) { return LatentSpace{LatentKind::Bits, {options.integer("latent")}}; }, "latent_bits");
+}
+
+ModelSpec DiscreteVae::categorical_spec() {
+  return discrete_vae_spec(
+      "categorical-vae", "nonlinear autoencoder with several categorical latents",
+      {Option::integer("variables", 20, 1, "categorical variables in the latent"),
+       Option::integer("classes", 10, 2, "classes of each variable")},
+      [](const Options& options) {
+        return LatentSpace{LatentKind::Categories, {options.integer("variables"), options.integer("classes")}};
+      },
+      "latent_categories");
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <lvzoo/models/model.h>
+#include <lvzoo/models/networks/layers.h>
+
+namespace lvzoo {
+
+// The two benchmarks of discrete gradient estimators: p(x | z) = Bernoulli(sigmoid(MLP(z))), where z is independent
+// bits (Tucker et al. 2017; Yin and Zhou 2019) or independent categories (Jang, Gu and Poole 2017). The network reads
+// bits as -1 and 1, and categories one-hot. The prior is uniform unless it is learned.
+class DiscreteVae : public Model {
+ public:
+  struct Settings {
+    std::vector<int64_t> hidden;  // from the data upwards
+    Activation activation;
+    bool learned_prior;
+  };
+  // `latent` is one layer of Bits, or Categories.
+  DiscreteVae(const DataShape& data, const LatentSpace& latent, const Settings& settings);
+  static ModelSpec bernoulli_spec();
+  static ModelSpec categorical_spec();
+
+  std::shared_ptr<Distribution> prior_distribution() const override;
+  Terms log_prior(const Batch& /*batch*/, const Latents& z) const override { return prior_distribution()->log_prob(z); }
+  Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
+  Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
+
+ private:
+  Tensor logits(const Tensor& z) const;
+
+  bool has_bits_;
+  Tensor prior_logits_;  // [1, bits] or [1, V, K]
+  std::shared_ptr<HiddenLayers> hidden_;
+  std::shared_ptr<Dense> output_;
+};
+
+}  // namespace lvzoo
