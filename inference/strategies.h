@@ -5,27 +5,36 @@
 
 namespace lvzoo::strategies {
 
-StrategySpec exact();           // exact/exact.cpp
-StrategySpec enumerate();       // exact/exact.cpp
-StrategySpec em();              // exact/em.cpp
-StrategySpec vb();              // exact/em.cpp
-StrategySpec wake_sleep();      // monte_carlo/wake_sleep.cpp
-StrategySpec rws();             // monte_carlo/wake_sleep.cpp
-StrategySpec reinforce();       // score_function/reinforce.cpp
-StrategySpec nvil();            // score_function/reinforce.cpp
-StrategySpec rloo();            // score_function/leave_one_out.cpp
-StrategySpec vimco();           // score_function/leave_one_out.cpp
-StrategySpec disarm();          // score_function/disarm.cpp
-StrategySpec gumbel();          // relaxed/relaxed.cpp
-StrategySpec gumbel_st();       // relaxed/relaxed.cpp
-StrategySpec reinmax();         // relaxed/relaxed.cpp
-StrategySpec reparam();         // pathwise/pathwise.cpp
-StrategySpec flow();            // pathwise/pathwise.cpp
-StrategySpec iwae();            // pathwise/pathwise.cpp
-StrategySpec dreg();            // pathwise/pathwise.cpp
-StrategySpec semi_amortized();  // pathwise/semi_amortized.cpp
-StrategySpec mean_field();      // exact/mean_field.cpp
-StrategySpec gibbs();           // monte_carlo/gibbs.cpp
+StrategySpec exact();             // exact/exact.cpp
+StrategySpec enumerate();         // exact/exact.cpp
+StrategySpec em();                // exact/em.cpp
+StrategySpec vb();                // exact/em.cpp
+StrategySpec wake_sleep();        // monte_carlo/wake_sleep.cpp
+StrategySpec rws();               // monte_carlo/wake_sleep.cpp
+StrategySpec reinforce();         // score_function/reinforce.cpp
+StrategySpec nvil();              // score_function/reinforce.cpp
+StrategySpec rloo();              // score_function/leave_one_out.cpp
+StrategySpec vimco();             // score_function/leave_one_out.cpp
+StrategySpec ovis();              // score_function/ovis.cpp
+StrategySpec tvo();               // score_function/tvo.cpp
+StrategySpec rebar();             // score_function/rebar.cpp
+StrategySpec relax();             // score_function/rebar.cpp
+StrategySpec double_cv();         // score_function/double_cv.cpp
+StrategySpec arm();               // score_function/arm.cpp
+StrategySpec disarm();            // score_function/disarm.cpp
+StrategySpec gumbel();            // relaxed/relaxed.cpp
+StrategySpec gumbel_st();         // relaxed/relaxed.cpp
+StrategySpec reinmax();           // relaxed/relaxed.cpp
+StrategySpec straight_through();  // relaxed/straight_through.cpp
+StrategySpec gumbel_rao();        // relaxed/gumbel_rao.cpp
+StrategySpec reparam();           // pathwise/pathwise.cpp
+StrategySpec flow();              // pathwise/pathwise.cpp
+StrategySpec iwae();              // pathwise/pathwise.cpp
+StrategySpec dreg();              // pathwise/pathwise.cpp
+StrategySpec semi_amortized();    // pathwise/semi_amortized.cpp
+StrategySpec mean_field();        // exact/mean_field.cpp
+StrategySpec gibbs();             // monte_carlo/gibbs.cpp
+StrategySpec jsa();               // monte_carlo/jsa.cpp
 
 // For code that needs one of these without going through options.
 struct RwsSettings {

@@ -12,11 +12,17 @@ Option samples_option(int64_t fallback, int64_t fewest) {
   return Option::integer("samples", fallback, fewest, "samples per example");
 }
 
+Option temperature_option(double fallback) {
+  return Option::positive("temperature", fallback, "of the relaxation, at the first step");
+}
+
+Option baseline_width_option() { return Option::integer("baseline-hidden", 100, 1, "width of the baseline networks"); }
+
 bool no_guide(const Options& /*options*/) { return false; }
 
 Refusal needs_discrete_latent(const Model& model, const Options& /*options*/) {
   if (!model.latent().is_continuous()) return std::nullopt;
-  return "it relaxes discrete choices, and a Gaussian latent is differentiable as it is";
+  return "it is made for discrete choices, and a Gaussian latent is differentiable as it is";
 }
 
 Refusal needs_continuous_latent(const Model& model, const Options& /*options*/) {
@@ -33,6 +39,16 @@ Refusal needs_blocks(const Model& model, const Options& /*options*/) {
 Tensor analytic_kl(const Model& model, const Distribution& q) {
   const auto prior = model.prior_distribution();
   return prior ? q.exact_kl(*prior) : Tensor();
+}
+
+Tensor gradient_only_in(const Tensor& objective, const std::vector<Tensor>& parameters) {
+  const auto gradients = torch::autograd::grad({objective.mean()}, parameters, {}, /*retain_graph=*/true,
+                                               /*create_graph=*/false, /*allow_unused=*/true);
+  Tensor sum = torch::zeros({}, objective.options());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (gradients[i].defined()) sum = sum + (gradients[i] * parameters[i]).sum();
+  }
+  return gradient_of(sum);
 }
 
 Objective Scored::with_elbo(const Tensor& surrogate) const { return {surrogate, true_log_weight.mean(0), q}; }

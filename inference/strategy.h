@@ -17,6 +17,7 @@ struct Step {
   double kl_weight = 1;               // on log p(z) - log q(z), while annealing
   bool rescale = true;                // whether the gradient may be normalized; an audit needs it as it is
   int64_t* samples_scored = nullptr;  // if set, `score` adds to it the samples that it scores for each example
+  double progress = 1;                // the share of the training budget that is used, for warm-ups
 };
 
 struct Objective {
@@ -85,6 +86,8 @@ struct StrategySpec {
 
 // Pieces of specs.
 Option samples_option(int64_t fallback, int64_t fewest = 1);
+Option temperature_option(double fallback);
+Option baseline_width_option();
 bool no_guide(const Options& options);
 Refusal needs_discrete_latent(const Model& model, const Options& options);
 Refusal needs_continuous_latent(const Model& model, const Options& options);
@@ -119,6 +122,13 @@ Scored draw_and_score(const Step& step, int64_t samples);
 
 // KL(q || prior) as [B, independent parts], or undefined unless the two have one in closed form.
 Tensor analytic_kl(const Model& model, const Distribution& q);
+
+// Zero, with the gradient of x.
+inline Tensor gradient_of(const Tensor& x) { return x - x.detach(); }
+
+// A zero that has the gradient of the mean of `objective` in `parameters`, and none in anything else. Added to a
+// surrogate, it trains a strategy's own parameters on a second objective.
+Tensor gradient_only_in(const Tensor& objective, const std::vector<Tensor>& parameters);
 
 // For each entry along the first axis, the mean of the others.
 inline Tensor mean_of_others(const Tensor& x) { return (x.sum(0) - x) / (x.size(0) - 1); }

@@ -56,7 +56,7 @@ class Annealer {
 
   Latents first_state(int64_t chains) {
     if (!start_) return from_prior(chains);
-    return as_layers(start_->sample(chains, random_).z.front().flatten(2));
+    return model_.latent().from_units(as_units(start_->sample(chains, random_).z));
   }
 
   // Takes `z` along `powers`, and returns the log-weights of the chains that are no pilots.
@@ -87,12 +87,6 @@ class Annealer {
 
  private:
   int64_t classes() const { return model_.latent().kind == LatentKind::Categories ? model_.latent().sizes[1] : 0; }
-
-  // From all the units side by side, [S, B, units].
-  Latents as_layers(const Tensor& units) const {
-    const std::vector<int64_t>& sizes = model_.latent().sizes;
-    return classes() > 0 ? Latents{units.unflatten(2, sizes)} : torch::split_with_sizes_copy(units, sizes, 2);
-  }
 
   void start_near(const Distribution& q) {
     constexpr int64_t kSamples = 32;
@@ -165,8 +159,8 @@ class Annealer {
 
   Latents follow_gradient(const Latents& z, double power) {
     constexpr double kGoodAcceptance = 0.65;
-    const Tensor units = torch::cat(z, 2).flatten(2);
-    const LogDensity target = [&](const Tensor& at) { return log_density(as_layers(at), power); };
+    const Tensor units = as_units(z);
+    const LogDensity target = [&](const Tensor& at) { return log_density(model_.latent().from_units(at), power); };
     const Moved moved =
         move_ == Move::Langevin
             ? langevin_move(units, classes(), target, step_size_, random_)
@@ -174,7 +168,7 @@ class Annealer {
     step_size_ *= (adaptation_ * (moved.acceptance.slice(0, 0, kPilots).mean(0) - kGoodAcceptance)).exp();
     // At odds above 1, a variable with no preference would change more often than chance, which mixes no better.
     if (move_ == Move::Langevin) step_size_.clamp_max_(1);
-    return as_layers(moved.z);
+    return model_.latent().from_units(moved.z);
   }
 
   const Model& model_;

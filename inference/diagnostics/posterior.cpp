@@ -42,7 +42,7 @@ Moments moments(const LatentSpace& space, const Distribution& q, int64_t samples
   const torch::NoGradGuard no_gradient;
   if (const auto exact = q.exact_moments()) return *exact;
   if (space.is_per_position()) return MarkovChain::state_shares(chain_marginals(q, samples, random));
-  const auto [variance, mean] = torch::var_mean(torch::cat(q.sample(samples, random).z, 2).flatten(2), 0);
+  const auto [variance, mean] = torch::var_mean(as_units(q.sample(samples, random).z), 0);
   return {mean, variance, samples};
 }
 
@@ -72,7 +72,7 @@ Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::
       return {indicators(sample, space.sizes.back(), options)};
     case LatentKind::Bits:
     case LatentKind::Gaussian:
-      return torch::split_with_sizes_copy(sample.to(options.dtype()), space.sizes, 2);
+      return space.from_units(sample.to(options.dtype()));
   }
   throw std::logic_error("unknown kind of latent");
 }

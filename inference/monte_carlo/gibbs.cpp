@@ -1,19 +1,15 @@
 // gibbs  Monte Carlo EM with persistent chains (Neal 1992). Each training example keeps its latent between visits,
 //        redraws it block by block, and the model follows the gradient of log p(x, z) at the draws.
+#include <lvzoo/inference/monte_carlo/persistent_chains.h>
 #include <lvzoo/inference/strategies.h>
 
 namespace lvzoo::strategies {
 namespace {
 
-class Gibbs : public Strategy {
+class Gibbs : public PersistentChains {
  public:
   Gibbs(const Model& model, const DataShape& data, const Options& options)
-      : latent_(model.latent()), sweeps_(options.integer("sweeps")) {
-    // Chains keep one state number for each token; all else keeps its indicators for each example.
-    const bool chains = latent_.is_per_position();
-    stored_ = register_buffer("latents", chains ? initial_weights({data.tokens, latent_.sizes[0]}, 0)
-                                                : initial_weights({data.examples, latent_.units()}, 0));
-  }
+      : PersistentChains(model, data), sweeps_(options.integer("sweeps")) {}
 
   Objective objective(const Step& step) override {
     const auto& model = dynamic_cast<const Blockwise&>(step.model);
@@ -30,36 +26,8 @@ class Gibbs : public Strategy {
     return {log_p, log_p.detach()};
   }
 
-  // Successive draws are dependent, which the audit's test does not allow for.
-  Target model_target() const override { return {Target::Kind::Other}; }
-
  private:
-  // Where each position [B, T] is stored. The padding repeats the sentence's last token.
-  Tensor positions(const Batch& batch) const {
-    const Tensor offsets = torch::arange(batch.x.size(1)).minimum(batch.lengths.unsqueeze(1) - 1);
-    return (batch.first_tokens.unsqueeze(1) + offsets).to(stored_.device());
-  }
-
-  Latents recall(const Batch& batch) const {
-    if (!latent_.is_per_position()) {
-      return torch::split_with_sizes_copy(stored_.index({batch.rows}).unsqueeze(0), latent_.sizes, 2);
-    }
-    const Tensor states = indicators(stored_.index({positions(batch)}), latent_.sizes[1], stored_.options());
-    return {(states * batch.mask.unsqueeze(2).unsqueeze(3)).transpose(1, 2).unsqueeze(0)};
-  }
-
-  void keep(const Batch& batch, const Latents& z) {
-    if (!latent_.is_per_position()) {
-      stored_.index_put_({batch.rows}, torch::cat(z, 2).squeeze(0));
-      return;
-    }
-    const Tensor states = z.front().squeeze(0).argmax(3).transpose(1, 2).to(stored_.dtype());
-    stored_.index_put_({positions(batch).index({batch.mask})}, states.index({batch.mask}));
-  }
-
-  LatentSpace latent_;
   int64_t sweeps_;
-  Tensor stored_;
 };
 
 }  // namespace

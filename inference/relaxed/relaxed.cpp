@@ -7,8 +7,7 @@
 //              masses    log q(z) - log p(z), the discrete log-masses at the soft z. The default, and in neither paper.
 //              analytic  the KL between the discrete q and prior, in closed form (Jang et al.).
 //              concrete  log q(y) - log p(y), the densities of the relaxed sample under q and under the prior relaxed
-//              at
-//                        the same temperature (Maddison et al.). This is the ELBO of a relaxed model.
+//                        at the same temperature (Maddison et al.). This is the ELBO of a relaxed model.
 // gumbel-st  The hard value of that sample, with the relaxed sample's gradient.
 // reinmax    A hard sample z, with the Jacobian 2 J((z + p_t) / 2) - J(p) / 2, where p and p_t are the probabilities
 //            at temperatures 1 and t, and J(p) = diag(p) - p p'. It is exact for quadratic objectives at t = 1
@@ -20,9 +19,6 @@
 
 namespace lvzoo::strategies {
 namespace {
-
-// Zero, with the gradient of x.
-Tensor gradient_of(const Tensor& x) { return x - x.detach(); }
 
 enum class RelaxedKl { Masses, Analytic, Concrete };
 
@@ -137,13 +133,11 @@ class ReinMax : public Strategy {
   double temperature_;
 };
 
-Option temperature_option() { return Option::positive("temperature", 1, "of the relaxation, at the first step"); }
-
 OptionTable<GumbelSettings> gumbel_table() {
   using S = GumbelSettings;
   return {
       {&S::samples, samples_option(1)},
-      {&S::temperature, temperature_option()},
+      {&S::temperature, temperature_option(1)},
       {&S::min_temperature, Option::positive("min-temperature", 0.5, "where the temperature stops falling")},
       {&S::temperature_decay, Option::non_negative("temperature-decay", 1e-3, "fall in log temperature at each step")},
       {&S::kl,
@@ -186,7 +180,7 @@ StrategySpec gumbel_st() {
 StrategySpec reinmax() {
   return {.name = "reinmax",
           .summary = "straight-through gradient that is accurate to second order",
-          .options = {samples_option(1), temperature_option()},
+          .options = {samples_option(1), temperature_option(1)},
           .make = from_options<ReinMax>,
           .refusal = needs_discrete_latent};
 }

@@ -6,37 +6,12 @@
 //            moving average plus a network of the layer below. The result is divided by its running standard
 //            deviation when that exceeds 1 (Mnih and Gregor 2014).
 #include <lvzoo/inference/guides/encoders.h>
+#include <lvzoo/inference/score_function/moving_average.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/models/support/error.h>
 
 namespace lvzoo::strategies {
 namespace {
-
-// A moving average of earlier batches. It is read before it is updated, so it is independent of the present draw.
-class MovingAverage : public torch::nn::Module {
- public:
-  MovingAverage()
-      : value_(register_buffer("value", torch::zeros({}))), weight_(register_buffer("weight", torch::zeros({}))) {}
-
-  const Tensor& value() const { return value_; }
-  Tensor value_or(const Tensor& fallback) const { return value_.where(weight_ > 0, fallback); }
-  void update(const Tensor& values) {
-    constexpr double kDecay = 0.9;
-    value_.addcdiv_(values.mean().sub_(value_), weight_.mul_(kDecay).add_(1));
-  }
-
- private:
-  Tensor value_;
-  Tensor weight_;  // of all batches so far, where the last counts 1
-};
-
-// `signal` [S, B] less its moving average. The first batch has none, and a raw signal there would swamp Adam's
-// second moments for thousands of steps, so each example then uses the mean of the others.
-Tensor centred(const Tensor& signal, MovingAverage& average, const Step& step) {
-  Tensor result = signal - (step.index == 0 && signal.size(1) > 1 ? mean_of_others(signal.mean(0)) : average.value());
-  average.update(signal);
-  return result;
-}
 
 class Reinforce : public Strategy {
  public:
@@ -138,7 +113,7 @@ StrategySpec reinforce() {
 StrategySpec nvil() {
   return {.name = "nvil",
           .summary = "score-function gradient with input-dependent baselines and layer-local signals",
-          .options = {samples_option(1), Option::integer("baseline-hidden", 100, 1, "width of the baseline networks")},
+          .options = {samples_option(1), baseline_width_option()},
           .make = [](Model& model, const DataShape& data, const Options& options) {
             return std::make_shared<Nvil>(model, data, options);
           }};

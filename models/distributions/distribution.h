@@ -20,6 +20,9 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 Tensor total(const Terms& terms);
 
+// All the layers of a latent side by side, [S, B, units].
+inline Tensor as_units(const Latents& z) { return torch::cat(z, 2).flatten(2); }
+
 // Turns each site's parameters into a value, and so decides where gradients flow. This one draws hard values with
 // no gradient; strategies derive others.
 class Sampler {

@@ -41,6 +41,11 @@ int64_t LatentSpace::units() const {
   return kind == LatentKind::Categories ? sizes[0] * sizes[1] : std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
 }
 
+Latents LatentSpace::from_units(const Tensor& units) const {
+  return kind == LatentKind::Categories ? Latents{units.unflatten(2, sizes)}
+                                        : torch::split_with_sizes_copy(units, sizes, 2);
+}
+
 double LatentSpace::configurations() const {
   switch (kind) {
     case LatentKind::Bits:

@@ -28,6 +28,8 @@ struct LatentSpace {
 
   // The numbers in one value of the latent, where that does not depend on the example.
   int64_t units() const;
+  // The inverse of as_units.
+  Latents from_units(const Tensor& units) const;
   // How many values the latent has; infinite if they cannot be listed once for all examples.
   double configurations() const;
   // The number of tensors in a value of the latent.

@@ -9,16 +9,18 @@ MarkovChain::MarkovChain(Tensor unary, const Tensor& transition, const Tensor& m
       mask_(mask.unsqueeze(1).unsqueeze(3).to(unary_.dtype())) {}
 
 Draw MarkovChain::draw(int64_t samples, Sampler& sampler) const {
+  // A sampler may give a gradient to the logits that it sees, so in the padding it sees constants.
   Tensor z;
   if (transition_.defined()) {
     std::vector<Tensor> path;
     for (const Tensor& unary : unary_.unbind(2)) {
       const Tensor logits = path.empty() ? unary : unary + torch::einsum("sblj,ljk->sblk", {path.back(), transition_});
-      path.push_back(sampler.category(logits, sample_shape(samples, unary)));
+      const Tensor present = mask_.select(2, std::ssize(path));
+      path.push_back(sampler.category(logits * present, sample_shape(samples, unary)));
     }
     z = torch::stack(path, 3) * mask_;
   } else {
-    z = sampler.category(unary_, sample_shape(samples, unary_)) * mask_;
+    z = sampler.category(unary_ * mask_, sample_shape(samples, unary_)) * mask_;
   }
   return {{z}, log_prob({z})};
 }

@@ -20,7 +20,7 @@ class Random {
   uint64_t next();  // SplitMix64 (Steele, Lea and Flood 2014)
   double unit();    // in [0, 1)
   std::vector<int64_t> permutation(int64_t size);
-  Tensor uniform(torch::IntArrayRef shape, const torch::TensorOptions& options);  // in (0, 1)
+  virtual Tensor uniform(torch::IntArrayRef shape, const torch::TensorOptions& options);  // in (0, 1)
 
   // Every latent draw passes through these three, so a test can replace chance with enumeration.
   // `logits` broadcasts to `shape`; a category is one-hot along the last axis.

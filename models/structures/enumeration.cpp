@@ -31,7 +31,7 @@ struct Recomputed : torch::autograd::Function<Recomputed> {
   }
 };
 
-Tensor side_by_side(const Latents& z) { return torch::cat(z, 2).flatten(1); }
+Tensor side_by_side(const Latents& z) { return as_units(z).squeeze(1); }
 
 }  // namespace
 

@@ -50,8 +50,10 @@ Registry Registry::built_in() {
     registry.add(spec());
   }
   for (const auto spec :
-       {exact,  em,        vb,      enumerate, wake_sleep, rws,  reinforce, nvil,           rloo,       vimco, disarm,
-        gumbel, gumbel_st, reinmax, reparam,   flow,       iwae, dreg,      semi_amortized, mean_field, gibbs}) {
+       {exact,      em,        vb,         enumerate, wake_sleep, rws,   reinforce, nvil, rloo,
+        double_cv,  arm,       disarm,     rebar,     relax,      vimco, ovis,      tvo,  straight_through,
+        gumbel,     gumbel_st, gumbel_rao, reinmax,   reparam,    flow,  iwae,      dreg, semi_amortized,
+        mean_field, gibbs,     jsa}) {
     registry.add(spec());
   }
   for (const ValueKind values : {ValueKind::Bit, ValueKind::Token}) registry.add(table_emission(values));
