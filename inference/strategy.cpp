@@ -41,6 +41,12 @@ Tensor analytic_kl(const Model& model, const Distribution& q) {
   return prior ? q.exact_kl(*prior) : Tensor();
 }
 
+Tensor log_weight_through_sample(const Step& step, const Scored& drawn) {
+  Latents held = drawn.z;
+  for (Tensor& layer : held) layer = layer.detach();
+  return drawn.log_weight + step.kl_weight * gradient_of(total(drawn.q->log_prob(held)));
+}
+
 Tensor gradient_only_in(const Tensor& objective, const std::vector<Tensor>& parameters) {
   const auto gradients = torch::autograd::grad({objective.mean()}, parameters, {}, /*retain_graph=*/true,
                                                /*create_graph=*/false, /*allow_unused=*/true);

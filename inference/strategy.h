@@ -120,6 +120,9 @@ Scored draw_and_score(const Step& step, int64_t samples, Sampler& sampler);
 // With hard samples that carry no gradient.
 Scored draw_and_score(const Step& step, int64_t samples);
 
+// log_weight for hard samples that carry a gradient, less the gradient of log q at a fixed z, which averages to zero.
+Tensor log_weight_through_sample(const Step& step, const Scored& drawn);
+
 // KL(q || prior) as [B, independent parts], or undefined unless the two have one in closed form.
 Tensor analytic_kl(const Model& model, const Distribution& q);
 

@@ -32,7 +32,7 @@ class GumbelRao : public Strategy {
       return site.value + gradient_of(site.squash(perturbed / settings_.temperature).mean(0));
     });
     const Scored drawn = draw_and_score(step, settings_.samples, sampler);
-    return drawn.with_elbo(drawn.log_weight);
+    return drawn.with_elbo(log_weight_through_sample(step, drawn));
   }
 
  private:

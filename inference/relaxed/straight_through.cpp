@@ -14,7 +14,7 @@ class StraightThrough : public Strategy {
     SiteSampler sampler(step.random,
                         [](DiscreteSite& site) { return site.value + gradient_of(site.squash(site.logits)); });
     const Scored drawn = draw_and_score(step, samples_, sampler);
-    return drawn.with_elbo(drawn.log_weight);
+    return drawn.with_elbo(log_weight_through_sample(step, drawn));
   }
 
  private:
