@@ -183,7 +183,7 @@ std::vector<Command> commands(const Registry& registry) {
   std::vector<Option> resumable = joined({source_options(), training_options(), machine_options()});
   std::erase_if(resumable, [](const Option& option) {
     return std::ranges::count(
-               split("data valid test epochs max-seconds patience checkpoint-seconds threads device", ' '),
+               split("data valid test epochs steps max-seconds patience checkpoint-seconds threads device", ' '),
                option.name) == 0;
   });
   for (Option& option : resumable) option.fallback.clear();

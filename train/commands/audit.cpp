@@ -32,12 +32,7 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
       Run::open(registry, run, only(given, joined({reading_options(), scoring_options(), machine_options()})));
   use_threads(RunSettings::parse(only(given, machine_options())).machine.threads);
   const std::string& model = stored.recipe.model.name;
-  Options base =
-      only(stored.recipe.options, joined({stored.recipe.model.options, guide_options(registry.guide_families()),
-                                          reading_options(), scoring_options(), machine_options()}));
-  if (base.text("guide") == "auto") base.erase("guide");  // so that `flow` still means a flow
-  if (base.text("encoder") == "none") base.erase("encoder");
-  base = base.with(given);
+  const Options base = options_for_other_strategies(stored.recipe).with(given);
   std::vector<Recipe> recipes;
   for (const std::string& entry : entries(registry, model, required(given, "inference"), base))
     recipes.push_back(resolve(registry, model, entry, base));

@@ -16,21 +16,25 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
   const RunConfig config = read_config(run);
   const auto lock = cluster.leads() ? std::make_unique<FolderLock>(run) : nullptr;
   if (cluster.leads() && !config.was_imported()) repair_finished_run(run, observer);
-  const Options chosen = config.options.with(given);
+  Options chosen = config.options.with(given);
+  // A run that had no budget in steps is given one in place of its epochs.
+  if (given.has("steps") && RunSettings::parse(config.options).training.steps == 0)
+    chosen = chosen.with(no_epoch_limits()).with(given);
   Recipe wanted = resolve(registry, config.model, config.inference, chosen);
   // A budget that was raised on resuming outranks the entry's own.
   wanted.options = wanted.options.with(completed(chosen, training_options()));
 
   const TrainingSettings before = RunSettings::parse(config.options).training;
   const TrainingSettings now = RunSettings::parse(chosen).training;
-  const bool extended =
-      now.epochs != before.epochs || now.max_seconds != before.max_seconds || now.patience != before.patience;
+  const bool extended = now.epochs != before.epochs || now.steps != before.steps ||
+                        now.max_seconds != before.max_seconds || now.patience != before.patience;
   if (cluster.leaders_value(fs::exists(run / kResultFile) ? 1 : 0) > 0) {
     const Json result = read_json(run / kResultFile);
     const bool within_reach = given.values().size() == 1 && given.has("epochs") &&
                               now.epochs <= std::min(before.epochs, result.value("epochs", int64_t{0}));
     if (!extended || within_reach) {
-      observer.note(fmt::format("{} is finished; raise --epochs to train it further", run.string()));
+      observer.note(fmt::format("{} is finished; raise --{} to train it further", run.string(),
+                                before.steps > 0 ? "steps" : "epochs"));
       return cluster.leads() ? result : Json();
     }
     if (!fs::exists(run / kCheckpointFile)) {

@@ -10,7 +10,7 @@ Options effective_options(const Candidate& candidate) {
   const auto leave_out = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) options.erase(name);
   };
-  leave_out({"samples", "audit", "checkpoint-seconds"});
+  leave_out({"samples", "audit", "audit-with", "checkpoint-seconds"});
   if (recipe.uses_guide()) {
     options = options.with(only(recipe.options, guide_options(recipe.guide_families)));
   } else {

@@ -11,6 +11,19 @@
 namespace lvzoo {
 namespace {
 
+constexpr std::string_view kNamePrefix = "name=";
+
+// Spaces mean nothing in an entry, except inside its name.
+std::string without_spaces(const std::string& entry) {
+  std::vector<std::string> pieces = split(entry, ':');
+  for (std::string& piece : pieces) {
+    piece.erase(0, piece.find_first_not_of(' '));
+    piece.erase(piece.find_last_not_of(' ') + 1);
+    if (!piece.starts_with(kNamePrefix)) std::erase(piece, ' ');
+  }
+  return fmt::to_string(fmt::join(pieces, ":"));
+}
+
 // A model of the right structure on the least possible data, which is all that a refusal looks at.
 std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std::optional<Modality> asked) {
   const bool takes_asked = asked && std::ranges::count(spec.modalities, *asked) > 0;
@@ -105,7 +118,7 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
     defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
     if (chosen.has("lr")) defaults.erase("guide-lr");
   }
-  if (settings.training.max_seconds > 0) defaults = defaults.with({{"epochs", "1000000"}, {"patience", "0"}});
+  if (settings.training.max_seconds > 0 || settings.training.steps > 0) defaults = defaults.with(no_epoch_limits());
   recipe.options = completed(defaults.with(chosen), declared);
 
   if (settings.scoring.evaluator == EvaluatorChoice::Exact) {
@@ -147,7 +160,7 @@ std::vector<std::string> entries(const Registry& registry, const std::string& mo
                                  const Options& given) {
   std::vector<std::string> found;
   for (std::string piece : split(list, ',')) {
-    std::erase(piece, ' ');
+    piece = without_spaces(piece);
     if (piece == "all") {
       const std::vector<std::string> all = strategies_that_fit(registry, model, given);
       if (all.empty() && !registry.strategies().empty())
@@ -166,11 +179,39 @@ std::vector<std::string> entries(const Registry& registry, const std::string& mo
 
 Options entry_options(const std::string& entry) {
   Options options;
-  const std::vector<std::string> pieces = split(entry, ':');
+  const std::vector<std::string> pieces = split(without_name(entry), ':');
   for (const std::string& piece : std::span(pieces).subspan(1)) {
     const size_t equals = piece.find('=');
     options.set(piece.substr(0, equals), equals == std::string::npos ? "true" : piece.substr(equals + 1));
   }
+  return options;
+}
+
+std::string without_name(const std::string& entry) {
+  std::vector<std::string> pieces = split(entry, ':');
+  std::erase_if(pieces, [](const std::string& piece) { return piece.starts_with(kNamePrefix); });
+  return fmt::to_string(fmt::join(pieces, ":"));
+}
+
+std::string name_of_entry(const std::string& entry) {
+  for (const std::string& piece : split(entry, ':')) {
+    if (piece.starts_with(kNamePrefix) && piece != kNamePrefix) return piece.substr(kNamePrefix.size());
+  }
+  return entry;
+}
+
+bool updates_in_closed_form(const Recipe& recipe) {
+  const auto model = probe(recipe.model, recipe.options, RunSettings::parse(recipe.options).source.data_kind);
+  std::shared_ptr<Strategy> strategy;
+  with_initial_seed(0, [&] { strategy = recipe.strategy.make(*model, model->data(), recipe.options); });
+  return strategy->model_target().kind == Target::Kind::None;
+}
+
+Options options_for_other_strategies(const Recipe& recipe) {
+  Options options = only(recipe.options, joined({recipe.model.options, guide_options(recipe.guide_families),
+                                                 reading_options(), scoring_options(), machine_options()}));
+  if (options.text("guide") == "auto") options.erase("guide");  // so that `flow` still means a flow
+  if (options.text("encoder") == "none") options.erase("encoder");
   return options;
 }
 

@@ -30,8 +30,17 @@ Refusal refusal(const Registry& registry, const std::string& model, const std::s
 std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,
                                  const Options& given);
 
-// The options that an entry carries itself.
+// The options that an entry carries itself. Its `name`, as in "vimco:name=Ours", is a label and not one of them.
 Options entry_options(const std::string& entry);
+std::string without_name(const std::string& entry);
+// That label, or else the entry itself.
+std::string name_of_entry(const std::string& entry);
+
+// Whether the strategy takes no gradient steps on this model.
+bool updates_in_closed_form(const Recipe& recipe);
+
+// Those of the recipe's options that describe the model, the guide, the data and the machine.
+Options options_for_other_strategies(const Recipe& recipe);
 
 // Throws an InputError if something in `given`, other than the command's own options, applies to none of the recipes.
 void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own);

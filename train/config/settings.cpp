@@ -46,6 +46,10 @@ const OptionTable<TrainingSettings>& training_table() {
   using S = TrainingSettings;
   static const OptionTable<S> table{
       {&S::epochs, Option::integer("epochs", 100, 0, "passes over the data")},
+      {&S::steps, Option::integer("steps", 0, 0, "budget in gradient steps; 0 for none")},
+      {&S::log_every,
+       Option::integer("log-every", 0, 0,
+                       "steps between validations, and between rows of metrics.jsonl; 0 for once an epoch")},
       {&S::max_seconds,
        Option::non_negative("max-seconds", 0, "time budget for training, evaluation excluded; 0 for none")},
       {&S::patience, Option::integer("patience", 20, 0,
@@ -58,7 +62,7 @@ const OptionTable<TrainingSettings>& training_table() {
       {&S::schedule,
        "schedule",
        {{"constant", Schedule::Constant}, {"cosine", Schedule::Cosine}},
-       "how the learning rate changes over the epochs or the time budget"},
+       "how the learning rate changes over the budget"},
       {&S::average,
        Option::share("average", 0.05,
                      "score and keep an average of the weights over about this share of the steps so far")},
@@ -72,7 +76,10 @@ const OptionTable<TrainingSettings>& training_table() {
        Option::text("init-assignments", "a run whose posteriors to imitate for the first epochs")},
       {&S::init_epochs, Option::integer("init-epochs", 3, 1, "epochs of that imitation")},
       {&S::frozen, "freeze", {{"none", false}, {"model", true}}, "model trains the guide alone"},
-      {&S::audit, Option::flag("audit", "measure the variance of the gradient after every epoch")},
+      {&S::audit, Option::flag("audit", "measure the variance of the gradient at every validation")},
+      {&S::audit_with,
+       Option::text("audit-with",
+                    "other strategies whose gradient variance to measure there, at this run's parameters")},
       {&S::checkpoint_seconds, Option::non_negative("checkpoint-seconds", 60, "longest time between checkpoints")}};
   return table;
 }
@@ -107,7 +114,7 @@ const OptionTable<ScoringSettings>& scoring_table() {
         {"bound", EvaluatorChoice::Bound}},
        "how log p(x) is found; auto is exact where affordable, else importance, and anneals if that fails its check"},
       {&S::eval_samples, Option::integer("eval-samples", 1000, 1, "samples per example in an importance estimate")},
-      {&S::valid_samples, Option::integer("valid-samples", 20, 1, "the same, for the validation after each epoch")},
+      {&S::valid_samples, Option::integer("valid-samples", 20, 1, "the same, for each validation")},
       {&S::ais_steps, Option::integer("ais-steps", 500, 1, "temperatures in annealed importance sampling")},
       {&S::ais_chains, Option::integer("ais-chains", 16, 1, "its chains per example")},
       {&S::refit_steps, Option::integer("refit-steps", 1000, 1, "steps to fit a guide to a frozen model")},
@@ -140,6 +147,8 @@ RunSettings RunSettings::parse(const Options& options) {
   if (options.has("samples")) settings.samples = options.integer("samples");
   return settings;
 }
+
+Options no_epoch_limits() { return {{"epochs", "1000000"}, {"patience", "0"}}; }
 
 std::vector<Option> source_options() { return source_table().options(); }
 std::vector<Option> reading_options() { return reading_table().options(); }

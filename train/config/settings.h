@@ -51,7 +51,10 @@ struct TrainingSettings {
   bool frozen;
   bool audit;
   double checkpoint_seconds;
+  int64_t steps, log_every;  // 0 for no limit, and for a row after each epoch
+  std::string audit_with;
 
+  bool counts_in_steps() const { return steps > 0 || log_every > 0; }
   Criterion criterion() const { return frozen ? Criterion::NegativeElbo : Criterion::Nll; }
 };
 
@@ -101,6 +104,9 @@ struct RunSettings {
   // Options that are not given take their defaults. A bad value throws an InputError.
   static RunSettings parse(const Options& options);
 };
+
+// What --epochs and --patience default to under a budget in seconds or in steps.
+Options no_epoch_limits();
 
 std::vector<Option> source_options();
 std::vector<Option> reading_options();

@@ -66,7 +66,8 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
 
   Tensor value;
   for (int64_t pass = 0; pass < strategy.passes(); ++pass) {
-    const Step step{*run_.model, guide_, part, random, position.index, pass, position.kl_weight};
+    const Step step{*run_.model,        guide_, part,    random,           position.index, pass,
+                    position.kl_weight, true,   nullptr, position.progress};
     Objective objective = strategy.objective(step);
     check_objective(objective, part, !parameters.empty());
     if (pass == 0) value = objective.figure.sum(torch::kDouble);

@@ -17,6 +17,7 @@ class Stepper {
     double kl_weight = 1;
     double rate = 1;  // the schedule's multiplier on the learning rates
     bool guide_only = false;
+    double progress = 1;  // the share of the budget that is used
   };
   // Every rank passes the same batch and works on its own part. Returns the training objective, summed over
   // that part.

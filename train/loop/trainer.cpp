@@ -14,7 +14,7 @@
 namespace lvzoo {
 
 Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
-                 const Cluster& cluster)
+                 const Cluster& cluster, std::vector<Recipe> shadow_recipes)
     : run_(run),
       settings_(run.settings->training),
       uses_guide_(run.recipe.uses_guide()),
@@ -25,6 +25,8 @@ Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_
       cluster_(cluster),
       tensor_options_(run.model->tensor_options()),
       stepper_(std::make_unique<Stepper>(run, cluster)),
+      shadow_recipes_(std::move(shadow_recipes)),
+      shadows_(std::make_unique<Shadows>(run, shadow_recipes_, splits.shape, 0)),
       best_weights_(cloned(run.weights())) {}
 
 std::string Trainer::fit(const std::function<void()>& save) {
@@ -37,24 +39,33 @@ std::string Trainer::fit(const std::function<void()>& save) {
   while (progress_.failure.empty()) {
     if (!reason_to_stop().empty()) {
       if (progress_.restart + 1 >= settings_.restarts) break;
-      restart();
+      record_last_steps();
+      if (progress_.failure.empty()) restart();
       continue;
     }
-    try {
-      run_epoch(save_now);
-      finish_epoch();
-    } catch (const Divergence& error) {
-      progress_.failure =
-          fmt::format("diverged at step {}: {}; {}", progress_.step, error.what(), advice_on_divergence(run_));
-    }
+    unless_diverged([&] { advance(save_now); });
     if (seconds_since_saved() >= kBriefSeconds) save_now();
   }
   save_now();
   return progress_.failure.empty() ? reason_to_stop() : progress_.failure;
 }
 
+void Trainer::record_last_steps() {
+  if (progress_.failure.empty() && progress_.examples_since_record > 0) unless_diverged([&] { add_record(); });
+}
+
+void Trainer::unless_diverged(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Divergence& error) {
+    progress_.failure =
+        fmt::format("diverged at step {}: {}; {}", progress_.step, error.what(), advice_on_divergence(run_));
+  }
+}
+
 std::string Trainer::reason_to_stop() const {
   const int64_t patience = settings_.patience;
+  if (out_of_steps() && progress_.batch != std::ssize(plan_) && !row_is_due()) return "steps";
   if (progress_.batch > 0) return "";
   if (progress_.converged) return "converged";
   if (patience > 0 && progress_.stale_epochs >= patience) return "patience";
@@ -67,30 +78,39 @@ bool Trainer::out_of_time() const {
   return budget > 0 && progress_.seconds >= budget * static_cast<double>(progress_.restart + 1);
 }
 
-double Trainer::budget_used(double epochs) const {
+double Trainer::epochs_done() const {
+  return static_cast<double>(progress_.epoch) +
+         (progress_.batch > 0 ? static_cast<double>(progress_.batch) / static_cast<double>(plan_.size()) : 0);
+}
+
+double Trainer::budget_used() const {
   const double budget = settings_.max_seconds / static_cast<double>(settings_.restarts);
   const double by_time = budget > 0 ? progress_.seconds / budget - static_cast<double>(progress_.restart) : 0;
-  return std::min(1.0, std::max(by_time, epochs / static_cast<double>(settings_.epochs)));
+  const double by_steps =
+      settings_.steps > 0 ? static_cast<double>(progress_.step) / static_cast<double>(settings_.steps) : 0;
+  return std::min(1.0, std::max({by_time, by_steps, epochs_done() / static_cast<double>(settings_.epochs)}));
 }
 
 void Trainer::restart() {
   Progress& p = progress_;
   p = {.restart = p.restart + 1,
-       .total_epochs = p.total_epochs,
+       .total_epochs = p.epochs_begun(),
        .total_steps = p.total_steps,
        .seconds = p.seconds,
        .best = p.best,
        .best_epoch = p.best_epoch,
-       .curve = p.curve};
+       .curve = p.curve,
+       .best_step = p.best_step};
   const Run fresh = Run::build(run_.recipe, run_.vocabulary, splits_.shape, p.restart);
   copy_tensors(fresh.weights(), run_.weights(), "restart");
   copy_tensors(named_tensors(*fresh.strategy, ""), named_tensors(*run_.strategy, ""), "restart");
   stepper_ = std::make_unique<Stepper>(run_, cluster_);
+  shadows_ = std::make_unique<Shadows>(run_, shadow_recipes_, splits_.shape, p.restart);
 }
 
 void Trainer::plan_epoch() {
   // When one batch takes everything, as in batch EM, order does not matter and that batch is built only once.
-  if (only_batch_) return;
+  if (only_batch_ || std::exchange(planned_epoch_, progress_.epoch) == progress_.epoch) return;
   const int64_t batch_size = settings_.batch_size;
   Random order = streams_.fork("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
   plan_ = splits_.train.epoch(batch_size, *run_.model, order);
@@ -98,19 +118,30 @@ void Trainer::plan_epoch() {
     only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
 }
 
-void Trainer::run_epoch(const std::function<void()>& save) {
+void Trainer::advance(const std::function<void()>& save) {
+  plan_epoch();
+  if (!row_is_due()) take_steps(save);
+  const bool epoch_is_over = progress_.batch == std::ssize(plan_) || out_of_time();
+  if (epoch_is_over) finish_epoch();
+  if (settings_.log_every > 0 ? at_logged_step() : epoch_is_over) add_record();
+}
+
+// Up to the end of the epoch, the next logged step, or the end of the budget.
+void Trainer::take_steps(const std::function<void()>& save) {
   // Reading a value back from a GPU waits for it, so there it is done only now and then.
   const int64_t stride = tensor_options_.device().is_cpu() ? 1 : 32;
   auto last = Clock::now();
-  plan_epoch();
   const auto batches = std::ssize(plan_);
   Terms pending;
   while (progress_.batch < batches) {
     pending.push_back(take_step());
-    progress_.examples += std::ssize(plan_[progress_.batch++]);
+    progress_.examples += std::ssize(plan_[progress_.batch]);
+    progress_.examples_since_record += std::ssize(plan_[progress_.batch++]);
     ++progress_.step;
     ++progress_.total_steps;
-    if (progress_.batch % stride != 0 && progress_.batch < batches) continue;
+    const bool returns = at_logged_step() || out_of_steps();
+    if (progress_.batch % stride != 0 && progress_.batch < batches && !returns) continue;
+    last += std::exchange(shadow_time_, {});
 
     // Every rank must take the same turn, so the leader's clock counts, and any rank's wish to pause.
     std::array<double, 3> message{total(std::exchange(pending, {})).item<double>(),
@@ -121,10 +152,9 @@ void Trainer::run_epoch(const std::function<void()>& save) {
     const auto [objective_sum, seconds, ranks_pausing] = message;
     if (!std::isfinite(objective_sum)) throw Divergence("the loss is not finite");
     progress_.objective_sum += objective_sum;
+    progress_.objective_since_record += objective_sum;
     progress_.seconds += seconds;
-    const double epochs =
-        static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(batches);
-    observer_.progress((static_cast<double>(progress_.restart) + budget_used(epochs)) /
+    observer_.progress((static_cast<double>(progress_.restart) + budget_used()) /
                        static_cast<double>(settings_.restarts));
     if (ranks_pausing > 0 || seconds_since_saved() >= settings_.checkpoint_seconds) {
       save();
@@ -134,23 +164,26 @@ void Trainer::run_epoch(const std::function<void()>& save) {
       cluster_.wait_for_all();  // no rank may leave before the checkpoint is written
       throw Paused(fmt::format("stopped after step {}, and saved a checkpoint", progress_.total_steps));
     }
-    if (out_of_time()) return;
+    if (returns || out_of_time()) return;
   }
 }
 
 Tensor Trainer::take_step() {
-  const double epochs =
-      static_cast<double>(progress_.epoch) + static_cast<double>(progress_.batch) / static_cast<double>(plan_.size());
   const Remedies& remedies = stepper_->remedies();
-  Stepper::Position position{progress_.step, remedies.kl_weight(epochs)};
-  if (settings_.schedule == Schedule::Cosine)
-    position.rate = (1 + std::cos(std::numbers::pi * budget_used(epochs))) / 2;
+  Stepper::Position position{
+      .index = progress_.step, .kl_weight = remedies.kl_weight(epochs_done()), .progress = budget_used()};
+  if (settings_.schedule == Schedule::Cosine) position.rate = (1 + std::cos(std::numbers::pi * position.progress)) / 2;
 
   Random data = streams_.fork("data", progress_.total_steps);
   Random noise = streams_.fork("step", progress_.total_steps).fork("rank", cluster_.rank());
   const auto step_on = [&](const Rows& rows, Strategy& strategy) {
     Random* resampling = run_.settings->reading.binarize == Binarization::Dynamic ? &data : nullptr;
     const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
+    if (!shadows_->empty() && !position.guide_only) {
+      const auto start = Clock::now();
+      shadows_->learn(batch, position, streams_.fork("shadows", progress_.total_steps));
+      shadow_time_ += Clock::now() - start;
+    }
     try {
       return stepper_->step(strategy, batch, position, noise);
     } catch (const Divergence& error) {
@@ -168,47 +201,67 @@ Tensor Trainer::take_step() {
 
 void Trainer::finish_epoch() {
   Progress& p = progress_;
-  const bool counts = !warming_up() || p.epoch + 1 >= settings_.epochs || out_of_time();
   const auto start = Clock::now();
   if (!warming_up()) run_.strategy->finish_epoch();
   p.seconds += cluster_.leaders_value(std::chrono::duration<double>(Clock::now() - start).count());
 
   const double objective = p.objective_sum / static_cast<double>(p.examples);
   p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_objective, objective);
-  EpochRecord record{p.restart, p.epoch + 1, p.step, p.seconds, objective};
-  if (p.examples < splits_.train.size())
-    record.share_of_pass = static_cast<double>(p.examples) / static_cast<double>(splits_.train.size());
-  if (settings_.audit) add_gradient_variances(run_, splits_.train, record);
+  ++p.epoch;
+  ++p.total_epochs;
+  p.last_objective = objective;
+  p.batch = p.examples = 0;
+  p.objective_sum = 0;
+}
 
+EpochRecord Trainer::new_record() const {
+  const Progress& p = progress_;
+  const auto examples = static_cast<double>(p.examples_since_record);
+  EpochRecord record{p.restart, p.epoch + (p.batch > 0 ? 1 : 0), p.step, p.seconds,
+                     p.objective_since_record / examples};
+  if (out_of_time() && settings_.log_every == 0 && p.examples_since_record < splits_.train.size())
+    record.share_of_pass = examples / static_cast<double>(splits_.train.size());
+  if (settings_.audit) {
+    const GradientVariances own = gradient_variances(run_, splits_.train, p.step, budget_used());
+    record.model_variance = own.model_variance;
+    record.guide_variance = own.guide_variance;
+  }
+  if (!shadows_->empty()) record.along = shadows_->measure(splits_.train, p.step, budget_used());
+  return record;
+}
+
+void Trainer::add_record() {
+  Progress& p = progress_;
+  EpochRecord record = new_record();
   stepper_->swap_averages();
   const NamedTensors weights = run_.weights();
   for (const auto& [name, tensor] : weights) {
     if (std::isnan(tensor.sum().item<double>())) throw Divergence(fmt::format("'{}' is not finite", name));
   }
-  const double value = splits_.valid ? cluster_.leaders_value(validate(record)) : -objective;
+  const double value = splits_.valid ? cluster_.leaders_value(validate(record)) : -record.train_objective;
   p.best = cluster_.leaders_value(p.best);  // validation may have revised these two
   p.restart_best = cluster_.leaders_value(p.restart_best);
-  ++p.epoch;
-  // With no validation, a restart is judged by its last epoch, as training objectives from different epochs do not
+  // With no validation, a restart is judged by its last row, as training objectives from different epochs do not
   // compare.
-  const bool last_of_restart = p.converged || p.epoch >= settings_.epochs || out_of_time();
+  const bool last_of_restart = out_of_steps() || !reason_to_stop().empty();
+  const bool counts = !warms_up_in(record.epoch) || last_of_restart;
   const bool improves = value < p.best || p.best == Progress::kNone;
   if (counts && (splits_.valid ? improves : p.restart == 0 || (last_of_restart && improves))) {
     p.best = std::min(value, Progress::kNone);
-    p.best_epoch = p.epoch;
+    p.best_epoch = record.epoch;
+    p.best_step = record.step;
     best_weights_ = cloned(weights);
   }
   stepper_->swap_averages();
 
-  const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(p.epoch) - 0.5) < 1;
+  const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(record.epoch) - 0.5) < 1;
   if (counts && splits_.valid && std::isfinite(value)) {
-    p.stale_epochs = value < p.restart_best ? 0 : p.stale_epochs + (annealing ? 0 : 1);
+    const int64_t new_epochs = record.epoch - (p.has_record_of_restart() ? p.curve.back().epoch : 0);
+    p.stale_epochs = value < p.restart_best ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
     p.restart_best = std::min(p.restart_best, value);
   }
-  ++p.total_epochs;
-  p.last_objective = objective;
-  p.batch = p.examples = 0;
-  p.objective_sum = 0;
+  p.objective_since_record = 0;
+  p.examples_since_record = 0;
   p.curve.push_back(record);
   observer_.epoch(serialized(record));
 }
@@ -216,9 +269,9 @@ void Trainer::finish_epoch() {
 double Trainer::validate(EpochRecord& record) {
   constexpr int64_t kStandInSteps = 200;
   if (run_.guide && !uses_guide_) {
-    fit_guide(run_, *run_.guide, progress_.epoch == 0 ? GuideState::Untrained : GuideState::Trained,
+    fit_guide(run_, *run_.guide, progress_.has_record_of_restart() ? GuideState::Trained : GuideState::Untrained,
               endless_batches(run_, splits_.train), std::min(kStandInSteps, run_.settings->scoring.refit_steps),
-              streams_.fork("stand-in", progress_.total_epochs));
+              streams_.fork("stand-in", progress_.curve.size()));
   }
   const bool was_annealed = std::ranges::count(progress_.curve, NllKind::Ais, &EpochRecord::valid_nll_kind) > 0;
   const Score score = validation_score(run_, *splits_.valid, was_annealed);
@@ -246,6 +299,7 @@ NamedTensors Trainer::state() const {
   NamedTensors state = run_.weights();
   state.merge(named_tensors(*run_.strategy, "strategy."));
   state.merge(stepper_->state());
+  state.merge(shadows_->state());
   state.merge(with_prefix(best_weights_, "best."));
   return state;
 }
@@ -255,6 +309,7 @@ TensorFile Trainer::checkpoint() const { return {state(), {{"progress", serializ
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
   copy_tensors(checkpoint.tensors, state(), source);
   progress_ = progress_in(checkpoint, source);
+  plan_epoch();
 }
 
 Progress progress_in(const TensorFile& checkpoint, const std::string& source) {

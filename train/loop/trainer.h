@@ -1,6 +1,7 @@
 // The one training loop. It knows no model and no strategy by name.
 #pragma once
 
+#include <lvzoo/train/loop/shadows.h>
 #include <lvzoo/train/loop/stepper.h>
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/run/splits.h>
@@ -14,11 +15,15 @@ class Trainer {
  public:
   // `run` holds the initial weights. `warm_start`, if any, trains in place of its strategy for --init-epochs.
   Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
-          const Cluster& cluster);
+          const Cluster& cluster, std::vector<Recipe> shadow_recipes = {});
 
   // Trains until there is a reason to stop, and returns it. `save` is called whenever a checkpoint is due. A loss
   // that is not finite ends training with Progress::failure set; a pause throws Paused.
   std::string fit(const std::function<void()>& save);
+
+  // Validates the steps since the last row of the curve, if there are any. No checkpoint may follow: a run whose budget
+  // is raised must go on as if it had never stopped.
+  void record_last_steps();
 
   const Progress& progress() const { return progress_; }
   const NamedTensors& best_weights() const { return best_weights_; }
@@ -31,14 +36,24 @@ class Trainer {
   std::string reason_to_stop() const;
   void restart();
   void plan_epoch();
-  void run_epoch(const std::function<void()>& save);
+  void advance(const std::function<void()>& save);
+  void take_steps(const std::function<void()>& save);
   Tensor take_step();
   void finish_epoch();
+  void add_record();
+  EpochRecord new_record() const;
+  void unless_diverged(const std::function<void()>& work);
   double validate(EpochRecord& record);
   void anneal_best_score();
-  double budget_used(double epochs) const;
+  double epochs_done() const;
+  double budget_used() const;
   bool out_of_time() const;
-  bool warming_up() const { return warm_start_ && progress_.epoch < settings_.init_epochs; }
+  bool out_of_steps() const { return settings_.steps > 0 && progress_.step >= settings_.steps; }
+  bool at_logged_step() const { return settings_.log_every > 0 && progress_.step % settings_.log_every == 0; }
+  // A checkpoint may be of the very step after which a row was to be made.
+  bool row_is_due() const { return progress_.examples_since_record > 0 && at_logged_step(); }
+  bool warms_up_in(int64_t epoch) const { return warm_start_ && epoch <= settings_.init_epochs; }
+  bool warming_up() const { return warms_up_in(progress_.epoch + 1); }
   double seconds_since_saved() const { return std::chrono::duration<double>(Clock::now() - saved_).count(); }
   NamedTensors state() const;
 
@@ -52,7 +67,11 @@ class Trainer {
   Cluster cluster_;
   torch::TensorOptions tensor_options_;
   std::unique_ptr<Stepper> stepper_;
-  std::vector<Rows> plan_;  // this epoch's batches
+  std::vector<Recipe> shadow_recipes_;
+  std::unique_ptr<Shadows> shadows_;
+  Clock::duration shadow_time_{};  // since the clock was last read; it is no part of training
+  std::vector<Rows> plan_;         // the batches of planned_epoch_
+  std::optional<int64_t> planned_epoch_;
   std::optional<Batch> only_batch_;
   Progress progress_;
   NamedTensors best_weights_;

@@ -37,9 +37,10 @@ void repair_finished_run(const fs::path& folder, Observer& observer) {
   if (!fs::exists(folder / kResultFile)) return;
   const fs::path checkpoint = folder / kCheckpointFile;
   const auto stored_progress = [&] { return progress_in(read_tensors(checkpoint), checkpoint.string()); };
-  int64_t epochs = 0;
+  int64_t records = 0;
   try {
-    epochs = read_result(folder).epochs;
+    const RunResult result = read_result(folder);
+    records = result.records.value_or(result.epochs);
   } catch (const InputError& damage) {
     if (!fs::exists(checkpoint)) {
       throw InputError(
@@ -53,8 +54,12 @@ void repair_finished_run(const fs::path& folder, Observer& observer) {
     fs::remove(folder / kResultFile);
     return;
   }
-  if (std::ssize(metrics_if_intact(folder)) == epochs) return;
-  if (fs::exists(checkpoint)) write_metrics(folder, stored_progress().curve);
+  if (std::ssize(metrics_if_intact(folder)) == records) return;
+  if (fs::exists(checkpoint)) {
+    const Curve curve = stored_progress().curve;
+    write_metrics(folder, curve);
+    if (std::ssize(curve) < records) fs::remove(folder / kResultFile);  // the last row is made when the run finishes
+  }
   observer.note(fmt::format(
       "{} is damaged, and {}", (folder / kMetricsFile).string(),
       fs::exists(checkpoint)

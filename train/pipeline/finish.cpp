@@ -36,8 +36,8 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
           .seed = run.settings->machine.seed,
           .lr = run.settings->training.lr,
           .ok = progress.failure.empty(),
-          .stopped = stopped,
-          .epochs = progress.total_epochs,
+          .stopped = progress.failure.empty() ? stopped : progress.failure,
+          .epochs = progress.epochs_begun(),
           .best_epoch = progress.best_epoch,
           .steps = progress.total_steps,
           .train_seconds = progress.seconds,
@@ -45,7 +45,9 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
           .vocabulary_size = run.vocabulary.size(),
           .version = version(),
           .data_hash = splits.hash,
-          .true_nll = splits.shown().data().true_nll};
+          .true_nll = splits.shown().data().true_nll,
+          .best_step = progress.best_step > 0 ? std::optional(progress.best_step) : std::nullopt,
+          .records = std::ssize(progress.curve)};
 }
 
 // A strategy with no --samples may still draw some, so one small step counts them. Training is over, so what
@@ -79,6 +81,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
                    progress.curve};
   RunResult& result = report.result;
   result.code = config.code;
+  report.by_steps = run.settings->training.counts_in_steps();
   try {
     if (result.ok) {
       if (run.guide && !run.recipe.uses_guide()) {

@@ -15,7 +15,8 @@ TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const S
     : registry_(registry),
       splits_(splits),
       observer_(observer),
-      run_(Run::build(recipe, splits.vocabulary, splits.shape)) {
+      run_(Run::build(recipe, splits.vocabulary, splits.shape)),
+      shadow_recipes_(shadow_recipes(registry, run_)) {
   run_.image_width = splits.train.data().image_width;
   run_.baseline = splits.shape.frequency;
   config_ = config_of(run_, splits.hash, std::move(command));
@@ -37,7 +38,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   if (continues && fs::exists(folder / kConfigFile)) config_.code = with_this_code(read_config(folder).code);
   const auto warm_start =
       teacher_ ? strategies::imitation([this](const Batch& batch) { return teacher_->assignments(batch); }) : nullptr;
-  Trainer trainer(run_, splits_, warm_start, observer_, cluster);
+  Trainer trainer(run_, splits_, warm_start, observer_, cluster, shadow_recipes_);
   if (continues) trainer.restore(read_tensors(checkpoint), checkpoint.string());
   if (cluster.leads()) {
     write_config(folder, config_);
@@ -45,13 +46,19 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
     write_baseline(folder, run_);
   }
 
+  const auto write_best_and_curve = [&] {
+    write_tensors(folder / kWeightsFile, {trainer.best_weights()});
+    write_metrics(folder, trainer.progress().curve);
+  };
   const std::string stopped = trainer.fit([&] {
     // The checkpoint holds all that the other two files do, so a crash between these writes loses nothing.
     write_tensors(checkpoint, trainer.checkpoint());
-    write_tensors(folder / kWeightsFile, {trainer.best_weights()});
-    write_metrics(folder, trainer.progress().curve);
+    write_best_and_curve();
   });
+  const size_t saved_rows = trainer.progress().curve.size();
+  trainer.record_last_steps();
   if (!cluster.leads()) return std::nullopt;
+  if (trainer.progress().curve.size() > saved_rows) write_best_and_curve();
   copy_tensors(trainer.best_weights(), run_.weights(), "best weights");
   return finish_run(run_, splits_, config_, trainer.progress(), stopped, folder, observer_);
 }

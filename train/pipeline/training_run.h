@@ -30,6 +30,7 @@ class TrainingRun {
   Run run_;
   RunConfig config_;
   std::optional<Teacher> teacher_;
+  std::vector<Recipe> shadow_recipes_;
   bool initialized_ = false;
 };
 

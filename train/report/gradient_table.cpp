@@ -20,7 +20,7 @@ Table gradient_table(const AuditResult& audit) {
   }
   Table table;
   Columns columns(table, rows);
-  columns.text("inference", [](const GradientRow& row) { return row.estimator->inference; });
+  columns.text("inference", [](const GradientRow& row) { return row.estimator->label(); });
   columns.text("gradient", &GradientRow::part);
   columns.text("target", &GradientRow::target);
   columns.numeric("samples", [](const GradientRow& row) { return whole(row.estimator->samples); });

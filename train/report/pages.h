@@ -13,6 +13,7 @@ struct RunReport {
   std::string data;
   Curve curve;
   std::vector<Figure> figures;
+  bool by_steps = false;  // whether its plots count steps, and not epochs
 };
 
 // What a comparison's page shows of one entry beside its summary row.

@@ -292,7 +292,7 @@ std::vector<Panel> estimator_panels(const std::vector<EstimatorAudit>& estimator
   estimates.reserve(estimators.size());
   for (size_t i = 0; i < estimators.size(); ++i) {
     if (const auto& gradient = estimators[i].*part)
-      estimates.push_back({shortened(estimators[i].inference, 30), series_style(i), &*gradient});
+      estimates.push_back({shortened(estimators[i].label(), 30), series_style(i), &*gradient});
   }
   std::vector<Panel> panels;
   if (auto panel = bias_variance_panel(estimates)) panels.push_back(std::move(*panel));

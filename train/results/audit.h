@@ -22,6 +22,9 @@ struct EstimatorAudit {
   int64_t samples = 0;
   double seconds = NAN;  // for one gradient
   std::optional<GradientAudit> model, guide;
+  std::string name;  // its label
+
+  const std::string& label() const { return name.empty() ? inference : name; }
 };
 
 struct AuditResult {

@@ -20,7 +20,7 @@ constexpr auto value_names(Verdict /*any*/) {
 constexpr auto value_names(SplitName /*any*/) { return std::array{"train", "valid", "test"}; }
 
 // `key` is a JsonWriter or a JsonReader. An empty optional is left out, or is null under `nullable`. `named` stores a
-// bool as one of two words.
+// bool as one of two words, and `added` says what a key stood at in files that are older than it.
 void fields(InferenceGaps& r, auto& key) {
   key.named("kind", r.exact, "exact", "estimated");
   key("total", r.total);
@@ -73,6 +73,12 @@ void fields(NllBracket& r, auto& key) {
   key("nll_exact", r.nll_exact);
 }
 
+void fields(GradientVariances& r, auto& key) {
+  key("inference", r.inference);
+  key("model_variance", r.model_variance);
+  key("guide_variance", r.guide_variance);
+}
+
 void fields(EpochRecord& r, auto& key) {
   key("restart", r.restart);
   key("epoch", r.epoch);
@@ -87,6 +93,7 @@ void fields(EpochRecord& r, auto& key) {
   key("valid_nll_kind", r.valid_nll_kind);
   key("valid_samples", r.valid_samples);
   key("share_of_pass", r.share_of_pass);
+  key("along", r.along);
 }
 
 void fields(Progress& r, auto& key) {
@@ -107,6 +114,9 @@ void fields(Progress& r, auto& key) {
   key("best_epoch", r.best_epoch);
   key("failure", r.failure);
   key("curve", r.curve);
+  key.added("objective_since_record", r.objective_since_record, r.objective_sum);
+  key.added("examples_since_record", r.examples_since_record, r.examples);
+  key.added("best_step", r.best_step, int64_t{0});
 }
 
 void fields(RunResult& r, auto& key) {
@@ -130,8 +140,11 @@ void fields(RunResult& r, auto& key) {
   key("true_nll", r.true_nll);
   key("code", r.code);
   key.nullable("train_samples", r.train_samples);
+  key("best_step", r.best_step);
+  key("records", r.records);
   key("warnings", r.warnings);
   key("path", r.path);
+  key("varied", r.varied);
 }
 
 void fields(SummaryRow& r, auto& key) {
@@ -200,6 +213,7 @@ void fields(EstimatorAudit& r, auto& key) {
   key("seconds", r.seconds);
   key.nullable("model", r.model);
   key.nullable("guide", r.guide);
+  key("name", r.name);
 }
 
 void fields(AuditResult& r, auto& key) {
@@ -230,6 +244,10 @@ struct JsonWriter {
   void nullable(const char* key, const std::optional<Value>& value) {
     json[key] = value ? serialized(*value) : Json();
   }
+  template <typename Value>
+  void added(const char* key, const Value& value, const Value& /*before*/) {
+    (*this)(key, value);
+  }
   void named(const char* key, bool value, const char* yes, const char* no) { json[key] = value ? yes : no; }
 
   Json json = Json::object();
@@ -247,6 +265,10 @@ struct JsonReader {
   template <typename Value>
   void nullable(const char* key, std::optional<Value>& value) const {
     if (!json.value(key, Json()).is_null()) (*this)(key, value);
+  }
+  template <typename Value>
+  void added(const char* key, Value& value, const Value& before) const {
+    value = json.contains(key) ? deserialized<Value>(json.at(key)) : before;
   }
   void named(const char* key, bool& value, const char* yes, const char* no) const {
     value = json.at(key) == yes;

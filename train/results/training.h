@@ -5,13 +5,20 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 namespace lvzoo {
 
-// A row of metrics.jsonl.
+// The trace of the covariance of one strategy's gradient, per example.
+struct GradientVariances {
+  std::string inference;
+  std::optional<double> model_variance, guide_variance;
+};
+
+// A row of metrics.jsonl, made after each epoch or every --log-every steps.
 struct EpochRecord {
   int64_t restart = 0;
-  int64_t epoch = 0;
+  int64_t epoch = 0;  // that the last step belonged to, from 1
   int64_t step = 0;
   double seconds = 0;
   double train_objective = NAN;
@@ -20,6 +27,7 @@ struct EpochRecord {
   std::optional<NllKind> valid_nll_kind;
   std::optional<int64_t> valid_samples;
   std::optional<double> share_of_pass;  // of the training examples, if --max-seconds ended the epoch early
+  std::optional<std::vector<GradientVariances>> along;  // of the run's own strategy, and then of each in --audit-with
 };
 
 using Curve = std::vector<EpochRecord>;
@@ -46,7 +54,16 @@ struct Progress {
   int64_t best_epoch = 0;
   std::string failure;
   Curve curve;
+  double objective_since_record = 0;
+  int64_t examples_since_record = 0;
+  int64_t best_step = 0;
+
+  int64_t epochs_begun() const { return total_epochs + (batch > 0 ? 1 : 0); }
+  bool has_record_of_restart() const { return !curve.empty() && curve.back().restart == restart; }
 };
+
+// The values that --vary gave to a run, by option, as they were typed.
+using Varied = std::map<std::string, std::string>;
 
 enum class SplitName { Train, Valid, Test };
 
@@ -73,8 +90,11 @@ struct RunResult {
   std::optional<std::vector<Warning>> warnings;  // absent from runs that are older than warnings
   std::optional<std::string> code;               // the builds that trained it
   std::optional<int64_t> train_samples;          // for each example in a step, if the strategy draws any
+  std::optional<int64_t> best_step;
+  std::optional<int64_t> records;  // rows of metrics.jsonl; in older runs there is one for each epoch
+  std::optional<Varied> varied;    // in a comparison
 
-  bool stopped_by_budget() const { return stopped == "epochs" || stopped == "max-seconds"; }
+  bool stopped_by_budget() const { return stopped == "epochs" || stopped == "steps" || stopped == "max-seconds"; }
   bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }
 
   const std::optional<Score>& on(SplitName split) const {

@@ -42,7 +42,7 @@ std::vector<Tensor> learned(const torch::nn::Module* module) {
 const Guide* own_guide(const Run& run) { return run.recipe.uses_guide() ? run.guide.get() : nullptr; }
 
 // Adds `draws` gradients to the statistics of the model and of the guide, and returns the seconds that each took.
-double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t step, Random random,
+double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t step, double progress, Random random,
                       GradientStatistics& model, GradientStatistics& guide) {
   std::vector<Tensor> parameters = learned(run.model.get());
   const size_t in_model = parameters.size();
@@ -55,7 +55,8 @@ double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t
                                                          .batch = batch,
                                                          .random = random,
                                                          .index = step,
-                                                         .rescale = false});
+                                                         .rescale = false,
+                                                         .progress = progress});
     const std::vector<Tensor> gradients = gradients_of(objective.surrogate, parameters);
     elapsed += std::chrono::steady_clock::now() - start;
     if (in_model > 0) model.add(flat(std::span(gradients).first(in_model)));
@@ -124,28 +125,31 @@ EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, c
   GradientStatistics guide(draws, guided ? true_gradient(run, guide_target, true, examples, rows) : Tensor(), accuracy);
   warm_up(run, examples, settings.warm_up);
   const Batch batch = examples.batch(rows, run.model->tensor_options());
-  const double seconds =
-      draw_gradients(run, batch, draws, 1, run.random("audit").fork(run.recipe.inference), model, guide);
+  const double seconds = draw_gradients(run, batch, draws, 1, 1,
+                                        run.random("audit").fork(without_name(run.recipe.inference)), model, guide);
 
   const auto count = static_cast<double>(rows.size());
   EstimatorAudit audit{run.recipe.inference, name_of(model_target), run.settings->samples.value_or(0), seconds,
                        audit_of(model, model_target, count, seconds, settings.false_alarm_rate)};
   if (guided) audit.guide = audit_of(guide, guide_target, count, seconds, settings.false_alarm_rate);
+  audit.name = name_of_entry(run.recipe.inference);
   return audit;
 }
 
-void add_gradient_variances(const Run& run, const EncodedDataset& examples, EpochRecord& record) {
+GradientVariances gradient_variances(const Run& run, const EncodedDataset& examples, int64_t step, double progress) {
   constexpr int64_t kDraws = 20;
   constexpr int64_t kExamples = 32;
-  if (run.strategy->model_target().kind == Target::Kind::None) return;
+  GradientVariances found{run.recipe.inference};
+  if (run.strategy->model_target().kind == Target::Kind::None) return found;
   const NamedTensors state = cloned(named_tensors(*run.strategy, ""));
   const Batch batch = examples.batch(examples.spread(kExamples), run.model->tensor_options());
   GradientStatistics model(kDraws, {}, 0);
   GradientStatistics guide(kDraws, {}, 0);
-  draw_gradients(run, batch, kDraws, record.step, run.random("audit", record.step), model, guide);
+  draw_gradients(run, batch, kDraws, step, progress, run.random("audit", step), model, guide);
   copy_tensors(state, named_tensors(*run.strategy, ""), "audit");
-  if (!run.settings->training.frozen) record.model_variance = model.variance() * static_cast<double>(batch.size());
-  if (run.recipe.uses_guide()) record.guide_variance = guide.variance() * static_cast<double>(batch.size());
+  if (!run.settings->training.frozen) found.model_variance = model.variance() * static_cast<double>(batch.size());
+  if (run.recipe.uses_guide()) found.guide_variance = guide.variance() * static_cast<double>(batch.size());
+  return found;
 }
 
 }  // namespace lvzoo

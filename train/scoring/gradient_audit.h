@@ -19,7 +19,7 @@ struct AuditSettings {
 EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, const Rows& rows,
                                const AuditSettings& settings);
 
-// Adds the variances of the run's own gradients at the record's step, and leaves training undisturbed.
-void add_gradient_variances(const Run& run, const EncodedDataset& examples, EpochRecord& record);
+// The variances of the run's gradients at this step and share of its budget. Training is left undisturbed.
+GradientVariances gradient_variances(const Run& run, const EncodedDataset& examples, int64_t step, double progress);
 
 }  // namespace lvzoo
