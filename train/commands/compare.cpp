@@ -2,10 +2,10 @@
 // and because initial weights and data order depend on the seed and never on the strategy.
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/comparison/continuation.h>
-#include <lvzoo/train/comparison/inequalities.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/scheduler.h>
-#include <lvzoo/train/comparison/summary.h>
+#include <lvzoo/train/comparison/statistics/inequalities.h>
+#include <lvzoo/train/comparison/statistics/summary.h>
 #include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>

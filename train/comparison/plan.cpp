@@ -1,6 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/comparison/plan.h>
-#include <lvzoo/train/comparison/verdict.h>
+#include <lvzoo/train/comparison/statistics/verdict.h>
 #include <lvzoo/train/loop/cluster.h>
 
 #include <fmt/ranges.h>

@@ -2,7 +2,7 @@
 #include <lvzoo/train/report/numbers.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/plots.h>
-#include <lvzoo/train/report/summaries.h>
+#include <lvzoo/train/report/tables/summaries.h>
 
 #include <fmt/ranges.h>
 

@@ -1,6 +1,6 @@
 // Ranks and verdicts, on results that are made up so that the truth is known.
-#include <lvzoo/train/comparison/summary.h>
-#include <lvzoo/train/comparison/verdict.h>
+#include <lvzoo/train/comparison/statistics/summary.h>
+#include <lvzoo/train/comparison/statistics/verdict.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -1,4 +1,4 @@
-#include <lvzoo/train/comparison/inequalities.h>
+#include <lvzoo/train/comparison/statistics/inequalities.h>
 
 namespace lvzoo {
 namespace {

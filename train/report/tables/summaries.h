@@ -1,7 +1,7 @@
 // What the tables of a run, a comparison and an audit say, whatever their format.
 #pragma once
 
-#include <lvzoo/train/report/columns.h>
+#include <lvzoo/train/report/tables/columns.h>
 
 namespace lvzoo::report {
 

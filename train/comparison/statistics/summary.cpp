@@ -1,6 +1,6 @@
 #include <lvzoo/inference/diagnostics/interval.h>
-#include <lvzoo/train/comparison/summary.h>
-#include <lvzoo/train/comparison/verdict.h>
+#include <lvzoo/train/comparison/statistics/summary.h>
+#include <lvzoo/train/comparison/statistics/verdict.h>
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
 #include <lvzoo/inference/diagnostics/interval.h>
-#include <lvzoo/train/comparison/verdict.h>
+#include <lvzoo/train/comparison/statistics/verdict.h>
 
 namespace lvzoo {
 namespace {

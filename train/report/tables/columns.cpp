@@ -1,4 +1,4 @@
-#include <lvzoo/train/report/columns.h>
+#include <lvzoo/train/report/tables/columns.h>
 
 namespace lvzoo::report {
 namespace {

@@ -1,4 +1,4 @@
-#include <lvzoo/train/report/summaries.h>
+#include <lvzoo/train/report/tables/summaries.h>
 
 namespace lvzoo::report {
 namespace {
