@@ -72,11 +72,19 @@ bench: program .env-peers/ready .env-jax/ready
 	.env-peers/bin/python bench/ratios.py "$(or $(DATA),$(error give DATA=FOLDER; see bench/README.md))" $(WORKLOADS)
 
 # Recipes name their data as data/..., and the runs that they start from by name. A finished run is kept.
-reproduce: $(addprefix runs/reproduce/,$(addsuffix /result.json,$(RECIPES)))
+reproduce: $(foreach recipe,$(RECIPES),runs/reproduce/$(recipe)/result$(if $(filter compare-%,$(recipe)),s).json)
 
-runs/reproduce/%/result.json: | program
+define link_data
 	mkdir -p runs/reproduce
 	ln -sfn "$$(realpath "$(or $(DATA),$(error give DATA=FOLDER; see docs/results.md))")" runs/reproduce/data
+endef
+
+runs/reproduce/%/results.json: | program
+	$(link_data)
+	cd runs/reproduce && ../../build/lvzoo compare --config ../../recipes/$*.toml --out $*
+
+runs/reproduce/%/result.json: | program
+	$(link_data)
 	cd runs/reproduce && if [ -f $*/config.json ]; then ../../build/lvzoo resume $*; \
 	  else ../../build/lvzoo train --config ../../recipes/$*.toml --out $*; fi
 

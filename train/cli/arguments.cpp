@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/cli/config_file.h>
+#include <lvzoo/train/comparison/grid.h>
 #include <lvzoo/train/store/version.h>
 
 #include <CLI/CLI.hpp>
@@ -12,13 +13,36 @@
 namespace lvzoo {
 namespace {
 
+using VaryFlags = std::vector<std::vector<std::string>>;  // each an option and then its values
+
+// The grid of the configuration file, with the flags on top: an option that a flag sets no longer varies.
+void merge_grids(const VaryFlags& varied, const Options& from_flags, Options& options) {
+  const std::string name = vary_option().name;
+  Grid grid = parse_grid(options.has(name) ? options.text(name) : "");
+  std::erase_if(grid, [&](const Variation& variation) {
+    return from_flags.has(variation.option) ||
+           std::ranges::any_of(varied, [&](const auto& words) { return words.front() == variation.option; });
+  });
+  for (const std::vector<std::string>& words : varied) {
+    if (std::ranges::count(grid, words.front(), &Variation::option) > 0 || from_flags.has(words.front()))
+      throw InputError(fmt::format("--vary {0}: give --{0} or one --vary for it, with all its values", words.front()));
+    grid.push_back({words.front(), {words.begin() + 1, words.end()}});
+  }
+  options.erase(name);
+  if (!grid.empty()) options.set(name, grid_text(grid));
+}
+
 // An option that several models or strategies declare is one flag, in the group of the first.
-std::map<std::string, CLI::Option*> add_flags(CLI::App& app, const Command& command) {
+std::map<std::string, CLI::Option*> add_flags(CLI::App& app, const Command& command, VaryFlags& varied) {
   std::map<std::string, CLI::Option*> flags;
   for (const OptionGroup& group : command.groups) {
     for (const Option& option : group.options) {
       if (flags.contains(option.name)) continue;
       std::string help = option.help;
+      if (option.name == vary_option().name) {
+        flags[option.name] = app.add_option("--vary", varied, help)->type_name("OPTION VALUE")->group(group.title);
+        continue;
+      }
       if (option.expects.starts_with("one of") && !option.is_flag) help += "; " + option.expects;
       if (!option.is_flag && !option.fallback.empty()) help += fmt::format(" [{}]", option.fallback);
       CLI::Option* flag = option.is_flag ? app.add_flag("--" + option.name)->description(help)
@@ -46,7 +70,8 @@ int run_command(const Command& command, int argc, const char* const* argv, Invoc
       fmt::format("Usage: lvzoo {} {}{}[OPTIONS]", command.name, command.operand, command.operand.empty() ? "" : " "));
   app.add_option("--config", invocation.config, "a TOML file of options; flags override it")->type_name("FILE");
   app.add_flag("--json", invocation.json, "print one JSON document");
-  const auto flags = add_flags(app, command);
+  VaryFlags varied;
+  const auto flags = add_flags(app, command, varied);
   try {
     app.parse(argc, argv);
     if (!invocation.config.empty()) invocation.options = read_config_file(invocation.config, keys(flags));
@@ -57,9 +82,12 @@ int run_command(const Command& command, int argc, const char* const* argv, Invoc
     throw InputError(error.what());
   }
 
+  Options from_flags;
   for (const auto& [name, flag] : flags) {
-    if (flag->count() > 0) invocation.options.set(name, flag->as<std::string>());
+    if (flag->count() > 0 && name != vary_option().name) from_flags.set(name, flag->as<std::string>());
   }
+  merge_grids(varied, from_flags, invocation.options);
+  invocation.options = invocation.options.with(from_flags);
   for (const std::string& word : app.remaining()) {
     if (word == "--") continue;
     if (word.starts_with("-")) {

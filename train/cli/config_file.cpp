@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/cli/config_file.h>
+#include <lvzoo/train/comparison/grid.h>
 #include <lvzoo/train/store/files.h>
 
 #include <fmt/ranges.h>
@@ -31,7 +32,9 @@ class ConfigFile {
 
   void add(const toml::table& table) {
     for (const auto& [key, value] : table) {
-      if (value.is_table()) {
+      if (key.str() == vary_option().name && std::ranges::count(known_, key.str()) > 0) {
+        add_grid(value);
+      } else if (value.is_table()) {
         add(*value.as_table());
       } else {
         add(key, value);
@@ -39,10 +42,31 @@ class ConfigFile {
     }
   }
 
-  void add(const toml::key& key, const toml::node& value) {
-    const int64_t line = key.source().begin.line;
+  void add_grid(const toml::node& table) {
+    const auto require = [&](bool holds, const toml::node& node) {
+      if (!holds)
+        refuse(node.source().begin.line, "vary takes a list for each option, as in vary.components = [4, 7, 10]");
+    };
+    require(table.is_table(), table);
+    Grid grid;
+    for (const auto& [key, values] : *table.as_table()) {
+      require(values.is_array(), values);
+      Variation& variation = grid.emplace_back(Variation{option_name(key)});
+      for (const toml::node& value : *values.as_array())
+        variation.values.push_back(as_flag_value(value, variation.option));
+    }
+    options_.set(vary_option().name, grid_text(grid));
+  }
+
+  static std::string option_name(const toml::key& key) {
     std::string name(key.str());
     std::ranges::replace(name, '_', '-');
+    return name;
+  }
+
+  void add(const toml::key& key, const toml::node& value) {
+    const int64_t line = key.source().begin.line;
+    const std::string name = option_name(key);
     if (std::ranges::count(known_, name) == 0) {
       refuse(line, fmt::format("unknown option '{}'{}", key.str(), suggestion(name, known_)));
     }

@@ -111,14 +111,18 @@ int finish_training(const Invocation& call, const fs::path& folder, const std::f
   return 0;
 }
 
+int print_comparison(const Invocation& call, const ComparisonResult& comparison) {
+  return print(call, serialized(comparison),
+               fmt::format("{}\nReport: {}\n", comparison_table(comparison, TableFormat::Terminal), comparison.report));
+}
+
 int compare_command(const Registry& registry, const Invocation& call) {
   const auto comparison = pausable("run the same command again, without --force", [&](Observer& observer) {
     return run_comparison(registry, with_command(call), observer);
   });
   if (!comparison) return 0;
-  print(call, serialized(*comparison),
-        fmt::format("{}\nReport: {}\n", comparison_table(*comparison, TableFormat::Terminal), comparison->report));
-  if (comparison->summary.front().seeds == 0) throw std::runtime_error("every run failed");
+  print_comparison(call, *comparison);
+  if (std::ranges::none_of(comparison->runs, &RunResult::ok)) throw std::runtime_error("every run failed");
   return 0;
 }
 
@@ -138,7 +142,9 @@ int audit_command(const Registry& registry, const Invocation& call) {
   print(call, serialized(result), audit_table(result, TableFormat::Terminal));
   fs::create_directories(folder);
   write_json(folder / "audit.json", serialized(result));
-  write_file(folder / "audit.html", audit_page(result));
+  write_file(folder / "audit.csv", audit_table(result, TableFormat::Csv));
+  write_file(folder / "audit.tex", audit_table(result, TableFormat::Latex));
+  write_page(audit_page(result), folder / "audit.html");
   return 0;
 }
 
@@ -199,6 +205,15 @@ std::vector<Command> commands(const Registry& registry) {
                    compare_options(),
                    {code_change_option()}})),
        [&](const Invocation& call) { return compare_command(registry, call); }},
+      {"report",
+       "write a comparison's report again, from the runs that are finished",
+       "lvzoo report runs/first --reference rws",
+       "COMPARISON",
+       {{"Main", report_options()}},
+       [&](const Invocation& call) {
+         Console console;
+         return print_comparison(call, run_report(registry, call.operands.front(), call.options, console));
+       }},
       {"train", "fit one model by one strategy",
        "lvzoo train --model hmm --states 12 --inference em --data sentences --out runs/hmm", "",
        training_groups(registry, {Option::text("inference", "a strategy, such as em or vimco:samples=5"),
@@ -243,10 +258,10 @@ std::vector<Command> commands(const Registry& registry) {
        "measure the bias and variance of gradient estimators at a run's parameters",
        "lvzoo audit runs/first/rws/seed-0 --inference reinforce,nvil,gumbel-st --data digits",
        "RUN",
-       {{"Main", joined({{entries, data_option(),
-                          Option::text("out", "folder for audit.json and audit.html; the run's own by default"),
-                          force_option()},
-                         audit_options()})},
+       {{"Main",
+         joined({{entries, data_option(), Option::text("out", "folder for the audit's files; the run's own by default"),
+                  force_option()},
+                 audit_options()})},
         {"Strategies", options_of(registry.strategies())},
         {"Data (the run's own settings by default)", reading_options()},
         {"Guide", {*find_option(scoring_options(), "refit-steps")}},

@@ -15,6 +15,10 @@ Json train(const Registry& registry, const Options& given, Observer& observer);
 Json resume(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
 Json compare(const Registry& registry, const Options& given, Observer& observer);
 
+// `report`: writes a comparison's page, tables and plots again, from the runs that are finished.
+Json write_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
+                  Observer& observer);
+
 Json evaluate(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
 Json audit(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
 

@@ -1,19 +1,15 @@
 // A comparison is fair because all its runs share one set of splits, one thread count, one budget and one evaluator,
-// and because initial weights and data order depend on the seed and never on the strategy.
+// unless --vary says otherwise, and because initial weights and data order depend on the seed and never on the
+// strategy.
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/scheduler.h>
-#include <lvzoo/train/comparison/statistics/inequalities.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
 #include <lvzoo/train/pipeline/continuing.h>
-#include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/store/code_identity.h>
-
-#include <ranges>
 
 namespace lvzoo {
 namespace {
@@ -34,74 +30,83 @@ bool check_stored_runs(ComparisonPlan& plan, const Cluster& cluster, Observer& o
   return cluster.leaders_value(all_finished ? 1 : 0) > 0;
 }
 
-void read_new_results(ComparisonPlan& plan) {
-  for (Candidate& candidate : plan.entries | std::views::join) {
-    while (std::ssize(candidate.results) < candidate.seeds) {
-      const std::filesystem::path folder = plan.run(candidate, std::ssize(candidate.results)).folder;
-      RunResult& result = candidate.results.emplace_back(read_result(folder));
-      result.path = folder.string();
-      if (result.warnings) continue;
-      const Criterion criterion = RunSettings::parse(candidate.recipe.options).training.criterion();
-      if (const auto warning = unconverged(result, metrics_if_intact(folder), criterion)) result.warnings = {*warning};
+// Reads each row's data and finds every fault that can be found without training. Adds what the rows share to `stored`.
+void check_rows(const Registry& registry, ComparisonPlan& plan, ComparisonData& data, bool continues,
+                StoredComparison& stored, Observer& observer) {
+  const Options earlier = stored.settings;
+  Observer silent;
+  for (Entry& entry : plan.entries) {
+    const Candidate& row = entry.front();
+    const Splits& splits = data.splits_of(row.recipe, observer);
+    const Options settings = shared_settings(plan, row, splits);
+    if (continues) require_same(earlier, settings, row.recipe, plan.folder);
+    stored.settings = stored.settings.with(settings);
+    for (const auto& [option, value] : row.varied) {
+      if (!stored.settings.has(option)) stored.settings.set(option, kVaried);
     }
+    TrainingRun(registry, row.recipe, splits, "", silent).initialize();
+    const std::string scored_data = stored.scored_data[row.folder_name()] = scored_data_of(splits);
+    for (Candidate& candidate : entry) candidate.scored_data = scored_data;
   }
+}
+
+// Writing takes about as long as a very quick run, so those share a report.
+std::function<void(double)> interim_reports(Reporter& reporter) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::duration<double> kQuick(3);
+  return [&reporter, kQuick, written = std::optional<Clock::time_point>()](double seconds) mutable {
+    if (written && seconds < kQuick.count() && Clock::now() - *written < kQuick) return;
+    reporter.write_interim();
+    written = Clock::now();
+  };
+}
+
+bool asks_for_more_seeds(ComparisonPlan& plan) {
+  if (plan.settings.seeds) return false;
+  read_finished_runs(plan);
+  const std::vector<Candidate*> ranking = ranked(plan.entries);
+  return ask_for_more_seeds(ranking, summarize(plan.entries, ranking, plan.settings), plan.settings.max_seeds);
 }
 
 }  // namespace
 
 std::optional<ComparisonResult> run_comparison(const Registry& registry, const Options& given, Observer& observer) {
   const Cluster cluster = Cluster::world();
-  const Options options = with_inherited(registry, given);
-  const OutputSettings output = output_table().parse(options);
+  const OutputSettings output = output_table().parse(given);
   const auto earlier = output.out.empty() || output.force ? std::nullopt : read_comparison(output.out, observer);
   StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
-  ComparisonPlan plan = plan_entries(registry, options, stored.settings);
+  ComparisonPlan plan = plan_comparison(registry, given, stored.settings, stored.grid);
+  stored.options = given;
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
 
   // Every fault that can be found is found before anything is written.
+  for (const std::string& note : plan.notes) observer.note(note);
   for (const Entry& entry : plan.entries) {
     const Recipe& recipe = entry.front().recipe;
     for (const std::string& warning : recipe.warnings) observer.note("warning: " + warning);
-    if (cluster.leads() && !continues) require_writable(plan.folder, output.force, options.with(recipe.options));
+    if (cluster.leads() && !continues) require_writable(plan.folder, output.force, given.with(recipe.options));
   }
-  const Splits splits = splits_for(plan.any_recipe(), observer);
-  stored.settings = shared_settings(plan, splits);
-  if (earlier) require_same(earlier->settings, stored.settings, plan.any_recipe(), plan.folder);
-  Observer silent;
-  for (const Entry& entry : plan.entries) TrainingRun(registry, entry.front().recipe, splits, "", silent).initialize();
-  plan_rates(registry, options, splits, stored.grid, plan);
+  ComparisonData data;
+  check_rows(registry, plan, data, earlier.has_value(), stored, observer);
 
   std::unique_ptr<FolderLock> lock;
   if (cluster.leads())
-    lock = continues ? std::make_unique<FolderLock>(plan.folder) : claim_folder(plan.folder, output.force, options);
+    lock = continues ? std::make_unique<FolderLock>(plan.folder) : claim_folder(plan.folder, output.force, given);
   cluster.wait_for_all();
 
-  ComparisonResult comparison;
-  std::vector<Candidate*> ranking;
+  Reporter reporter(registry, plan, output.command);
+  const Scheduler scheduler{registry,       data,     cluster,
+                            output.command, observer, cluster.leads() ? interim_reports(reporter) : [](double) {}};
   do {
     if (!check_stored_runs(plan, cluster, observer)) {
-      require_same_code(stored.code, plan.folder, options, observer);
+      require_same_code(stored.code, plan.folder, given, observer);
       stored.code = code_identity();
     }
     if (cluster.leads()) write_comparison(plan.folder, stored);
-    Scheduler{registry, splits, cluster, output.command, observer}.complete(plan.runs(), plan.threads);
-    read_new_results(plan);
-    ranking = ranked(plan.entries);
-    comparison = summarize(plan.entries, ranking, plan.settings);
-  } while (!plan.settings.seeds && ask_for_more_seeds(ranking, comparison, plan.settings.max_seeds));
+    scheduler.complete(plan);
+  } while (asks_for_more_seeds(plan));
   if (!cluster.leads()) return std::nullopt;
-
-  add_unequal_settings(ranking, comparison.summary);
-  comparison.model = plan.any_recipe().model.name;
-  comparison.data = required(options, "data");
-  comparison.command = output.command;
-  comparison.code = code_identity();
-  comparison.report = (plan.folder / kReportFile).string();
-  comparison.true_nll = splits.shown().data().true_nll;
-  for (const Candidate& candidate : plan.entries | std::views::join)
-    std::ranges::copy(candidate.results, std::back_inserter(comparison.runs));
-  write_outputs(registry, comparison, ranking, splits.shown(), plan.folder);
-  return comparison;
+  return reporter.write_all([&](const Candidate& row) { return &data.splits_of(row.recipe, observer).shown(); });
 }
 
 Json compare(const Registry& registry, const Options& given, Observer& observer) {

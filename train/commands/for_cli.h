@@ -10,12 +10,15 @@ namespace lvzoo {
 // The options that belong to one command alone.
 std::vector<Option> audit_options();
 std::vector<Option> eval_options();
+std::vector<Option> report_options();
 std::vector<Option> sample_options();
 
-// What `audit` and `compare` serialize. Only the first MPI rank gets a comparison.
+// What `audit`, `compare` and `report` serialize. Only the first MPI rank gets a comparison.
 AuditResult run_audit(const Registry& registry, const std::filesystem::path& run, const Options& given,
                       Observer& observer);
 std::optional<ComparisonResult> run_comparison(const Registry& registry, const Options& given, Observer& observer);
+ComparisonResult run_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
+                            Observer& observer);
 
 // Times the workloads of bench/README.md, or all of them if none is named, through the trainer and the evaluator that
 // users get. Calls `emit` with {workload, per_second, unit} for each: the median of three passes, after one to warm up.

@@ -4,7 +4,9 @@
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/version.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
 
 namespace lvzoo {
 namespace fs = std::filesystem;
@@ -37,13 +39,42 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
 
 }  // namespace
 
-Options shared_settings(const ComparisonPlan& plan, const Splits& splits) {
-  const Recipe& recipe = plan.any_recipe();
-  return only(recipe.options, joined({source_options(), reading_options(), scoring_options(), recipe.model.options}))
-      .with(plan.limits)
-      .with({{"model", recipe.model.name},
-             {kTrainingDataHash, splits.hash},
-             {kDataHash, splits.hash + (splits.test ? "-" + splits.test->data().hash() : "")}});
+Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const Splits& splits) {
+  const Recipe& recipe = row.recipe;
+  const std::vector<Option> of_data = joined({source_options(), reading_options()});
+  Options settings = only(recipe.options, joined({of_data, scoring_options(), recipe.model.options}))
+                         .with({{"model", recipe.model.name}});
+  // With several models, each has defaults of its own.
+  if (row.varied.contains("model")) settings = only(settings, joined({of_data, scoring_options()}));
+  std::string source;
+  for (const auto& [option, value] : row.varied) {
+    settings.erase(option);
+    if (find_option(of_data, option) != nullptr || option == "model") source += fmt::format("{}={} ", option, value);
+  }
+  return settings.with(plan.limits)
+      .with({{source + kTrainingDataHash, splits.hash},
+             {source + kDataHash, splits.hash + (splits.test ? "-" + splits.test->data().hash() : "")}});
+}
+
+Options options_from_runs(const fs::path& folder, const Options& settings) {
+  std::set<std::string> names, rates;
+  std::set<int64_t> seeds;
+  Options options = settings;
+  for (const fs::path& run : runs_within(folder)) {
+    const RunConfig config = read_config(run);
+    names.insert(config.inference);
+    seeds.insert(config.options.integer("seed"));
+    if (run.filename().string().starts_with("lr-") && !entry_options(config.inference).has("lr"))
+      rates.insert(config.options.text("lr"));
+    options.set("command", config.command);
+  }
+  if (seeds.empty()) throw InputError(fmt::format("{} holds no runs", folder.string()));
+  options.erase(kDataHash);
+  options.erase(kTrainingDataHash);
+  return options.with({{"inference", fmt::to_string(fmt::join(names, ","))},
+                       {"lr-grid", fmt::to_string(fmt::join(rates, ","))},
+                       {"seed", std::to_string(*seeds.begin())},
+                       {"seeds", std::to_string(*seeds.rbegin() - *seeds.begin() + 1)}});
 }
 
 void write_comparison(const fs::path& folder, const StoredComparison& comparison) {
@@ -51,7 +82,9 @@ void write_comparison(const fs::path& folder, const StoredComparison& comparison
                                         {"lvzoo_version", version()},
                                         {"code", comparison.code},
                                         {kGridKey, comparison.grid == GridScope::RatesInUse},
-                                        {"settings", comparison.settings.values()}});
+                                        {"settings", comparison.settings.values()},
+                                        {"options", comparison.options.values()},
+                                        {"scored_data", comparison.scored_data}});
 }
 
 std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer& observer) {
@@ -67,6 +100,8 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
       comparison.grid = stored.value(kGridKey, false) ? GridScope::RatesInUse : grid_of_older(folder);
       for (const auto& [name, value] : stored.at("settings").items())
         comparison.settings.set(name, value.get<std::string>());
+      for (const auto& [name, value] : stored.value("options", Options::Values())) comparison.options.set(name, value);
+      comparison.scored_data = stored.value("scored_data", Options::Values());
     });
   } catch (const InputError& damage) {
     if (runs_within(folder).empty())
@@ -84,14 +119,19 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
 
 void require_same(const Options& earlier, const Options& wanted, const Recipe& recipe, const fs::path& folder) {
   const Options stored =
-      completed({}, joined({scoring_options(), recipe.model.options, recipe.strategy.options})).with(earlier);
+      completed({}, joined({scoring_options(), training_options(), recipe.model.options, recipe.strategy.options}))
+          .with(earlier);
   // Files may move, since their hash stands for them.
   const std::vector<std::string> harmless{"data", "valid", "test", "threads", "checkpoint-seconds"};
   for (const auto& [name, value] : wanted.values()) {
-    if (std::ranges::count(harmless, name) > 0 || !stored.has(name) || same_value(stored.text(name), value)) continue;
-    throw InputError(
-        fmt::format("{} exists, and was run with {}; choose another --out, or replace it with --force", folder.string(),
-                    name.ends_with(kDataHash) ? "other data" : fmt::format("--{} {}", name, stored.text(name))));
+    if (std::ranges::count(harmless, name) > 0 || !stored.has(name) || same_value(stored.text(name), value) ||
+        stored.text(name) == kVaried)
+      continue;
+    throw InputError(fmt::format("{} exists, and was run with {}; choose another --out, or replace it with --force",
+                                 folder.string(),
+                                 name.ends_with(kDataHash) ? "other data"
+                                 : name == "audit-with"    ? "another --audit-along, or other entries beside it"
+                                                           : fmt::format("--{} {}", name, stored.text(name))));
   }
 }
 

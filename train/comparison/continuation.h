@@ -1,17 +1,28 @@
 // comparison.json, which keeps a continued comparison from mixing runs that do not compare.
 #pragma once
 
-#include <lvzoo/train/comparison/plan.h>
+#include <lvzoo/train/comparison/data.h>
 
 namespace lvzoo {
+
+// Stands in the settings for an option that has only ever been varied.
+constexpr const char* kVaried = "(varied)";
 
 struct StoredComparison {
   Options settings;  // what every run in the folder has in common, whichever strategies a later command names
   std::string code;  // the build that last added runs; empty if that is not recorded
   GridScope grid = GridScope::RatesInUse;
+  // For `report`: the options of the last command, and Candidate::scored_data by folder name. Older folders have
+  // neither.
+  Options options;
+  std::map<std::string, std::string> scored_data;
 };
 
-Options shared_settings(const ComparisonPlan& plan, const Splits& splits);
+// What `row` must have in common with every run in the folder that does not vary it.
+Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const Splits& splits);
+
+// The options of a `compare` that would plan the runs in a folder that does not record its own.
+Options options_from_runs(const std::filesystem::path& folder, const Options& settings);
 
 void write_comparison(const std::filesystem::path& folder, const StoredComparison& comparison);
 // Nothing if the folder holds no comparison. If the file is damaged, what it held is taken from the runs.

@@ -1,29 +1,143 @@
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/comparison/outputs.h>
+#include <lvzoo/train/comparison/statistics/inequalities.h>
+#include <lvzoo/train/comparison/statistics/summary.h>
 #include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/store/folder.h>
+#include <lvzoo/train/scoring/warnings.h>
+#include <lvzoo/train/store/code_identity.h>
+
+#include <fmt/ranges.h>
+
+#include <ranges>
 
 namespace lvzoo {
+namespace {
 
-void write_outputs(const Registry& registry, const ComparisonResult& comparison, const std::vector<Candidate*>& ranking,
-                   const EncodedDataset& shown, const std::filesystem::path& folder) {
-  std::vector<EntryReport> entries;
+std::vector<Entry> with_results(std::vector<Entry> entries) {
+  for (Entry& entry : entries)
+    std::erase_if(entry, [](const Candidate& candidate) { return candidate.results.empty(); });
+  std::erase_if(entries, [](const Entry& entry) { return entry.empty(); });
+  return entries;
+}
+
+std::string values_given(const std::vector<Entry>& entries, const std::string& option) {
+  std::vector<std::string> values;
+  for (const Entry& entry : entries) {
+    const std::string& value = entry.front().given.text(option);
+    if (std::ranges::count(values, value) == 0) values.push_back(value);
+  }
+  return fmt::to_string(fmt::join(values, ", "));
+}
+
+std::optional<double> geometric_mean_along(const EntryReport& leader, size_t place,
+                                           std::optional<double> GradientVariances::* part) {
+  double sum = 0;
+  double count = 0;
+  for (const EpochRecord& record : leader.curves | std::views::join) {
+    if (!record.along || place >= record.along->size() || !((*record.along)[place].*part)) continue;
+    sum += std::log(*((*record.along)[place].*part));
+    ++count;
+  }
+  return count > 0 ? std::optional(std::exp(sum / count)) : std::nullopt;
+}
+
+// A row that was measured along several runs of the grid has no one variance, and gets only the plots.
+void add_variances_along(const std::vector<EntryReport>& reports, SummaryRow& row) {
+  const auto measures_row = [&](const EntryReport& report) {
+    return std::ranges::count(report.audited, row.label()) > 0;
+  };
+  if (std::ranges::count_if(reports, measures_row) != 1) return;
+  const EntryReport& leader = *std::ranges::find_if(reports, measures_row);
+  const size_t place = std::ranges::find(leader.audited, row.label()) - leader.audited.begin();
+  row.guide_variance_along = geometric_mean_along(leader, place, &GradientVariances::guide_variance);
+  row.model_variance_along = geometric_mean_along(leader, place, &GradientVariances::model_variance);
+}
+
+}  // namespace
+
+void read_finished_runs(ComparisonPlan& plan) {
+  for (Candidate& candidate : plan.entries | std::views::join) {
+    if (std::ssize(candidate.results) == candidate.seeds) continue;
+    for (int64_t index = 0; index < candidate.seeds; ++index) {
+      const std::filesystem::path folder = plan.run(candidate, index).folder;
+      if (std::ranges::count(candidate.results, folder.string(), &RunResult::path) > 0 ||
+          !std::filesystem::exists(folder / kResultFile))
+        continue;
+      RunResult& result = candidate.results.emplace_back(read_result(folder));
+      result.path = folder.string();
+      result.inference = candidate.recipe.inference;  // its name may be newer than the run
+      if (!plan.settings.grid.empty()) result.varied = candidate.varied;
+      if (result.warnings) continue;
+      const Criterion criterion = RunSettings::parse(candidate.recipe.options).training.criterion();
+      if (const auto warning = unconverged(result, metrics_if_intact(folder), criterion)) result.warnings = {*warning};
+    }
+    std::ranges::sort(candidate.results, {}, &RunResult::seed);
+  }
+}
+
+const Curve& Reporter::curve_of(const RunResult& run) {
+  const auto [place, is_new] = curves_.try_emplace(run.path.value());
+  if (is_new) place->second = metrics_if_intact(*run.path);
+  return place->second;
+}
+
+ComparisonResult Reporter::write_all(const Shown& shown) {
+  ComparisonResult comparison = write(shown);
+  write_json(plan_.folder / "results.json", serialized(comparison));
+  return comparison;
+}
+
+ComparisonResult Reporter::write(const Shown& shown) {
+  read_finished_runs(plan_);
+  std::vector<Entry> entries = with_results(plan_.entries);
+  if (entries.empty()) throw InputError(fmt::format("{} holds no finished run yet", plan_.folder.string()));
+  const std::vector<Candidate*> ranking = ranked(entries);
+  ComparisonResult comparison = summarize(entries, ranking, plan_.settings);
+  add_unequal_settings(ranking, comparison.summary);
+  comparison.model = values_given(entries, "model");
+  comparison.data = values_given(entries, "data");
+  comparison.command = command_;
+  comparison.code = code_identity();
+  comparison.report = (plan_.folder / kReportFile).string();
+  if (!plan_.settings.audit_along.empty()) comparison.audit_along = name_of_entry(plan_.settings.audit_along);
+  for (const Candidate& candidate : plan_.entries | std::views::join) {
+    std::ranges::copy(candidate.results, std::back_inserter(comparison.runs));
+    comparison.unfinished_runs += candidate.seeds - std::ssize(candidate.results);
+  }
+
+  std::vector<EntryReport> reports;
   for (const Candidate* candidate : ranking) {
-    EntryReport& entry = entries.emplace_back();
+    EntryReport& report = reports.emplace_back();
+    report.audited = candidate->audited;
+    report.by_steps = RunSettings::parse(candidate->recipe.options).training.counts_in_steps();
+    const EncodedDataset* examples = shown ? shown(*candidate) : nullptr;
     // The table's means leave out failed seeds, so the curves do too.
     for (const RunResult& result : candidate->results) {
       if (!result.ok) continue;
-      entry.curves.push_back(metrics_if_intact(result.path.value()));
-      if (entry.figures.empty()) entry.figures = run_figures(Run::open(registry, *result.path), shown);
+      report.curves.push_back(curve_of(result));
+      report.seeds.push_back(result.seed);
+      if (examples != nullptr && report.figures.empty())
+        report.figures = run_figures(Run::open(registry_, *result.path), *examples);
     }
   }
-  write_file(folder / kReportFile, comparison_page(comparison, entries));
+  for (SummaryRow& row : comparison.summary) add_variances_along(reports, row);
+
+  const std::filesystem::path& folder = plan_.folder;
+  const RenderedPage page = comparison_page(comparison, reports);
+  write_page(page, folder / kReportFile);
+  for (const std::string& name : std::exchange(plots_, {})) {
+    if (!page.plots.contains(name)) std::filesystem::remove(folder / kPlotsFolder / name);
+  }
+  std::ranges::copy(page.plots | std::views::keys, std::back_inserter(plots_));
   write_file(folder / "results.csv", comparison_table(comparison, TableFormat::Csv));
   write_file(folder / "results.md", comparison_table(comparison, TableFormat::Markdown));
   write_file(folder / "results.tex", comparison_table(comparison, TableFormat::Latex));
-  write_json(folder / "results.json", serialized(comparison));
+  write_file(folder / "runs.csv", runs_csv(comparison));
+  write_file(folder / "curves.csv", curves_csv(comparison, reports));
+  return comparison;
 }
 
 }  // namespace lvzoo

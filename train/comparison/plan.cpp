@@ -1,19 +1,16 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/comparison/plan.h>
+#include <lvzoo/train/comparison/rows.h>
 #include <lvzoo/train/comparison/statistics/verdict.h>
 #include <lvzoo/train/loop/cluster.h>
 
 #include <fmt/ranges.h>
 
+#include <ranges>
+#include <set>
+
 namespace lvzoo {
 namespace {
-
-// An entry as a folder name, with distinct entries kept distinct.
-std::string folder_name(std::string entry) {
-  std::ranges::replace(entry, ':', '_');
-  std::ranges::replace(entry, '/', '%');
-  return entry;
-}
 
 std::string without_limits(const std::string& entry) {
   std::vector<std::string> pieces = split(entry, ':');
@@ -23,13 +20,15 @@ std::string without_limits(const std::string& entry) {
 }
 
 // Strategies have stopping rules of their own by default; here all get the most generous.
-Options shared_limits(const Registry& registry, const std::string& model, const std::vector<std::string>& names,
-                      const Options& options, const Options& earlier) {
+Options shared_limits(const Registry& registry, const std::vector<Candidate>& rows, const Options& options,
+                      const Options& earlier) {
   int64_t epochs = 0;
   int64_t patience = 0;
-  for (const std::string& name : names) {
+  for (const Candidate& row : rows) {
     const TrainingSettings usual =
-        RunSettings::parse(resolve(registry, model, without_limits(name), options).options).training;
+        RunSettings::parse(
+            resolve(registry, row.recipe.model.name, without_limits(row.recipe.inference), row.given).options)
+            .training;
     epochs = std::max(epochs, usual.epochs);
     patience = std::max(patience, usual.patience);
   }
@@ -41,7 +40,7 @@ Options shared_limits(const Registry& registry, const std::string& model, const 
   return limits;
 }
 
-std::vector<double> parse_grid(const std::string& list) {
+std::vector<double> parse_rates(const std::string& list) {
   std::vector<double> rates;
   for (const std::string& rate : list.empty() ? std::vector<std::string>() : split(list, ',')) {
     rates.push_back(completed({{"lr-grid", rate}}, {Option::positive("lr-grid", 1, "")}).real("lr-grid"));
@@ -70,6 +69,41 @@ Options rates_for(double rate, const Recipe& plain, const Options& chosen, GridS
   return rates;
 }
 
+// A candidate for each rate of --lr-grid, or just the one.
+Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPlan& plan, GridScope scope) {
+  const auto recipe_with = [&](const Options& rates) {
+    return resolve(registry, plain.recipe.model.name, plain.recipe.inference,
+                   plan.limits.with(plain.given).with(rates));
+  };
+  plain.recipe = recipe_with({});
+  plain.seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
+  plain.closed_form = updates_in_closed_form(plain.recipe);
+  plain.named_by_rate = !plan.settings.lr_grid.empty() && (!plain.closed_form || scope == GridScope::ModelRateOnly);
+  const Options own = entry_options(plain.recipe.inference);
+  if (!plain.named_by_rate || own.has("lr")) return {plain};
+  Entry candidates;
+  for (const double rate : plan.settings.lr_grid)
+    candidates.emplace_back(plain).recipe = recipe_with(rates_for(rate, plain.recipe, plain.given.with(own), scope));
+  return candidates;
+}
+
+void require_known_row(const std::string& flag, const std::string& text, const std::vector<Candidate>& rows) {
+  if (text.empty() || std::ranges::any_of(rows, [&](const Candidate& row) { return row.answers_to(text); })) return;
+  std::vector<std::string> labels;
+  std::ranges::transform(rows, std::back_inserter(labels), &Candidate::label);
+  throw InputError(fmt::format("--{} {} is not in --inference{}\nThe choices are: {}", flag, text,
+                               suggestion(text, labels), fmt::join(labels, ", ")));
+}
+
+void require_all_applicable(const Options& options, const Grid& grid, const std::vector<Candidate>& rows) {
+  std::vector<Recipe> recipes;
+  std::ranges::transform(rows, std::back_inserter(recipes), &Candidate::recipe);
+  std::vector<std::string> own{"model", "inference", "out", "force", "command", "config", "allow-code-change"};
+  for (const Option& option : compare_options()) own.push_back(option.name);
+  require_applicable(options, recipes, own);
+  require_applicable(cells_of(grid).front(), recipes, {"model"});
+}
+
 }  // namespace
 
 std::vector<Option> compare_options() {
@@ -83,18 +117,43 @@ std::vector<Option> compare_options() {
                   "margin", 0, "the largest difference in nats that counts as equivalent; auto is 0.5% of the score"),
               kAuto),
       Option::text("reference", "the entry to compare the others with; by default, the best"),
-      Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data")};
+      Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data"),
+      vary_option(),
+      Option::text("audit-along", "an entry at whose parameters to measure the gradient variance of all, as it trains"),
+      Option::integer("jobs", 0, 0, "runs at a time; 0 fills the cores")};
 }
 
 CompareSettings CompareSettings::parse(const Options& options) {
   const Options values = completed(options, compare_options());
   CompareSettings settings{.max_seeds = values.integer("max-seeds"),
                            .reference = values.text("reference"),
-                           .lr_grid = parse_grid(values.text("lr-grid"))};
+                           .lr_grid = parse_rates(values.text("lr-grid")),
+                           .grid = parse_grid(values.text("vary")),
+                           .audit_along = values.text("audit-along"),
+                           .jobs = values.integer("jobs")};
+  if (!settings.lr_grid.empty() && std::ranges::count(settings.grid, "lr", &Variation::option) > 0)
+    throw InputError("--lr-grid chooses a rate and --vary lr shows them all, so give only one of them");
   if (values.text("seeds") != kAuto) settings.seeds = values.integer("seeds");
   if (values.text("margin") != kAuto) settings.margin = values.real("margin");
   if (settings.seeds && options.has("max-seeds")) throw InputError("--max-seeds applies only with --seeds auto");
   return settings;
+}
+
+std::string Candidate::label() const { return row_label(name_of_entry(recipe.inference), varied); }
+
+std::string Candidate::folder_name() const {
+  constexpr size_t kLongest = 120;
+  std::string name = without_name(recipe.inference);
+  for (const auto& [option, value] : varied) name += fmt::format(":{}={}", option, value);
+  std::ranges::replace(name, ':', '_');
+  std::ranges::replace(name, '/', '%');
+  if (varied.empty() || name.size() <= kLongest) return name;
+  return fmt::format("{}_{:016x}", recipe.strategy.name, Random(0).fork(name).next());
+}
+
+bool Candidate::answers_to(const std::string& text) const {
+  const std::string& entry = recipe.inference;
+  return text == entry || text == without_name(entry) || text == name_of_entry(entry) || text == label();
 }
 
 PlannedRun ComparisonPlan::run(const Candidate& candidate, int64_t seed_index) const {
@@ -103,62 +162,41 @@ PlannedRun ComparisonPlan::run(const Candidate& candidate, int64_t seed_index) c
   const std::string seed = std::to_string(parsed.machine.seed + seed_index);
   recipe.options = recipe.options.with({{"seed", seed}, {"threads", std::to_string(threads)}});
   const std::string rate = candidate.named_by_rate ? fmt::format("lr-{}-", parsed.training.lr) : "";
-  return {recipe, folder / folder_name(recipe.inference) / (rate + "seed-" + seed)};
+  return {recipe, folder / candidate.folder_name() / (rate + "seed-" + seed), candidate.label()};
 }
 
 std::vector<PlannedRun> ComparisonPlan::runs() const {
+  const auto candidates = entries | std::views::join;
+  const int64_t most_seeds = std::ranges::max(candidates | std::views::transform(&Candidate::seeds));
   std::vector<PlannedRun> all;
-  for (const auto& entry : entries) {
-    for (const Candidate& candidate : entry) {
-      for (int64_t index = 0; index < candidate.seeds; ++index) all.push_back(run(candidate, index));
+  std::set<std::filesystem::path> folders;  // entries that differ in their names alone share their runs
+  for (int64_t index = 0; index < most_seeds; ++index) {
+    for (const Candidate& candidate : candidates) {
+      if (index < candidate.seeds && !folders.insert(all.emplace_back(run(candidate, index)).folder).second)
+        all.pop_back();
     }
   }
   return all;
 }
 
-ComparisonPlan plan_entries(const Registry& registry, const Options& options, const Options& earlier) {
+ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier,
+                               GridScope scope) {
   ComparisonPlan plan{CompareSettings::parse(options)};
-  const std::string& model = required(options, "model");
-  const std::vector<std::string> names = entries(registry, model, required(options, "inference"), options);
-  if (const std::string& reference = plan.settings.reference;
-      !reference.empty() && std::ranges::count(names, reference) == 0) {
-    throw InputError(fmt::format("--reference {} is not in --inference{}\nThe choices are: {}", reference,
-                                 suggestion(reference, names), fmt::join(names, ", ")));
-  }
-  plan.limits = shared_limits(registry, model, names, options, earlier);
-  const int64_t seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
-  std::vector<Recipe> recipes;
-  for (const std::string& name : names) {
-    recipes.push_back(resolve(registry, model, name, plan.limits.with(options)));
-    plan.entries.push_back({{.recipe = recipes.back(), .seeds = seeds}});
-  }
-  std::vector<std::string> own{"model", "inference", "out", "force", "command", "config", "allow-code-change"};
-  for (const Option& option : compare_options()) own.push_back(option.name);
-  require_applicable(options, recipes, own);
-  required(options, "data");
+  const CompareSettings& settings = plan.settings;
+  const std::vector<Candidate> rows = plan_rows(registry, options, settings.grid, plan.notes);
+  require_known_row("reference", settings.reference, rows);
+  require_known_row("audit-along", settings.audit_along, rows);
+  require_all_applicable(options, settings.grid, rows);
+  required(rows.front().given, "data");
   plan.folder = required(options, "out");
-  return plan;
-}
+  plan.limits = shared_limits(registry, rows, options, earlier);
+  for (const Candidate& row : rows) plan.entries.push_back(at_each_rate(registry, row, plan, scope));
+  if (!settings.audit_along.empty()) plan_audits(plan);
 
-void plan_rates(const Registry& registry, const Options& options, const Splits& splits, GridScope scope,
-                ComparisonPlan& plan) {
-  for (Entry& entry : plan.entries) {
-    Candidate& plain = entry.front();
-    plain.closed_form =
-        Run::build(plain.recipe, splits.vocabulary, splits.shape).strategy->model_target().kind == Target::Kind::None;
-    plain.named_by_rate = !plan.settings.lr_grid.empty() && (!plain.closed_form || scope == GridScope::ModelRateOnly);
-    const Options own = entry_options(plain.recipe.inference);
-    if (!plain.named_by_rate || own.has("lr")) continue;
-    Entry candidates;
-    for (const double rate : plan.settings.lr_grid) {
-      const Options rates = rates_for(rate, plain.recipe, options.with(own), scope);
-      candidates.emplace_back(plain).recipe =
-          resolve(registry, plain.recipe.model.name, plain.recipe.inference, plan.limits.with(options).with(rates));
-    }
-    entry = std::move(candidates);
-  }
-  plan.threads = RunSettings::parse(plan.any_recipe().options).machine.threads;
-  if (plan.threads == 0) plan.threads = std::max<int64_t>(1, available_cores() / std::ssize(plan.runs()));
+  const int64_t at_once = std::min(std::ssize(plan.runs()), settings.jobs > 0 ? settings.jobs : available_cores());
+  plan.threads = RunSettings::parse(rows.front().recipe.options).machine.threads;
+  if (plan.threads == 0) plan.threads = std::max<int64_t>(1, available_cores() / at_once);
+  return plan;
 }
 
 }  // namespace lvzoo

@@ -24,15 +24,19 @@ RunResult complete_one(const Scheduler& scheduler, const PlannedRun& run) {
   fs::create_directories(run.folder);
   const FolderLock lock(run.folder);
   Muted muted(scheduler.observer);
-  return TrainingRun(scheduler.registry, run.recipe, scheduler.splits, scheduler.command, muted)
+  return TrainingRun(scheduler.registry, run.recipe, scheduler.data.splits_of(run.recipe, muted), scheduler.command,
+                     muted)
       .complete(run.folder, Cluster())
       .value();
 }
 
-std::string progress_line(const RunResult& result) {
-  const std::string name = fmt::format("{}, seed {}", result.inference, result.seed);
+std::string progress_line(const std::string& label, const RunResult& result) {
+  const std::string name = fmt::format("{}, seed {}", label, result.seed);
   if (!result.ok) return fmt::format("{}: failed: {}", name, result.stopped);
-  std::string line = fmt::format("{}: {} epochs in {:.1f} s", name, result.epochs, result.train_seconds);
+  std::string line = fmt::format(
+      "{}: {} in {:.1f} s", name,
+      result.stopped == "steps" ? fmt::format("{} steps", result.steps) : fmt::format("{} epochs", result.epochs),
+      result.train_seconds);
   if (result.valid && std::isfinite(result.valid->nll))
     line += fmt::format(", validation nll {:.2f}", result.valid->nll);
   if (result.warns_of(WarningKind::Collapse)) line += "; warning: posterior collapse";
@@ -43,11 +47,14 @@ std::string progress_line(const RunResult& result) {
 
 }  // namespace
 
-void Scheduler::complete(const std::vector<PlannedRun>& runs, int64_t threads_each) const {
+void Scheduler::complete(const ComparisonPlan& plan) const {
+  const std::vector<PlannedRun> runs = plan.runs();
+  const int64_t threads_each = plan.threads;
   std::vector<PlannedRun> missing = runs;
   std::erase_if(missing, [](const PlannedRun& run) { return fs::exists(run.folder / kResultFile); });
   cluster.wait_for_all();  // every rank has made the same list before any run finishes
-  const int64_t workers = std::max<int64_t>(1, cluster.cores() / threads_each);
+  const int64_t workers =
+      plan.settings.jobs > 0 ? plan.settings.jobs : std::max<int64_t>(1, cluster.cores() / threads_each);
   observer.note(fmt::format("{} runs to do and {} kept, {} at a time with {} thread{} each", missing.size(),
                             runs.size() - missing.size(), workers * cluster.size(), threads_each,
                             threads_each == 1 ? "" : "s"));
@@ -62,9 +69,12 @@ void Scheduler::complete(const std::vector<PlannedRun>& runs, int64_t threads_ea
       const PlannedRun& mine = missing[std::exchange(next, next + cluster.size())];
       lock.unlock();
       try {
+        const auto start = std::chrono::steady_clock::now();
         const RunResult result = complete_one(*this, mine);
+        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
         lock.lock();
-        observer.note(progress_line(result));
+        on_finished(taken.count());
+        observer.note(progress_line(mine.label, result));
         observer.progress(static_cast<double>(finished += cluster.size()) / static_cast<double>(missing.size()));
       } catch (...) {
         if (!lock.owns_lock()) lock.lock();

@@ -5,6 +5,8 @@
 #include <lvzoo/train/results/comparison.h>
 #include <lvzoo/train/results/figure.h>
 
+#include <filesystem>
+
 namespace lvzoo {
 
 struct RunReport {
@@ -20,17 +22,31 @@ struct RunReport {
 struct EntryReport {
   std::vector<Curve> curves;  // one for each finished seed
   std::vector<Figure> figures;
+  std::vector<int64_t> seeds;        // of those curves
+  std::vector<std::string> audited;  // the labels of the rows in their `along`
+  bool by_steps = false;
 };
+
+struct RenderedPage {
+  std::string html;
+  std::map<std::string, std::string> plots;  // each as an SVG file that stands alone, by its name
+};
+constexpr const char* kPlotsFolder = "figures";  // beside the page
+void write_page(const RenderedPage& page, const std::filesystem::path& path);
 
 std::string run_page(const RunReport& run);
 // `entries` is in the order of the summary.
-std::string comparison_page(const ComparisonResult& comparison, const std::vector<EntryReport>& entries);
-std::string audit_page(const AuditResult& audit);
+RenderedPage comparison_page(const ComparisonResult& comparison, const std::vector<EntryReport>& entries);
+RenderedPage audit_page(const AuditResult& audit);
 
 enum class TableFormat { Terminal, Markdown, Latex, Csv };
 
 std::string comparison_table(const ComparisonResult& comparison, TableFormat format);
 std::string audit_table(const AuditResult& audit, TableFormat format);
+// A row for each run, with its result.
+std::string runs_csv(const ComparisonResult& comparison);
+// A row for each number in the entries' curves.
+std::string curves_csv(const ComparisonResult& comparison, const std::vector<EntryReport>& entries);
 
 // The bytes of a PNG file that shows the images as a grid.
 std::string images_png(const Figure::Images& images);

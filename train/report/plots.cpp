@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace lvzoo::report {
 namespace {
@@ -46,7 +47,7 @@ Axis horizontal_axis(const std::string& title, const std::vector<Series>& series
   const auto [shortest, longest] = std::ranges::minmax(ends);
   // On a linear axis the slowest method would squeeze the others against the edge.
   if (shortest > 0 && longest > 6 * median(ends)) return log_axis(title + " (log scale)", values);
-  return linear_axis(title, 0, 1.02 * longest, 6, title == "epoch" ? 1 : 0);
+  return linear_axis(title, 0, 1.02 * longest, 6, title == "epoch" || title == "step" ? 1 : 0);
 }
 
 Axis vertical_axis(const CurvePlot& plot, const std::vector<Series>& series) {
@@ -57,11 +58,49 @@ Axis vertical_axis(const CurvePlot& plot, const std::vector<Series>& series) {
   if (plot.scale == CurveScale::Logarithmic) return log_axis(plot.y_title, values);
   double low = std::ranges::min(values);
   double high = std::ranges::max(values);
-  if (plot.scale == CurveScale::Settled) std::tie(low, high) = settled_range(series);
+  if (plot.scale == CurveScale::Settled && plot.rising) {
+    std::vector<Series> falling = series;
+    for (Series& one : falling) std::ranges::for_each(one.points, [](Point& point) { point.y = -point.y; });
+    const auto [least, most] = settled_range(falling);
+    std::tie(low, high) = std::pair(-most, -least);
+  } else if (plot.scale == CurveScale::Settled) {
+    std::tie(low, high) = settled_range(series);
+  }
   low = std::min(low, plot.true_nll.value_or(low));
   high = std::max(high, plot.true_nll.value_or(high));
   const double margin = 0.05 * (high - low);
   return linear_axis(plot.y_title, low - margin, high + margin);
+}
+
+// The chart as a panel, and with a legend for its file.
+Panel with_file(const CurvePlot& plot, const Chart& chart, const std::vector<Series>& series, const Axis& y) {
+  std::vector<std::pair<std::string, Style>> legend;
+  std::vector<std::string> off_scale;
+  for (const Series& one : series) {
+    const double end = one.points.back().y;
+    const bool is_off = y.fraction(end) > 1 || y.fraction(end) < 0;
+    if (is_off) off_scale.push_back(fmt::format("{} ends at {}", one.name, fixed(end, 2)));
+    if (!one.name.empty())
+      legend.emplace_back(one.name + (is_off ? fmt::format(" (ends at {})", fixed(end, 1)) : ""), one.style);
+  }
+  Panel panel{.title = plot.title, .drawings = {chart}, .file_name = plot.file_name, .standalone = chart};
+  if (!off_scale.empty())
+    panel.caption = fmt::format("{} the plot: {}.", plot.rising ? "Below" : "Above", fmt::join(off_scale, "; "));
+  panel.standalone->add_legend(legend);
+  return panel;
+}
+
+// A tick at each of a few values, on a logarithmic scale if they span more than a decade.
+Axis axis_of_values(const std::string& title, const std::set<double>& values) {
+  constexpr size_t kMostTicks = 10;
+  const double low = *values.begin();
+  const double high = *values.rbegin();
+  Axis axis = low > 0 && high > 12 * low ? log_axis(title + " (log scale)", {low, high})
+                                         : linear_axis(title, low - 0.06 * (high - low), high + 0.06 * (high - low));
+  if (values.size() > kMostTicks) return axis;
+  axis.ticks.clear();
+  for (const double value : values) axis.ticks.push_back({value, fmt::format("{:g}", value)});
+  return axis;
 }
 
 bool overlap(const Box& a, const Box& b) {
@@ -124,7 +163,8 @@ std::optional<Panel> bias_variance_panel(std::vector<Estimate> estimates) {
                .caption =
                    "Lower left is better. Filled marks are biased; the height of a hollow one is within "
                    "sampling noise.",
-               .drawings = {chart}};
+               .drawings = {chart},
+               .file_name = "bias"};
 }
 
 std::optional<Panel> cost_panel(std::vector<Estimate> estimates) {
@@ -145,7 +185,8 @@ std::optional<Panel> cost_panel(std::vector<Estimate> estimates) {
   }
   return Panel{.title = "Variance at equal time",
                .caption = "Lower is better: averaging gradients for one second leaves this much variance.",
-               .drawings = {chart}};
+               .drawings = {chart},
+               .file_name = "cost"};
 }
 
 }  // namespace
@@ -159,29 +200,46 @@ std::vector<Curve> restarts_of(const Curve& curve) {
   return restarts;
 }
 
-Points mean_curve(const std::vector<Curve>& curves, TimeAxis x, const Measure& y) {
-  std::map<double, std::vector<std::pair<size_t, Point>>> updates_by_epoch;
+Series mean_curve(const std::vector<Curve>& curves, TimeAxis x, const Measure& y) {
+  std::map<size_t, std::vector<std::pair<size_t, Point>>> updates_by_row;
   size_t count = 0;
   for (const Curve& curve : curves) {
+    const Curve records = best_restart(curve);
     bool used = false;
-    for (const EpochRecord& record : best_restart(curve)) {
+    for (size_t row = 0; row < records.size(); ++row) {
+      const EpochRecord& record = records[row];
       const auto value = finite(y(record));
       if (!value || !finite(record.seconds)) continue;
-      updates_by_epoch[record.epoch].emplace_back(count, Point{record.seconds, *value});
+      const double time = x == TimeAxis::Seconds
+                              ? record.seconds
+                              : static_cast<double>(x == TimeAxis::Steps ? record.step : record.epoch);
+      updates_by_row[row].emplace_back(count, Point{time, *value});
       used = true;
     }
     if (used) ++count;
   }
-  Points mean;
+  Series series;
   std::map<size_t, Point> latest;
-  for (const auto& [epoch, updates] : updates_by_epoch) {
+  for (const auto& [row, updates] : updates_by_row) {
     for (const auto& [curve, point] : updates) latest[curve] = point;
     if (latest.size() < count) continue;
-    Point sum;
-    for (const auto& [curve, point] : latest) sum = {sum.x + point.x / count, sum.y + point.y / count};
-    mean.push_back({x == TimeAxis::Epochs ? epoch : sum.x, sum.y});
+    Point mean;
+    double furthest = 0;
+    double lowest = HUGE_VAL;
+    double highest = -HUGE_VAL;
+    for (const auto& [curve, point] : latest) {
+      mean = {mean.x + point.x / count, mean.y + point.y / count};
+      furthest = std::max(furthest, point.x);
+      lowest = std::min(lowest, point.y);
+      highest = std::max(highest, point.y);
+    }
+    if (x != TimeAxis::Seconds) mean.x = furthest;
+    series.points.push_back(mean);
+    if (count < 2) continue;
+    series.lower.push_back({mean.x, lowest});
+    series.upper.push_back({mean.x, highest});
   }
-  return mean;
+  return series;
 }
 
 std::pair<double, double> settled_range(const std::vector<Series>& series) {
@@ -221,21 +279,60 @@ std::optional<Panel> curve_panel(const CurvePlot& plot, std::vector<Series> seri
     chart.line({left, {chart.area().right, left.y}}, reference_style);
     chart.label({left.x + 6, left.y - 10}, "true model", {"start", muted_ink, 12});
   }
-  std::vector<std::string> off_scale;
+  const auto shown = [&](Points points) {
+    if (x.logarithmic) std::erase_if(points, [](Point point) { return point.x <= 0; });
+    return chart.pixels(points);
+  };
+  for (const Series& one : series) {
+    if (!one.lower.empty()) chart.band(shown(one.lower), shown(one.upper), one.style);
+  }
   // Backwards, so that the first series lies on top.
   for (auto one = series.rbegin(); one != series.rend(); ++one) {
-    if (x.logarithmic) std::erase_if(one->points, [](Point point) { return point.x <= 0; });
-    chart.curve(chart.pixels(one->points), one->style);
+    chart.curve(shown(one->points), one->style);
     const Point end = one->points.back();
-    if (y.fraction(end.y) <= 1) {
-      chart.markers({chart.pixel(end)}, one->style, 4.5);
-    } else {
-      off_scale.push_back(fmt::format("{} ends at {}", one->name, fixed(end.y, 2)));
+    if (std::abs(y.fraction(end.y) - 0.5) <= 0.5) chart.markers({chart.pixel(end)}, one->style, 4.5);
+  }
+  return with_file(plot, chart, series, y);
+}
+
+Panel grid_panel(const CurvePlot& plot, const std::vector<Series>& series) {
+  std::set<double> values;
+  std::vector<double> scores;
+  for (const Series& one : series) {
+    for (const Point& point : one.points) {
+      if (!std::isnan(point.x)) values.insert(point.x);
+      scores.push_back(point.y);
     }
   }
-  return Panel{.title = plot.title,
-               .caption = off_scale.empty() ? "" : fmt::format("Above the plot: {}.", fmt::join(off_scale, "; ")),
-               .drawings = {chart}};
+  auto [low, high] = std::ranges::minmax(scores);
+  // A very wide interval is cut at the edge instead of setting the scale.
+  const double reach = std::max(high - low, 0.01 * std::abs(high)) / 2;
+  const double lowest = low - reach;
+  const double highest = high + reach;
+  for (const Series& one : series) {
+    for (const Point& point : one.lower) low = std::min(low, std::max(point.y, lowest));
+    for (const Point& point : one.upper) high = std::max(high, std::min(point.y, highest));
+  }
+  const Axis x = axis_of_values(plot.x_title, values);
+  const Axis y = linear_axis(plot.y_title, low - 0.05 * (high - low), high + 0.05 * (high - low));
+  Chart chart(x, y);
+  for (const Series& one : series) {
+    const auto across = [&](const Points& level) {
+      return chart.pixels({{x.low, level.front().y}, {x.high, level.front().y}});
+    };
+    if (std::isnan(one.points.front().x)) {
+      chart.band(across(one.lower), across(one.upper), one.style);
+      chart.curve(across(one.points), one.style);
+      continue;
+    }
+    for (size_t i = 0; i < one.points.size(); ++i)
+      chart.curve(chart.pixels({one.lower[i], one.upper[i]}), {one.style.colour, 1.2});
+    chart.curve(chart.pixels(one.points), one.style);
+    chart.markers(chart.pixels(one.points), one.style, 4.5);
+  }
+  Panel panel = with_file(plot, chart, series, y);
+  for (const Series& one : series) panel.legend.push_back({one.name, series_key(one.style, true)});
+  return panel;
 }
 
 std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std::optional<double> true_nll) {
@@ -287,7 +384,8 @@ std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std
 }
 
 std::vector<Panel> estimator_panels(const std::vector<EstimatorAudit>& estimators,
-                                    std::optional<GradientAudit> EstimatorAudit::* part) {
+                                    std::optional<GradientAudit> EstimatorAudit::* part,
+                                    const std::string& file_prefix) {
   std::vector<Estimate> estimates;
   estimates.reserve(estimators.size());
   for (size_t i = 0; i < estimators.size(); ++i) {
@@ -297,6 +395,7 @@ std::vector<Panel> estimator_panels(const std::vector<EstimatorAudit>& estimator
   std::vector<Panel> panels;
   if (auto panel = bias_variance_panel(estimates)) panels.push_back(std::move(*panel));
   if (auto panel = cost_panel(estimates)) panels.push_back(std::move(*panel));
+  for (Panel& panel : panels) panel.file_name.insert(0, file_prefix);
   return panels;
 }
 

@@ -3,8 +3,6 @@
 
 #include <lvzoo/train/results/training.h>
 
-#include <map>
-
 namespace lvzoo {
 
 enum class Verdict { Best, Better, Worse, Equivalent, Unresolved };
@@ -13,7 +11,14 @@ enum class Verdict { Best, Better, Worse, Equivalent, Unresolved };
 // which looks like a sure difference.
 constexpr int64_t kSeedsForLocalOptima = 5;
 
-// One entry, as means over its finished seeds. An interval is the half-width of Student's at 95%.
+// As in "vimco samples=5".
+inline std::string row_label(std::string name, const Varied& varied) {
+  for (const auto& [option, value] : varied) name.append(" ").append(option).append("=").append(value);
+  return name;
+}
+
+// One entry in one cell of the grid, as means over its finished seeds. An interval is the half-width of Student's at
+// 95%.
 struct SummaryRow {
   std::string inference;
   SplitName split = SplitName::Valid;
@@ -46,6 +51,25 @@ struct SummaryRow {
   std::map<std::string, std::string> settings;  // the options whose values differ among the entries
   int64_t unconverged = 0;                      // seeds that were still improving
   int64_t worse_than_baseline = 0;              // seeds that lost to the trivial model
+
+  std::string name;              // the entry's label
+  std::optional<Varied> varied;  // under --vary
+  int64_t group = 0;             // its place in ComparisonResult::groups
+  double elbo_ci95 = NAN;
+  double valid_nll_ci95 = NAN;
+  // Under --audit-along: geometric means over that entry's seeds and rows of metrics.
+  std::optional<double> guide_variance_along, model_variance_along;
+
+  const std::string& entry_label() const { return name.empty() ? inference : name; }
+  std::string label() const { return row_label(entry_label(), varied.value_or(Varied())); }
+};
+
+// The rows that were scored on the same data. Ranks, differences and verdicts never reach beyond one.
+struct DataGroup {
+  Varied varied;  // what sets it apart from the other groups
+  std::string reference;
+  double margin = NAN;
+  std::optional<double> baseline_nll, true_nll;
 };
 
 struct ComparisonResult {
@@ -53,7 +77,7 @@ struct ComparisonResult {
   std::string data;
   std::string command;
   std::vector<double> lr_grid;
-  std::vector<SummaryRow> summary;  // ranked on validation data
+  std::vector<SummaryRow> summary;  // group by group, ranked on validation data
   std::vector<RunResult> runs;
   std::string report;  // the path of the page
   std::optional<double> true_nll;
@@ -63,6 +87,9 @@ struct ComparisonResult {
   double margin = NAN;
   bool automatic_seeds = false;
   std::optional<std::string> code;  // of the program that wrote this summary
+  std::vector<DataGroup> groups;    // the reference, margin and nlls above are those of the first
+  std::optional<std::string> audit_along;
+  int64_t unfinished_runs = 0;
 };
 
 }  // namespace lvzoo

@@ -174,7 +174,22 @@ void fields(SummaryRow& r, auto& key) {
   key.nullable("train_samples", r.train_samples);
   key("unconverged", r.unconverged);
   key("worse_than_baseline", r.worse_than_baseline);
+  key("elbo_ci95", r.elbo_ci95);
+  key("valid_nll_ci95", r.valid_nll_ci95);
+  key("guide_variance_along", r.guide_variance_along);
+  key("model_variance_along", r.model_variance_along);
+  key("name", r.name);
+  key("group", r.group);
+  key("varied", r.varied);
   key("settings", r.settings);
+}
+
+void fields(DataGroup& r, auto& key) {
+  key("varied", r.varied);
+  key("reference", r.reference);
+  key("margin", r.margin);
+  key("baseline_nll", r.baseline_nll);
+  key("true_nll", r.true_nll);
 }
 
 void fields(ComparisonResult& r, auto& key) {
@@ -188,6 +203,9 @@ void fields(ComparisonResult& r, auto& key) {
   key("automatic_seeds", r.automatic_seeds);
   key("baseline_nll", r.baseline_nll);
   key("code", r.code);
+  key("audit_along", r.audit_along);
+  key("unfinished_runs", r.unfinished_runs);
+  key("groups", r.groups);
   key("summary", r.summary);
   key("runs", r.runs);
   key("report", r.report);

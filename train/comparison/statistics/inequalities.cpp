@@ -31,10 +31,11 @@ void add_unequal_settings(const std::vector<Candidate*>& ranking, std::vector<Su
                          [](const Candidate* candidate) { return effective_options(*candidate); });
   for (size_t row = 0; row < rows.size(); ++row) {
     for (const auto& [name, value] : all[row].values()) {
-      const auto differs = [&](const Options& other) {
-        return other.has(name) && !same_value(other.text(name), value);
-      };
-      if (std::ranges::any_of(all, differs)) rows[row].settings[name] = value;
+      if (ranking[row]->varied.contains(name)) continue;  // it has a column of its own
+      for (size_t other = 0; other < rows.size(); ++other) {
+        if (rows[other].group == rows[row].group && all[other].has(name) && !same_value(all[other].text(name), value))
+          rows[row].settings[name] = value;
+      }
     }
     // A rate that was tuned is shown even if every entry chose the same.
     if (ranking[row]->named_by_rate && all[row].has("lr")) rows[row].settings["lr"] = all[row].text("lr");

@@ -51,10 +51,14 @@ Candidate* best_rate(Entry& entry, Criterion criterion) {
 int64_t possible_pairs(const std::vector<Entry>& entries, const std::string& reference) {
   int64_t pairs = 0;
   for (size_t i = 0; i < entries.size(); ++i) {
+    const auto compares = [&](const Entry& other) {
+      return other.front().scored_data == entries[i].front().scored_data;
+    };
+    const auto is_named = [&](const Entry& other) { return compares(other) && other.front().answers_to(reference); };
+    const bool any_may_lead = std::ranges::none_of(entries, is_named);
     for (size_t j = 0; j < i; ++j) {
-      const bool possible = reference.empty() || entries[i].front().recipe.inference == reference ||
-                            entries[j].front().recipe.inference == reference;
-      if (possible) pairs += std::ssize(entries[i]) * std::ssize(entries[j]);
+      if (compares(entries[j]) && (any_may_lead || is_named(entries[i]) || is_named(entries[j])))
+        pairs += std::ssize(entries[i]) * std::ssize(entries[j]);
     }
   }
   return std::max<int64_t>(1, pairs);
@@ -84,27 +88,31 @@ class Summarizer {
   SummaryRow means_of(const Candidate& candidate) const {
     const Results results = candidate.results;
     const Interval nll = measured(candidate, &Score::nll);
+    const Interval elbo = measured(candidate, &Score::elbo);
+    const Interval valid_nll =
+        over_seeds(results, [](const RunResult& result) { return result.valid.value_or(Score()).nll; });
     const auto warned = [&](WarningKind kind) {
       return std::ranges::count_if(results, [&](const RunResult& result) { return result.warns_of(kind); });
     };
-    SummaryRow row{
-        .inference = candidate.recipe.inference,
-        .split = split_,
-        .nll_mean = nll.mean,
-        .nll_ci95 = nll.half_width,
-        .train_seconds = over_seeds(results, &RunResult::train_seconds).mean,
-        .seeds = std::ssize(results) - failures(results),
-        .failed = failures(results),
-        .lr = candidate.recipe.options.real("lr"),
-        .valid_nll_mean =
-            over_seeds(results, [](const RunResult& result) { return result.valid.value_or(Score()).nll; }).mean,
-        .elbo_mean = measured(candidate, &Score::elbo).mean,
-        .kl_mean = measured(candidate, &Score::kl).mean,
-        .perplexity_mean = measured(candidate, &Score::perplexity).mean,
-        .many_to_one_mean = measured(candidate, &Score::many_to_one).mean,
-        .nll_error_mean = measured(candidate, &Score::nll_error).mean,
-        .unconverged = warned(WarningKind::Unconverged),
-        .worse_than_baseline = warned(WarningKind::WorseThanBaseline)};
+    SummaryRow row{.inference = candidate.recipe.inference,
+                   .split = split_,
+                   .nll_mean = nll.mean,
+                   .nll_ci95 = nll.half_width,
+                   .train_seconds = over_seeds(results, &RunResult::train_seconds).mean,
+                   .seeds = std::ssize(results) - failures(results),
+                   .failed = failures(results),
+                   .lr = candidate.recipe.options.real("lr"),
+                   .valid_nll_mean = valid_nll.mean,
+                   .elbo_mean = elbo.mean,
+                   .kl_mean = measured(candidate, &Score::kl).mean,
+                   .perplexity_mean = measured(candidate, &Score::perplexity).mean,
+                   .many_to_one_mean = measured(candidate, &Score::many_to_one).mean,
+                   .nll_error_mean = measured(candidate, &Score::nll_error).mean,
+                   .unconverged = warned(WarningKind::Unconverged),
+                   .worse_than_baseline = warned(WarningKind::WorseThanBaseline),
+                   .name = name_of_entry(candidate.recipe.inference),
+                   .elbo_ci95 = elbo.half_width,
+                   .valid_nll_ci95 = valid_nll.half_width};
     if (candidate.recipe.options.has("samples")) row.train_samples = candidate.recipe.options.integer("samples");
     for (const RunResult& result : results) {
       if (!result.ok) continue;
@@ -160,10 +168,12 @@ class Summarizer {
   }
 
   PairedDifferences differences(const Candidate& candidate, const Candidate& reference) const {
-    PairedDifferences paired{.seeds_tried = std::min(std::ssize(candidate.results), std::ssize(reference.results))};
-    for (int64_t seed = 0; seed < paired.seeds_tried; ++seed) {
-      const RunResult& ours = candidate.results[seed];
-      const RunResult& theirs = reference.results[seed];
+    PairedDifferences paired;
+    for (const RunResult& ours : candidate.results) {
+      const auto same_seed = std::ranges::find(reference.results, ours.seed, &RunResult::seed);
+      if (same_seed == reference.results.end()) continue;
+      const RunResult& theirs = *same_seed;
+      ++paired.seeds_tried;
       if (ours.ok && theirs.ok)
         paired.values.push_back(value_of(criterion_, ours.on(split_).value()) -
                                 value_of(criterion_, theirs.on(split_).value()));
@@ -179,8 +189,41 @@ class Summarizer {
   SplitName split_ = SplitName::Valid;
 };
 
-Candidate& named(const std::vector<Candidate*>& ranking, const std::string& entry) {
-  return **std::ranges::find(ranking, entry, [](const Candidate* candidate) { return candidate->recipe.inference; });
+// The options that have one value throughout `group` and not throughout `all`.
+Varied distinguishing(std::span<Candidate* const> group, std::span<Candidate* const> all) {
+  Varied found = group.front()->varied;
+  std::erase_if(found, [&](const auto& item) {
+    const auto agrees = [&](const Candidate* row) {
+      return row->varied.contains(item.first) && row->varied.at(item.first) == item.second;
+    };
+    return !std::ranges::all_of(group, agrees) || std::ranges::all_of(all, agrees);
+  });
+  return found;
+}
+
+// `rule` has no margin yet.
+void add_group(std::span<Candidate* const> ranking, const CompareSettings& settings, VerdictRule rule,
+               ComparisonResult& comparison) {
+  const auto named =
+      std::ranges::find_if(ranking, [&](const Candidate* row) { return row->answers_to(settings.reference); });
+  const Candidate& reference = named != ranking.end() ? **named : *ranking.front();
+  const Summarizer summarizer(*ranking.front(), comparison.criterion);
+  rule.margin = settings.margin.value_or(summarizer.default_margin(reference));
+  DataGroup group{.reference = reference.label(), .margin = rule.margin};
+  for (const Candidate* candidate : ranking) {
+    SummaryRow& row = comparison.summary.emplace_back(summarizer.means_of(*candidate));
+    row.group = std::ssize(comparison.groups);
+    if (!settings.grid.empty()) row.varied = candidate->varied;
+    if (candidate != &reference) {
+      summarizer.add_verdict(*candidate, reference, rule, row);
+    } else if (candidate == ranking.front() && row.seeds > 0) {
+      row.verdict = Verdict::Best;
+    }
+    if (const double baseline = summarizer.measured(*candidate, &Score::baseline_nll).mean; std::isfinite(baseline))
+      group.baseline_nll = baseline;
+    if (!candidate->results.empty()) group.true_nll = candidate->results.front().true_nll;
+  }
+  comparison.groups.push_back(std::move(group));
 }
 
 }  // namespace
@@ -191,42 +234,39 @@ std::vector<Candidate*> ranked(std::vector<Entry>& entries) {
   ranking.reserve(entries.size());
   for (Entry& entry : entries) ranking.push_back(best_rate(entry, criterion));
   std::ranges::stable_sort(ranking, {}, [&](const Candidate* candidate) {
-    return std::pair(failures(candidate->results) > 0, validation_mean(candidate->results, criterion));
+    const auto first_of_group = std::ranges::find(entries, candidate->scored_data,
+                                                  [](const Entry& entry) { return entry.front().scored_data; });
+    return std::tuple(first_of_group, failures(candidate->results) > 0, validation_mean(candidate->results, criterion));
   });
   return ranking;
 }
 
 ComparisonResult summarize(const std::vector<Entry>& entries, const std::vector<Candidate*>& ranking,
                            const CompareSettings& settings) {
-  const Candidate& reference = settings.reference.empty() ? *ranking.front() : named(ranking, settings.reference);
-  const Criterion criterion = criterion_for(entries);
-  const Summarizer summarizer(*ranking.front(), criterion);
-  const VerdictRule rule{settings.margin.value_or(summarizer.default_margin(reference)),
-                         possible_pairs(entries, settings.reference), !settings.seeds};
-  ComparisonResult comparison{.lr_grid = settings.lr_grid,
-                              .criterion = criterion,
-                              .reference = reference.recipe.inference,
-                              .margin = rule.margin,
-                              .automatic_seeds = rule.sequential};
-  for (const Candidate* candidate : ranking) {
-    SummaryRow& row = comparison.summary.emplace_back(summarizer.means_of(*candidate));
-    if (candidate != &reference) {
-      summarizer.add_verdict(*candidate, reference, rule, row);
-    } else if (candidate == ranking.front() && row.seeds > 0) {
-      row.verdict = Verdict::Best;
-    }
-    if (const double baseline = summarizer.measured(*candidate, &Score::baseline_nll).mean; std::isfinite(baseline))
-      comparison.baseline_nll = baseline;
+  const VerdictRule rule{.pairs = possible_pairs(entries, settings.reference), .sequential = !settings.seeds};
+  ComparisonResult comparison{
+      .lr_grid = settings.lr_grid, .criterion = criterion_for(entries), .automatic_seeds = rule.sequential};
+  for (auto first = ranking.begin(); first != ranking.end();) {
+    const auto last = std::find_if(first, ranking.end(),
+                                   [&](const Candidate* row) { return row->scored_data != (*first)->scored_data; });
+    add_group({first, last}, settings, rule, comparison);
+    comparison.groups.back().varied = distinguishing({first, last}, ranking);
+    first = last;
   }
+  const DataGroup& group = comparison.groups.front();
+  comparison.reference = group.reference;
+  comparison.margin = group.margin;
+  comparison.baseline_nll = group.baseline_nll;
+  comparison.true_nll = group.true_nll;
   return comparison;
 }
 
 bool ask_for_more_seeds(const std::vector<Candidate*>& ranking, const ComparisonResult& summary, int64_t max_seeds) {
-  Candidate& reference = named(ranking, summary.reference);
   bool asked = false;
   for (size_t rank = 0; rank < ranking.size(); ++rank) {
     const SummaryRow& row = summary.summary[rank];
     if (row.verdict != Verdict::Unresolved && !row.seeds_needed) continue;
+    Candidate& reference = **std::ranges::find(ranking, summary.groups[row.group].reference, &Candidate::label);
     const int64_t shared = std::min(std::ssize(ranking[rank]->results), std::ssize(reference.results));
     const int64_t wanted = std::min(next_look(shared), max_seeds);
     asked = asked || wanted > shared;

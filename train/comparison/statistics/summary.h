@@ -6,8 +6,8 @@
 
 namespace lvzoo {
 
-// For each entry, its best candidate on validation data. They are ranked by the same, and so never by the test split;
-// an entry with a failed seed ranks below every entry without one.
+// For each entry, its best candidate on validation data. Those that were scored on the same data are ranked by the
+// same, and so never by the test split; an entry with a failed seed ranks below every entry without one.
 std::vector<Candidate*> ranked(std::vector<Entry>& entries);
 
 // The summary, with its criterion, reference and margin. `ranking` comes from `entries`.

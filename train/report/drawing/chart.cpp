@@ -21,7 +21,7 @@ std::string polyline(const Points& points) {
 
 Json path_view(const std::string& path, const Style& style, const char* fill) {
   return {{"d", path},    {"stroke", style.colour}, {"width", length(style.width)},
-          {"fill", fill}, {"dashes", style.dashes}, {"opacity", length(style.opacity)}};
+          {"fill", fill}, {"dashes", style.dashes}, {"opacity", fmt::format("{:.2g}", style.opacity)}};
 }
 
 Json box_view(const Box& box) {
@@ -100,6 +100,33 @@ void Drawing::curve(const Points& points, const Style& style) {
   view_["curves"].push_back(path_view(polyline(thinned(points)), style, "none"));
 }
 
+void Drawing::band(const Points& lower, const Points& upper, const Style& style) {
+  Points around = thinned(lower);
+  const Points back = thinned(upper);
+  around.insert(around.end(), back.rbegin(), back.rend());
+  view_["curves"].push_back(path_view(polyline(around) + "z", {.colour = "none", .opacity = 0.16}, style.colour));
+}
+
+void Drawing::add_legend(const std::vector<std::pair<std::string, Style>>& items) {
+  constexpr double kLeft = 24;
+  constexpr double kKey = 42;
+  constexpr double kRow = 20;
+  double column = 0;
+  for (const auto& [name, style] : items) column = std::max(column, kKey + text_width(name, 13) + 18);
+  const double width = std::max(view_["width"].get<double>(), kLeft + column);
+  const auto columns = static_cast<size_t>(std::max(1.0, (width - kLeft) / std::max(column, 1.0)));
+  const auto top = view_["height"].get<double>();
+  for (size_t i = 0; i < items.size(); ++i) {
+    const size_t row = i / columns;
+    const Point at{kLeft + column * static_cast<double>(i % columns), top + kRow * (static_cast<double>(row) + 0.7)};
+    line({at, {at.x + kKey - 12, at.y}}, items[i].second);
+    markers({{at.x + kKey - 12, at.y}}, items[i].second, 4.5);
+    label({at.x + kKey, at.y}, items[i].first, {"start", ink});
+    view_["height"] = std::lround(at.y + 0.7 * kRow);
+  }
+  view_["width"] = std::lround(width);
+}
+
 void Drawing::line(const Points& points, const Style& style) {
   view_["lines"].push_back(path_view(polyline(points), style, "none"));
 }
@@ -125,7 +152,7 @@ void Drawing::label(Point centre, const std::string& text, const Font& font) {
   if (text.empty()) return;
   view_["labels"].push_back({{"x", length(centre.x)},
                              {"y", length(centre.y)},
-                             {"text", text},
+                             {"text", printable(text)},
                              {"anchor", font.anchor},
                              {"colour", font.colour},
                              {"size", length(font.size)},

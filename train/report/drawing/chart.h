@@ -56,11 +56,16 @@ class Drawing {
   // From now on, curves are cut off at the edges of this box.
   void clip_curves(const Box& box);
   void curve(const Points& points, const Style& style);
+  // The area between two curves, in a pale shade of the style's colour.
+  void band(const Points& lower, const Points& upper, const Style& style);
   void line(const Points& points, const Style& style);
   void boxes(const std::vector<Box>& boxes, const char* colour);
   void markers(const Points& centres, const Style& style, double radius, bool filled = true);
   void label(Point centre, const std::string& text, const Font& font = {});
   void picture(const Box& box, const std::string& uri);
+
+  // Grows the drawing to hold a legend below what is there.
+  void add_legend(const std::vector<std::pair<std::string, Style>>& items);
 
   [[nodiscard]] const Json& view() const { return view_; }
 

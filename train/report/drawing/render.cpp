@@ -19,9 +19,13 @@ class Templates {
       environment_.include_template(name, parse(name));
     }
     page_ = parse("page.html");
+    drawing_ = parse("drawing.svg");
   }
 
   std::string render(const View& page) { return environment_.render(page_, page); }
+  std::string render_alone(const View& drawing) {
+    return environment_.render(drawing_, {{"drawing", drawing}, {"standalone", true}});
+  }
 
  private:
   inja::Template parse(const std::string& name) {
@@ -29,8 +33,13 @@ class Templates {
   }
 
   inja::Environment environment_;
-  inja::Template page_;
+  inja::Template page_, drawing_;
 };
+
+Templates& templates() {
+  static Templates parsed;
+  return parsed;
+}
 
 View view_of(const Drawing& drawing) { return drawing.view(); }
 View view_of(const Fact& fact) { return {{"name", fact.name}, {"value", fact.value}}; }
@@ -77,7 +86,7 @@ View table_view(const Section& section) {
   for (size_t index = 0; index < table.columns.size(); ++index) {
     const Column& column = table.columns[index];
     const bool keyed = index == 0 && !section.row_keys.empty();
-    const bool plotted = index == 1 && !section.row_plots.empty();
+    const bool plotted = index == section.plotted_column && !section.row_plots.empty();
     header.push_back(cell_view(column.title, role_of(column, "")));
     if (plotted) header.push_back(cell_view("", "plot", &section.row_plots.back()));
     for (size_t row = 0; row < rows.size(); ++row) {
@@ -97,15 +106,26 @@ View view_of(const Section& section) {
 }  // namespace
 
 std::string render(const Page& page) {
-  static Templates templates;
-  return templates.render({{"kind", page.kind},
-                           {"title", page.title},
-                           {"lead", page.lead},
-                           {"command", page.command},
-                           {"alerts", page.alerts},
-                           {"facts", views_of(page.facts)},
-                           {"sections", views_of(page.sections)},
-                           {"footer", page.footer}});
+  return templates().render({{"kind", page.kind},
+                             {"title", page.title},
+                             {"lead", page.lead},
+                             {"command", page.command},
+                             {"alerts", page.alerts},
+                             {"facts", views_of(page.facts)},
+                             {"sections", views_of(page.sections)},
+                             {"footer", page.footer}});
+}
+
+std::map<std::string, std::string> render_plots(const Page& page) {
+  std::map<std::string, std::string> plots;
+  for (const Section& section : page.sections) {
+    for (const Panel& panel : section.panels) {
+      if (!panel.file_name.empty())
+        plots[panel.file_name + ".svg"] =
+            templates().render_alone(view_of(panel.standalone.value_or(panel.drawings.front())));
+    }
+  }
+  return plots;
 }
 
 }  // namespace lvzoo::report

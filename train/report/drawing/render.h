@@ -4,6 +4,8 @@
 #include <lvzoo/train/report/drawing/chart.h>
 #include <lvzoo/train/report/drawing/table.h>
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,7 +31,9 @@ struct Panel {
   std::vector<LegendItem> legend;
   std::vector<TextGroup> word_groups;
   std::vector<TextGroup> line_groups;
-  bool wide = false;  // takes a whole row
+  bool wide = false;                  // takes a whole row
+  std::string file_name;              // if it is also to be a file
+  std::optional<Drawing> standalone;  // for that file, if its first drawing needs a legend there
 };
 
 // A table, then panels two to a row, then the legend and caption that they share.
@@ -40,7 +44,8 @@ struct Section {
   std::string caption;
   Table table;
   std::vector<Drawing> row_keys;   // before the first cell of each row
-  std::vector<Drawing> row_plots;  // after the second cell of each row, with their axis last
+  std::vector<Drawing> row_plots;  // in each row, with their axis last
+  size_t plotted_column = 1;       // that they follow
   bool small = false;              // shares a row with the small sections next to it
 };
 
@@ -62,5 +67,7 @@ struct Page {
 
 // All text is escaped here and nowhere else. Safe to call from several threads.
 std::string render(const Page& page);
+// The SVG of each panel that has a file_name.
+std::map<std::string, std::string> render_plots(const Page& page);
 
 }  // namespace lvzoo::report

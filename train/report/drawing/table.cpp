@@ -12,7 +12,6 @@ struct Character {
   int width;
 };
 
-// Control characters become spaces, as they would break a row or steer the terminal.
 std::vector<Character> characters(std::string_view text) {
   std::vector<Character> result;
   while (!text.empty()) {
@@ -30,19 +29,20 @@ std::vector<Character> characters(std::string_view text) {
   return result;
 }
 
-std::string escape_terminal(std::string_view text) {
-  std::string result;
-  for (const auto& character : characters(text)) result += character.bytes;
-  return result;
-}
-
 std::string escape_markdown(std::string_view text) {
   std::string result;
-  for (const char byte : escape_terminal(text)) {
+  for (const char byte : printable(text)) {
     if (std::string_view("\\`*_{}[]<>|&~$#").find(byte) != std::string_view::npos) result += '\\';
     result += byte;
   }
   return result;
+}
+
+// A minus before a word or a number and in an exponent, and otherwise a hyphen that joins no other into a dash.
+const char* latex_hyphen(std::string_view before, std::string_view after, std::string_view before_that) {
+  if (after == "-") return "-{}";
+  const bool in_exponent = before == "e" && std::isdigit(static_cast<unsigned char>(before_that.front())) != 0;
+  return in_exponent || ((before == " " || before == "(") && after != " ") ? "$-$" : "-";
 }
 
 std::string escape_latex(std::string_view text) {
@@ -67,7 +67,14 @@ std::string escape_latex(std::string_view text) {
                                                                                    {"±", "$\\pm$"},
                                                                                    {"×", "$\\times$"}};
   std::string result;
-  for (const auto& character : characters(text)) {
+  const std::vector<Character> all = characters(text);
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Character& character = all[i];
+    if (character.bytes == "-") {
+      result += latex_hyphen(i > 0 ? all[i - 1].bytes : " ", i + 1 < all.size() ? all[i + 1].bytes : " ",
+                             i > 1 ? all[i - 2].bytes : " ");
+      continue;
+    }
     const auto* found = std::find_if(std::begin(replacements), std::end(replacements),
                                      [&](const auto& pair) { return pair.first == character.bytes; });
     result += found == std::end(replacements) ? character.bytes : found->second;
@@ -117,6 +124,12 @@ Line rule_under(Line header) {
 
 }  // namespace
 
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const auto& character : characters(text)) result += character.bytes;
+  return result;
+}
+
 int display_width(std::string_view text) {
   int width = 0;
   for (const auto& character : characters(text)) width += character.width;
@@ -135,15 +148,15 @@ std::string shortened(std::string_view text, int width) {
 }
 
 std::string terminal_text(const Table& table) {
-  auto lines = aligned_lines(table, escape_terminal);
+  auto lines = aligned_lines(table, printable);
   lines.insert(lines.begin() + 1, rule_under(lines.front()));
-  std::string result;
+  std::string result = table.title.empty() ? "" : printable(table.title) + "\n\n";
   for (const auto& line : lines) {
     const std::string row = joined(line, "  ");
     result += row.substr(0, row.find_last_not_of(' ') + 1) + '\n';
   }
   if (!table.notes.empty()) result += '\n';
-  for (const auto& note : table.notes) result += escape_terminal(note) + '\n';
+  for (const auto& note : table.notes) result += printable(note) + '\n';
   return result;
 }
 
@@ -152,7 +165,7 @@ std::string markdown_text(const Table& table) {
   Line rule = rule_under(lines.front());
   for (size_t i = 0; i < rule.size(); ++i) (table.columns[i].numeric ? rule[i].back() : rule[i].front()) = ':';
   lines.insert(lines.begin() + 1, rule);
-  std::string result;
+  std::string result = table.title.empty() ? "" : "### " + escape_markdown(table.title) + "\n\n";
   for (const auto& line : lines) result += "| " + joined(line, " | ") + " |\n";
   if (!table.notes.empty()) result += '\n';
   for (const auto& note : table.notes) result += "- " + escape_markdown(note) + '\n';
@@ -160,15 +173,30 @@ std::string markdown_text(const Table& table) {
 }
 
 std::string latex_text(const Table& table) {
-  std::string result = "% Needs \\usepackage{booktabs}\n\\begin{table}\n\\centering\\small\n\\begin{tabular}{";
-  for (const auto& column : table.columns) result += column.numeric ? 'r' : 'l';
-  result += "}\n\\toprule\n";
-  const auto lines = aligned_lines(table, escape_latex);
+  auto lines = aligned_lines(table, escape_latex);
+  std::string alignment;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    const Column& column = table.columns[i];
+    alignment += column.numeric ? 'r' : 'l';
+    if (column.best)
+      lines[*column.best + 1][i] = "{\\bfseries\\boldmath " + escape_latex(column.cells[*column.best]) + "}";
+  }
+  std::string result =
+      "% Needs \\usepackage{booktabs}. With graphicx, a wide table shrinks to "
+      "fit.\n\\begin{table}\n\\centering\\small\n"
+      "\\setlength{\\tabcolsep}{4pt}\n\\sbox0{\\begin{tabular}{" +
+      alignment + "}\n\\toprule\n";
   for (size_t row = 0; row < lines.size(); ++row) {
     result += joined(lines[row], " & ") + (row == 0 ? " \\\\\n\\midrule\n" : " \\\\\n");
   }
-  result += "\\bottomrule\n\\end{tabular}\n";
-  if (!table.notes.empty()) result += "\\caption{" + escape_latex(joined(table.notes, " ")) + "}\n";
+  result +=
+      "\\bottomrule\n\\end{tabular}}\n"
+      "\\ifdefined\\resizebox\\ifdim\\wd0>\\linewidth\\sbox0{\\resizebox{\\linewidth}{!}{\\usebox0}}"
+      "\\fi\\fi\n\\makebox[\\linewidth]{\\usebox0}\n";
+  Line caption = table.notes;
+  if (!table.title.empty()) caption.insert(caption.begin(), table.title + ".");
+  if (!table.bold_meaning.empty()) caption.push_back(table.bold_meaning);
+  if (!caption.empty()) result += "\\caption{" + escape_latex(joined(caption, " ")) + "}\n";
   return result + "\\end{table}\n";
 }
 

@@ -1,6 +1,7 @@
 // A table of plain text, and how each format writes and escapes it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,11 +12,14 @@ struct Column {
   std::string title;
   bool numeric = false;
   std::vector<std::string> cells;  // one for each row; empty where there is no value
+  std::optional<size_t> best;      // the row that TeX sets in bold
 };
 
 struct Table {
   std::vector<Column> columns;
   std::vector<std::string> notes;
+  std::string title;         // where there are several tables
+  std::string bold_meaning;  // a note for TeX alone
 
   [[nodiscard]] size_t rows() const { return columns.empty() ? 0 : columns.front().cells.size(); }
 };
@@ -24,6 +28,9 @@ std::string terminal_text(const Table& table);
 std::string markdown_text(const Table& table);
 std::string latex_text(const Table& table);
 std::string csv_text(const Table& table);  // without the notes
+
+// With spaces for control characters, which would break a row, steer a terminal or spoil an XML file.
+std::string printable(std::string_view text);
 
 // In terminal cells: an ideograph takes two and a combining accent none.
 int display_width(std::string_view text);

@@ -3,7 +3,6 @@
 namespace lvzoo::report {
 namespace {
 
-// The keys of a nested object get its own key as a prefix.
 void add_cells(Table& table, size_t row, size_t rows, const Json& object, const std::string& prefix) {
   for (const auto& [key, value] : object.items()) {
     if (value.is_object()) {
@@ -18,13 +17,13 @@ void add_cells(Table& table, size_t row, size_t rows, const Json& object, const 
   }
 }
 
+}  // namespace
+
 Table raw_table(const Json& rows) {
   Table table;
   for (size_t row = 0; row < rows.size(); ++row) add_cells(table, row, rows.size(), rows[row], "");
   return table;
 }
-
-}  // namespace
 
 std::string nll_method(NllKind kind, std::optional<int64_t> samples) {
   const std::string name = serialized(kind);

@@ -53,6 +53,9 @@ class Columns {
 // How an nll was obtained, as in "importance, 1,000 samples".
 std::string nll_method(NllKind kind, std::optional<int64_t> samples);
 
+// Every key of these objects at full precision. The keys of a nested object get its own as a prefix.
+Table raw_table(const Json& rows);
+
 // `table` for people, or for CSV every key of the serialized `rows` at full precision.
 std::string formatted(const Table& table, const Json& rows, TableFormat format);
 

@@ -26,7 +26,7 @@ void add_failure_notes(const ComparisonResult& comparison, std::vector<std::stri
   for (const RunResult& run : comparison.runs) {
     if (run.ok) continue;
     const std::string rate = comparison.lr_grid.empty() ? "" : fmt::format(" at lr {}", run.lr);
-    seeds_by_failure[{run.inference + rate, run.stopped}].push_back(run.seed);
+    seeds_by_failure[{row_label(run.inference, run.varied.value_or(Varied())) + rate, run.stopped}].push_back(run.seed);
   }
   for (const auto& [failure, seeds] : seeds_by_failure) {
     notes.push_back(fmt::format("Failed: {} (seed{} {}): {}", failure.first, seeds.size() > 1 ? "s" : "",
@@ -35,7 +35,7 @@ void add_failure_notes(const ComparisonResult& comparison, std::vector<std::stri
 }
 
 std::string verdict_cell(const ComparisonResult& comparison, const SummaryRow& row) {
-  if (!row.verdict) return row.inference == comparison.reference ? "reference" : "none";
+  if (!row.verdict) return row.label() == comparison.reference ? "reference" : "none";
   std::string name = serialized(*row.verdict);
   if (row.verdict != Verdict::Unresolved) return name;
   return row.seeds_needed ? fmt::format("{} (about {} seeds)", name, *row.seeds_needed) : name + " (very many seeds)";
@@ -101,7 +101,7 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
   }
   std::map<std::string, std::vector<std::string>> entries_by_reason;
   for (const SummaryRow& row : rows) {
-    if (row.no_verdict) entries_by_reason[*row.no_verdict].push_back(row.inference);
+    if (row.no_verdict) entries_by_reason[*row.no_verdict].push_back(row.label());
   }
   for (const auto& [reason, entries] : entries_by_reason)
     notes.push_back(fmt::format("No verdict on {}: {}.", fmt::join(entries, ", "), reason));
@@ -143,13 +143,22 @@ std::vector<std::string> ranking_notes(const ComparisonResult& comparison, const
     notes.push_back(fmt::format("Each lr was chosen on validation from {}.", fmt::join(comparison.lr_grid, ", ")));
   if (comparison.baseline_nll) {
     const auto losers =
-        columns.distinct([](const SummaryRow& row) { return row.worse_than_baseline > 0 ? row.inference : ""; });
+        columns.distinct([](const SummaryRow& row) { return row.worse_than_baseline > 0 ? row.label() : ""; });
     notes.push_back(fmt::format("A trivial model, with every value independent, has nll {}.",
                                 fixed(comparison.baseline_nll, nll_decimals(rows))));
     if (!losers.empty()) notes.back() += fmt::format(" It beats seeds of {}.", fmt::join(losers, ", "));
   }
   if (comparison.true_nll)
     notes.push_back(fmt::format("The true model's nll is {}.", fixed(comparison.true_nll, nll_decimals(rows))));
+  if (std::ranges::any_of(rows, [](const SummaryRow& row) { return row.guide_variance_along.has_value(); })) {
+    notes.push_back(fmt::format(
+        "Variance: of the guide's gradient for one example, at the parameters of {} as it trained; a geometric mean.",
+        comparison.audit_along.value_or("")));
+  }
+  if (comparison.unfinished_runs > 0) {
+    notes.push_back(fmt::format("Unfinished: {} still to do, so ranks and verdicts may change.",
+                                counted(static_cast<double>(comparison.unfinished_runs), "run")));
+  }
   add_code_note(comparison, notes);
   add_failure_notes(comparison, notes);
   return notes;
@@ -167,11 +176,22 @@ Table ranking_table(const ComparisonResult& comparison) {
   if (rows.empty()) return table;
   const int decimals = nll_decimals(rows);
   Columns columns(table, rows);
-  columns.text("inference", &SummaryRow::inference);
+  columns.text("inference", &SummaryRow::entry_label);
+  const std::vector<std::string> varied = varied_options(rows);
+  for (const std::string& option : varied)
+    columns.text(option, [&](const SummaryRow& row) {
+      return row.varied->contains(option) ? row.varied->at(option)
+             : option == "samples"        ? whole(row.train_samples)
+                                          : "";
+    });
   columns.numeric(split_title(rows.front().split) + " nll", [&](const SummaryRow& row) -> std::string {
     if (std::isfinite(row.nll_mean)) return plus_minus(fixed(row.nll_mean, decimals), fixed(row.nll_ci95, decimals));
     return row.seeds > 0 ? "infinite" : "failed";
   });
+  if (rows.size() > 1 && std::isfinite(rows.front().nll_mean)) {
+    table.columns.back().best = 0;
+    table.bold_meaning = "Bold: the nll of the row that ranks first.";
+  }
   if (columns.distinct(method_of).size() > 1) columns.text("nll from", method_of);
   columns.fixed("nll error", &SummaryRow::nll_error_mean, 2);
   columns.numeric(
@@ -181,7 +201,8 @@ Table ranking_table(const ComparisonResult& comparison) {
       });
   if (rows.size() > 1) columns.text("verdict", [&](const SummaryRow& row) { return verdict_cell(comparison, row); });
   // What is unequal comes next, where a narrow screen still shows it.
-  columns.numeric("samples", [](const SummaryRow& row) { return whole(row.train_samples); });
+  if (std::ranges::count(varied, "samples") == 0)
+    columns.numeric("samples", [](const SummaryRow& row) { return whole(row.train_samples); });
   columns.numeric("lr", [](const SummaryRow& row) { return row.settings.contains("lr") ? row.settings.at("lr") : ""; });
   columns.numeric("seeds", seeds_finished);
   columns.numeric("improving", [](const SummaryRow& row) { return row.unconverged > 0 ? whole(row.unconverged) : ""; });
@@ -189,7 +210,15 @@ Table ranking_table(const ComparisonResult& comparison) {
   columns.text("settings",
                [usual = usual_settings(rows)](const SummaryRow& row) { return unusual_settings(row, usual); });
   if (rows.front().split != SplitName::Valid) columns.fixed("valid nll", &SummaryRow::valid_nll_mean, decimals);
-  columns.fixed("ELBO", &SummaryRow::elbo_mean, 2);
+  columns.numeric("ELBO",
+                  [](const SummaryRow& row) { return plus_minus(fixed(row.elbo_mean, 2), fixed(row.elbo_ci95, 2)); });
+  const auto highest = std::ranges::max_element(
+      rows, {}, [](const SummaryRow& row) { return finite(row.elbo_mean).value_or(-HUGE_VAL); });
+  if (!table.bold_meaning.empty() && std::isfinite(highest->elbo_mean)) {
+    table.columns.back().best = highest - rows.begin();
+    table.bold_meaning = "Bold: the nll of the row that ranks first, and the highest ELBO.";
+  }
+  columns.compact("variance", &SummaryRow::guide_variance_along);
   columns.fixed("KL", &SummaryRow::kl_mean, 2);
   columns.fixed("perplexity", &SummaryRow::perplexity_mean, 1);
   columns.fixed("many-to-one", &SummaryRow::many_to_one_mean, 3);
@@ -198,7 +227,3 @@ Table ranking_table(const ComparisonResult& comparison) {
 }
 
 }  // namespace lvzoo::report
-
-std::string lvzoo::comparison_table(const ComparisonResult& comparison, TableFormat format) {
-  return report::formatted(report::ranking_table(comparison), serialized(comparison)["summary"], format);
-}

@@ -8,8 +8,17 @@ namespace lvzoo::report {
 // "test", "validation" or "training".
 std::string split_title(SplitName split);
 
-// One row for each summary row. The first column is the entry and the second its nll.
+// One group of a comparison as if it were the whole, without the options that only tell the groups apart.
+ComparisonResult part_of(const ComparisonResult& comparison, size_t group);
+// As in "a.csv", or "min-count=2".
+std::string group_title(const ComparisonResult& comparison, size_t group);
+// The options that any of these rows varies.
+std::vector<std::string> varied_options(const std::vector<SummaryRow>& rows);
+
+// For a comparison of one group. The entry comes first, then a column for each varied option, and then the nll.
 Table ranking_table(const ComparisonResult& comparison);
+// For one of several groups: a column of scores for each.
+Table overview_table(const ComparisonResult& comparison);
 
 // One row for each of the guide's gradients, then one for each of the model's.
 Table gradient_table(const AuditResult& audit);

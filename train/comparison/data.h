@@ -1,0 +1,21 @@
+#pragma once
+
+#include <lvzoo/train/comparison/plan.h>
+
+namespace lvzoo {
+
+// The splits of a comparison's rows. Each set is read once, however many rows share it.
+class ComparisonData {
+ public:
+  // Reads them if no row has yet. That must not happen on two threads at once.
+  const Splits& splits_of(const Recipe& recipe, Observer& observer);
+
+ private:
+  std::map<std::pair<Options::Values, std::vector<Modality>>, Splits> splits_;
+};
+
+// The same for two sets of splits if their scores compare: the same held-out examples, read through the same
+// vocabulary.
+std::string scored_data_of(const Splits& splits);
+
+}  // namespace lvzoo

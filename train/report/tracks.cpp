@@ -1,0 +1,64 @@
+#include <lvzoo/train/report/tables/summaries.h>
+#include <lvzoo/train/report/tracks.h>
+
+#include <fmt/ranges.h>
+
+#include <ranges>
+#include <set>
+
+namespace lvzoo::report {
+
+void add_plot(Section& section, const std::vector<Track>& tracks, TimeAxis x, const Measure& y, CurvePlot plot) {
+  const std::string unit = x == TimeAxis::Epochs ? "epoch" : x == TimeAxis::Steps ? "step" : "seconds";
+  plot.x_title = x == TimeAxis::Seconds ? "seconds of training" : unit;
+  if (!plot.file_name.empty()) plot.file_name += "-by-" + unit;
+  std::vector<Series> series;
+  for (const Track& track : tracks) {
+    Series& one = series.emplace_back(mean_curve(track.curves, x, y));
+    one.name = track.name;
+    one.style = track.style;
+  }
+  if (auto panel = curve_panel(plot, std::move(series))) section.panels.push_back(std::move(*panel));
+}
+
+void add_section(Page& page, Section section, const std::vector<Track>& tracks) {
+  if (section.panels.empty() && section.table.rows() == 0) return;
+  for (const auto& track : tracks) {
+    if (!track.name.empty()) section.legend.push_back({track.name, series_key(track.style, true)});
+  }
+  page.sections.push_back(std::move(section));
+}
+
+Section variance_section(const std::vector<Track>& tracks, TimeAxis x, const std::string& file_suffix) {
+  Section section{.title = "Gradient variance",
+                  .caption = "The trace of the gradient's covariance, per example, on a logarithmic axis."};
+  for (const auto& [measure, title, part] : {std::tuple{&EpochRecord::guide_variance, "Guide", "guide"},
+                                             std::tuple{&EpochRecord::model_variance, "Model", "model"}}) {
+    add_plot(section, tracks, x, measure,
+             {.title = title,
+              .y_title = fmt::format("variance of the {}'s gradient", part),
+              .scale = CurveScale::Logarithmic,
+              .file_name = fmt::format("{}-variance{}", part, file_suffix)});
+  }
+  return section;
+}
+
+std::string validation_caption(const std::vector<Track>& tracks) {
+  std::set<std::string> methods;
+  for (const Track& track : tracks) {
+    for (const EpochRecord& record : track.curves | std::views::join) {
+      if (record.valid_nll_kind) methods.insert(nll_method(*record.valid_nll_kind, record.valid_samples));
+    }
+  }
+  const std::string found = methods.empty() ? "" : fmt::format("Validation nll: {}. ", fmt::join(methods, "; or "));
+  return found + "Early values may lie off the plot.";
+}
+
+std::string on_data(const std::string& data) { return data.empty() ? "" : " on " + data; }
+
+std::string provenance(const RunResult& result) {
+  return "Made by lvzoo" + (result.version.empty() ? "" : " " + result.version) +
+         (result.data_hash.empty() ? "" : " · data hash " + result.data_hash);
+}
+
+}  // namespace lvzoo::report
