@@ -34,6 +34,7 @@ bool check_stored_runs(ComparisonPlan& plan, const Cluster& cluster, Observer& o
 void check_rows(const Registry& registry, ComparisonPlan& plan, ComparisonData& data, bool continues,
                 StoredComparison& stored, Observer& observer) {
   const Options earlier = stored.settings;
+  if (stored.rebuilt) stored.settings = {};
   Observer silent;
   for (Entry& entry : plan.entries) {
     const Candidate& row = entry.front();

@@ -32,6 +32,7 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
   StoredComparison comparison{config.options.with({{"model", config.model}, {kTrainingDataHash, config.data_hash}}),
                               config.code};
   comparison.grid = grid_of_older(folder);
+  comparison.rebuilt = true;
   const Options own = entry_options(config.inference);
   for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
   return comparison;

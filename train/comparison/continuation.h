@@ -16,6 +16,7 @@ struct StoredComparison {
   // neither.
   Options options;
   std::map<std::string, std::string> scored_data;
+  bool rebuilt = false;  // from one run, so that its settings hold more than all the runs share
 };
 
 // What `row` must have in common with every run in the folder that does not vary it.

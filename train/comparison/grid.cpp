@@ -53,13 +53,14 @@ std::vector<Options> cells_of(const Grid& grid) {
   const auto follows_data = [&](const Variation& variation) {
     return data != grid.end() && (variation.option == "valid" || variation.option == "test");
   };
-  std::vector<Options> cells(1);
   for (const Variation& variation : grid) {
-    if (follows_data(variation)) {
-      if (variation.values.size() == data->values.size()) continue;
+    if (follows_data(variation) && variation.values.size() != data->values.size())
       throw InputError(fmt::format("--vary {} needs one file for each of the {} in --vary data", variation.option,
                                    data->values.size()));
-    }
+  }
+  std::vector<Options> cells(1);
+  for (const Variation& variation : grid) {
+    if (follows_data(variation)) continue;
     std::vector<Options> crossed;
     for (const Options& cell : cells) {
       for (size_t i = 0; i < variation.values.size(); ++i) {

@@ -219,9 +219,11 @@ void require_applicable(const Options& given, const std::vector<Recipe>& recipes
   for (const auto& [name, value] : given.values()) {
     const auto applies = [&name = name](const Recipe& recipe) { return recipe.options.has(name); };
     if (std::ranges::count(own, name) > 0 || std::ranges::any_of(recipes, applies)) continue;
+    Options known;
+    for (const Recipe& recipe : recipes) known = known.with(recipe.options);
     throw InputError(fmt::format("--{} does not apply to {} with {}{}", name, recipes.front().model.name,
                                  recipes.size() == 1 ? recipes.front().strategy.name : "any of these strategies",
-                                 suggestion(name, names_in(recipes.front().options))));
+                                 suggestion(name, names_in(known))));
   }
 }
 
