@@ -25,8 +25,9 @@ struct SameAtEveryPosition : Random {
 TEST_CASE("padding changes no loss and no gradient, for any model and guide") {
   for (const std::string& model : model_names()) {
     if (registry().model(model).modalities.front() != Modality::Text) continue;
-    for (const std::string entry : {"exact", "vimco", "gumbel", "reinmax:guide=factorized", "rloo:encoder=lstm",
-                                    "iwae:guide=iaf", "dreg:guide=planar", "gibbs", "mean-field"}) {
+    for (const std::string entry :
+         {"exact", "vimco", "gumbel", "reinmax:guide=factorized", "rloo:encoder=lstm", "iwae:guide=iaf",
+          "dreg:guide=planar", "gibbs", "mean-field", "double-cv", "straight-through", "ovis", "tvo"}) {
       if (refusal(registry(), model, entry, tiny_sizes(model))) continue;
       CAPTURE(model, entry);
       const auto outcome = [&](int64_t width, int64_t filler) {

@@ -44,8 +44,8 @@ TEST_CASE("every exact posterior equals brute force in a ragged batch") {
   if (model.latent().kind == LatentKind::Gaussian) return;
   const Batch batch = tiny_batch(model);
   const auto posterior = model.posterior(batch);
-  const Tensor best = posterior->best();
-  const Tensor marginals = posterior->marginals();
+  Random unused(0);
+  const auto [best, marginals] = infer(model, batch, nullptr, unused);
 
   std::vector<Tensor> sums;
   for (int64_t row = 0; row < batch.size(); ++row) {

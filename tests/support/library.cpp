@@ -31,6 +31,9 @@ Json Library::resume(const std::string& run, const std::string& flags) {
 Json Library::compare(const std::string& out, const std::string& flags) {
   return lvzoo::compare(known, parse(flags).with({{"out", path() / out}}), *this);
 }
+Json Library::report(const std::string& out, const std::string& flags) {
+  return write_report(known, path() / out, parse(flags), *this);
+}
 Json Library::eval(const std::string& run, const std::string& flags) {
   return evaluate(known, path() / run, parse(flags), *this);
 }

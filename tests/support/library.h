@@ -15,6 +15,7 @@ class Library : public Scratch, private Observer {
   Json train(const std::string& run, const std::string& flags);
   Json resume(const std::string& run, const std::string& flags = "");
   Json compare(const std::string& out, const std::string& flags);
+  Json report(const std::string& out, const std::string& flags = "");
   Json eval(const std::string& run, const std::string& flags);
   Json audit(const std::string& run, const std::string& flags);
   Json sample(const std::string& run, const std::string& flags);

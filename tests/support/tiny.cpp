@@ -1,6 +1,7 @@
 #include "tests/support/tiny.h"
 
 #include <lvzoo/train/optimization/optimizer.h>
+#include <lvzoo/train/store/tensors.h>
 
 namespace lvzoo::testing {
 namespace {
@@ -70,9 +71,9 @@ const Registry& registry() {
 }
 
 Options tiny_sizes(const std::string& model) {
-  const Options all{{"layers", "2,1"}, {"components", "3"},   {"states", "2"},
-                    {"chains", "2"},   {"nonterminals", "2"}, {"preterminals", "1"},
-                    {"latent", "2"},   {"embedding", "3"},    {"hidden", "4"}};
+  const Options all{{"layers", "2,1"},     {"components", "3"},   {"states", "2"}, {"chains", "2"},
+                    {"nonterminals", "2"}, {"preterminals", "1"}, {"latent", "2"}, {"embedding", "3"},
+                    {"hidden", "4"},       {"variables", "2"},    {"classes", "3"}};
   Options sizes;
   for (const Option& option : registry().model(model).options) {
     if (all.has(option.name)) sizes.set(option.name, all.text(option.name));
@@ -153,10 +154,13 @@ Latents every_latent(const Model& model, const Batch& one) {
   }
   const bool bits = space.kind == LatentKind::Bits;
   const int64_t base = bits ? 2 : space.sizes.back();
-  const int64_t sites = bits ? space.units() : space.kind == LatentKind::Chains ? space.sizes[0] * one.x.size(1) : 1;
+  const int64_t sites = bits                                 ? space.units()
+                        : space.kind == LatentKind::Category ? 1
+                                                             : space.sizes[0] * one.positions();
   const Tensor digits = torch::cartesian_prod(std::vector<Tensor>(sites, torch::arange(base))).view({-1, 1, sites});
   if (bits) return torch::split_with_sizes_copy(digits.to(torch::kDouble), space.sizes, 2);
   const Tensor z = indicators(digits, base, model.tensor_options());
+  if (space.kind == LatentKind::Categories) return {z};
   return {space.kind == LatentKind::Chains ? z.unflatten(2, {space.sizes[0], -1}) : z.squeeze(2)};
 }
 
@@ -170,6 +174,36 @@ Tensor expectation(const std::function<Tensor(Random&)>& experiment) {
     if (odometer.probability() > 0) sum = sum + odometer.probability() * result;
   } while (odometer.advance());
   return sum;
+}
+
+Listing listing(const Run& run, const Batch& one) {
+  const Latents all = every_latent(*run.model, one);
+  return {run.model->log_joint(one, all).squeeze(1), total(run.guide->forward(one)->log_prob(all)).squeeze(1)};
+}
+
+Tensor brute_force_bound(const Run& run, const Batch& batch, int64_t samples) {
+  std::vector<Tensor> bounds;
+  for (int64_t row = 0; row < batch.size(); ++row) {
+    const auto [log_p, log_q] = listing(run, row_of(batch, row));
+    const Tensor tuples =
+        torch::cartesian_prod(std::vector<Tensor>(samples, torch::arange(log_p.size(0)))).view({-1, samples});
+    const Tensor value = (log_p - log_q).index({tuples}).logsumexp(1) - std::log(samples);
+    bounds.push_back((log_q.index({tuples}).sum(1).exp() * value).sum());
+  }
+  return torch::stack(bounds);
+}
+
+Tensor expected_gradient(const Run& run, const Batch& batch, const std::vector<Tensor>& parameters, double kl_weight,
+                         double progress) {
+  // One step first, so that moving baselines hold something; every draw then starts from that same state.
+  Random first(1);
+  run.strategy->objective({*run.model, run.guide.get(), batch, first});
+  const NamedTensors state = cloned(named_tensors(*run.strategy, ""));
+  return expectation([&](Random& random) {
+    copy_tensors(state, named_tensors(*run.strategy, ""), "state");
+    const Step step{*run.model, run.guide.get(), batch, random, 1, 0, kl_weight, /*rescale=*/false, nullptr, progress};
+    return gradient(run.strategy->objective(step).surrogate, parameters);
+  });
 }
 
 }  // namespace lvzoo::testing

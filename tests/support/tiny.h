@@ -35,4 +35,15 @@ Batch row_of(const Batch& batch, int64_t row);
 // weighted by their probabilities: an expectation with no Monte Carlo error.
 Tensor expectation(const std::function<Tensor(Random&)>& experiment);
 
+// That of the strategy's gradient.
+Tensor expected_gradient(const Run& run, const Batch& batch, const std::vector<Tensor>& parameters,
+                         double kl_weight = 1, double progress = 1);
+
+struct Listing {
+  Tensor log_p, log_q;  // of every latent of one example
+};
+Listing listing(const Run& run, const Batch& one);
+// The K-sample bound as a sum over every K-tuple of latents.
+Tensor brute_force_bound(const Run& run, const Batch& batch, int64_t samples);
+
 }  // namespace lvzoo::testing

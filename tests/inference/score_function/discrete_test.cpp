@@ -1,6 +1,5 @@
 // Estimators for discrete latents, by enumerating every draw: no Monte Carlo tolerance is needed.
 #include <lvzoo/inference/exact/expectations.h>
-#include <lvzoo/train/store/tensors.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -9,45 +8,6 @@
 
 using namespace lvzoo;
 using namespace lvzoo::testing;
-
-namespace {
-
-Tensor expected_gradient(const Run& run, const Batch& batch, const std::vector<Tensor>& parameters,
-                         double kl_weight = 1) {
-  // One step first, so that moving baselines hold something; every draw then starts from that same state.
-  Random first(1);
-  run.strategy->objective({*run.model, run.guide.get(), batch, first});
-  const NamedTensors state = cloned(named_tensors(*run.strategy, ""));
-  return expectation([&](Random& random) {
-    copy_tensors(state, named_tensors(*run.strategy, ""), "state");
-    const Step step{*run.model, run.guide.get(), batch, random, 1, 0, kl_weight, /*rescale=*/false};
-    return gradient(run.strategy->objective(step).surrogate, parameters);
-  });
-}
-
-struct Listing {
-  Tensor log_p, log_q;  // of every latent of one example
-};
-
-Listing listing(const Run& run, const Batch& one) {
-  const Latents all = every_latent(*run.model, one);
-  return {run.model->log_joint(one, all).squeeze(1), total(run.guide->forward(one)->log_prob(all)).squeeze(1)};
-}
-
-// The K-sample bound as a sum over every K-tuple of latents.
-Tensor brute_force_bound(const Run& run, const Batch& batch, int64_t samples) {
-  std::vector<Tensor> bounds;
-  for (int64_t row = 0; row < batch.size(); ++row) {
-    const auto [log_p, log_q] = listing(run, row_of(batch, row));
-    const Tensor tuples =
-        torch::cartesian_prod(std::vector<Tensor>(samples, torch::arange(log_p.size(0)))).view({-1, samples});
-    const Tensor value = (log_p - log_q).index({tuples}).logsumexp(1) - std::log(samples);
-    bounds.push_back((log_q.index({tuples}).sum(1).exp() * value).sum());
-  }
-  return torch::stack(bounds);
-}
-
-}  // namespace
 
 TEST_CASE("unbiased estimators are unbiased on a two-layer belief net") {
   const auto [entry, samples] = GENERATE(table<std::string, int64_t>({{"enumerate", 1},
@@ -58,6 +18,11 @@ TEST_CASE("unbiased estimators are unbiased on a two-layer belief net") {
                                                                       {"nvil:samples=2", 1},
                                                                       {"rloo:samples=3", 1},
                                                                       {"disarm", 1},
+                                                                      {"double-cv", 1},
+                                                                      {"double-cv:samples=3", 1},
+                                                                      {"tvo:samples=2:partitions=1", 1},
+                                                                      {"ovis:samples=2", 2},
+                                                                      {"ovis:samples=3", 3},
                                                                       {"vimco:samples=2", 2},
                                                                       {"vimco:samples=3", 3}}));
   const std::string autoregressive = GENERATE("false", "true");
@@ -85,7 +50,7 @@ TEST_CASE("they stay unbiased in a batch, and with three layers") {
         1e-10);
 }
 
-TEST_CASE("they are unbiased on mixtures and chains") {
+TEST_CASE("they are unbiased on mixtures, chains and nonlinear models") {
   const auto [model, entry, samples] =
       GENERATE(table<std::string, std::string, int64_t>({{"mixture", "nvil", 1},
                                                          {"mixture", "vimco:samples=3", 3},
@@ -93,6 +58,14 @@ TEST_CASE("they are unbiased on mixtures and chains") {
                                                          {"rnnlm-mixture", "rloo:samples=2", 1},
                                                          {"hmm", "vimco:samples=2", 2},
                                                          {"hmm", "enumerate", 1},
+                                                         {"hmm", "double-cv", 1},
+                                                         {"hmm", "ovis:samples=2", 2},
+                                                         {"mixture", "double-cv:samples=3", 1},
+                                                         {"bernoulli-vae", "double-cv", 1},
+                                                         {"bernoulli-vae", "enumerate", 1},
+                                                         {"categorical-vae", "double-cv", 1},
+                                                         {"categorical-vae", "enumerate", 1},
+                                                         {"categorical-vae", "vimco:samples=2", 2},
                                                          {"neural-hmm", "reinforce:guide=factorized", 1},
                                                          {"factorial-hmm", "nvil", 1},
                                                          {"factorial-hmm", "enumerate", 1},
@@ -106,8 +79,12 @@ TEST_CASE("they are unbiased on mixtures and chains") {
 }
 
 TEST_CASE("under a KL weight they follow the weighted objective") {
-  const auto [model, entry] = GENERATE(table<std::string, std::string>(
-      {{"sbn", "nvil"}, {"sbn", "rloo:samples=2"}, {"sbn", "disarm"}, {"sbn", "enumerate"}, {"hmm", "enumerate"}}));
+  const auto [model, entry] = GENERATE(table<std::string, std::string>({{"sbn", "nvil"},
+                                                                        {"sbn", "rloo:samples=2"},
+                                                                        {"sbn", "disarm"},
+                                                                        {"sbn", "double-cv"},
+                                                                        {"sbn", "enumerate"},
+                                                                        {"hmm", "enumerate"}}));
   CAPTURE(model, entry);
   const Run run = tiny_run(model, entry);
   const Batch one = row_of(tiny_batch(*run.model), 0);
@@ -150,7 +127,7 @@ TEST_CASE("the wake update of rws approaches the inclusive KL's gradient as samp
 }
 
 TEST_CASE("the audit's multi-sample bound equals brute force") {
-  const std::string model = GENERATE("sbn", "mixture");
+  const std::string model = GENERATE("sbn", "mixture", "categorical-vae");
   const int64_t samples = GENERATE(1, 2, 4);
   const Run run = tiny_run(model, "vimco");
   perturb(*run.model, 8, GENERATE(0.0, 3.0));
@@ -161,9 +138,62 @@ TEST_CASE("the audit's multi-sample bound equals brute force") {
   CHECK(distance(gradient(found, model_and_guide(run)), gradient(truth, model_and_guide(run))) < 1e-7);
 }
 
-TEST_CASE("reinmax is exact where the objective is linear in the latent") {
+TEST_CASE("ovis follows the Rényi bound while it warms up, and is biased at gamma 1") {
+  const Run run = tiny_run("sbn", "ovis:samples=2:renyi-alpha=0.75:renyi-warm-up=0.5", {{"layers", "1,1"}});
+  const Batch one = row_of(tiny_batch(*run.model), 0);
+  const auto [log_p, log_q] = listing(run, one);
+  const auto parameters = model_and_guide(run);
+  const Tensor powered = 0.5 * (log_p - log_q);  // half way, 1 - alpha is the square root of 0.25
+  const Tensor bound = ((log_q.unsqueeze(1) + log_q).exp() * powered.unsqueeze(1).logaddexp(powered) / 0.5).sum();
+  CHECK(distance(expected_gradient(run, one, parameters, 1, /*progress=*/0.25), gradient(bound, parameters)) < 1e-10);
+
+  const Run biased = tiny_run("sbn", "ovis:samples=2:gamma=1", {{"layers", "1,1"}});
+  const auto of_guide = biased.guide->parameters();
+  CHECK(distance(expected_gradient(biased, one, of_guide), gradient(brute_force_bound(biased, one, 2), of_guide)) >
+        1e-3);
+}
+
+TEST_CASE("tvo approaches the gradient of its Riemann sum as samples are added") {
+  const Run run = tiny_run("sbn", "tvo:samples=200000:partitions=3:first-power=0.16");
+  const Batch one = row_of(tiny_batch(*run.model), 0);
+  const auto [log_p, log_q] = listing(run, one);
+  const auto mean_at = [&](double power) {
+    return ((log_q + power * (log_p - log_q)).softmax(0) * (log_p - log_q)).sum();
+  };
+  const Tensor truth = gradient(0.16 * mean_at(0) + 0.24 * mean_at(0.16) + 0.6 * mean_at(0.4), model_and_guide(run));
+  Random random(2);
+  const Tensor found =
+      gradient(run.strategy->objective({*run.model, run.guide.get(), one, random}).surrogate, model_and_guide(run));
+  CHECK(distance(found, truth) < 0.01);
+  CHECK(distance(gradient(brute_force_bound(run, one, 1), model_and_guide(run)), truth) > 0.05);
+}
+
+TEST_CASE("a jsa chain at the posterior gives the gradients of log p(x) and of the inclusive KL") {
+  const std::string model = GENERATE("sbn", "categorical-vae");
+  const Run run = tiny_run(model, "jsa:samples=1", {{"layers", "1,1"}, {"classes", "2"}});
+  const Batch one = row_of(tiny_batch(*run.model), 0);
+  const auto [log_p, log_q] = listing(run, one);
+  const Tensor posterior = log_p.detach().softmax(0);
+  const Tensor units = as_units(every_latent(*run.model, one)).squeeze(1);
+  const NamedTensors state = named_tensors(*run.strategy, "");
+  const auto mean_gradient = [&](double progress) {
+    return expectation([&](Random& random) {
+      state.at("latents")[0] = random.category(posterior.log(), posterior.sizes()).matmul(units);
+      state.at("visited").fill_(1);
+      const Step step{
+          .model = *run.model, .guide = run.guide.get(), .batch = one, .random = random, .progress = progress};
+      return gradient(run.strategy->objective(step).surrogate, model_and_guide(run));
+    });
+  };
+  const Tensor truth = gradient(log_p.logsumexp(0) + (posterior * log_q).sum(), model_and_guide(run));
+  CHECK(distance(mean_gradient(1), truth) < 1e-10);
+  CHECK(distance(mean_gradient(0), truth) > 1e-3);  // early on, the kept state is not used
+}
+
+TEST_CASE("reinmax and straight-through are exact where the objective is linear in the latent") {
+  const std::string entry = GENERATE("reinmax", "straight-through");
   const std::string model = GENERATE("mixture", "rnnlm-mixture", "sbn");
-  const Run run = tiny_run(model, "reinmax", {{"layers", "1"}});
+  const Run run = tiny_run(model, entry, {{"layers", "1"}});
   if (model == "sbn") run.model->named_parameters()["layer0.weight"].detach().zero_();
   const Batch one = row_of(tiny_batch(*run.model), 0);
   const auto parameters = run.guide->parameters();

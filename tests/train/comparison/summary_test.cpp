@@ -26,6 +26,7 @@ Candidate made_up(const std::string& entry, double valid, const std::vector<doub
     score.nll = test;
     made.results.push_back(std::isnan(test) ? RunResult{.ok = false}
                                             : RunResult{.valid = Score{.nll = valid}, .test = score});
+    made.results.back().seed = std::ssize(made.results);
   }
   return made;
 }
@@ -63,7 +64,8 @@ class SimulatedComparisons {
           Random of_seed = seeds.fork("seed", results.size());
           const double quality =
               100 + standard_normal(of_seed) + standard_normal(random_) + (&entry == &entries_.back() ? handicap_ : 0);
-          results.push_back({.valid = Score{.nll = quality + 0.3 * standard_normal(random_)}});
+          results.push_back(
+              {.seed = std::ssize(results), .valid = Score{.nll = quality + 0.3 * standard_normal(random_)}});
           if (with_test_) results.back().test = Score{.nll = quality + 0.3 * standard_normal(random_)};
         }
       }

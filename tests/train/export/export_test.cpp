@@ -98,6 +98,10 @@ std::vector<Exported> every_export() {
       {"gaussian-bow", "iwae:guide=planar", {{"latent", "3"}, {"guide-hidden", "4"}}},
       {"crnnlm", "exact", {{"latent", "1"}}},
       {"crnnlm", "flow", {{"latent", "3"}}},
+      {"bernoulli-vae", "rloo", {{"latent", "5"}, {"learn-prior", "true"}}},
+      {"bernoulli-vae", "arm", {{"latent", "22"}, {"activation", "relu"}}},
+      {"categorical-vae", "exact", {{"learn-prior", "true"}, {"activation", "tanh"}}},
+      {"categorical-vae", "gumbel", {{"variables", "14"}, {"hidden", "4,5"}}},
       {"vae", "reparam", {{"latent", "2"}}},
       {"vae", "semi-amortized", {{"latent", "3"}, {"hidden", "4,5"}, {"learn-prior", "true"}}}};
 }

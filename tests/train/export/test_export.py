@@ -35,6 +35,8 @@ RUNS = [
     "gaussian-bow exact --latent 2",
     f"crnnlm reparam --latent 3 {NETS}",
     "vae iwae:guide=iaf --latent 3 --hidden 4",
+    "bernoulli-vae arm --latent 22 --hidden 4",
+    "categorical-vae relax --variables 2 --classes 3 --hidden 4",
 ]
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:.*torch\.jit\.load.*deprecated")
@@ -50,7 +52,7 @@ def lvzoo(*arguments: object, lines: list[str] | None = None) -> str:
 
 def random_lines(model: str, lengths: list[int]) -> list[str]:
     chance = random.Random(len(lengths))
-    if model in ("sbn", "vae"):
+    if model == "sbn" or model.endswith("vae"):
         return [" ".join(chance.choices("01", k=WIDTH)) for _ in lengths]
     return [" ".join(chance.choices(WORDS, k=length)) for length in lengths]
 

@@ -80,7 +80,7 @@ struct Documents {
                             .guide = GradientAudit{text, n(1e6), n(1), n(2)}}}};
   }
   std::vector<std::string> pages() const {
-    return {run_page(run()), comparison_page(comparison(), entries()), audit_page(audit())};
+    return {run_page(run()), comparison_page(comparison(), entries()).html, audit_page(audit()).html};
   }
 };
 
@@ -134,7 +134,7 @@ TEST_CASE("a run's page shows its score, its failure and every kind of figure", 
 TEST_CASE("a comparison's page has both curves, the variance, the failures and the command", "[report]") {
   ComparisonResult comparison = Documents().comparison();
   comparison.command = "lvzoo compare --seeds 2";
-  const std::string page = comparison_page(comparison, Documents().entries());
+  const std::string page = comparison_page(comparison, Documents().entries()).html;
   for (const char* part : {"20.50 ± 0.10", "(exact)", ">epoch<", ">seconds of training<", ">true model<",
                            "Gradient variance", "Validation nll: importance, 20 samples", "Failed: nvil (seed 1): TEXT",
                            "<pre>lvzoo compare --seeds 2</pre>"}) {
@@ -142,15 +142,25 @@ TEST_CASE("a comparison's page has both curves, the variance, the failures and t
   }
 }
 
+TEST_CASE("each plot stands alone, with its legend as text and a band over the seeds", "[report]") {
+  const Documents documents{"<b>&\x01"};
+  const auto plots = comparison_page(documents.comparison(), documents.entries()).plots;
+  for (const char* name : {"valid-nll-by-epoch.svg", "train-objective-by-seconds.svg", "guide-variance-by-epoch.svg"}) {
+    CHECK_THAT(plots.at(name), Catch::Matchers::StartsWith("<svg xmlns=") &&
+                                   ContainsSubstring(">&lt;b&gt;&amp; </text>") &&
+                                   ContainsSubstring("opacity=\"0.16\""));
+  }
+}
+
 TEST_CASE("an audit's page names the targets and the false-alarm rate", "[report]") {
-  const std::string page = lvzoo::audit_page(Documents().audit());
+  const std::string page = lvzoo::audit_page(Documents().audit()).html;
   for (const char* part : {"log-likelihood", "false-alarm rate is 1%", "Bias and variance", ">biased<"}) {
     CHECK_THAT(page, ContainsSubstring(part));
   }
 }
 
 TEST_CASE("pages come out whole when numbers are missing or astronomical", "[report]") {
-  for (const std::string& page : {run_page({}), comparison_page({}, {}), audit_page({})})
+  for (const std::string& page : {run_page({}), comparison_page({}, {}).html, audit_page({}).html})
     CHECK_THAT(page, EndsWith("</html>\n"));
   for (const double extreme : {std::nan(""), 0.0, 1e300, HUGE_VAL}) {
     for (const std::string& page : Documents{.extreme = extreme}.pages()) {

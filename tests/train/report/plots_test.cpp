@@ -43,11 +43,14 @@ TEST_CASE("a seed that stops early keeps its last value in the mean", "[report]"
   const Curve longer{{.epoch = 1, .seconds = 3, .valid_nll = 20},
                      {.epoch = 2, .valid_nll = NAN},
                      {.epoch = 3, .seconds = 9, .valid_nll = 10}};
-  const Points mean = mean_curve({shorter, longer}, TimeAxis::Seconds, &EpochRecord::valid_nll);
+  const auto [name, style, mean, lower, upper] =
+      mean_curve({shorter, longer}, TimeAxis::Seconds, &EpochRecord::valid_nll);
   REQUIRE(mean.size() == 2);
   CHECK(mean[0].y == 25);
   CHECK(mean[1].x == 5);
   CHECK(mean[1].y == 20);
+  CHECK(lower[1].y == 10);
+  CHECK(upper[1].y == 30);
 }
 
 TEST_CASE("the best restart stands for its seed", "[report]") {
@@ -55,7 +58,7 @@ TEST_CASE("the best restart stands for its seed", "[report]") {
                     {.restart = 1, .epoch = 1, .valid_nll = 20},
                     {.restart = 2, .epoch = 1, .valid_nll = 25}};
   CHECK(restarts_of(curve).size() == 3);
-  CHECK(mean_curve({curve}, TimeAxis::Epochs, &EpochRecord::valid_nll).at(0).y == 20);
+  CHECK(mean_curve({curve}, TimeAxis::Epochs, &EpochRecord::valid_nll).points.at(0).y == 20);
 }
 
 TEST_CASE("the range shows where curves end, and a curve left out is named", "[report]") {

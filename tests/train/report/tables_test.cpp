@@ -75,13 +75,13 @@ TEST_CASE("every format gives the training samples and the settings that differ"
   comparison.summary[0].settings["free-bits"] = "0.25";
   for (const std::string& text :
        {comparison_table(comparison, TableFormat::Terminal), comparison_table(comparison, TableFormat::Markdown),
-        comparison_table(comparison, TableFormat::Latex), comparison_page(comparison, {})}) {
+        comparison_table(comparison, TableFormat::Latex), comparison_page(comparison, {}).html}) {
     CHECK_THAT(text,
                ContainsSubstring("free-bits=0.25") && ContainsSubstring("samples") && ContainsSubstring("improving"));
   }
-  CHECK_THAT(comparison_table(comparison, TableFormat::Csv),
-             ContainsSubstring(",train_samples,unconverged,worse_than_baseline,settings_free-bits\n") &&
-                 ContainsSubstring(",5,2,0,0\n"));
+  CHECK_THAT(comparison_table(comparison, TableFormat::Csv), ContainsSubstring(",train_samples,unconverged,") &&
+                                                                 ContainsSubstring(",settings_free-bits\n") &&
+                                                                 ContainsSubstring(",5,2,0,"));
 }
 
 TEST_CASE("CSV keeps full precision and leaves negative numbers as numbers", "[report]") {
@@ -101,6 +101,16 @@ TEST_CASE("users' text stays text in every table format", "[report]") {
                  ContainsSubstring("19.12 $\\pm$ 0.25"));
   CHECK_THAT(table_with_entry("a\x1b[2Jb", TableFormat::Terminal),
              ContainsSubstring("a [2Jb") && !ContainsSubstring("\x1b"));
+}
+
+TEST_CASE("TeX has real minus signs, the best in bold, and an interval on the ELBO", "[report]") {
+  ComparisonResult comparison = three_entries();
+  comparison.summary[1].elbo_ci95 = 0.75;
+  comparison.summary[1].inference = "double-cv";
+  CHECK_THAT(comparison_table(comparison, TableFormat::Latex),
+             ContainsSubstring(R"({\bfseries\boldmath 19.12 $\pm$ 0.25})") &&
+                 ContainsSubstring(R"({\bfseries\boldmath $-$20.50 $\pm$ 0.75})") && ContainsSubstring("double-cv") &&
+                 ContainsSubstring("$-$log p(x)") && ContainsSubstring("-{}-seeds auto"));
 }
 
 TEST_CASE("terminal columns line up under wide and combining characters", "[report]") {

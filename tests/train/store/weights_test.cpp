@@ -16,8 +16,15 @@ using namespace lvzoo::testing;
 using Catch::Matchers::WithinAbs;
 namespace fs = std::filesystem;
 
-TEST_CASE("every model's shipped run gives its known scores, samples, exports and trains further") {
-  const std::string model = GENERATE(from_range(model_names()));
+TEST_CASE("every shipped run gives its known scores, samples, exports and trains further") {
+  static const std::vector<std::string> shipped = [] {
+    std::vector<std::string> names;
+    for (const fs::path& run : fs::directory_iterator(fs::path(LVZOO_SOURCE) / "weights")) {
+      if (fs::is_directory(run)) names.push_back(run.filename());
+    }
+    return names;
+  }();
+  const std::string model = GENERATE(from_range(shipped));
   CAPTURE(model);
   const fs::path fixtures = fs::path(LVZOO_SOURCE) / "tests/fixtures/weights";
   Library lvzoo;

@@ -1,0 +1,42 @@
+#include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/inference/diagnostics/moves.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include "tests/support/tiny.h"
+
+using namespace lvzoo;
+using namespace lvzoo::testing;
+
+TEST_CASE("Langevin moves reach the posterior over bits and over categories, with or without a gradient") {
+  constexpr int64_t kChains = 20'000;
+  const std::string name = GENERATE("bernoulli-vae", "categorical-vae");
+  const bool has_gradient = GENERATE(true, false);
+  CAPTURE(name, has_gradient);
+  const torch::NoGradGuard no_gradient;
+  const Run run = tiny_run(name, "rloo", {{"latent", "3"}});
+  const Model& model = *run.model;
+  const Batch one = row_of(tiny_batch(model), 0);
+  const Tensor all = as_units(every_latent(model, one));
+  const LogDensity target = [&](const Tensor& z) {
+    return model.log_joint(one, model.latent().from_units(has_gradient ? z : z.detach())).unsqueeze(2);
+  };
+  Random random(1);
+  Tensor z = all.narrow(0, 0, 1).expand({kChains, -1, -1});
+  for (int move = 0; move < 4; ++move)
+    z = langevin_move(z, name == "categorical-vae" ? 3 : 0, target, torch::full({1, 1, 1}, 0.6, torch::kDouble), random)
+            .z;
+  const Tensor posterior = listing(run, one).log_p.softmax(0);
+  const Tensor found = (z == all.squeeze(1)).all(2).to(torch::kDouble).mean(0);
+  CHECK(((found - posterior).abs() < 4.5 * (posterior / kChains).sqrt()).all().item<bool>());
+}
+
+TEST_CASE("annealing over several categories finds the exact likelihood, from the prior and from q") {
+  const Run run = tiny_run("categorical-vae", "rloo", {{"variables", "4"}});
+  const Batch batch = tiny_batch(*run.model);
+  const auto q = GENERATE(false, true) ? run.guide->forward(batch) : nullptr;
+  Random random(2);
+  const Tensor found = annealed_estimate(*run.model, batch, {.steps = 20, .chains = 300}, random, q.get());
+  CHECK(distance(found, run.model->posterior(batch)->log_partition()) < 0.1);
+}
