@@ -4,6 +4,8 @@
 #include <lvzoo/train/config/recipe.h>
 #include <lvzoo/train/config/settings.h>
 
+#include <ATen/CPUGeneratorImpl.h>
+#include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
 #include <mutex>
@@ -233,9 +235,12 @@ const std::string& required(const Options& given, const std::string& name) {
 }
 
 void with_initial_seed(uint64_t seed, const std::function<void()>& build) {
-  static std::mutex generator;
-  const std::scoped_lock lock(generator);
-  torch::manual_seed(seed);
+  static std::recursive_mutex in_use;
+  const std::scoped_lock lock(in_use);
+  at::Generator generator = at::detail::getDefaultCPUGenerator();
+  const auto put_back =
+      c10::make_scope_exit([&generator, state = generator.get_state()] { generator.set_state(state); });
+  generator.set_current_seed(seed);
   build();
 }
 

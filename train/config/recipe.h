@@ -48,7 +48,8 @@ void require_applicable(const Options& given, const std::vector<Recipe>& recipes
 // The value of an option without which a command cannot run.
 const std::string& required(const Options& given, const std::string& name);
 
-// Builds under a seed. LibTorch's modules draw their weights from one global generator, so this takes a lock.
+// Builds under a seed. LibTorch's modules draw their weights from one global generator, so this takes a lock,
+// and leaves the generator as it was.
 void with_initial_seed(uint64_t seed, const std::function<void()>& build);
 
 }  // namespace lvzoo

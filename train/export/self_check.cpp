@@ -33,13 +33,6 @@ class ScriptNoise : public Random {
   }
 };
 
-template <typename Compute>
-auto seeded(Compute compute) {
-  decltype(compute()) result;
-  with_initial_seed(0, [&] { result = compute(); });
-  return result;
-}
-
 class SelfCheck {
  public:
   SelfCheck(const Run& run, const torch::jit::Module& exported) : run_(run), model_(*run.model), exported_(exported) {}
@@ -68,6 +61,16 @@ class SelfCheck {
   }
 
  private:
+  template <typename Compute>
+  std::invoke_result_t<Compute> seeded(Compute compute) const {
+    std::invoke_result_t<Compute> result;
+    with_initial_seed(0, [&] {
+      if (model_.tensor_options().device().is_cuda()) torch::cuda::manual_seed_all(0);
+      result = compute();
+    });
+    return result;
+  }
+
   bool is_continuous() const { return model_.latent().is_continuous(); }
 
   [[noreturn]] void fail(const std::string& method, const std::string& detail) const {
