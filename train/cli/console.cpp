@@ -63,4 +63,8 @@ void Console::epoch(const Json& row) {
 
 bool Console::should_pause() { return interrupted; }
 
+void Console::check_interrupt() {
+  if (interrupted) throw Paused("stopped while scoring; the checkpoint is saved");
+}
+
 }  // namespace lvzoo

@@ -23,6 +23,7 @@ class Console : public Observer {
   void progress(double done) override;
   void epoch(const Json& row) override;
   bool should_pause() override;
+  void check_interrupt() override;
 
  private:
   std::mutex mutex_;

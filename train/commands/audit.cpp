@@ -65,7 +65,7 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
       }
       copy_tensors(weights, named_tensors(*audited.guide, ""), run.string());
     }
-    estimators.push_back(audit_estimator(audited, examples, rows, settings));
+    estimators.push_back(audit_estimator(audited, examples, rows, settings, observer));
     observer.progress(static_cast<double>(estimators.size()) / static_cast<double>(recipes.size()));
   }
   return {model,

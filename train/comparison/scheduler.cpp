@@ -10,20 +10,10 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
-// Passes on only the wish to pause, since several runs talking at once would be noise.
-class Muted : public Observer {
- public:
-  explicit Muted(Observer& outer) : outer_(outer) {}
-  bool should_pause() override { return outer_.should_pause(); }
-
- private:
-  Observer& outer_;
-};
-
 RunResult complete_one(const Scheduler& scheduler, const PlannedRun& run) {
   fs::create_directories(run.folder);
   const FolderLock lock(run.folder);
-  Muted muted(scheduler.observer);
+  Muted muted(scheduler.observer);  // several runs talking at once would be noise
   return TrainingRun(scheduler.registry, run.recipe, scheduler.data.splits_of(run.recipe, muted), scheduler.command,
                      muted)
       .complete(run.folder, Cluster())

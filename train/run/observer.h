@@ -17,6 +17,19 @@ class Observer {
   virtual void epoch(const Json& /*row*/) {}
   // Asked after every step. If so, training saves a checkpoint and throws Paused.
   virtual bool should_pause() { return false; }
+  // Called often in work that has nothing to save, such as scoring. To end that work, throw Paused.
+  virtual void check_interrupt() {}
+};
+
+// Passes on only the wish to stop.
+class Muted : public Observer {
+ public:
+  explicit Muted(Observer& outer) : outer_(outer) {}
+  bool should_pause() override { return outer_.should_pause(); }
+  void check_interrupt() override { outer_.check_interrupt(); }
+
+ private:
+  Observer& outer_;
 };
 
 class Paused : public std::runtime_error {

@@ -102,6 +102,7 @@ class Checker {
     PerExample values;
     std::vector<Tensor> all_places;
     for (Rows& part : evaluator_.examples().in_batches(rows, std::max<int64_t>(1, kRowsAtOnce / chains), model_)) {
+      observer_.check_interrupt();
       const Batch batch = evaluator_.examples().batch(part, model_.tensor_options());
       for (int64_t& row : part) row = place_of[row];
       values.add(measure(batch, all_places.emplace_back(torch::tensor(part))));

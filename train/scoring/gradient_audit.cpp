@@ -43,12 +43,13 @@ const Guide* own_guide(const Run& run) { return run.recipe.uses_guide() ? run.gu
 
 // Adds `draws` gradients to the statistics of the model and of the guide, and returns the seconds that each took.
 double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t step, double progress, Random random,
-                      GradientStatistics& model, GradientStatistics& guide) {
+                      GradientStatistics& model, GradientStatistics& guide, Observer& observer) {
   std::vector<Tensor> parameters = learned(run.model.get());
   const size_t in_model = parameters.size();
   std::ranges::copy(learned(own_guide(run)), std::back_inserter(parameters));
   std::chrono::duration<double> elapsed{};
   for (int64_t draw = 0; draw < draws; ++draw) {
+    observer.check_interrupt();
     const auto start = std::chrono::steady_clock::now();
     const Objective objective = run.strategy->objective({.model = *run.model,
                                                          .guide = own_guide(run),
@@ -66,13 +67,14 @@ double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t
 }
 
 // Lets baselines learn and chains mix, with the model and the guide held.
-void warm_up(const Run& run, const EncodedDataset& examples, int64_t steps) {
+void warm_up(const Run& run, const EncodedDataset& examples, int64_t steps, Observer& observer) {
   constexpr double kRate = 0.01;
   if (named_tensors(*run.strategy, "").empty()) return;
   Random random = run.random("warm-up");
   const BatchSource batches = endless_batches(run, examples);
   Optimizer optimizer(named_tensors(*run.strategy, ""), {});
   for (int64_t step = 0; step < steps; ++step) {
+    observer.check_interrupt();
     const Batch batch = batches(random);
     const Objective objective = run.strategy->objective({*run.model, own_guide(run), batch, random, step});
     optimizer.ascend(gradients_of(objective.surrogate, optimizer.parameters()),
@@ -114,7 +116,7 @@ GradientAudit audit_of(const GradientStatistics& statistics, const Target& targe
 }  // namespace
 
 EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, const Rows& rows,
-                               const AuditSettings& settings) {
+                               const AuditSettings& settings, Observer& observer) {
   const int64_t draws = settings.repeats;
   // Rounding in float32, or the grid of a quadrature, is no fault of an estimator.
   const double accuracy = run.model->latent().is_continuous() ? 2e-3 : 2e-4;
@@ -123,10 +125,10 @@ EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, c
   const bool guided = run.recipe.uses_guide();
   GradientStatistics model(draws, true_gradient(run, model_target, false, examples, rows), accuracy);
   GradientStatistics guide(draws, guided ? true_gradient(run, guide_target, true, examples, rows) : Tensor(), accuracy);
-  warm_up(run, examples, settings.warm_up);
+  warm_up(run, examples, settings.warm_up, observer);
   const Batch batch = examples.batch(rows, run.model->tensor_options());
-  const double seconds = draw_gradients(run, batch, draws, 1, 1,
-                                        run.random("audit").fork(without_name(run.recipe.inference)), model, guide);
+  const double seconds = draw_gradients(
+      run, batch, draws, 1, 1, run.random("audit").fork(without_name(run.recipe.inference)), model, guide, observer);
 
   const auto count = static_cast<double>(rows.size());
   EstimatorAudit audit{run.recipe.inference, name_of(model_target), run.settings->samples.value_or(0), seconds,
@@ -145,7 +147,8 @@ GradientVariances gradient_variances(const Run& run, const EncodedDataset& examp
   const Batch batch = examples.batch(examples.spread(kExamples), run.model->tensor_options());
   GradientStatistics model(kDraws, {}, 0);
   GradientStatistics guide(kDraws, {}, 0);
-  draw_gradients(run, batch, kDraws, step, progress, run.random("audit", step), model, guide);
+  Observer silent;
+  draw_gradients(run, batch, kDraws, step, progress, run.random("audit", step), model, guide, silent);
   copy_tensors(state, named_tensors(*run.strategy, ""), "audit");
   if (!run.settings->training.frozen) found.model_variance = model.variance() * static_cast<double>(batch.size());
   if (run.recipe.uses_guide()) found.guide_variance = guide.variance() * static_cast<double>(batch.size());

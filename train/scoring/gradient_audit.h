@@ -4,6 +4,7 @@
 #include <lvzoo/train/results/audit.h>
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/run/run.h>
 
 namespace lvzoo {
@@ -17,7 +18,7 @@ struct AuditSettings {
 
 // Audits the run's strategy at the run's parameters, on these rows.
 EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, const Rows& rows,
-                               const AuditSettings& settings);
+                               const AuditSettings& settings, Observer& observer);
 
 // The variances of the run's gradients at this step and share of its budget. Training is left undisturbed.
 GradientVariances gradient_variances(const Run& run, const EncodedDataset& examples, int64_t step, double progress);

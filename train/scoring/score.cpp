@@ -76,6 +76,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
 
   Random random = run.random("score");
   for (const Rows& rows : evaluator.plan()) {
+    observer.check_interrupt();
     const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/true, random);
     likelihood.add(rows, estimate);
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
