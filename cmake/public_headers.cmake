@@ -45,6 +45,8 @@ set(public_headers
     train/config/recipe.h
     train/config/registry.h
     train/data/dataset.h
+    train/data/in_memory.h
+    train/data/read.h
     train/data/vocabulary.h
     train/run/observer.h
     train/run/run.h

@@ -5,13 +5,13 @@
 #include <lvzoo/train/cli/printing.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/for_cli.h>
-#include <lvzoo/train/commands/open_run.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/run_figures.h>
+#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>

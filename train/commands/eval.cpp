@@ -1,6 +1,6 @@
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/for_cli.h>
-#include <lvzoo/train/commands/open_run.h>
+#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/scoring/score.h>

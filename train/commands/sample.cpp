@@ -3,7 +3,7 @@
 #include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/for_cli.h>
-#include <lvzoo/train/commands/open_run.h>
+#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/generate.h>
 #include <lvzoo/train/run/splits.h>
 

@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/train/data/built_in/built_in.h>
 #include <lvzoo/train/data/formats/formats.h>
+#include <lvzoo/train/data/in_memory.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/read.h>
 
@@ -24,6 +25,7 @@ Dataset read_digits(Split split, const ReadOptions& options) {
 bool is_built_in(const std::string& source) { return source == "digits" || source == "bars" || source == "sentences"; }
 
 Dataset read_dataset(const std::string& source, const ReadOptions& options, Split split) {
+  if (InMemory::is_name(source)) return InMemory::read(source, options);
   if (!is_built_in(source)) {
     Input input(source);
     return read_any_format(input, options);

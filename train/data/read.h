@@ -22,8 +22,8 @@ enum class Split { Train, Valid, Test };
 // Whether `source` is `digits`, `bars` or `sentences`.
 bool is_built_in(const std::string& source);
 
-// Reads a path, "-" for standard input, or the given split of a built-in set. Bad input throws an InputError
-// that begins "file:line: ".
+// Reads a path, "-" for standard input, the name of an InMemory, or the given split of a built-in set. Bad input throws
+// an InputError that begins "file:line: ".
 Dataset read_dataset(const std::string& source, const ReadOptions& options, Split split = Split::Train);
 
 }  // namespace lvzoo

@@ -28,6 +28,13 @@ struct Run {
   // With the best weights of a stored run. `overrides` replace its options, as --device does.
   static Run open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides = {});
 
+  // log p(x), [B] in float64, by the run's evaluator.
+  Tensor log_prob(const Batch& batch) const;
+  // The latent of each example, as `infer` gives it; undefined for an impossible one.
+  std::vector<Tensor> infer(const Batch& batch) const;
+  // Each `draw` gives other examples.
+  Batch sample(int64_t count, uint64_t draw = 0, const SimulationSettings& simulation = {}) const;
+
   // The tensors of model.safetensors, "model.*" and "guide.*". They share memory with the modules.
   NamedTensors weights() const;
   std::shared_ptr<Distribution> proposal(const Batch& batch, Random& random) const {
@@ -42,6 +49,10 @@ struct Run {
   // An untrained guide of the kind that the options describe.
   std::shared_ptr<Guide> fresh_guide(int64_t restart = 0) const;
 };
+
+// The examples of a batch as a data set, to train on through an InMemory. Bits may be grey levels from 0 to 1. Tokens
+// are places in `vocabulary`.
+Dataset dataset_of(const Batch& batch, const Vocabulary& vocabulary = {});
 
 // A module's parameters and buffers, with a prefix on their names.
 NamedTensors named_tensors(const torch::nn::Module& module, const std::string& prefix);

@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/memory.h>
+#include <lvzoo/train/data/in_memory.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
@@ -16,7 +17,8 @@ constexpr std::array kInputOptions{"data", "valid", "test", "init", "init-assign
 bool names_a_file(const Options& options, const std::string& name) {
   if (!options.has(name)) return false;
   const std::string& value = options.text(name);
-  return !value.empty() && value != "-" && (name.starts_with("init") || !is_built_in(value));
+  return !value.empty() && value != "-" && !InMemory::is_name(value) &&
+         (name.starts_with("init") || !is_built_in(value));
 }
 
 Modality modality_named(const std::string& name) {

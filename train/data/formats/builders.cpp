@@ -95,9 +95,7 @@ Dataset TextBuilder::finish() {
 
 BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options) {
   if (width == 0) refuse(name, line, "the examples have no values");
-  if (options.width && *options.width != width) {
-    refuse(name, line, fmt::format("each example has {} values, but the model's width is {}", width, *options.width));
-  }
+  if (options.width && *options.width != width) refuse_width(name, line, width, *options.width);
   data_.name = name;
   data_.width = width;
   const int64_t side = std::llround(std::sqrt(static_cast<double>(width)));

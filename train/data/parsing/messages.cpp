@@ -7,6 +7,10 @@ void refuse(std::string_view file, int64_t line, std::string_view cause) {
   throw InputError(std::string(file) + ":" + std::to_string(line) + ": " + std::string(cause));
 }
 
+void refuse_width(std::string_view file, int64_t line, int64_t found, int64_t wanted) {
+  refuse(file, line, fmt::format("each example has {} values, but the model's width is {}", found, wanted));
+}
+
 std::string excerpt(std::string_view text) {
   constexpr size_t longest = 40;
   std::string shown = "\"";

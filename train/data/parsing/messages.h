@@ -10,6 +10,8 @@ namespace lvzoo {
 // Throws an InputError that reads "file:line: cause".
 [[noreturn]] void refuse(std::string_view file, int64_t line, std::string_view cause);
 
+[[noreturn]] void refuse_width(std::string_view file, int64_t line, int64_t found, int64_t wanted);
+
 // The user's text in quotes, cut short and with no control characters.
 std::string excerpt(std::string_view text);
 

@@ -1,7 +1,7 @@
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/commands/open_run.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <fmt/format.h>

@@ -1,0 +1,88 @@
+#include <lvzoo/train/queries/answers.h>
+#include <lvzoo/train/scoring/checked_likelihood.h>
+#include <lvzoo/train/scoring/warnings.h>
+
+namespace lvzoo {
+namespace {
+
+constexpr int64_t kMostExamplesHeld = 4096;
+constexpr int64_t kMostPositionsHeld = 1 << 18;
+
+void add_latent(const LatentSpace& space, const Tensor& latent, const Tensor& marginals, int64_t length,
+                Answer& answer) {
+  const auto unpadded = [&](const Tensor& values) {
+    return space.is_per_position() ? values.narrow(1, 0, length).squeeze(0) : values;
+  };
+  if (space.kind == LatentKind::Tree) {
+    answer.latent = latent.index({latent.select(1, 0) >= 0});
+    return;
+  }
+  answer.latent = unpadded(space.kind == LatentKind::Bits ? latent.to(torch::kLong) : latent);
+  if (marginals.defined()) answer.marginals = unpadded(marginals);
+}
+
+void add_log_probs(const Evaluator& evaluator, const FirstEstimates& estimates, Observer& observer,
+                   std::vector<Answer>& answers) {
+  const CheckedLikelihood checked = check_likelihood(evaluator, estimates, Purpose::EveryExample, observer);
+  if (!checked.reliable)
+    observer.note("warning: " +
+                  unreliable_score(checked.kind, checked.error.value(), checked.annealed_examples.has_value()).message);
+  const auto log_prob = checked.log_prob.accessor<double, 1>();
+  for (int64_t i = 0; i < std::ssize(answers); ++i) {
+    Answer& answer = answers[estimates.rows[i] - answers.front().example];
+    answer.log_prob = log_prob[i];
+    answer.log_prob_kind = checked.kind;
+  }
+}
+
+std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, int64_t end, const Question& question,
+                                   Random& random, Observer& observer) {
+  const EncodedDataset& examples = evaluator.examples();
+  const Model& model = *evaluator.run().model;
+  // An exact score costs no more than the latent does, and tells which examples have none.
+  const bool scores = question.log_prob || (evaluator.kind() == NllKind::Exact && !model.latent().is_continuous());
+  std::vector<Answer> answers(end - first);
+  FirstEstimates estimates;
+  for (const Rows& rows : evaluator.plan(first, end)) {
+    observer.check_interrupt();
+    const auto estimate = scores ? evaluator.estimate(rows, /*with_q=*/false, random)
+                                 : Evaluator::Estimate{examples.batch(rows, model.tensor_options())};
+    if (scores) estimates.add(rows, estimate);
+    for (const int64_t row : rows) answers[row - first].example = row;
+    if (!question.latent) continue;
+    const Inferred inferred = evaluator.infer(estimate, random);
+    const Tensor latents = inferred.latent.cpu();
+    const Tensor marginals = question.marginals ? inferred.marginals.cpu() : Tensor();
+    const Tensor possible = scores ? estimate.log_prob.isfinite().cpu() : torch::ones({std::ssize(rows)}, torch::kBool);
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      if (possible.data_ptr<bool>()[i])
+        add_latent(model.latent(), latents[i], marginals.defined() ? marginals[i] : marginals, examples.length(rows[i]),
+                   answers[rows[i] - first]);
+    }
+  }
+  if (question.log_prob) add_log_probs(evaluator, estimates, observer, answers);
+  return answers;
+}
+
+}  // namespace
+
+const char* name_of_marginals(const LatentSpace& space) {
+  return space.is_continuous() ? "scale" : space.kind == LatentKind::Category ? "posterior" : "marginals";
+}
+
+void answer_each(const Run& run, const EncodedDataset& examples, const Question& question, Observer& observer,
+                 const std::function<void(const Answer&)>& emit) {
+  const ScoringSettings& settings = run.settings->scoring;
+  const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
+  Random random = run.random("infer");
+  // Batches are sorted by length, so answers wait until a stretch of the input is complete.
+  for (int64_t first = 0, end = 0; first < examples.size(); first = end) {
+    for (int64_t positions = 0;
+         end < std::min(examples.size(), first + kMostExamplesHeld) && positions < kMostPositionsHeld; ++end)
+      positions += examples.length(end);
+    std::ranges::for_each(answer_stretch(evaluator, first, end, question, random, observer), emit);
+    observer.progress(static_cast<double>(end) / static_cast<double>(examples.size()));
+  }
+}
+
+}  // namespace lvzoo
