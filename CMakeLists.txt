@@ -39,7 +39,16 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS models/*.cpp inference/*.cpp train/*.cpp)
 list(FILTER sources EXCLUDE REGEX "train/cli/program\\.cpp$")
-add_library(lvzoo STATIC ${sources} "${PROJECT_BINARY_DIR}/embedded.cpp")
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS models/*.h inference/*.h train/*.h)
+add_custom_command(
+  OUTPUT source_digest.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DFILES=${sources};${headers}" -DOUTPUT=source_digest.cpp
+          -P "${PROJECT_SOURCE_DIR}/cmake/source_digest.cmake"
+  DEPENDS ${sources} ${headers} cmake/source_digest.cmake
+  COMMENT "Digesting the sources"
+  VERBATIM)
+set(generated "${PROJECT_BINARY_DIR}/embedded.cpp" "${PROJECT_BINARY_DIR}/source_digest.cpp")
+add_library(lvzoo STATIC ${sources} ${generated})
 add_library(lvzoo::lvzoo ALIAS lvzoo)
 target_compile_features(lvzoo PUBLIC cxx_std_20)
 target_include_directories(lvzoo PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>" $<INSTALL_INTERFACE:include>)
@@ -54,7 +63,7 @@ set_property(SOURCE train/store/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_V
 
 # Code that loops over bytes and floats itself, without LibTorch, repays full optimization.
 file(GLOB_RECURSE loops CONFIGURE_DEPENDS models/kernels/simd/*.cpp train/data/*.cpp)
-set_source_files_properties(${loops} "${PROJECT_BINARY_DIR}/embedded.cpp" PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+set_source_files_properties(${loops} ${generated} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 if(LVZOO_MPI)

@@ -56,7 +56,7 @@ lint: .env/ready .env-python/ready
 	clang-format --dry-run --Werror $(SOURCES)
 	cmake -B build-lint $(CMAKE_FLAGS) -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
 	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=ERROR
-	{ sed -n 's/.*"file": "\(.*\)".*/\1/p' build-lint/compile_commands.json | grep -v '/embedded.cpp$$' | sort; \
+	{ sed -n 's/.*"file": "\(.*\)".*/\1/p' build-lint/compile_commands.json | grep -v '/embedded.cpp$$\|/source_digest.cpp$$' | sort; \
 	  find examples tests/fuzz -name '*.cpp'; } | \
 	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy --quiet -p build-lint --extra-arg=-I"$(CURDIR)" \
 	  --extra-arg=-I"$(CURDIR)/build-lint/include"

@@ -82,6 +82,8 @@ struct StrategySpec {
   std::function<bool(const Options&)> needs_analytic_kl = [](const Options&) { return false; };
   // Whether `objective` follows Step::kl_weight, as draw_and_score does. If not, KL annealing is left off.
   bool honours_kl_weight = true;
+  // A digest of the strategy's code, if that is no part of the program's own, as Python's is not.
+  std::string code;
 };
 
 // Pieces of specs.

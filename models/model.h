@@ -161,6 +161,10 @@ struct ModelSpec {
   std::string script;
   // For a model that takes any emission, and has emission_option() among its options. `make` gives it the default.
   std::function<std::shared_ptr<Model>(const DataShape&, const Options&, const EmissionSpec&)> make_with_emission;
+  // A digest of the model's code, if that is no part of the program's own, as Python's is not.
+  std::string code;
+  // To learn which strategies fit, the model is built once for data of this size, and never run.
+  int64_t probe_size = 3;
 };
 
 }  // namespace lvzoo

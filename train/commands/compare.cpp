@@ -16,11 +16,13 @@ namespace {
 
 // Finds what is wrong with the planned runs that have begun, and mends what can be. Returns whether all are finished.
 // New runs get as many threads as the stored ones had.
-bool check_stored_runs(ComparisonPlan& plan, const Cluster& cluster, Observer& observer) {
+bool check_stored_runs(ComparisonPlan& plan, const Options& given, const Cluster& cluster, Observer& observer) {
   bool all_finished = true;
   for (const PlannedRun& run : plan.runs()) {
     if (std::filesystem::exists(run.folder / kConfigFile)) {
-      const Options stored = read_config(run.folder).options;
+      const RunConfig config = read_config(run.folder);
+      const Options& stored = config.options;
+      require_same_outside_code(config, run.recipe, run.folder, given, observer);
       require_same(stored, with_absolute_paths(run.recipe.options), run.recipe, run.folder);
       plan.threads = RunSettings::parse(stored).machine.threads;
       if (cluster.leads()) repair_finished_run(run.folder, observer);
@@ -99,7 +101,7 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   const Scheduler scheduler{registry,       data,     cluster,
                             output.command, observer, cluster.leads() ? interim_reports(reporter) : [](double) {}};
   do {
-    if (!check_stored_runs(plan, cluster, observer)) {
+    if (!check_stored_runs(plan, given, cluster, observer)) {
       require_same_code(stored.code, plan.folder, given, observer);
       stored.code = code_identity();
     }

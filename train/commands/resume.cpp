@@ -43,6 +43,7 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
   }
 
   require_same_code(config.code, run, given, observer);
+  require_same_outside_code(config, wanted, run, given, observer);
   const bool knows_words = !has_vocabulary(config.modality) || fs::exists(run / kVocabularyFile);
   const Splits splits =
       knows_words ? load_splits(wanted, read_vocabulary(run, config), observer) : splits_for(wanted, observer);

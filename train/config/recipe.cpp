@@ -29,7 +29,7 @@ std::string without_spaces(const std::string& entry) {
 // A model of the right structure on the least possible data, which is all that a refusal looks at.
 std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std::optional<Modality> asked) {
   const bool takes_asked = asked && std::ranges::count(spec.modalities, *asked) > 0;
-  const DataShape shape = DataShape::of(takes_asked ? *asked : spec.modalities.front(), 3, 1);
+  const DataShape shape = DataShape::of(takes_asked ? *asked : spec.modalities.front(), spec.probe_size, 1);
   std::shared_ptr<Model> model;
   with_initial_seed(0, [&] { model = spec.make(shape, options); });
   return model;

@@ -14,6 +14,8 @@ struct Recipe {
   std::vector<std::string> warnings;  // about options that were given and have no effect
 
   bool uses_guide() const { return strategy.uses_guide(options); }
+  // Empty unless the model or the strategy is code from outside the program.
+  std::string outside_code() const { return model.code + strategy.code; }
   bool frozen() const { return options.text("freeze") == "model"; }
   double guide_learning_rate() const { return options.real(options.real("guide-lr") > 0 ? "guide-lr" : "lr"); }
 };

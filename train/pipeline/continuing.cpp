@@ -12,17 +12,40 @@ Option code_change_option() {
   return Option::flag("allow-code-change", "continue although the program has been rebuilt or upgraded since");
 }
 
+namespace {
+
+bool allows_code_change(const Options& given) {
+  return completed(given, {code_change_option()}).flag(code_change_option().name);
+}
+
+}  // namespace
+
 void require_same_code(const std::string& stored, const fs::path& folder, const Options& given, Observer& observer) {
   if (stored.empty()) {
     observer.note(fmt::format("{} does not record which build of the program made it; continuing with this one",
                               folder.string()));
-  } else if (!last_trained_by_this_code(stored) &&
-             !completed(given, {code_change_option()}).flag(code_change_option().name)) {
+  } else if (!last_trained_by_this_code(stored) && !allows_code_change(given)) {
     throw InputError(fmt::format(
         "{} was made by another build of this program, so old and new results may not compare. If the change cannot "
         "affect them, add --allow-code-change; if it can, start again in another --out",
         folder.string()));
   }
+}
+
+void require_same_outside_code(const RunConfig& stored, const Recipe& recipe, const fs::path& folder,
+                               const Options& given, Observer& observer) {
+  if (stored.outside_code == recipe.outside_code()) return;
+  const std::string change =
+      fmt::format("the code of {} has changed since it made {}",
+                  recipe.model.code.empty()      ? recipe.strategy.name
+                  : recipe.strategy.code.empty() ? recipe.model.name
+                                                 : recipe.model.name + " or " + recipe.strategy.name,
+                  folder.string());
+  if (!allows_code_change(given))
+    throw InputError(
+        change +
+        ". If the change cannot affect the results, add --allow-code-change; if it can, start again in another --out");
+  observer.note("warning: " + change);
 }
 
 Curve metrics_if_intact(const fs::path& folder) {

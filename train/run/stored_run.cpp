@@ -1,14 +1,36 @@
+#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/tensors.h>
 
 namespace lvzoo {
 
+namespace {
+
+struct AbsentStrategy : Strategy {
+  explicit AbsentStrategy(const Options& /*options*/) {}
+  Objective objective(const Step& /*step*/) override { throw InputError("the run's strategy is not in this program"); }
+};
+
+// A model that someone's own estimator trained can be used without that estimator.
+Recipe stored_recipe(Registry registry, const RunConfig& config, const Options& options, bool has_guide) {
+  const std::string name = split(config.inference, ':').front();
+  if (std::ranges::count(registry.strategies(), name, &StrategySpec::name) > 0)
+    return resolve(registry, config.model, config.inference, options);
+  registry.add(StrategySpec{.name = name,
+                            .make = from_options<AbsentStrategy>,
+                            .uses_guide = [has_guide](const Options&) { return has_guide; }});
+  return resolve(registry, config.model, name, options);
+}
+
+}  // namespace
+
 RunConfig config_of(const Run& run, std::string data_hash, std::string command) {
   const DataShape& shape = run.model->data();
-  return {run.recipe.model.name, run.recipe.inference, with_absolute_paths(run.recipe.options),
-          shape.modality,        shape.size,           run.image_width,
-          std::move(data_hash),  std::move(command),   code_identity()};
+  return {run.recipe.model.name,    run.recipe.inference, with_absolute_paths(run.recipe.options),
+          shape.modality,           shape.size,           run.image_width,
+          std::move(data_hash),     std::move(command),   code_identity(),
+          run.recipe.outside_code()};
 }
 
 void write_baseline(const std::filesystem::path& folder, const Run& run) {
@@ -20,10 +42,12 @@ Run Run::open(const Registry& registry, const std::filesystem::path& folder, con
   const Options options = config.options.with({{"device", "cpu"}}).with(overrides);
   const Vocabulary vocabulary = read_vocabulary(folder, config);
   const DataShape shape = DataShape::of(config.modality, config.size, vocabulary.end());
-  Run run = build(resolve(registry, config.model, config.inference, options), vocabulary, shape);
-  run.image_width = config.image_width;
   const auto path = folder / kWeightsFile;
-  copy_tensors(read_tensors(path).tensors, run.weights(), path.string());
+  const NamedTensors weights = read_tensors(path).tensors;
+  Run run =
+      build(stored_recipe(registry, config, options, !under_prefix(weights, "guide.").empty()), vocabulary, shape);
+  run.image_width = config.image_width;
+  copy_tensors(weights, run.weights(), path.string());
   if (const auto stored = folder / kBaselineFile; std::filesystem::exists(stored)) {
     run.baseline = torch::empty_like(shape.frequency);
     copy_tensors(read_tensors(stored).tensors, {{"frequency", run.baseline}}, stored.string());

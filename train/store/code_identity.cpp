@@ -15,6 +15,10 @@ namespace {
 constexpr const char* kUnrecorded = "unrecorded";
 constexpr const char* kThisProgram = "/proc/self/exe";
 
+constexpr const char* kBySources = "python";
+
+bool by_sources = false;
+
 class ElfFile {
  public:
   explicit ElfFile(const std::string& path) : file_(path, std::ios::binary) {
@@ -71,11 +75,16 @@ std::string digest_of_loaded_code() {
 }  // namespace
 
 const std::string& code_identity() {
-  static const std::string identity = digest_of_loaded_code();
+  static const std::string identity = source_digest() + (by_sources ? kBySources : digest_of_loaded_code());
   return identity;
 }
 
-bool last_trained_by_this_code(const std::string& stored) { return stored.ends_with(code_identity()); }
+void identify_by_sources() { by_sources = true; }
+
+bool last_trained_by_this_code(const std::string& stored) {
+  const std::string last = stored.substr(stored.rfind('+') + 1);
+  return last == code_identity() || (last.starts_with(source_digest()) && (by_sources || last.ends_with(kBySources)));
+}
 
 bool predates_code_identity(const std::string& stored) { return stored.empty() || stored.starts_with(kUnrecorded); }
 

@@ -67,6 +67,7 @@ void write_config(const fs::path& folder, const RunConfig& config) {
   write_json(folder / kConfigFile, {{"format_version", kFormatVersion},
                                     {"lvzoo_version", version()},
                                     {"code", config.code},
+                                    {"outside_code", config.outside_code},
                                     {"model", config.model},
                                     {"inference", config.inference},
                                     {"command", config.command},
@@ -102,7 +103,8 @@ RunConfig read_config(const fs::path& folder) {
               data.at("image_width"),
               data.at("hash"),
               json.at("command"),
-              json.value("code", "")};
+              json.value("code", ""),
+              json.value("outside_code", "")};
     for (const auto& [name, value] : json.at("options").items()) config.options.set(name, value.get<std::string>());
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
     require_memory(64 * static_cast<double>(config.size), "data of this size");

@@ -29,7 +29,8 @@ struct RunConfig {
   int64_t image_width = 0;
   std::string data_hash;
   std::string command;
-  std::string code;  // see code_identity.h
+  std::string code;          // see code_identity.h
+  std::string outside_code;  // of its Recipe
 
   bool was_imported() const { return data_hash.empty(); }
 };
