@@ -3,6 +3,7 @@
 
 #include <array>
 #include <stdexcept>
+#include <string>
 
 namespace lvzoo {
 
@@ -30,6 +31,9 @@ constexpr ModalityTraits traits_of(Modality modality) {
   }
   throw std::logic_error("unknown modality");
 }
+
+// Throws an InputError if no modality has this name.
+Modality modality_named(const std::string& name);
 
 constexpr bool is_sequence(Modality modality) { return traits_of(modality).layout == DataLayout::Sequence; }
 constexpr bool has_vocabulary(Modality modality) { return traits_of(modality).values == ValueKind::Token; }

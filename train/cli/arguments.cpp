@@ -1,4 +1,5 @@
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/option_sets.h>
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/cli/config_file.h>
 #include <lvzoo/train/comparison/grid.h>
@@ -54,11 +55,19 @@ std::map<std::string, CLI::Option*> add_flags(CLI::App& app, const Command& comm
 }
 
 template <typename Value>
-std::vector<std::string> keys(const std::map<std::string, Value>& map, const std::string& prefix = "") {
+std::vector<std::string> keys(const std::map<std::string, Value>& map) {
   std::vector<std::string> names;
   names.reserve(map.size());
-  for (const auto& item : map) names.push_back(prefix + item.first);
+  for (const auto& item : map) names.push_back(item.first);
   return names;
+}
+
+[[noreturn]] void refuse_flag(const Command& command, const std::string& flag) {
+  std::vector<std::string> known;
+  for (const OptionGroup& group : command.groups) {
+    for (const Option& option : group.options) known.push_back("--" + option.name);
+  }
+  throw InputError(fmt::format("{} has no option {}{}", command.name, flag, suggestion(flag, known)));
 }
 
 int run_command(const Command& command, int argc, const char* const* argv, Invocation invocation) {
@@ -91,8 +100,7 @@ int run_command(const Command& command, int argc, const char* const* argv, Invoc
   for (const std::string& word : app.remaining()) {
     if (word == "--") continue;
     if (word.starts_with("-")) {
-      const std::string flag = word.substr(0, word.find('='));
-      throw InputError(fmt::format("{} has no option {}{}", command.name, flag, suggestion(flag, keys(flags, "--"))));
+      refuse_flag(command, word.substr(0, word.find('=')));
     }
     invocation.operands.push_back(word);
   }
@@ -115,6 +123,11 @@ std::string overview(const std::vector<Command>& commands) {
 }
 
 }  // namespace
+
+void require_option(const Command& command, const std::string& name) {
+  const auto declares = [&](const OptionGroup& group) { return find_option(group.options, name) != nullptr; };
+  if (std::ranges::none_of(command.groups, declares)) refuse_flag(command, "--" + name);
+}
 
 int dispatch(int argc, const char* const* argv, const std::vector<Command>& commands) {
   if (argc < 2) throw InputError("a command is needed\n\n" + overview(commands));

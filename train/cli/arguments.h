@@ -29,6 +29,13 @@ struct Command {
   std::function<int(const Invocation&)> run;
 };
 
+class Registry;
+// They refer to `registry`, which must outlive them.
+std::vector<Command> commands(const Registry& registry);
+
+// Throws the InputError of an unknown flag, unless `command` has this option.
+void require_option(const Command& command, const std::string& name);
+
 // Runs the command that the arguments name, or prints help. Bad usage throws an InputError.
 int dispatch(int argc, const char* const* argv, const std::vector<Command>& commands);
 

@@ -1,4 +1,5 @@
 #include <lvzoo/train/cli/console.h>
+#include <lvzoo/train/cli/printing.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/results/serialization.h>
 
@@ -49,11 +50,7 @@ void Console::progress(double done) {
 }
 
 void Console::epoch(const Json& row) {
-  const auto record = deserialized<EpochRecord>(row);
-  std::string line = fmt::format("epoch {}, step {}", record.epoch, record.step);
-  if (record.restart > 0) line = fmt::format("restart {}, {}", record.restart, line);
-  if (!bar_) line += fmt::format("  {:.1f} s  objective {:.3f}", record.seconds, record.train_objective);
-  if (std::isfinite(record.valid_nll.value_or(NAN))) line += fmt::format("  valid nll {:.3f}", *record.valid_nll);
+  const std::string line = place_text(deserialized<EpochRecord>(row), /*with_objective=*/!bar_);
   if (bar_) {
     bar_->set_option(indicators::option::PostfixText{line});
   } else {

@@ -7,11 +7,9 @@
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/run_figures.h>
-#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
@@ -79,17 +77,6 @@ Options with_command(const Invocation& call) {
   return call.options.with({{"command", call.command_line}, {"config", call.config}});
 }
 
-// --out of a command that writes one file.
-fs::path output_file(const Invocation& call) {
-  const fs::path path = required(call.options, "out");
-  if (fs::is_directory(path)) throw InputError(fmt::format("--out {} is a folder; name a file", path.string()));
-  if (fs::exists(path) && !output_table().parse(call.options).force) {
-    throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", path.string()));
-  }
-  if (path.has_parent_path()) fs::create_directories(path.parent_path());
-  return path;
-}
-
 // Runs training that Ctrl-C can pause.
 template <typename Work>
 auto pausable(const std::string& to_continue, const Work& work) {
@@ -127,30 +114,18 @@ int compare_command(const Registry& registry, const Invocation& call) {
 }
 
 int audit_command(const Registry& registry, const Invocation& call) {
-  Options options = with_command(call);
-  const OutputSettings output = output_table().parse(options);
-  const fs::path folder = output.out.empty() ? call.operands.front() : output.out;
-  if (!output.out.empty() && fs::exists(folder / "audit.json") && !output.force) {
-    throw InputError(
-        fmt::format("{} holds an audit; choose another --out, or replace it with --force", folder.string()));
-  }
-  options.erase("out");
-  options.erase("force");
   Console console;
-  const AuditResult result = run_audit(registry, call.operands.front(), options, console);
+  const std::filesystem::path folder = audit_folder(call.operands.front(), call.options);
+  const AuditResult result = run_audit(registry, call.operands.front(), with_command(call), console);
   console.note("Report: " + (folder / "audit.html").string());
   print(call, serialized(result), audit_table(result, TableFormat::Terminal));
-  fs::create_directories(folder);
-  write_json(folder / "audit.json", serialized(result));
-  write_file(folder / "audit.csv", audit_table(result, TableFormat::Csv));
-  write_file(folder / "audit.tex", audit_table(result, TableFormat::Latex));
-  write_page(audit_page(result), folder / "audit.html");
+  write_audit(result, folder);
   return 0;
 }
 
 int sample_command(const Registry& registry, const Invocation& call) {
   Console console;
-  const fs::path out = call.options.has("out") ? output_file(call) : fs::path();
+  const fs::path out = call.options.has("out") ? output_file(call.options) : fs::path();
   const Json result = sample(registry, call.operands.front(), call.options, console);
   const Json& samples = result["samples"];
   if (out.empty()) return print(call, result, samples_text(samples));
@@ -166,23 +141,14 @@ int sample_command(const Registry& registry, const Invocation& call) {
   return print(call, {{"out", out.string()}, {"count", samples.size()}}, fmt::format("Wrote {}\n", out.string()));
 }
 
-std::vector<Option> export_options() {
-  return {Option::text("out", "the file to write"),
-          Option::choice("format", {"torchscript", "tables"}, "what to write"), force_option()};
+int export_command(const Registry& registry, const Invocation& call) {
+  Console console;
+  export_run(registry, call.operands.front(), call.options, console);
+  const std::string& out = call.options.text("out");
+  return print(call, {{"out", out}}, fmt::format("Wrote {}\n", out));
 }
 
-int export_command(const Registry& registry, const Invocation& call) {
-  const bool tables = completed(call.options, export_options()).text("format") == "tables";
-  const fs::path out = output_file(call);
-  Console console;
-  warn_of_bad_fit(call.operands.front(), console);
-  if (tables) {
-    write_file(out, export_tables(registry, call.operands.front()).dump() + "\n");
-  } else {
-    write_file(out, export_torchscript(Run::open(registry, call.operands.front())));
-  }
-  return print(call, {{"out", out.string()}}, fmt::format("Wrote {}\n", out.string()));
-}
+}  // namespace
 
 std::vector<Command> commands(const Registry& registry) {
   const Option entries = Option::text("inference", "strategies such as nvil,vimco:samples=5:lr=3e-3, or all");
@@ -305,6 +271,8 @@ std::vector<Command> commands(const Registry& registry) {
        }},
   };
 }
+
+namespace {
 
 int fail(int status, const std::string& message) {
   std::cerr << "lvzoo: " << message << '\n';

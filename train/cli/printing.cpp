@@ -21,6 +21,14 @@ std::string value_text(const Json& value) {
 
 }  // namespace
 
+std::string place_text(const EpochRecord& record, bool with_objective) {
+  std::string line = fmt::format("epoch {}, step {}", record.epoch, record.step);
+  if (record.restart > 0) line = fmt::format("restart {}, {}", record.restart, line);
+  if (with_objective) line += fmt::format("  {:.1f} s  objective {:.3f}", record.seconds, record.train_objective);
+  if (std::isfinite(record.valid_nll.value_or(NAN))) line += fmt::format("  valid nll {:.3f}", *record.valid_nll);
+  return line;
+}
+
 std::string score_text(const Json& score) {
   std::string text;
   for (const auto& [key, value] : score.items()) {

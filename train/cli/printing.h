@@ -2,9 +2,11 @@
 #pragma once
 
 #include <lvzoo/models/model.h>
+#include <lvzoo/train/results/training.h>
 
 namespace lvzoo {
 
+std::string place_text(const EpochRecord& record, bool with_objective);
 std::string score_text(const Json& score);
 std::string result_text(const Json& result);
 std::string samples_text(const Json& samples);

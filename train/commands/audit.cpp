@@ -2,9 +2,11 @@
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
+#include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <fmt/format.h>
@@ -36,8 +38,9 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
   std::vector<Recipe> recipes;
   for (const std::string& entry : entries(registry, model, required(given, "inference"), base))
     recipes.push_back(resolve(registry, model, entry, base));
-  require_applicable(given, recipes,
-                     {"inference", "command", "config", "repeats", "examples", "warm-up", "false-alarm-rate"});
+  require_applicable(
+      given, recipes,
+      {"inference", "out", "force", "command", "config", "repeats", "examples", "warm-up", "false-alarm-rate"});
 
   const EncodedDataset examples = load_held_out(required(given, "data"), stored, observer);
   examples.require_room(*stored.model, 1);
@@ -75,6 +78,22 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
           settings.repeats,
           settings.false_alarm_rate,
           estimators};
+}
+
+std::filesystem::path audit_folder(const std::filesystem::path& run, const Options& given) {
+  const OutputSettings output = output_table().parse(given);
+  if (output.out.empty()) return run;
+  if (std::filesystem::exists(std::filesystem::path(output.out) / "audit.json") && !output.force)
+    throw InputError(fmt::format("{} holds an audit; choose another --out, or replace it with --force", output.out));
+  return output.out;
+}
+
+void write_audit(const AuditResult& result, const std::filesystem::path& folder) {
+  std::filesystem::create_directories(folder);
+  write_json(folder / "audit.json", serialized(result));
+  write_file(folder / "audit.csv", audit_table(result, TableFormat::Csv));
+  write_file(folder / "audit.tex", audit_table(result, TableFormat::Latex));
+  write_page(audit_page(result), folder / "audit.html");
 }
 
 Json audit(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {

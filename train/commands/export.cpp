@@ -1,6 +1,8 @@
-// `export --format tables`. TorchScript has a folder of its own.
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/commands/commands.h>
+#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/export/torchscript.h>
+#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/run.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -22,6 +24,30 @@ Json export_tables(const Registry& registry, const std::filesystem::path& run) {
   }
   all.update(*tables);
   return all;
+}
+
+std::filesystem::path output_file(const Options& given) {
+  const std::filesystem::path path = required(given, "out");
+  if (std::filesystem::is_directory(path))
+    throw InputError(fmt::format("--out {} is a folder; name a file", path.string()));
+  if (std::filesystem::exists(path) && !output_table().parse(given).force) {
+    throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", path.string()));
+  }
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path());
+  return path;
+}
+
+std::vector<Option> export_options() {
+  return {Option::text("out", "the file to write"),
+          Option::choice("format", {"torchscript", "tables"}, "what to write"),
+          *find_option(output_table().options(), "force")};
+}
+
+void export_run(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
+  const bool tables = completed(given, export_options()).text("format") == "tables";
+  const std::filesystem::path out = output_file(given);
+  warn_of_bad_fit(run, observer);
+  write_file(out, tables ? export_tables(registry, run).dump() + "\n" : export_torchscript(Run::open(registry, run)));
 }
 
 }  // namespace lvzoo

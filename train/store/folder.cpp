@@ -21,12 +21,6 @@ bool names_a_file(const Options& options, const std::string& name) {
          (name.starts_with("init") || !is_built_in(value));
 }
 
-Modality modality_named(const std::string& name) {
-  const auto* found = std::ranges::find(kModalities, name, [](Modality modality) { return traits_of(modality).name; });
-  if (found == kModalities.end()) throw InputError(fmt::format("unknown kind of data '{}'", name));
-  return *found;
-}
-
 bool is_ours(const fs::path& folder) {
   const auto marked = [&](const char* name) {
     const Json json =

@@ -1,6 +1,8 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/data/parsing/messages.h>
 
+#include <fmt/format.h>
+
 namespace lvzoo {
 
 void refuse(std::string_view file, int64_t line, std::string_view cause) {
