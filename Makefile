@@ -14,12 +14,12 @@ export PATH := $(ENV)/bin:$(PATH)
 export CONDA_PREFIX := $(ENV)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-SOURCES = $(shell find cmake models inference train tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
+SOURCES = $(shell find cmake models inference train python tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
 CMAKE_FLAGS := -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
-.PHONY: program demo test test-python test-install test-compatibility test-sanitizers test-docs \
+.PHONY: program demo python test test-python test-install test-compatibility test-sanitizers test-docs \
   lint format matrix fuzz bench reproduce weights package clean
 
 program: build/build.ninja
@@ -33,11 +33,20 @@ test: build/build.ninja
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 
-test-python: program .env-python/ready
-	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/train/export
+# The wheel stays in build-python/wheel.
+python: program .env-python/ready
+	rm -rf build-python/wheel
+	CC=clang CXX=clang++ $(PYTHON_ENV)/bin/python -m pip wheel --quiet --no-build-isolation --no-deps -w build-python/wheel . \
+	  -C build-dir=build-python/cmake -C cmake.define.LVZOO_BUILD="$(CURDIR)/build" \
+	  -C cmake.define.CMAKE_PREFIX_PATH="$(ENV)" -C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache
+	$(PYTHON_ENV)/bin/python -m pip install --quiet --no-deps --force-reinstall --root-user-action=ignore build-python/wheel/*.whl
 
-test-install: package .env-python/ready
+test-python: python
+	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/train/export tests/python
+
+test-install: package python
 	tests/install/run
+	CONDA="$(abspath $(CONDA))" tests/install/wheel
 
 test-compatibility: program .env-python/ready
 	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/compatibility
@@ -48,7 +57,7 @@ test-sanitizers: .env/ready
 	cmake --build build-sanitizers -j $(JOBS)
 	ASAN_OPTIONS=detect_leaks=0 build-sanitizers/kernel_tests --rng-seed 1
 
-test-docs: program
+test-docs: python
 	tests/docs/run
 
 # clang-tidy walks all of LibTorch's headers for each file that it is given, so it gets the files joined.
@@ -60,6 +69,9 @@ lint: .env/ready .env-python/ready
 	  find examples tests/fuzz -name '*.cpp'; } | \
 	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy --quiet -p build-lint --extra-arg=-I"$(CURDIR)" \
 	  --extra-arg=-I"$(CURDIR)/build-lint/include"
+	sed 's/.*/#include "&"/' <(ls "$(CURDIR)"/python/bindings/*.cpp) > build-lint/bindings.cpp
+	clang-tidy --quiet build-lint/bindings.cpp -- -std=c++20 -Ibuild-lint/include \
+	  $(addprefix -isystem ,$(ENV)/include/torch/csrc/api/include $(PYTHON_ENV)/include $(wildcard $(PYTHON_ENV)/include/python3*))
 	$(PYTHON_ENV)/bin/ruff check .
 	$(PYTHON_ENV)/bin/ruff format --check .
 	$(PYTHON_ENV)/bin/mypy

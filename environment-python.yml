@@ -1,4 +1,4 @@
-# For `make test-python` alone: stock PyTorch, to load exports the way their users do.
+# For `make python`, and for the tests and checks that are written in Python.
 name: lvzoo-python
 channels:
   - conda-forge
@@ -7,6 +7,9 @@ dependencies:
   - python=3.13.*
   - pytorch=2.14.*=cpu_mkl*
   - numpy=2.5.*
+  - pandas
+  - pip
+  - scikit-build-core=1.*
   - safetensors=0.7.*
   - pytest=9.1.*
   - ruff=0.16.*

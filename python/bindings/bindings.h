@@ -1,0 +1,38 @@
+// lvzoo._core: the library as the package sees it. Each file binds one part.
+#pragma once
+
+#include <lvzoo/train/config/registry.h>
+
+#include <pybind11/stl.h>
+#include <torch/csrc/autograd/python_variable.h>
+#include <torch/csrc/utils/pybind.h>
+
+namespace lvzoo::python {
+
+namespace py = pybind11;
+
+// For bound functions: LibTorch's autograd must not hold the GIL, and other threads may have use for it.
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+// A Python object that any thread may copy and drop without the GIL.
+using Held = std::shared_ptr<py::object>;
+Held hold(py::object object);
+
+// Runs `call` with the GIL. A Divergence that has passed through Python comes out as one again.
+void in_python(const std::function<void()>& call);
+// The same, with PyTorch's own generator seeded from `random`, so that torch.rand is repeatable too.
+void in_python_seeded(Random& random, const std::function<void()>& call);
+
+// Registers the parameters and buffers of a Python torch.nn.Module in `native`, under the same names.
+void mirror_tensors(const py::handle& module, torch::nn::Module& native);
+// Module::to, for such a module: it leaves integers as they are.
+void move_tensors(torch::nn::Module& native, torch::Device device, torch::Dtype dtype);
+
+// From the keyword defaults of a constructor, as {name: bool, int, float or str}.
+std::vector<Option> options_from(const py::dict& defaults);
+
+void bind_strategies(py::module_& module);
+void bind_models(py::module_& module);
+void bind_commands(py::module_& module);
+
+}  // namespace lvzoo::python

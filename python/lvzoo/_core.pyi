@@ -1,0 +1,101 @@
+import builtins
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any
+
+from torch import Tensor
+
+version: str
+
+class Divergence(FloatingPointError): ...
+class Paused(Exception): ...
+class ContractError(RuntimeError): ...
+class Registry: ...
+
+class Batch:
+    x: Tensor
+    lengths: Tensor | None
+    mask: Tensor | None
+    rows: Tensor | None
+    def __len__(self) -> int: ...
+
+class DataShape:
+    size: int
+    end: int | None
+    frequency: Tensor
+    examples: int
+
+class LatentKind(Enum):
+    BITS = ...
+    CATEGORY = ...
+    CATEGORIES = ...
+    CHAINS = ...
+    TREE = ...
+    GAUSSIAN = ...
+
+class LatentSpace:
+    kind: LatentKind
+    sizes: builtins.list[int]
+    def __init__(self, kind: LatentKind, sizes: Sequence[int], /) -> None: ...
+
+class Distribution:
+    logits: Tensor
+    parameters: dict[str, Tensor]
+    def log_prob(self, z: Tensor | Sequence[Tensor]) -> Tensor: ...
+
+class Objective:
+    def __init__(self, surrogate: Tensor, value: Tensor) -> None: ...
+
+class Scored:
+    q: Distribution
+    z: builtins.list[Tensor]
+    log_p: Tensor
+    log_q: Tensor
+    log_weight: Tensor
+    model_terms: builtins.list[Tensor]
+    guide_terms: builtins.list[Tensor]
+    def with_elbo(self, surrogate: Tensor) -> Objective: ...
+    def with_importance_bound(self, surrogate: Tensor) -> Objective: ...
+
+class Step:
+    batch: Batch
+    index: int
+    kl_weight: float
+    progress: float
+    def guide(self) -> Distribution: ...
+    def draw_and_score(self, samples: int = 1, sampler: object = None) -> Scored: ...
+    def score(self, z: Tensor | Sequence[Tensor], q: Distribution | None = None) -> Scored: ...
+
+class Mailbox:
+    def interrupt(self) -> None: ...
+    def collect(self) -> tuple[builtins.list[bytes], float, str]: ...
+
+class InMemory:
+    name: str
+    def __init__(self, encode: Callable[[bool], bytes], label: str, extension: str, /) -> None: ...
+
+def gradient_only_in(objective: Tensor, parameters: Sequence[Tensor]) -> Tensor: ...
+def add_model(
+    registry: Registry,
+    name: str,
+    summary: str,
+    defaults: dict[str, Any],
+    code: str,
+    data_kind: str,
+    probe_size: int,
+    make: Callable[..., object],
+    /,
+) -> None: ...
+def add_strategy(
+    registry: Registry,
+    name: str,
+    summary: str,
+    defaults: dict[str, Any],
+    code: str,
+    latents: Sequence[LatentKind],
+    make: Callable[..., object],
+    /,
+) -> None: ...
+def check_run(folder: str, /) -> None: ...
+def claim_folder(folder: str, force: bool, /) -> None: ...
+def main(registry: Registry, arguments: Sequence[bytes], /) -> int: ...

@@ -1,0 +1,51 @@
+"""A digest of a class's code, which ignores comments and line numbers and works where there is no source file."""
+
+import hashlib
+import inspect
+import types
+from collections.abc import Iterator
+
+_CONSTANTS = (bool, int, float, complex, str, bytes, type(None))
+_NOT_CODE = {"__doc__", "__module__", "__firstlineno__", "__qualname__"}
+
+
+def _is_users(value: object) -> bool:
+    module = inspect.getmodule(value)
+    return (
+        "site-packages" not in (getattr(module, "__file__", None) or "")
+        and getattr(value, "__module__", "") != "builtins"
+    )
+
+
+def _parts(value: object, names: dict[str, object], seen: set[int]) -> Iterator[object]:
+    """What `value` does: its instructions and constants, and those of the user's own globals that it names."""
+    if isinstance(value, _CONSTANTS):
+        yield value
+    elif isinstance(value, tuple | frozenset):
+        for item in value if isinstance(value, tuple) else sorted(value, key=repr):
+            yield from _parts(item, names, seen)
+    elif isinstance(value, staticmethod | classmethod | property):
+        yield from _parts(value.fget if isinstance(value, property) else value.__func__, names, seen)
+    elif id(value) not in seen:
+        seen.add(id(value))
+        yield from _parts_of_code(value, names, seen)
+
+
+def _parts_of_code(value: object, names: dict[str, object], seen: set[int]) -> Iterator[object]:
+    if isinstance(value, types.CodeType):
+        yield value.co_code, value.co_names
+        named = (names.get(name) for name in value.co_names)
+        yield from _parts(
+            (value.co_consts, *(each for each in named if isinstance(each, _CONSTANTS) or _is_users(each))), names, seen
+        )
+    elif isinstance(value, types.FunctionType):
+        enclosed = tuple(inspect.getclosurevars(value).nonlocals.values())
+        defaults = (value.__defaults__, *(value.__kwdefaults__ or {}).values())
+        yield from _parts((value.__code__, defaults, enclosed), value.__globals__, seen)
+    elif isinstance(value, type):
+        yield from _parts(tuple(filter(_is_users, value.__bases__)), names, seen)
+        yield from _parts(tuple(member for name, member in vars(value).items() if name not in _NOT_CODE), names, seen)
+
+
+def code_digest(cls: type) -> str:
+    return hashlib.sha256(repr(list(_parts(cls, {}, set()))).encode()).hexdigest()[:16]
