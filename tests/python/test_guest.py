@@ -58,7 +58,8 @@ assert "libmpi" not in open("/proc/self/maps").read()
 
 def test_ctrl_c_ends_a_call_at_once_while_other_threads_run_and_leaves_a_checkpoint():
     source = """
-import threading, time, lvzoo
+import signal, threading, time, lvzoo
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 ticks = []
 threading.Thread(target=lambda: [ticks.append(time.sleep(0.01)) for _ in range(9999)], daemon=True).start()
 try:
