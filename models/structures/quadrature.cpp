@@ -26,9 +26,9 @@ Tensor subdivide(const Tensor& cells) {
   return std::get<0>(torch::_unique(keys)).unsqueeze(1).floor_divide(places) % kSpan - kSpan / 2;
 }
 
-class Grid {
+class Lattice {
  public:
-  Grid(const Gaussian& reference, const Nodes::Function& log_density, int64_t piece, Tensor cells, double step)
+  Lattice(const Gaussian& reference, const Nodes::Function& log_density, int64_t piece, Tensor cells, double step)
       : cells_(std::move(cells)), step_(step) {
     const torch::NoGradGuard no_gradient;
     points_ = reference.value(cells_.to(reference.mean().options()) * step);
@@ -63,17 +63,17 @@ Enumeration quadrature(const Gaussian& reference, const Nodes::Function& log_den
   const int64_t dimensions = reference.mean().size(1);
   double step = kFirstStep;
   int64_t radius = kFirstRadius;
-  Grid grid(reference, log_density, piece, cube(radius, dimensions), step);
+  Lattice grid(reference, log_density, piece, cube(radius, dimensions), step);
   if (!grid.log_integral().isfinite().all().item<bool>()) throw Divergence("the integrand is not finite");
   while (grid.reaches(radius)) {
     radius *= 2;
     if (radius > kLargestRadius) throw Divergence("quadrature found mass too far from the prior");
-    grid = Grid(reference, log_density, piece, cube(radius, dimensions), step);
+    grid = Lattice(reference, log_density, piece, cube(radius, dimensions), step);
   }
   for (int halving = 0; halving < kMostHalvings; ++halving) {
     const Tensor coarse = grid.log_integral();
     step /= 2;
-    grid = Grid(reference, log_density, piece, subdivide(grid.cells_to_refine()), step);
+    grid = Lattice(reference, log_density, piece, subdivide(grid.cells_to_refine()), step);
     if ((grid.log_integral() - coarse).abs().max().item<double>() < kQuadratureTolerance) {
       const auto score = [log_density, volume = grid.log_volume()](const Latents& z) {
         return log_density(z) + volume;
