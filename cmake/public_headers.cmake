@@ -31,6 +31,8 @@ set(public_headers
     models/mixtures/rnnlm_mixture.h
     models/model.h
     models/networks/layers.h
+    models/networks/output_layer.h
+    models/networks/standardizer.h
     models/networks/word_decoder.h
     models/structures/chain.h
     models/structures/enumeration.h

@@ -9,11 +9,7 @@
 #include <lvzoo/models/structures/enumeration.h>
 #include <lvzoo/models/support/options.h>
 
-#include <nlohmann/json.hpp>
-
 namespace lvzoo {
-
-using Json = nlohmann::ordered_json;
 
 struct SimulationSettings {
   int64_t max_length = 100;  // in tokens
@@ -31,6 +27,7 @@ struct Exhibit {
     Weights,        // values [n, data size] about 0
     Probabilities,  // values [n, data size]
     Transitions,    // values [K, K]
+    Means,          // values as Emission::means gives them, for measured values
   };
   Kind kind;
   std::string title;
@@ -77,11 +74,14 @@ class Model : public torch::nn::Module {
   // Whether scoring a whole data set exactly is quick enough to be the default.
   virtual bool exact_is_affordable() const;
 
-  // Roughly the bytes that one gradient needs for one example with one sample; `length` is 1 for bits.
+  // Roughly the bytes that one gradient needs for one example with one sample; `length` is 1 for vectors.
   virtual double footprint(int64_t length) const;
   virtual std::vector<Exhibit> exhibits() const { return {}; }
   // The JSON of `export --format tables`, less the vocabulary, or nothing if the model has no tables.
   virtual std::optional<Json> tables() const { return std::nullopt; }
+
+  // What its components or states emit by, if that is an Emission.
+  virtual const Emission* emission() const { return nullptr; }
 
   torch::TensorOptions tensor_options() const;
   // Every value of a latent made of bits or of categories, in pieces that suit this batch.
@@ -106,6 +106,13 @@ class Tabular {
                                                      const std::vector<Tensor>& log_tables) const = 0;
   // An emission that is no table, or null. Its natural parameters follow the tables wherever those are listed in logs.
   virtual Emission* parametric_emission() const { return nullptr; }
+
+  // log p(x, z) summed over the batch, under these tables, for indicators z [B, K] or [B, T, K] that are all 0 where a
+  // term is to be left out. Undefined for a model that takes no labels.
+  virtual Tensor log_joint_under(const Batch& /*batch*/, const Tensor& /*z*/,
+                                 const std::vector<Tensor>& /*log_tables*/) const {
+    return {};
+  }
 
   std::vector<Tensor> log_tables() const;
 };
@@ -141,7 +148,7 @@ class Blockwise {
 struct ImportedTables {
   Options options;
   NamedTensors parameters;
-  int64_t width = 0;  // for bits
+  int64_t width = 0;  // of a vector
 };
 
 // How the registry knows a model.
@@ -159,12 +166,19 @@ struct ModelSpec {
   bool emits_end = true;
   // TorchScript methods that compute the model from its tensors, for `export`; docs/extending.md says which.
   std::string script;
-  // For a model that takes any emission, and has emission_option() among its options. `make` gives it the default.
+  // For a model that takes any emission, and has emission_options() among its options. `make` gives it the default.
   std::function<std::shared_ptr<Model>(const DataShape&, const Options&, const EmissionSpec&)> make_with_emission;
   // A digest of the model's code, if that is no part of the program's own, as Python's is not.
   std::string code;
   // To learn which strategies fit, the model is built once for data of this size, and never run.
   int64_t probe_size = 3;
+  // What it also reads, when --emission names their kind of value.
+  std::vector<Modality> measured_modalities;
+  // In place of `script` for those, if it differs. The emission's script comes with it.
+  std::string measured_script;
+  bool sums_out_missing = false;  // whether it heeds Batch::observed
+  // The option that counts its components or states, if it heeds Batch::labels.
+  std::string labelled_option;
 };
 
 }  // namespace lvzoo

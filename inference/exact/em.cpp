@@ -41,6 +41,16 @@ class Counting : public Strategy {
     }
   }
 
+  // An emission's statistics keep the type of its natural parameters.
+  using Strategy::to;
+  void to(torch::Device device, torch::Dtype dtype, bool non_blocking) override {
+    Strategy::to(device, dtype, non_blocking);
+    if (const Emission* emission = tabular.parametric_emission()) {
+      for (const Tensor& sums : {counts.back(), gathered_.back()})
+        sums.set_data(sums.to(emission->natural_parameters().dtype()));
+    }
+  }
+
   Objective objective(const Step& step) override {
     const torch::NoGradGuard no_gradient;
     Objective objective;

@@ -82,8 +82,8 @@ Tensor chain_elbo(const Model& model, const Batch& batch, const Distribution& gu
   Tensor elbo = chain->lower_bound(*q);
   if (kl_weight == 1) return elbo;
   const auto tables = posterior->potentials();
-  const Chain prior(tables[0], tables[1], torch::zeros_like(tables[2].narrow(0, 0, 1)), torch::zeros_like(batch.x),
-                    batch.lengths);
+  const Chain prior(tables[0], tables[1], torch::zeros_like(tables[2].narrow(0, 0, 1)),
+                    torch::zeros_like(batch.mask, torch::kLong), batch.lengths);
   return elbo + (kl_weight - 1) * prior.lower_bound(*q);
 }
 

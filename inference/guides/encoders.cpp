@@ -7,6 +7,34 @@ BitEncoder::BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden
     : mean_(register_buffer("mean", data.frequency.clone())),
       hidden_(register_module("hidden", std::make_shared<HiddenLayers>(data.size, hidden, activation))) {}
 
+Tensor BitEncoder::forward(const Batch& batch) const {
+  const Tensor centred = batch.x - mean_;
+  return hidden_->forward(batch.observed.defined() ? centred * batch.observed : centred);
+}
+
+ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation)
+    : levels_(data.values() == ValueKind::Class ? data.frequency.size(1) : 0) {
+  const Tensor centre = data.mean.defined() ? data.mean : data.frequency.flatten();
+  units_ = register_module(
+      "units", std::make_shared<Standardizer>(centre, data.mean.defined() ? data.scale : torch::ones_like(centre)));
+  hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(centre.size(0), hidden, activation));
+}
+
+Tensor ValueEncoder::each_vector(const Batch& batch) const {
+  Batch numbers = batch;
+  if (levels_ > 0) {
+    numbers.x = torch::one_hot(batch.x, levels_).flatten(-2);
+    if (batch.observed.defined()) numbers.observed = batch.observed.repeat_interleave(levels_, -1);
+  }
+  return hidden_->forward(units_->forward(numbers).to(units_->options()));
+}
+
+Tensor ValueEncoder::forward(const Batch& batch) const {
+  const Tensor each = each_vector(batch);
+  if (!batch.is_sequence()) return each;
+  return (each * batch.mask.unsqueeze(2)).sum(1) / batch.mask.sum(1, /*keepdim=*/true);
+}
+
 BagEncoder::BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden,
                        Activation activation)
     : embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.03))),
@@ -28,13 +56,19 @@ Tensor SentenceEncoder::forward(const Batch& batch) const {
 }
 
 PositionEncoder::PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
-    : hidden_(hidden),
-      embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.3))),
-      rightward_(register_module("rightward", std::make_shared<Lstm>(embedding, hidden))),
-      leftward_(register_module("leftward", std::make_shared<Lstm>(embedding, hidden))) {}
+    : hidden_(hidden), width_(embedding) {
+  if (has_vocabulary(data.modality)) {
+    embedding_ = register_parameter("embedding", initial_weights({data.size, embedding}, 0.3));
+  } else {
+    steps_ = register_module("steps", std::make_shared<ValueEncoder>(data, std::vector{embedding}));
+  }
+  rightward_ = register_module("rightward", std::make_shared<Lstm>(embedding, hidden));
+  leftward_ = register_module("leftward", std::make_shared<Lstm>(embedding, hidden));
+}
 
 Tensor PositionEncoder::forward(const Batch& batch) const {
-  const Tensor words = torch::embedding(embedding_, batch.x.t());
+  const Tensor words =
+      steps_ ? steps_->each_vector(batch).transpose(0, 1).contiguous() : torch::embedding(embedding_, batch.x.t());
   // Each sentence is mirrored within its own length, so the leftward net never starts in the padding.
   const Tensor mirrored = (batch.lengths - 1 - torch::arange(batch.x.size(1)).unsqueeze(1)).clamp_min(0);
   const Tensor index = mirrored.to(words.device(), /*non_blocking=*/true).unsqueeze(2);
@@ -43,13 +77,9 @@ Tensor PositionEncoder::forward(const Batch& batch) const {
 }
 
 std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
-  switch (data.values()) {
-    case ValueKind::Bit:
-      return std::make_shared<BitEncoder>(data, std::vector{width});
-    case ValueKind::Token:
-      return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
-  }
-  throw std::logic_error("unknown kind of value");
+  if (is_measured(data.modality)) return std::make_shared<ValueEncoder>(data, std::vector{width});
+  if (has_vocabulary(data.modality)) return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
+  return std::make_shared<BitEncoder>(data, std::vector{width});
 }
 
 const OptionTable<EncoderSettings>& encoder_table() {
@@ -79,15 +109,11 @@ std::optional<std::string> why_no_encoder(const Model& model, const EncoderSetti
 std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings) {
   const DataShape& data = model.data();
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
-  switch (data.values()) {
-    case ValueKind::Bit:
-      return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
-    case ValueKind::Token:
-      if (model.latent().is_per_position()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
-      if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);
-      return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden, settings.activation);
-  }
-  throw std::logic_error("unknown kind of value");
+  if (model.latent().is_per_position()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
+  if (is_measured(data.modality)) return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
+  if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
+  if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);
+  return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden, settings.activation);
 }
 
 }  // namespace lvzoo

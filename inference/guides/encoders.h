@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lvzoo/inference/guides/guide.h>
+#include <lvzoo/models/networks/standardizer.h>
 #include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo {
@@ -9,12 +10,27 @@ namespace lvzoo {
 class BitEncoder : public Encoder {
  public:
   BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation = Activation::Tanh);
-  Tensor forward(const Batch& batch) const override { return hidden_->forward(batch.x - mean_); }
+  Tensor forward(const Batch& batch) const override;
   int64_t outputs() const override { return hidden_->outputs(); }
   void centre_on(const DataShape& data) override { mean_.copy_(data.frequency); }
 
  private:
   Tensor mean_;
+  std::shared_ptr<HiddenLayers> hidden_;
+};
+
+// Hidden layers, if any, over measured values: numbers in standard units, or classes one-hot. What is missing is 0.
+// A sequence gives the mean over its steps.
+class ValueEncoder : public Encoder {
+ public:
+  ValueEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation = Activation::Tanh);
+  Tensor forward(const Batch& batch) const override;
+  int64_t outputs() const override { return hidden_->outputs(); }
+  Tensor each_vector(const Batch& batch) const;
+
+ private:
+  int64_t levels_;  // of the widest column of classes, and 0 for numbers
+  std::shared_ptr<Standardizer> units_;
   std::shared_ptr<HiddenLayers> hidden_;
 };
 
@@ -44,16 +60,19 @@ class SentenceEncoder : public Encoder {
   std::shared_ptr<Lstm> lstm_;
 };
 
-// At each position, the word's embedding and the states of two LSTMs that read towards it from either end.
+// At each position, the embedding of the word or the step, and the states of two LSTMs that read towards it from either
+// end.
 class PositionEncoder : public Encoder {
  public:
   PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden);
   Tensor forward(const Batch& batch) const override;
-  int64_t outputs() const override { return embedding_.size(1) + 2 * hidden_; }
+  int64_t outputs() const override { return width_ + 2 * hidden_; }
 
  private:
   int64_t hidden_;
-  Tensor embedding_;
+  int64_t width_;
+  Tensor embedding_;                     // for text
+  std::shared_ptr<ValueEncoder> steps_;  // for the rest
   std::shared_ptr<Lstm> rightward_, leftward_;
 };
 

@@ -10,6 +10,9 @@
 namespace lvzoo {
 namespace {
 
+// A logit that is never drawn, and that a relaxed sample can still be differentiated through.
+constexpr double kRuledOutLogit = -1e4;
+
 class BernoulliStack : public Distribution {
  public:
   BernoulliStack(Tensor first_logits, std::vector<std::shared_ptr<Dense>> upward, double activity)
@@ -63,8 +66,8 @@ std::shared_ptr<Distribution> BitLayers::distribution(const Batch& /*batch*/, co
   return std::make_shared<BernoulliStack>(encoded, upward_, activity_);
 }
 
-std::shared_ptr<Distribution> OneCategory::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
-  return std::make_shared<Categorical>(encoded);
+std::shared_ptr<Distribution> OneCategory::distribution(const Batch& batch, const Tensor& encoded) const {
+  return std::make_shared<Categorical>(batch.clamped(encoded, kRuledOutLogit));
 }
 
 std::shared_ptr<Distribution> SeveralCategories::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
@@ -76,7 +79,8 @@ Chains::Chains(int64_t chains, int64_t states, bool linked) : chains_(chains), s
 }
 
 std::shared_ptr<Distribution> Chains::distribution(const Batch& batch, const Tensor& encoded) const {
-  return std::make_shared<MarkovChain>(encoded.unflatten(2, {chains_, states_}).transpose(1, 2), transition_,
+  const Tensor logits = batch.clamped(encoded, kRuledOutLogit);
+  return std::make_shared<MarkovChain>(logits.unflatten(2, {chains_, states_}).transpose(1, 2), transition_,
                                        batch.mask);
 }
 

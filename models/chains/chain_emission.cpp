@@ -3,17 +3,28 @@
 #include <lvzoo/models/structures/chain.h>
 
 namespace lvzoo {
+namespace {
+
+// log p(x_t | state), [B, T, K].
+Tensor one_chain_scores(const Tensor& natural, const Batch& batch, const Emission* module) {
+  if (module != nullptr) return module->log_prob(batch, natural);
+  if (!batch.observed.defined())
+    return natural.index_select(1, batch.x.flatten()).unflatten(1, batch.x.sizes()).permute({1, 2, 0});
+  const auto [table, rows] = word_rows(natural, batch);
+  return torch::embedding(table, rows);
+}
+
+}  // namespace
 
 ChainEmission::ChainEmission(const Tensor& logits, const Batch& batch, const Emission* module)
     : chains_(logits.size(0)), mask_(batch.mask) {
-  if (module != nullptr) {
-    word_logits_ = module->log_prob(batch, logits[0]).unsqueeze(1);
+  if (chains_ == 1) {
+    word_logits_ = batch.clamped(one_chain_scores(logits[0], batch, module), kLogZero).unsqueeze(1);
     return;
   }
   const int64_t states = logits.size(1);
-  const Tensor shifted = chains_ == 1 ? logits : logits - logits.detach().amax({1, 2}, /*keepdim=*/true);
+  const Tensor shifted = logits - logits.detach().amax({1, 2}, /*keepdim=*/true);
   word_logits_ = shifted.index_select(2, batch.x.flatten()).unflatten(2, batch.x.sizes()).permute({2, 0, 3, 1});
-  if (chains_ == 1) return;
   factors_ = shifted.exp();
   if (std::pow(states, chains_) > kMostJointStates) return;
   std::vector<Tensor> by_word = factors_.transpose(1, 2).unbind(0);
@@ -47,10 +58,11 @@ Tensor ChainEmission::log_likelihood(const Tensor& z) const {
 }
 
 Tensor ChainEmission::joint_log_probabilities() const {
+  if (chains_ == 1) return word_logits_.squeeze(1);
   const std::vector<Tensor> chains = word_logits_.unbind(1);
   Tensor joint = chains.front();
   for (const Tensor& next : std::span(chains).subspan(1)) joint = (joint.unsqueeze(3) + next.unsqueeze(2)).flatten(2);
-  return chains_ == 1 ? joint : joint - joint_normalizers_.flatten().log();
+  return joint - joint_normalizers_.flatten().log();
 }
 
 }  // namespace lvzoo

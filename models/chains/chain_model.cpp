@@ -1,7 +1,6 @@
 #include <lvzoo/models/chains/chain_emission.h>
 #include <lvzoo/models/chains/chain_model.h>
 #include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/structures/chain.h>
 #include <lvzoo/models/support/json_tensors.h>
 
@@ -47,9 +46,9 @@ Simulation ChainModel::simulate(int64_t count, Random& random, const SimulationS
     } else {
       words.push_back(random.index(emission.index({chains, path.back()}).sum(1), rows, settings.temperature));
     }
-    ended |= words.back() == data().end.value_or(-1);
+    if (const auto end = data().end) ended |= words.back() == *end;
   }
-  const Batch batch = Batch::text_until(torch::stack(words, 1), data().end);
+  const Batch batch = drawn_sequences(torch::stack(words, 1), data());
   const Tensor z = indicators(torch::stack(path, 2), start.size(1), start.options());
   return {batch, {(z * batch.mask.view({count, 1, -1, 1})).unsqueeze(0)}};
 }
@@ -64,15 +63,16 @@ std::optional<std::string> ChainModel::why_intractable() const {
 
 std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch,
                                                     const Emission* module) {
-  if (tables.start.size(0) == 1 && module == nullptr) {
-    const Tensor by_word = kernels::transposed(tables.emission.squeeze(0));
-    return std::make_unique<Chain>(tables.start, tables.transition, by_word, batch.x, batch.lengths);
+  if (tables.start.size(0) == 1 && module == nullptr && !batch.labels.defined()) {
+    const auto [by_word, rows] = word_rows(tables.emission.squeeze(0), batch);
+    return std::make_unique<Chain>(tables.start, tables.transition, by_word, rows, batch.lengths);
   }
   const Tensor by_position = ChainEmission(tables.emission, batch, module).joint_log_probabilities();
   return std::make_unique<Chain>(tables.start, tables.transition, by_position, batch.lengths);
 }
 
 double ChainModel::footprint(int64_t length) const {
+  if (is_measured(data().modality)) return static_cast<double>(length) * emission_module()->footprint();
   const auto chains = static_cast<double>(latent().sizes[0]);
   const double per_chain = why_intractable() ? data().size + latent().sizes[1] : std::pow(latent().sizes[1], chains);
   return 16 * chains * per_chain * static_cast<double>(length);
@@ -85,8 +85,9 @@ std::vector<Exhibit> ChainModel::exhibits() const {
     const std::string suffix = start.size(0) == 1 ? "" : fmt::format(" of chain {}", chain);
     Tensor logits = emission[chain];
     if (start.size(0) > 1) logits = logits + emission.mean(1).sum(0) - logits.mean(0);  // other chains at their average
-    const Tensor words = emission_module() != nullptr ? emission_module()->probabilities() : logits.softmax(1);
-    if (words.defined()) exhibits.push_back({Exhibit::Kind::Probabilities, "States" + suffix, words, "state"});
+    const Tensor means = emission_module() != nullptr ? emission_module()->means() : logits.softmax(1);
+    const auto kind = is_measured(data().modality) ? Exhibit::Kind::Means : Exhibit::Kind::Probabilities;
+    if (means.defined()) exhibits.push_back({kind, "States" + suffix, means, "state"});
     exhibits.push_back({Exhibit::Kind::Transitions, "Transitions" + suffix, transition[chain].exp(), "state"});
   }
   return exhibits;

@@ -1,8 +1,10 @@
 #include <lvzoo/models/chains/hmm.h>
+#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/networks/layers.h>
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 namespace {
@@ -14,21 +16,32 @@ ChainTables as_one_chain(const std::vector<Tensor>& log_tables) {
 ImportedTables read_hmm(const Json& tables, int64_t words) {
   const Tensor start = read_log_table(tables, "start", {-1});
   const int64_t states = start.size(0);
-  return {{{"states", std::to_string(states)}},
-          {{"start", start},
-           {"transition", read_log_table(tables, "transition", {states, states})},
-           {"emission", read_log_table(tables, "emission", {states, words})}}};
+  const Tensor transition = read_log_table(tables, "transition", {states, states});
+  ImportedTables imported = read_emission(tables, states, words);
+  imported.options.set("states", std::to_string(states));
+  imported.parameters.insert({{"start", start}, {"transition", transition}});
+  return imported;
 }
 
 }  // namespace
 
-Hmm::Hmm(const DataShape& data, int64_t states) : Hmm(data, states, table_emission(data.values(), 0.5)) {}
+Hmm::Hmm(const DataShape& data, int64_t states)
+    : Hmm(data, states, [&] { return table_emission(data, states, 0.5); }) {}
 
-Hmm::Hmm(const DataShape& data, int64_t states, const EmissionSpec& emission)
+Hmm::Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emission)
     : ChainModel(data, 1, states),
       start_(register_parameter("start", initial_weights({states}, 0.5))),
       transition_(register_parameter("transition", initial_weights({states, states}, 0.5))),
-      emission_(register_emission(*this, emission.make(data, states))) {}
+      emission_(register_emission(*this, make_emission())) {}
+
+std::optional<Json> Hmm::tables() const {
+  if (emission_module() == nullptr) return ChainModel::tables();
+  const Json emitted = emission_->tables();
+  if (emitted.is_null()) return std::nullopt;
+  Json all{{"start", probabilities_json(start_)}, {"transition", probabilities_json(transition_)}};
+  all.update(emitted);
+  return all;
+}
 
 std::vector<Tensor> Hmm::table_logits() const {
   if (!emission_->is_table()) return {start_, transition_};
@@ -41,12 +54,17 @@ std::unique_ptr<Structure> Hmm::posterior_under(const Batch& batch, const std::v
   return posterior_of(as_one_chain(log_tables), batch, emission_module());
 }
 
+Tensor Hmm::log_joint_under(const Batch& batch, const Tensor& z, const std::vector<Tensor>& log_tables) const {
+  return chain_log_prior(as_one_chain(log_tables), batch, z.unsqueeze(1)).sum() +
+         weighted_sum(z, emission_->log_prob(batch, log_tables[2])).sum();
+}
+
 ModelSpec Hmm::spec() {
   return {
       .name = "hmm",
-      .summary = "hidden Markov model with probability tables",
+      .summary = "hidden Markov model of text, or of sequences of bits, reals, counts or classes",
       .modalities = {Modality::Text},
-      .options = {states_option(16), emission_option()},
+      .options = joined({{states_option(16)}, emission_options()}),
       .make = [](const DataShape& data,
                  const Options& options) { return std::make_shared<Hmm>(data, options.integer("states")); },
       .defaults = [](const Options&) -> Options {
@@ -56,8 +74,14 @@ ModelSpec Hmm::spec() {
       .script = std::string(embedded_file("models/chains/hmm.torchscript")),
       .make_with_emission =
           [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
-            return std::make_shared<Hmm>(data, options.integer("states"), emission);
+            const int64_t states = options.integer("states");
+            return std::make_shared<Hmm>(data, states, [&] { return emission.make(data, states, options); });
           },
+      .measured_modalities = {Modality::BitSequence, Modality::RealSequence, Modality::CountSequence,
+                              Modality::ClassSequence},
+      .measured_script = std::string(embedded_file("models/chains/measured_hmm.torchscript")),
+      .sums_out_missing = true,
+      .labelled_option = "states",
   };
 }
 

@@ -5,20 +5,26 @@
 namespace lvzoo {
 
 // The hidden Markov model (Rabiner 1989), with logits start [K] and transition [from, to], and an Emission that by
-// default is a table [K, V]. The first state emits the first word.
+// default is a table [K, V]. The first state emits the first word or step.
 class Hmm : public ChainModel, public Tabular {
  public:
   Hmm(const DataShape& data, int64_t states);
-  Hmm(const DataShape& data, int64_t states, const EmissionSpec& emission);
+  Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emission);
   static ModelSpec spec();
 
   ChainTables chain_tables() const override;
+  std::optional<Json> tables() const override;
+  const Emission* emission() const override { return emission_.get(); }
+
   std::vector<Tensor> table_logits() const override;
   Emission* parametric_emission() const override { return emission_->is_table() ? nullptr : emission_.get(); }
   std::unique_ptr<Structure> posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const override;
+  Tensor log_joint_under(const Batch& batch, const Tensor& z, const std::vector<Tensor>& log_tables) const override;
 
  private:
-  const Emission* emission_module() const override { return parametric_emission(); }
+  const Emission* emission_module() const override {
+    return has_vocabulary(data().modality) ? parametric_emission() : emission_.get();
+  }
 
   Tensor start_, transition_;
   std::shared_ptr<Emission> emission_;

@@ -34,6 +34,8 @@ ModelSpec NeuralHmm::spec() {
           },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"epochs", "20"}, {"patience", "3"}}; },
       .script = std::string(embedded_file("models/chains/neural_hmm.torchscript")),
+      .sums_out_missing = true,
+      .labelled_option = "states",
   };
 }
 

@@ -20,7 +20,7 @@ ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::ve
   return {.name = std::move(name),
           .summary = std::move(summary),
           .modalities = {Modality::Bits},
-          .options = joined({sizes, discrete_vae_table().options()}),
+          .options = joined({sizes, discrete_vae_table().options(), {output_option()}}),
           .make =
               [latent](const DataShape& data, const Options& options) {
                 return std::make_shared<DiscreteVae>(data, latent(options), discrete_vae_table().parse(options));
@@ -32,7 +32,8 @@ ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::ve
                     {"guide-activation", options.text("activation")}};
           },
           .script = "# uses: " + latent_script + "\n" +
-                    std::string(embedded_file("models/discrete_vaes/discrete_vae.torchscript"))};
+                    std::string(embedded_file("models/discrete_vaes/discrete_vae.torchscript")),
+          .measured_modalities = output_modalities()};
 }
 
 }  // namespace
@@ -44,8 +45,7 @@ DiscreteVae::DiscreteVae(const DataShape& data, const LatentSpace& latent, const
       settings.learned_prior ? register_parameter("prior_logits", uniform) : register_buffer("prior_logits", uniform);
   const std::vector downwards(settings.hidden.rbegin(), settings.hidden.rend());
   hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(latent.units(), downwards, settings.activation));
-  output_ =
-      register_module("output", std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()));
+  output_ = register_module("output", output_layer(hidden_->outputs(), data));
 }
 
 std::shared_ptr<Distribution> DiscreteVae::prior_distribution() const {
@@ -53,18 +53,16 @@ std::shared_ptr<Distribution> DiscreteVae::prior_distribution() const {
   return std::make_shared<IndependentCategories>(prior_logits_);
 }
 
-Tensor DiscreteVae::logits(const Tensor& z) const {
-  return output_->forward(hidden_->forward(has_bits_ ? 2 * z - 1 : z.flatten(-2)));
-}
+Tensor DiscreteVae::features(const Tensor& z) const { return hidden_->forward(has_bits_ ? 2 * z - 1 : z.flatten(-2)); }
 
 Tensor DiscreteVae::log_likelihood(const Batch& batch, const Latents& z) const {
-  return Bernoulli(logits(z.front())).log_density(batch.x);
+  return output_->log_prob(features(z.front()), batch);
 }
 
 Simulation DiscreteVae::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;
   const Tensor z = prior_distribution()->sample(count, random).z.front().squeeze(1);
-  return {Batch::bits(tempered_bits(logits(z), settings.temperature, random)), {z.unsqueeze(0)}};
+  return {output_->sample(features(z), random, settings.temperature), {z.unsqueeze(0)}};
 }
 
 ModelSpec DiscreteVae::bernoulli_spec() {

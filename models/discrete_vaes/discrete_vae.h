@@ -1,11 +1,11 @@
 #pragma once
 
 #include <lvzoo/models/model.h>
-#include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/networks/output_layer.h>
 
 namespace lvzoo {
 
-// The two benchmarks of discrete gradient estimators: p(x | z) = Bernoulli(sigmoid(MLP(z))), where z is independent
+// The two benchmarks of discrete gradient estimators: an MLP leads to an OutputLayer from z, which is independent
 // bits (Tucker et al. 2017; Yin and Zhou 2019) or independent categories (Jang, Gu and Poole 2017). The network reads
 // bits as -1 and 1, and categories one-hot. The prior is uniform unless it is learned.
 class DiscreteVae : public Model {
@@ -26,12 +26,12 @@ class DiscreteVae : public Model {
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
 
  private:
-  Tensor logits(const Tensor& z) const;
+  Tensor features(const Tensor& z) const;
 
   bool has_bits_;
   Tensor prior_logits_;  // [1, bits] or [1, V, K]
   std::shared_ptr<HiddenLayers> hidden_;
-  std::shared_ptr<Dense> output_;
+  std::shared_ptr<OutputLayer> output_;
 };
 
 }  // namespace lvzoo

@@ -1,6 +1,8 @@
 #include <lvzoo/models/distributions/random.h>
 #include <lvzoo/models/kernels/kernels.h>
 
+#include <ATen/CPUGeneratorImpl.h>
+
 #include <numbers>
 
 namespace lvzoo {
@@ -59,6 +61,12 @@ Tensor Random::index(const Tensor& logits, const Tensor& rows, double temperatur
 Tensor gumbel_noise(const Tensor& uniform) {
   constexpr double kTiny = std::numeric_limits<float>::min();
   return -(-uniform.clamp_min(kTiny).log()).clamp_min(kTiny).log();
+}
+
+Tensor poisson_counts(const Tensor& rates, double temperature, Random& random) {
+  if (temperature == 0) return rates.to(torch::kDouble).floor();
+  return torch::poisson(rates.to(torch::kCPU, torch::kDouble), at::detail::createCPUGenerator(random.next()))
+      .to(rates.device());
 }
 
 Tensor indicators(const Tensor& index, int64_t classes, const torch::TensorOptions& options) {

@@ -38,6 +38,9 @@ class Random {
 // -log(-log u), finite even at u = 0 and u = 1.
 Tensor gumbel_noise(const Tensor& uniform);
 
+// Poisson counts at these rates, in float64. Temperature 0 takes the likeliest, and any other is taken as 1.
+Tensor poisson_counts(const Tensor& rates, double temperature, Random& random);
+
 // Indicators [..., classes] of `index` [...].
 Tensor indicators(const Tensor& index, int64_t classes, const torch::TensorOptions& options);
 

@@ -1,5 +1,9 @@
+#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/emissions/emission.h>
+#include <lvzoo/models/emissions/gaussian.h>
+#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 
@@ -8,10 +12,30 @@ Tensor Emission::total_log_prob(const Batch& batch, const Tensor& natural) const
   return batch.mask.defined() ? each.where(batch.mask.unsqueeze(2), 0).sum(1) : each;
 }
 
-Option emission_option() {
-  Option option = Option::text("emission", "p(value | class); auto is bernoulli for bits and categorical for text");
+double Emission::footprint() const {
+  const Tensor parameter = parameters().front();
+  const auto classes = static_cast<double>(parameter.size(0));
+  return 32 * (classes + 2 * static_cast<double>(parameter.numel()) / classes);
+}
+
+Batch drawn_sequences(const Tensor& drawn, const DataShape& data) {
+  if (has_vocabulary(data.modality)) return Batch::text_until(drawn, data.end);
+  return Batch::sequences(drawn, torch::full({drawn.size(0)}, drawn.size(1), torch::kLong));
+}
+
+std::vector<Option> emission_options() {
+  Option option = Option::text(
+      "emission", "what a column is: gaussian, poisson, bernoulli or categorical; auto reads bits or text");
   option.fallback = "auto";
-  return option;
+  return joined({{option}, gaussian_options()});
+}
+
+std::pair<Tensor, Tensor> word_rows(const Tensor& log_probs, const Batch& batch) {
+  const Tensor by_word = kernels::transposed(log_probs);
+  if (!batch.observed.defined()) return {by_word, batch.x};
+  const Tensor is_end = torch::arange(by_word.size(0), batch.x.options()).unsqueeze(1) == batch.end.value_or(-1);
+  const Tensor any_word = log_sum_exp(by_word.masked_fill(is_end, kLogZero), 0);
+  return {torch::cat({by_word, any_word.unsqueeze(0)}), batch.x.where(batch.observed, by_word.size(0))};
 }
 
 std::shared_ptr<Emission> register_emission(torch::nn::Module& model, std::shared_ptr<Emission> emission) {

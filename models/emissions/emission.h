@@ -6,7 +6,11 @@
 #include <lvzoo/models/distributions/random.h>
 #include <lvzoo/models/support/options.h>
 
+#include <nlohmann/json.hpp>
+
 namespace lvzoo {
+
+using Json = nlohmann::ordered_json;
 
 class Emission : public torch::nn::Module {
  public:
@@ -14,14 +18,23 @@ class Emission : public torch::nn::Module {
   virtual Tensor natural_parameters() const = 0;
   // log p(value | k) under these natural parameters: [B, K] for vectors, and [B, T, K] for sequences.
   virtual Tensor log_prob(const Batch& batch, const Tensor& natural) const = 0;
-  // A value for each entry of `classes`: vectors [n, D] from [n], or tokens of the same shape as `classes`.
+  // A value for each entry of `classes`: vectors on one more axis, or tokens in the same shape.
   // Temperature 0 takes the likeliest.
   virtual Tensor sample(const Tensor& classes, Random& random, double temperature) const = 0;
 
   // log_prob summed over each sequence's positions, [B, K]. Override it only to be faster.
   virtual Tensor total_log_prob(const Batch& batch, const Tensor& natural) const;
-  // For reports: the chance of each bit or word, [K, data size], or undefined.
-  virtual Tensor probabilities() const { return {}; }
+  // The expected value under each class, for reports and predictions, or undefined: [K, data size], which for bits and
+  // words is the chance of each, or [K, data size, levels] for columns of classes.
+  virtual Tensor means() const { return {}; }
+  // Its keys in the JSON of `export --format tables`, or null.
+  virtual Json tables() const { return {}; }
+  // Pairs [n, 2] of a class and a column in which it has shrunk to a point, or undefined. The column is -1 where the
+  // class is flat along no single one.
+  virtual Tensor degenerate() const { return {}; }
+
+  // Roughly the bytes that one gradient needs for one vector.
+  virtual double footprint() const;
 
   // There are two ways to a closed-form EM. With neither, `em` takes gradient steps.
   //
@@ -37,15 +50,30 @@ class Emission : public torch::nn::Module {
   bool is_table() const { return table_logits().defined(); }
 };
 
+// A model calls this after drawing its own initial weights, which are then the same under every emission.
+using EmissionMaker = std::function<std::shared_ptr<Emission>()>;
+
 // How the registry knows an emission.
 struct EmissionSpec {
   std::string name;  // the value of --emission
-  ValueKind values;
-  std::function<std::shared_ptr<Emission>(const DataShape& data, int64_t classes)> make;
+  std::vector<ValueKind> values;
+  // `options` are the model's.
+  std::function<std::shared_ptr<Emission>(const DataShape& data, int64_t classes, const Options& options)> make;
+  bool sums_out_missing = false;  // whether log_prob heeds Batch::observed
+  // TorchScript that defines _emission_scores and _emission_draw, for measured values.
+  std::string script;
 };
 
-// --emission, for the options of a model that has a ModelSpec::make_with_emission.
-Option emission_option();
+// --emission and its companions, for a model that has a ModelSpec::make_with_emission.
+std::vector<Option> emission_options();
+
+// Word log-probabilities [K, V] as a table [rows, K] and the row [B, T] that each position uses. Missing words share
+// one more row, which sums over the words that they could be.
+std::pair<Tensor, Tensor> word_rows(const Tensor& log_probs, const Batch& batch);
+
+// What an emission drew at every position, as sequences: text ends at its end symbol, and the rest run to the last
+// step.
+Batch drawn_sequences(const Tensor& drawn, const DataShape& data);
 
 // Makes an emission a part of `model`. A table is stored as the tensor "emission", and any other as a module of that
 // name.

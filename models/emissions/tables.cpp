@@ -1,8 +1,13 @@
 #include <lvzoo/models/distributions/distribution.h>
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/emissions/gaussian.h>
+#include <lvzoo/models/emissions/poisson.h>
+#include <lvzoo/models/emissions/seeding.h>
 #include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
 namespace {
@@ -15,59 +20,107 @@ class TableEmission : public Emission {
 
   Tensor natural_parameters() const override { return logits.log_softmax(-1); }
   Tensor table_logits() const override { return logits; }
-  Tensor probabilities() const override { return logits.to(torch::kDouble).softmax(-1); }
+  Tensor means() const override { return logits.to(torch::kDouble).softmax(-1); }
+  Json tables() const override { return {{"emission", to_json(means())}}; }
 
  protected:
   Tensor logits;
 };
 
-class BernoulliEmission : public TableEmission {
- public:
-  BernoulliEmission(const Tensor& frequency, int64_t classes, double spread)
-      : TableEmission(off_and_on(frequency), classes, spread) {}
-
-  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
-    return selected(off_and_on(batch.x).flatten(1).mm(selectable(natural).flatten(1).t()));
-  }
-  Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
-    const Tensor rows = classes.unsqueeze(-1) * logits.size(1) + torch::arange(logits.size(1), classes.options());
-    return random.index(logits.flatten(0, 1), rows, temperature).to(logits.dtype());
-  }
-  Tensor probabilities() const override { return TableEmission::probabilities().select(2, 1); }
-};
-
-class CategoricalEmission : public TableEmission {
+// One table for each column.
+class ColumnEmission : public TableEmission {
  public:
   using TableEmission::TableEmission;
 
   Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
-    return torch::embedding(kernels::transposed(natural), batch.x);
+    Tensor levels = indicators_of(batch.x);
+    if (batch.observed.defined()) levels = levels * batch.observed.unsqueeze(-1);
+    return selected(levels.flatten(-2).matmul(selectable(natural).flatten(1).t()));
+  }
+  Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
+    const Tensor rows = classes.unsqueeze(-1) * logits.size(1) + torch::arange(logits.size(1), classes.options());
+    return random.index(logits.flatten(0, 1), rows, temperature);
+  }
+
+ private:
+  virtual Tensor indicators_of(const Tensor& x) const { return indicators(x, logits.size(2), logits.options()); }
+};
+
+class BernoulliEmission : public ColumnEmission {
+ public:
+  BernoulliEmission(const DataShape& data, int64_t classes, double spread)
+      : ColumnEmission(off_and_on(data.frequency), classes, spread) {
+    if (!data.sample.defined()) return;
+    const torch::NoGradGuard no_gradient;
+    const Tensor members = k_means(data.sample.where(~data.sample.isnan(), data.frequency), classes);
+    logits.copy_(off_and_on(cluster_means(members, data.sample, logits.softmax(2).select(2, 1), 10)).log());
+  }
+
+  Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
+    return ColumnEmission::sample(classes, random, temperature).to(logits.dtype());
+  }
+  Tensor means() const override { return ColumnEmission::means().select(2, 1); }
+
+ private:
+  Tensor indicators_of(const Tensor& x) const override { return off_and_on(x); }
+};
+
+class WordEmission : public TableEmission {
+ public:
+  using TableEmission::TableEmission;
+
+  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
+    const auto [table, rows] = word_rows(natural, batch);
+    return torch::embedding(table, rows);
   }
   Tensor total_log_prob(const Batch& batch, const Tensor& natural) const override {
-    return kernels::bag_sum(kernels::transposed(natural), batch.x, batch.lengths);
+    const auto [table, rows] = word_rows(natural, batch);
+    return kernels::bag_sum(table, rows, batch.lengths);
   }
   Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
     return random.index(logits, classes, temperature);
   }
 };
 
-template <typename Table>
-EmissionSpec table_spec(const char* name, ValueKind values, double spread) {
-  return {name, values, [spread](const DataShape& data, int64_t classes) {
-            return std::make_shared<Table>(data.frequency, classes, spread);
-          }};
+EmissionSpec table_spec(const char* name, std::vector<ValueKind> values) {
+  return {
+      .name = name,
+      .values = std::move(values),
+      .make = [](const DataShape& data, int64_t classes, const Options&) { return table_emission(data, classes, 0.5); },
+      .sums_out_missing = true,
+      .script = "# uses: emission_columns"};
 }
 
 }  // namespace
 
-EmissionSpec table_emission(ValueKind values, double spread) {
-  switch (values) {
+EmissionSpec bernoulli_emission() { return table_spec("bernoulli", {ValueKind::Bit}); }
+EmissionSpec categorical_emission() { return table_spec("categorical", {ValueKind::Token, ValueKind::Class}); }
+
+std::shared_ptr<Emission> table_emission(const DataShape& data, int64_t classes, double spread) {
+  switch (data.values()) {
     case ValueKind::Bit:
-      return table_spec<BernoulliEmission>("bernoulli", values, spread);
+      return std::make_shared<BernoulliEmission>(data, classes, spread);
     case ValueKind::Token:
-      return table_spec<CategoricalEmission>("categorical", values, spread);
+      return std::make_shared<WordEmission>(data.frequency, classes, spread);
+    case ValueKind::Class:
+      return std::make_shared<ColumnEmission>(data.frequency, classes, spread);
+    case ValueKind::Real:
+    case ValueKind::Count:
+      break;
   }
-  throw std::logic_error("unknown kind of value");
+  throw ContractError("no probability table emits reals or counts");
+}
+
+ImportedTables read_emission(const Json& tables, int64_t classes, int64_t words) {
+  if (words > 0) return {{}, {{"emission", read_log_table(tables, "emission", {classes, words})}}};
+  if (tables.contains("means")) return read_gaussian_tables(tables, classes);
+  if (tables.contains("rates")) return read_poisson_tables(tables, classes);
+  const bool has_levels = tables.contains("levels");
+  const Tensor table = has_levels ? read_table(tables, "emission", {classes, -1, -1})
+                                  : off_and_on(read_table(tables, "emission", {classes, -1}));
+  return {{{"emission", has_levels ? "categorical" : "bernoulli"}},
+          {{"emission", checked_log(table, "'emission'")}},
+          table.size(1)};
 }
 
 }  // namespace lvzoo

@@ -2,15 +2,24 @@
 // of scale `spread` on their logits.
 //
 // bernoulli    p(x | k) = prod_d softmax(logits[k, d])[x_d], for logits [K, D, 2]
-// categorical  p(word | k) = softmax(logits[k])[word], for logits [K, V]
+// categorical  the same for columns of classes, with logits [K, D, levels]; for text, p(word | k) =
+// softmax(logits[k])[word]
 #pragma once
 
 #include <lvzoo/models/emissions/emission.h>
 
 namespace lvzoo {
 
-// The one of the two that suits these values.
-EmissionSpec table_emission(ValueKind values, double spread = 0.1);
+struct ImportedTables;
+
+EmissionSpec bernoulli_emission();
+EmissionSpec categorical_emission();
+
+// The table that suits bits, words or classes.
+std::shared_ptr<Emission> table_emission(const DataShape& data, int64_t classes, double spread);
+
+// The emission in the JSON of `import`, of whatever kind its keys show. `words` is 0 if there is no vocabulary.
+ImportedTables read_emission(const Json& tables, int64_t classes, int64_t words);
 
 // The probabilities [..., 2] of off and on, from those of on.
 inline Tensor off_and_on(const Tensor& on) { return torch::stack({1 - on, on}, -1); }

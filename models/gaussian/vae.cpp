@@ -1,4 +1,3 @@
-#include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/gaussian/vae.h>
 #include <lvzoo/models/support/embedded.h>
 
@@ -8,23 +7,23 @@ Vae::Vae(const DataShape& data, int64_t dimensions, const std::vector<int64_t>& 
     : GaussianModel(data, dimensions, learned_prior),
       hidden_(register_module("hidden",
                               std::make_shared<HiddenLayers>(dimensions, std::vector(hidden.rbegin(), hidden.rend())))),
-      output_(register_module("output",
-                              std::make_shared<Dense>(hidden_->outputs(), data.size, 0.5, data.frequency.logit()))) {}
+      output_(register_module("output", output_layer(hidden_->outputs(), data))) {}
 
 Tensor Vae::log_likelihood(const Batch& batch, const Latents& z) const {
-  return Bernoulli(logits(z.front())).log_density(batch.x);
+  return output_->log_prob(hidden_->forward(z.front()), batch);
 }
 
 Batch Vae::decode(const Tensor& z, Random& random, const SimulationSettings& settings) const {
-  return Batch::bits(tempered_bits(logits(z), settings.temperature, random));
+  return output_->sample(hidden_->forward(z), random, settings.temperature);
 }
 
 ModelSpec Vae::spec() {
   std::vector<Option> options = latent_options(50);
   options.push_back(Option::sizes("hidden", "200,200", "width of the hidden layers"));
+  options.push_back(output_option());
   return {
       .name = "vae",
-      .summary = "variational autoencoder over binary vectors",
+      .summary = "variational autoencoder over vectors of bits, reals or counts",
       .modalities = {Modality::Bits},
       .options = options,
       .make =
@@ -36,6 +35,7 @@ ModelSpec Vae::spec() {
         return {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}};
       },
       .script = std::string(embedded_file("models/gaussian/vae.torchscript")),
+      .measured_modalities = output_modalities(),
   };
 }
 

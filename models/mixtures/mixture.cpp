@@ -4,29 +4,33 @@
 #include <lvzoo/models/mixtures/mixture.h>
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 namespace {
 
 ImportedTables read_mixture(const Json& tables, int64_t words) {
   const Tensor prior = read_log_table(tables, "prior", {-1});
-  const Tensor emission = words > 0 ? read_table(tables, "emission", {prior.size(0), words})
-                                    : off_and_on(read_table(tables, "emission", {prior.size(0), -1}));
-  return {{{"components", std::to_string(prior.size(0))}},
-          {{"prior", prior}, {"emission", checked_log(emission, "'emission'")}},
-          emission.size(1)};
+  ImportedTables imported = read_emission(tables, prior.size(0), words);
+  imported.options.set("components", std::to_string(prior.size(0)));
+  imported.parameters["prior"] = prior;
+  return imported;
 }
 
 }  // namespace
 
 Mixture::Mixture(const DataShape& data, int64_t components)
-    : Mixture(data, components, table_emission(data.values())) {}
+    : Mixture(data, components, [&] { return table_emission(data, components, 0.1); }) {}
 
-Mixture::Mixture(const DataShape& data, int64_t components, const EmissionSpec& emission)
-    : MixtureModel(data, components), emission_(register_emission(*this, emission.make(data, components))) {}
+Mixture::Mixture(const DataShape& data, int64_t components, const EmissionMaker& make_emission)
+    : MixtureModel(data, components), emission_(register_emission(*this, make_emission())) {}
+
+Tensor Mixture::component_scores(const Batch& batch, const Tensor& natural) const {
+  return batch.clamped(emission_->total_log_prob(batch, natural), kLogZero);
+}
 
 Tensor Mixture::log_likelihood(const Batch& batch, const Latents& z) const {
-  return weighted_sum(z.front(), emission_->total_log_prob(batch, emission_->natural_parameters()));
+  return weighted_sum(z.front(), component_scores(batch, emission_->natural_parameters()));
 }
 
 std::vector<Tensor> Mixture::table_logits() const {
@@ -35,37 +39,45 @@ std::vector<Tensor> Mixture::table_logits() const {
 }
 
 std::unique_ptr<Structure> Mixture::posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const {
-  return std::make_unique<Categorical>(log_tables[0] + emission_->total_log_prob(batch, log_tables[1]));
+  return std::make_unique<Categorical>(log_tables[0] + component_scores(batch, log_tables[1]));
+}
+
+Tensor Mixture::log_joint_under(const Batch& batch, const Tensor& z, const std::vector<Tensor>& log_tables) const {
+  return weighted_sum(z, log_tables[0] + emission_->total_log_prob(batch, log_tables[1])).sum();
 }
 
 double Mixture::footprint(int64_t length) const {
+  if (is_measured(data().modality)) return static_cast<double>(length) * emission_->footprint();
   return 24.0 * static_cast<double>(latent().units() + data().values_in(length));
 }
 
 Batch Mixture::emit(const Tensor& components, Random& random, const SimulationSettings& settings) const {
-  if (!is_sequence(data().modality)) return Batch::bits(emission_->sample(components, random, settings.temperature));
+  if (!is_sequence(data().modality)) return Batch::vectors(emission_->sample(components, random, settings.temperature));
   const Tensor by_position = components.unsqueeze(1).expand({-1, settings.max_length});
-  return Batch::text_until(emission_->sample(by_position, random, settings.temperature), data().end);
+  return drawn_sequences(emission_->sample(by_position, random, settings.temperature), data());
 }
 
 std::vector<Exhibit> Mixture::exhibits() const {
-  const Tensor probabilities = emission_->probabilities();
-  if (!probabilities.defined()) return {};
-  return {{Exhibit::Kind::Probabilities, "Components", probabilities, "component"}};
+  const Tensor means = emission_->means();
+  if (!means.defined()) return {};
+  return {{is_measured(data().modality) ? Exhibit::Kind::Means : Exhibit::Kind::Probabilities, "Components", means,
+           "component"}};
 }
 
 std::optional<Json> Mixture::tables() const {
-  const Tensor probabilities = emission_->probabilities();
-  if (!emission_->is_table() || !probabilities.defined()) return std::nullopt;
-  return Json{{"prior", probabilities_json(prior())}, {"emission", to_json(probabilities)}};
+  const Json emitted = emission_->tables();
+  if (emitted.is_null()) return std::nullopt;
+  Json all{{"prior", probabilities_json(prior())}};
+  all.update(emitted);
+  return all;
 }
 
 ModelSpec Mixture::spec() {
   return {
       .name = "mixture",
-      .summary = "mixture of categoricals over text, or of Bernoullis over binary vectors",
+      .summary = "mixture over text, or over vectors of bits, reals, counts or classes",
       .modalities = {Modality::Text, Modality::Bits},
-      .options = {components_option(), emission_option()},
+      .options = joined({{components_option()}, emission_options()}),
       .make = [](const DataShape& data,
                  const Options& options) { return std::make_shared<Mixture>(data, options.integer("components")); },
       .defaults = [](const Options&) -> Options {
@@ -75,8 +87,15 @@ ModelSpec Mixture::spec() {
       .script = std::string(embedded_file("models/mixtures/mixture.torchscript")),
       .make_with_emission =
           [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
-            return std::make_shared<Mixture>(data, options.integer("components"), emission);
+            const int64_t components = options.integer("components");
+            return std::make_shared<Mixture>(data, components,
+                                             [&] { return emission.make(data, components, options); });
           },
+      .measured_modalities = {Modality::Reals, Modality::Counts, Modality::Classes, Modality::BitSequence,
+                              Modality::RealSequence, Modality::CountSequence, Modality::ClassSequence},
+      .measured_script = std::string(embedded_file("models/mixtures/measured_mixture.torchscript")),
+      .sums_out_missing = true,
+      .labelled_option = "components",
   };
 }
 

@@ -5,11 +5,11 @@
 namespace lvzoo {
 
 // Unsupervised naive Bayes (Nigam et al. 2000): given the component k, an Emission draws the example's vector, or each
-// of its words independently. By default that is a table, [K, V] for text and [K, D, 2] for bits.
+// of its words or steps independently. By default that is a table, [K, V] for text and [K, D, 2] for bits.
 class Mixture : public MixtureModel, public Tabular {
  public:
   Mixture(const DataShape& data, int64_t components);
-  Mixture(const DataShape& data, int64_t components, const EmissionSpec& emission);
+  Mixture(const DataShape& data, int64_t components, const EmissionMaker& make_emission);
   static ModelSpec spec();
 
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
@@ -19,12 +19,16 @@ class Mixture : public MixtureModel, public Tabular {
   double footprint(int64_t length) const override;
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;
+  const Emission* emission() const override { return emission_.get(); }
 
   std::vector<Tensor> table_logits() const override;
   Emission* parametric_emission() const override { return emission_->is_table() ? nullptr : emission_.get(); }
   std::unique_ptr<Structure> posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const override;
+  Tensor log_joint_under(const Batch& batch, const Tensor& z, const std::vector<Tensor>& log_tables) const override;
 
  private:
+  // log p(x | k), [B, K], and -inf where a label rules k out.
+  Tensor component_scores(const Batch& batch, const Tensor& natural) const;
   Batch emit(const Tensor& components, Random& random, const SimulationSettings& settings) const override;
 
   std::shared_ptr<Emission> emission_;

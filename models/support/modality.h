@@ -7,17 +7,20 @@
 
 namespace lvzoo {
 
-enum class ValueKind { Bit, Token };
+// A token is a word of the one vocabulary. A class is one of the levels of its own column.
+enum class ValueKind { Bit, Token, Real, Count, Class };
 
 // A vector has a fixed number of values. A sequence has a length of its own, and is padded in a batch.
 enum class DataLayout { Vector, Sequence };
 
-// The combinations that lvzoo reads: a vector of bits, and a sequence of tokens.
-enum class Modality { Bits, Text };
-constexpr std::array kModalities{Modality::Bits, Modality::Text};
+// The combinations that lvzoo reads. Text has one token at each position, and the other sequences have a vector.
+enum class Modality { Bits, Text, Reals, Counts, Classes, BitSequence, RealSequence, CountSequence, ClassSequence };
+constexpr std::array kModalities{Modality::Bits,         Modality::Text,          Modality::Reals,
+                                 Modality::Counts,       Modality::Classes,       Modality::BitSequence,
+                                 Modality::RealSequence, Modality::CountSequence, Modality::ClassSequence};
 
 struct ModalityTraits {
-  const char* name;  // in --data-kind and in config.json
+  const char* name;  // in config.json
   ValueKind values;
   DataLayout layout;
 };
@@ -28,6 +31,20 @@ constexpr ModalityTraits traits_of(Modality modality) {
       return {"bits", ValueKind::Bit, DataLayout::Vector};
     case Modality::Text:
       return {"text", ValueKind::Token, DataLayout::Sequence};
+    case Modality::Reals:
+      return {"reals", ValueKind::Real, DataLayout::Vector};
+    case Modality::Counts:
+      return {"counts", ValueKind::Count, DataLayout::Vector};
+    case Modality::Classes:
+      return {"classes", ValueKind::Class, DataLayout::Vector};
+    case Modality::BitSequence:
+      return {"bit sequences", ValueKind::Bit, DataLayout::Sequence};
+    case Modality::RealSequence:
+      return {"real sequences", ValueKind::Real, DataLayout::Sequence};
+    case Modality::CountSequence:
+      return {"count sequences", ValueKind::Count, DataLayout::Sequence};
+    case Modality::ClassSequence:
+      return {"class sequences", ValueKind::Class, DataLayout::Sequence};
   }
   throw std::logic_error("unknown modality");
 }
@@ -37,5 +54,7 @@ Modality modality_named(const std::string& name);
 
 constexpr bool is_sequence(Modality modality) { return traits_of(modality).layout == DataLayout::Sequence; }
 constexpr bool has_vocabulary(Modality modality) { return traits_of(modality).values == ValueKind::Token; }
+// Whether it is read as the columns of a table under --emission, and held in Dataset::values.
+constexpr bool is_measured(Modality modality) { return modality != Modality::Bits && modality != Modality::Text; }
 
 }  // namespace lvzoo

@@ -78,8 +78,9 @@ class Sharpened : public Family {
 struct Extended : Library {
   Extended() {
     for (const bool closed_form : {true, false}) {
-      known.add(EmissionSpec{closed_form ? "binomial" : "binomial-by-gradient", ValueKind::Token,
-                             [=](const DataShape& data, int64_t classes) {
+      known.add(EmissionSpec{closed_form ? "binomial" : "binomial-by-gradient",
+                             {ValueKind::Token},
+                             [=](const DataShape& data, int64_t classes, const Options&) {
                                return std::make_shared<BinomialEmission>(data, classes, closed_form);
                              }});
     }
@@ -134,7 +135,7 @@ TEST_CASE("outside parts are refused, with the reason, where they do not fit") {
   const auto train = [&](const std::string& flags) { return lvzoo.train("run", flags + lvzoo.data); };
   CHECK_THROWS_WITH(train("--model hmm --emission binomial --inference vb"),
                     ContainsSubstring("wholly of probability tables"));
-  CHECK_THROWS_WITH(train("--model hmm --emission bernoulli --inference em"), ContainsSubstring("does not take"));
+  CHECK_THROWS_WITH(train("--model hmm --emission bernoulli --inference em"), ContainsSubstring("is not a number"));
   CHECK_THROWS_WITH(train("--model hmm --emission binomal --inference em"),
                     ContainsSubstring("did you mean 'binomial'"));
   CHECK_THROWS_WITH(train("--model sbn --inference rws:guide=sharpened"), ContainsSubstring("not over binary units"));

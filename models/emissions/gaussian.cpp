@@ -1,0 +1,244 @@
+#include <lvzoo/models/emissions/gaussian.h>
+#include <lvzoo/models/emissions/seeding.h>
+#include <lvzoo/models/networks/layers.h>
+#include <lvzoo/models/networks/standardizer.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/models/support/option_table.h>
+
+#include <fmt/format.h>
+
+#include <numbers>
+
+namespace lvzoo {
+namespace {
+
+constexpr double kFewestRows = 1e-10;  // a class with fewer keeps its parameters
+constexpr double kAtFloor = 1e-3;      // what is left of the learned variance there, as a share of the floor
+
+double half_log_two_pi() { return std::log(2 * std::numbers::pi) / 2; }
+
+struct GaussianSettings {
+  bool full;
+  double floor;
+};
+
+OptionTable<GaussianSettings> gaussian_table() {
+  return {{&GaussianSettings::full, "covariance", {{"diagonal", false}, {"full", true}}, "of a Gaussian emission"},
+          {&GaussianSettings::floor,
+           Option::positive("min-variance", 1e-6, "its least variance, as a share of the column's")}};
+}
+
+Tensor packed_factor(const Tensor& covariance) {
+  const Tensor factor = torch::linalg_cholesky(covariance);
+  factor.diagonal(0, 1, 2).log_();
+  return factor;
+}
+
+// The natural parameters are float64 whatever the model's type, since variances are differences of large sums.
+class GaussianEmission : public Emission {
+ public:
+  GaussianEmission(const DataShape& data, int64_t classes, double floor)
+      : floor(floor),
+        units(register_module("units", std::make_shared<Standardizer>(data.mean, data.scale))),
+        mean(register_parameter("mean", initial_weights({classes, data.size}, 0.1))),
+        initial_log_scale(torch::zeros({data.size})) {
+    if (!data.sample.defined()) return;
+    const torch::NoGradGuard no_gradient;
+    const Tensor points = units->standardize(data.sample);
+    const Tensor members = k_means(points.nan_to_num(), classes);
+    mean.copy_(cluster_means(members, points, mean, 0.01));
+    const Tensor within = (points - members.mm(mean.to(torch::kDouble))).square().nanmean(0).nan_to_num(1);
+    initial_log_scale.copy_((within + 0.01).log() / 2);
+  }
+
+  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
+    const Tensor observed = batch.observed.defined() ? batch.observed.flatten(0, -2) : Tensor();
+    const Tensor scores = standard_log_prob(units->forward(batch).flatten(0, -2), observed, natural);
+    const Tensor log_scale = units->scale().log();
+    const Tensor log_jacobian = observed.defined() ? (observed * log_scale).sum(1, /*keepdim=*/true) : log_scale.sum();
+    return (scores - log_jacobian).to(mean.dtype()).unflatten(0, batch.x.sizes().slice(0, batch.x.dim() - 1));
+  }
+  Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
+    const Tensor centres = torch::embedding(mean, classes).to(torch::kDouble);
+    const Tensor noise = std::sqrt(temperature) * random.normal(centres.sizes(), centres.options());
+    return units->restore(centres + scaled_noise(classes, noise));
+  }
+  Tensor means() const override { return units->restore(mean); }
+  Json tables() const override {
+    return {{"means", to_json(means())},
+            {"covariances", to_json(covariances() * units->scale().outer(units->scale()))}};
+  }
+  bool can_maximize() const override { return true; }
+
+ protected:
+  // [n, K], for x [n, D] in standard units.
+  virtual Tensor standard_log_prob(const Tensor& x, const Tensor& observed, const Tensor& natural) const = 0;
+  virtual Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const = 0;
+  virtual Tensor covariances() const = 0;
+
+  Tensor above_floor(const Tensor& variances) const { return (variances - floor).clamp_min(kAtFloor * floor); }
+
+  double floor;
+  std::shared_ptr<Standardizer> units;
+  Tensor mean;
+  Tensor initial_log_scale;
+};
+
+// Each column's statistics are (1, x, x^2), and the natural parameters [K, 3, D].
+class DiagonalGaussian : public GaussianEmission {
+ public:
+  DiagonalGaussian(const DataShape& data, int64_t classes, double least)
+      : GaussianEmission(data, classes, least),
+        log_scale_(register_parameter("log_scale", initial_log_scale.repeat({classes, 1}))) {}
+
+  Tensor natural_parameters() const override {
+    const Tensor variance = variances();
+    const Tensor slope = mean / variance;
+    return torch::stack({-(mean * slope + variance.log()) / 2 - half_log_two_pi(), slope, -0.5 / variance}, 1);
+  }
+  void maximize(const Tensor& statistics) override {
+    const Tensor rows = statistics.select(1, 0);
+    const Tensor centre = statistics.select(1, 1) / rows;
+    const Tensor variance = statistics.select(1, 2) / rows - centre.square();
+    mean.copy_(centre.where(rows > kFewestRows, mean));
+    log_scale_.copy_((above_floor(variance).log() / 2).where(rows > kFewestRows, log_scale_));
+  }
+  Tensor degenerate() const override { return (variances() < 2 * floor).nonzero(); }
+
+ private:
+  Tensor variances() const { return (2 * log_scale_.to(torch::kDouble)).exp() + floor; }
+  Tensor covariances() const override { return variances().diag_embed(); }
+  Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const override {
+    return torch::embedding(variances().sqrt(), classes) * noise;
+  }
+  Tensor standard_log_prob(const Tensor& x, const Tensor& observed, const Tensor& natural) const override {
+    const Tensor ones = observed.defined() ? observed.to(torch::kDouble) : torch::ones_like(x);
+    return torch::cat({ones, x, x.square()}, 1).mm(natural.flatten(1).t());
+  }
+
+  Tensor log_scale_;
+};
+
+// With y = (1, x), log p = y' N y for natural parameters N [K, D + 1, D + 1], and the statistics are y y'.
+class FullGaussian : public GaussianEmission {
+ public:
+  FullGaussian(const DataShape& data, int64_t classes, double least)
+      : GaussianEmission(data, classes, least),
+        factor_(register_parameter("factor",
+                                   initial_weights({classes, data.size, data.size}, 0) + initial_log_scale.diag())) {}
+
+  Tensor natural_parameters() const override {
+    const Tensor root = torch::linalg_cholesky(covariances());
+    const Tensor identity = torch::eye(mean.size(1), root.options()).expand_as(root);
+    const Tensor whitened = torch::linalg_solve_triangular(
+        root, torch::cat({-mean.to(torch::kDouble).unsqueeze(2), identity}, 2), /*upper=*/false);
+    const Tensor log_normalizer = (root.diagonal(0, 1, 2).log() + half_log_two_pi()).sum(1).view({-1, 1, 1});
+    return -whitened.mT().bmm(whitened) / 2 -
+           torch::constant_pad_nd(log_normalizer, {0, mean.size(1), 0, mean.size(1)});
+  }
+  void maximize(const Tensor& statistics) override {
+    const Tensor rows = statistics.narrow(1, 0, 1).narrow(2, 0, 1);
+    const Tensor moments = (statistics + statistics.mT()) / (2 * rows.clamp_min(kFewestRows));
+    const Tensor centre = moments.slice(1, 1).narrow(2, 0, 1);
+    const auto [spectrum, axes] = torch::linalg_eigh(moments.slice(1, 1).slice(2, 1) - centre * centre.mT());
+    // The last term keeps the matrix positive in float64, however low the floor is.
+    const Tensor learned = above_floor(spectrum).maximum(1e-14 * spectrum.amax(1, /*keepdim=*/true));
+    factor_.copy_(packed_factor((axes * learned.unsqueeze(1)).bmm(axes.mT())).where(rows > kFewestRows, factor_));
+    mean.copy_(centre.squeeze(2).where(rows.squeeze(2) > kFewestRows, mean));
+  }
+  double footprint() const override { return GaussianEmission::footprint() + 24.0 * static_cast<double>(mean.numel()); }
+  Tensor degenerate() const override {
+    const Tensor covariance = covariances();
+    const Tensor flat_columns = covariance.diagonal(0, 1, 2) < 2 * floor;
+    const Tensor flat_axes = (torch::linalg_eigvalsh(covariance) < 2 * floor).sum(1) > flat_columns.sum(1);
+    return torch::cat({flat_columns.nonzero(), torch::constant_pad_nd(flat_axes.nonzero(), {0, 1}, -1)});
+  }
+
+ private:
+  Tensor covariances() const override {
+    const Tensor raw = factor_.to(torch::kDouble);
+    const Tensor lower = raw.tril(-1) + raw.diagonal(0, 1, 2).exp().diag_embed();
+    return lower.bmm(lower.mT()) + floor * torch::eye(mean.size(1), raw.options());
+  }
+  Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const override {
+    const Tensor roots = torch::linalg_cholesky(covariances());
+    const Tensor scaled = torch::empty_like(noise);
+    for (int64_t k = 0; k < roots.size(0); ++k)
+      scaled.index_put_({classes == k}, noise.index({classes == k}).mm(roots[k].t()));
+    return scaled;
+  }
+
+  Tensor standard_log_prob(const Tensor& x, const Tensor& observed, const Tensor& natural) const override {
+    const Tensor y = torch::constant_pad_nd(x, {1, 0}, 1);
+    const Tensor symmetric = (natural + natural.mT()) / 2;
+    // Of the two orders of multiplying, the one that holds less.
+    Tensor scores = y.size(1) < 2 * natural.size(0)
+                        ? (y.unsqueeze(2) * y.unsqueeze(1)).flatten(1).mm(symmetric.flatten(1).t())
+                        : (y.matmul(symmetric) * y).sum(2).t();
+    if (!observed.defined()) return scores;
+    const Tensor gaps = (~observed).sum(1);
+    for (const Tensor& count : std::get<0>(torch::_unique(gaps.index({gaps > 0}))).cpu().unbind()) {
+      const Tensor rows = (gaps == count.item<int64_t>()).nonzero().squeeze(1);
+      const Tensor columns = (~observed.index_select(0, rows)).nonzero().select(1, 1).view({rows.size(0), -1}) + 1;
+      scores = scores.index_add(0, rows, log_integral(y.index_select(0, rows), columns, symmetric));
+    }
+    return scores;
+  }
+
+  // What the integral over `columns` [n, m] adds to y' N y, in which they are 0: with P = -2 N[m, m] and g = 2 N[m] y,
+  // it is (g' P^-1 g - log det P + m log 2 pi) / 2. Its gradient fills in their expected statistics.
+  static Tensor log_integral(const Tensor& y, const Tensor& columns, const Tensor& natural) {
+    using torch::indexing::Slice;
+    const Tensor root =
+        torch::linalg_cholesky(-2 * natural.index({Slice(), columns.unsqueeze(2), columns.unsqueeze(1)}));
+    const Tensor slope = 2 * y.matmul(natural).gather(2, columns.expand({natural.size(0), -1, -1}));
+    const Tensor whitened = torch::linalg_solve_triangular(root, slope.unsqueeze(3), /*upper=*/false).squeeze(3);
+    return (whitened.square() / 2 - root.diagonal(0, 2, 3).log() + half_log_two_pi()).sum(2).t();
+  }
+
+  Tensor factor_;
+};
+
+}  // namespace
+
+EmissionSpec gaussian_emission() {
+  return {.name = "gaussian",
+          .values = {ValueKind::Real},
+          .make = [](const DataShape& data, int64_t classes, const Options& options) -> std::shared_ptr<Emission> {
+            const GaussianSettings settings = gaussian_table().parse(options);
+            if (settings.full) return std::make_shared<FullGaussian>(data, classes, settings.floor);
+            return std::make_shared<DiagonalGaussian>(data, classes, settings.floor);
+          },
+          .sums_out_missing = true,
+          .script = "# uses: emission_gaussian"};
+}
+
+std::vector<Option> gaussian_options() { return gaussian_table().options(); }
+
+ImportedTables read_gaussian_tables(const Json& tables, int64_t classes) {
+  const Tensor means = read_table(tables, "means", {classes, -1});
+  const int64_t width = means.size(1);
+  const Tensor given = read_table(tables, "covariances", {classes, width, width});
+  const Tensor centre = means.mean(0);
+  const Tensor scale = given.diagonal(0, 1, 2).amin(0).sqrt();
+  const Tensor covariances = given / scale.outer(scale);
+  const bool symmetric =
+      covariances.isfinite().all().item<bool>() && covariances.allclose(covariances.mT(), 1e-6, 1e-9);
+  const double least = symmetric ? torch::linalg_eigvalsh(covariances).min().item<double>() : 0;
+  if (least < 1e-13) throw InputError("each of 'covariances' must be symmetric and positive definite");
+
+  const double floor = std::min(gaussian_table().parse({}).floor, least / 2);
+  const Tensor learned = covariances - floor * torch::eye(width, torch::kDouble);
+  const bool full = learned.tril(-1).any().item<bool>();
+  return {
+      {{"emission", "gaussian"}, {"covariance", full ? "full" : "diagonal"}, {"min-variance", fmt::to_string(floor)}},
+      {{"emission.units.centre", centre},
+       {"emission.units.scale", scale},
+       {"emission.mean", (means - centre) / scale},
+       {full ? "emission.factor" : "emission.log_scale",
+        full ? packed_factor(learned) : learned.diagonal(0, 1, 2).log() / 2}},
+      width};
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,98 @@
+#include <lvzoo/models/distributions/bernoulli.h>
+#include <lvzoo/models/networks/output_layer.h>
+#include <lvzoo/models/support/error.h>
+
+#include <numbers>
+
+namespace lvzoo {
+namespace {
+
+constexpr double kOutputGain = 0.5;
+
+// Outputs that all examples share cost a matrix product, never S * B * D memory.
+Tensor dot_with_examples(const Tensor& natural, const Tensor& x) {
+  const bool shared = natural.dim() > 1 && natural.size(-2) == 1;
+  return shared ? natural.squeeze(-2).matmul(x.t()) : (natural * x).sum(-1);
+}
+
+class BernoulliOutput : public OutputLayer {
+ public:
+  BernoulliOutput(int64_t inputs, const DataShape& data)
+      : OutputLayer(inputs, data.size, kOutputGain, data.frequency.logit()) {}
+
+  Tensor log_prob(const Tensor& features, const Batch& batch) const override {
+    return Bernoulli(forward(features)).log_density(batch.x);
+  }
+  Batch sample(const Tensor& features, Random& random, double temperature) const override {
+    return Batch::vectors(tempered_bits(forward(features), temperature, random));
+  }
+};
+
+class GaussianOutput : public OutputLayer {
+ public:
+  GaussianOutput(int64_t inputs, const DataShape& data)
+      : OutputLayer(inputs, data.size, kOutputGain),
+        log_scale_(register_parameter("log_scale", torch::full({data.size}, std::log(0.5)))),
+        units_(register_module("units", std::make_shared<Standardizer>(data.mean, data.scale))) {}
+
+  Tensor log_prob(const Tensor& features, const Batch& batch) const override {
+    const Tensor spread = scale();
+    const Tensor mean = forward(features) / spread;
+    const Tensor x = units_->forward(batch) / spread;
+    const Tensor log_normalizer = (spread * units_->scale() * std::sqrt(2 * std::numbers::pi)).log().sum();
+    return (dot_with_examples(mean, x) - (mean.square().sum(-1) + x.square().sum(-1)) / 2 - log_normalizer)
+        .to(features.dtype());
+  }
+  Batch sample(const Tensor& features, Random& random, double temperature) const override {
+    const Tensor mean = forward(features);
+    const Tensor noise = std::sqrt(temperature) * random.normal(mean.sizes(), mean.options());
+    return Batch::vectors(units_->restore(mean + scale() * noise));
+  }
+
+ private:
+  Tensor scale() const { return ((2 * log_scale_.to(torch::kDouble)).exp() + 1e-4).sqrt(); }
+
+  Tensor log_scale_;
+  std::shared_ptr<Standardizer> units_;
+};
+
+class PoissonOutput : public OutputLayer {
+ public:
+  PoissonOutput(int64_t inputs, const DataShape& data)
+      : OutputLayer(inputs, data.size, kOutputGain, data.mean.log().to(torch::kFloat)) {}
+
+  Tensor log_prob(const Tensor& features, const Batch& batch) const override {
+    const Tensor log_rate = log_rates(features);
+    return (dot_with_examples(log_rate, batch.x) - log_rate.exp().sum(-1) - (batch.x + 1).lgamma().sum(-1))
+        .to(features.dtype());
+  }
+  Batch sample(const Tensor& features, Random& random, double temperature) const override {
+    return Batch::vectors(poisson_counts(log_rates(features).exp(), temperature, random));
+  }
+
+ private:
+  Tensor log_rates(const Tensor& features) const { return forward(features).to(torch::kDouble).clamp_max(40); }
+};
+
+}  // namespace
+
+std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data) {
+  switch (data.values()) {
+    case ValueKind::Bit:
+      return std::make_shared<BernoulliOutput>(inputs, data);
+    case ValueKind::Real:
+      return std::make_shared<GaussianOutput>(inputs, data);
+    case ValueKind::Count:
+      return std::make_shared<PoissonOutput>(inputs, data);
+    case ValueKind::Token:
+    case ValueKind::Class:
+      break;
+  }
+  throw ContractError("an output layer gives bits, reals or counts");
+}
+
+Option output_option() {
+  return Option::choice("emission", {"auto", "bernoulli", "gaussian", "poisson"}, "what a column is");
+}
+
+}  // namespace lvzoo
