@@ -1,5 +1,5 @@
 // IDX and .npy.
-#include <lvzoo/train/data/formats/array_header.h>
+#include <lvzoo/train/data/formats/numbers/array_header.h>
 
 #include "tests/fuzz/check.h"
 

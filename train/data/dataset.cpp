@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
 namespace lvzoo {
 namespace {
 
@@ -11,6 +15,10 @@ class Digest {
   void add_byte(uint8_t byte) { state_ = (state_ ^ byte) * 0x100000001B3; }
   void add_count(uint64_t count) {
     for (int shift = 0; shift < 64; shift += 8) add_byte(static_cast<uint8_t>(count >> shift));
+  }
+  void add_word(const std::string& word) {
+    for (const char byte : word) add_byte(byte);
+    add_byte(' ');
   }
   std::string hex() const { return fmt::format("{:016x}", state_); }
 
@@ -36,18 +44,41 @@ Dataset Dataset::select(std::span<const int64_t> examples) const {
   chosen.grey = grey;
   chosen.words = words;
   chosen.tags.names = tags.names;
-  chosen.levels.reserve(examples.size() * width);
+  chosen.columns = columns;
+  chosen.missing_word = missing_word;
+  if (!levels.empty()) chosen.levels.reserve(examples.size() * width);
   for (const int64_t i : examples) {
     chosen.lines.push_back(lines.at(i));
     append_range(chosen.labels.ids, labels.ids, i, i + 1);
     append_range(chosen.levels, levels, i * width, (i + 1) * width);
-    if (!is_sequence(modality)) continue;
+    append_range(chosen.missing_bits, missing_bits, i * width, (i + 1) * width);
+    if (!is_sequence(modality)) {
+      append_range(chosen.values, values, i * width, (i + 1) * width);
+      continue;
+    }
+    append_range(chosen.values, values, offsets[i] * width, offsets[i + 1] * width);
     append_range(chosen.tokens, tokens, offsets[i], offsets[i + 1]);
     append_range(chosen.tags.ids, tags.ids, offsets[i], offsets[i + 1]);
     append_range(chosen.brackets, brackets, i, i + 1);
-    chosen.offsets.push_back(std::ssize(chosen.tokens));
+    chosen.offsets.push_back(chosen.offsets.back() + length(i));
   }
   return chosen;
+}
+
+Dataset Dataset::steps(int64_t begin, int64_t end) const {
+  Dataset part = select({});
+  part.lines = lines;
+  part.offsets = {0, end - begin};
+  part.labels = labels;
+  append_range(part.values, values, begin * width, end * width);
+  append_range(part.tags.ids, tags.ids, begin, end);
+  return part;
+}
+
+int64_t Dataset::missing_values() const {
+  return std::ranges::count_if(values, [](double value) { return std::isnan(value); }) +
+         std::count(missing_bits.begin(), missing_bits.end(), true) +
+         std::ranges::count(tokens, missing_word.value_or(-1));
 }
 
 std::string Dataset::hash() const {
@@ -56,9 +87,14 @@ std::string Dataset::hash() const {
   digest.add_count(width);
   for (const uint8_t level : levels) digest.add_byte(level);
   for (const int64_t offset : offsets) digest.add_count(offset);
-  for (const int32_t token : tokens) {
-    for (const char byte : words[token]) digest.add_byte(byte);
-    digest.add_byte(' ');
+  for (const int32_t token : tokens) digest.add_word(token == missing_word ? "" : words[token]);
+  for (const bool missing : missing_bits) digest.add_byte(missing ? 1 : 0);
+  for (const double value : values) {
+    if (std::isnan(value) || !words.empty()) {
+      digest.add_word(std::isnan(value) ? "" : words[static_cast<size_t>(value)]);
+    } else {
+      digest.add_count(std::bit_cast<uint64_t>(value + 0.0));  // -0 is 0
+    }
   }
   return digest.hex();
 }

@@ -12,10 +12,22 @@
 
 namespace lvzoo {
 
-// Class labels, which only ever score a clustering or a tagging.
+// Class labels. They score a clustering or a tagging, and under --supervised they are observed values of the latent.
 struct Labels {
   std::vector<int32_t> ids;  // indices into `names`; empty when there are no labels, -1 where one is missing
   std::vector<std::string> names;
+};
+
+// What the input held beside the examples, so that answers can be written next to it. A record is a row of a table,
+// or a sentence.
+struct Source {
+  enum class Format { Other, Table, Conllu };
+  Format format = Format::Other;
+  std::vector<std::string> header;
+  std::vector<std::string> records;    // a table's rows as CSV, or the lines of each sentence of CoNLL-U
+  std::vector<std::string> ids;        // per record, under --id-column
+  std::vector<std::string> sequences;  // per example, under --sequence-column
+  std::vector<int64_t> record_of;      // per step of those sequences
 };
 
 struct Dataset {
@@ -40,11 +52,23 @@ struct Dataset {
   // Per sentence, where the true trees are known: the [start, end) spans of two words or more. Empty for files.
   std::vector<std::vector<std::pair<int32_t, int32_t>>> brackets;
 
+  std::vector<std::string> columns;  // their names, if the file has a header that tells them apart
+  // Measured values, [examples or steps, width], with NaN where one is missing. A class is an index into `words`.
+  // `offsets` marks off the steps of each sequence, and `tags` labels them.
+  std::vector<double> values;
+  std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
+  std::optional<int32_t> missing_word;  // the index in `words` that stands for a missing one
+  Source source;                        // under ReadOptions::keeps_source; `select` leaves it behind
+
+  int64_t missing_values() const;
   int64_t size() const { return static_cast<int64_t>(lines.size()); }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
 
   // The given examples, in the given order.
   Dataset select(std::span<const int64_t> examples) const;
+
+  // The steps from `begin` up to `end` of a single sequence of measured values.
+  Dataset steps(int64_t begin, int64_t end) const;
 
   // A digest of the examples alone, in hex: the same for every way of saving them, on every machine.
   std::string hash() const;

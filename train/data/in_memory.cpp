@@ -24,6 +24,8 @@ InMemory::InMemory(Dataset data, const std::string& label) {
              fmt::format("this is {}, but the model reads {}", traits_of(data.modality).name,
                          traits_of(*options.modality).name));
     if (options.width.value_or(data.width) != data.width) refuse_width(name_, 1, data.width, *options.width);
+    if (!options.allows_missing && data.missing_values() > 0)
+      refuse(name_, 1, "a value is missing" + std::string(kCannotSumOut));
     Dataset named = data;
     named.name = name_;
     return named;

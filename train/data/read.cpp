@@ -14,10 +14,9 @@ Dataset read_digits(Split split, const ReadOptions& options) {
   constexpr std::array paths{"train/data/digits/train.csv", "train/data/digits/valid.csv",
                              "train/data/digits/test.csv"};
   Input input("digits", embedded_file(paths[static_cast<size_t>(split)]));
-  ReadOptions bits;
-  bits.modality = Modality::Bits;
-  bits.width = options.width;
-  return read_any_format(input, bits);
+  return read_any_format(input, {.modality = options.modality.value_or(Modality::Bits),
+                                 .width = options.width,
+                                 .keeps_source = options.keeps_source});
 }
 
 }  // namespace
@@ -30,6 +29,8 @@ Dataset read_dataset(const std::string& source, const ReadOptions& options, Spli
     Input input(source);
     return read_any_format(input, options);
   }
+  if (source != "digits" && options.modality && is_measured(*options.modality))
+    refuse(source, 1, "this built-in set is no table; leave out --emission");
   if (source == "sentences") {
     if (options.modality == Modality::Bits) refuse(source, 1, kTextForBits);
     return make_sentences(split, options);

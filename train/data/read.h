@@ -10,11 +10,18 @@ namespace lvzoo {
 
 struct ReadOptions {
   std::optional<Modality> modality;  // what the model needs; when unset, the file decides
-  std::optional<int64_t> width;      // bits per example, when a model or an earlier file has fixed it
+  std::optional<int64_t> width;      // values in a vector, when a model or an earlier file has fixed it
   bool lowercase = false;
   bool characters = false;  // split into characters instead of words
   std::string text_column;  // empty for the default
   std::string label_column;
+  std::string columns;  // names or ranges FIRST:LAST, between commas; empty for all that hold values
+  std::string sequence_column, id_column;
+  std::string missing;  // a word or a cell that stands for a missing value
+  bool allows_missing = false;
+  std::vector<std::string> known_columns;  // the names that a model or an earlier file has fixed
+  std::optional<Modality> table_modality;  // how to read a table with no column of text, if `modality` is unset
+  bool keeps_source = false;
 };
 
 enum class Split { Train, Valid, Test };

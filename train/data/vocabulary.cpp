@@ -1,11 +1,48 @@
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/cells.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/vocabulary.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 #include <utility>
 
 namespace lvzoo {
+
+void sort_names(std::vector<std::string>& names) {
+  std::ranges::sort(names, {}, [](const std::string& name) {
+    const double number = parse_number(name).value_or(INFINITY);
+    return std::pair(std::isnan(number) ? INFINITY : number, name);
+  });
+}
+
+Names Names::of(const Dataset& training) {
+  Names names{training.columns};
+  if (traits_of(training.modality).values != ValueKind::Class) return names;
+  std::vector<std::set<double>> seen(training.width);
+  for (size_t i = 0; i < training.values.size(); ++i) {
+    if (!std::isnan(training.values[i])) seen[i % training.width].insert(training.values[i]);
+  }
+  for (const std::set<double>& column : seen) {
+    std::vector<std::string>& levels = names.levels.emplace_back();
+    for (const double word : column) levels.push_back(training.words[static_cast<size_t>(word)]);
+    std::erase(levels, Vocabulary::kUnknown);
+    sort_names(levels);
+    levels.insert(levels.begin(), Vocabulary::kUnknown);
+  }
+  return names;
+}
+
+std::vector<std::string> Names::column_titles(int64_t width) const {
+  std::vector<std::string> titles = columns;
+  while (std::ssize(titles) < width) titles.push_back("x" + std::to_string(titles.size()));
+  return titles;
+}
+
+std::string Names::title_of(int64_t index) const {
+  return index >= 0 && index < std::ssize(labels) ? labels[index] : std::to_string(index);
+}
 
 Vocabulary::Vocabulary(std::vector<std::string> words, const std::optional<std::string>& end)
     : words_(std::move(words)) {
@@ -29,6 +66,7 @@ Vocabulary Vocabulary::fit(const Dataset& training, int64_t min_count, int64_t m
 
   std::vector<int64_t> counts(training.words.size());
   for (const int32_t token : training.tokens) ++counts[token];
+  if (training.missing_word) counts[*training.missing_word] = 0;
   std::vector<size_t> kept;
   for (size_t i = 0; i < counts.size(); ++i) {
     const bool is_special = std::ranges::find(words, training.words[i]) != words.end();
@@ -43,13 +81,41 @@ Vocabulary Vocabulary::fit(const Dataset& training, int64_t min_count, int64_t m
   return {std::move(words), with_end ? std::optional<std::string>(kEnd) : std::nullopt};
 }
 
+Vocabulary::Encoding Vocabulary::encode_levels(const Dataset& data) const {
+  std::vector<std::unordered_map<std::string, int32_t>> ids(names.levels.size());
+  for (size_t column = 0; column < ids.size(); ++column) {
+    for (const std::string& level : names.levels[column]) ids[column].emplace(level, ids[column].size());
+  }
+  Encoding encoding{std::vector<int32_t>(data.values.size())};
+  for (int64_t i = 0; i < std::ssize(data.values); ++i) {
+    if (std::isnan(data.values[i])) continue;
+    const std::string& level = data.words[static_cast<size_t>(data.values[i])];
+    const auto& known = ids.at(i % data.width);
+    if (!known.contains(level) && !known.contains(kUnknown)) {
+      const int64_t row = i / data.width;
+      const int64_t example =
+          is_sequence(data.modality) ? std::ranges::upper_bound(data.offsets, row) - data.offsets.begin() - 1 : row;
+      refuse(data.name, data.lines[example],
+             excerpt(level) + " is no level of its column, and the model has no <unk> to stand for it");
+    }
+    encoding.unknown_tokens += known.contains(level) ? 0 : 1;
+    encoding.ids[i] = known.at(known.contains(level) ? level : kUnknown);
+  }
+  return encoding;
+}
+
 Vocabulary::Encoding Vocabulary::encode(const Dataset& data) const {
+  if (traits_of(data.modality).values == ValueKind::Class) return encode_levels(data);
   Encoding encoding;
   std::vector<bool> known;
   for (const std::string& word : data.words) {
     const auto entry = ids_.find(word);
     known.push_back(entry != ids_.end() && entry->second != end_);
     encoding.ids.push_back(known.back() ? entry->second : static_cast<int32_t>(unknown_.value_or(0)));
+  }
+  if (data.missing_word) {
+    known[*data.missing_word] = true;
+    encoding.ids[*data.missing_word] = 0;
   }
   for (int64_t position = 0; position < std::ssize(data.tokens); ++position) {
     if (known[data.tokens[position]]) continue;

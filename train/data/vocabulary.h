@@ -10,7 +10,24 @@
 
 namespace lvzoo {
 
-// The words that a model knows, in the order of its tables.
+// What the axes of a model are called, apart from its words.
+struct Names {
+  std::vector<std::string> columns;              // empty if the training data had no header
+  std::vector<std::vector<std::string>> levels;  // of each column of classes
+  std::vector<std::string> labels;               // of the first components or states, under --supervised
+
+  // The columns and levels of the training data. Each column's first level is <unk>, for those not seen there.
+  static Names of(const Dataset& training);
+  // `columns`, or else x0, x1, ...
+  std::vector<std::string> column_titles(int64_t width) const;
+  // The label of a component or a state, or else its number.
+  std::string title_of(int64_t index) const;
+};
+
+// Numbers in their order, and then the rest by spelling.
+void sort_names(std::vector<std::string>& names);
+
+// The words that a model knows, in the order of its tables, and its other names.
 class Vocabulary {
  public:
   static constexpr const char* kUnknown = "<unk>";
@@ -30,14 +47,18 @@ class Vocabulary {
   std::optional<int64_t> unknown() const { return unknown_; }
 
   struct Encoding {
-    std::vector<int32_t> ids;  // for each of Dataset::words
+    std::vector<int32_t> ids;  // for each of Dataset::words, or of Dataset::values if those are classes
     int64_t unknown_tokens = 0;
   };
   // Words outside the vocabulary become <unk>, and so does an end symbol inside a sentence. With no <unk> they
   // are an InputError that names the line.
   Encoding encode(const Dataset& data) const;
 
+  Names names;
+
  private:
+  Encoding encode_levels(const Dataset& data) const;
+
   std::vector<std::string> words_;
   std::unordered_map<std::string, int32_t> ids_;
   std::optional<int64_t> end_;

@@ -13,17 +13,10 @@ namespace lvzoo {
 namespace {
 
 constexpr std::string_view kAllowedValues =
-    "values must all be 0 or 1, or all whole grey levels from 0 to 255, or all fractions from 0 to 1";
+    "values must all be 0 or 1, or all whole grey levels from 0 to 255, or all fractions from 0 to 1; other numbers "
+    "need --emission gaussian or poisson";
 constexpr size_t kBytesPerMapEntry = 96;
 constexpr int64_t kSmallestPicture = 16;
-
-void check_memory(const Dataset& data, size_t other_bytes, int64_t line) {
-  const size_t held = data.levels.size() + data.tokens.size() * sizeof(int32_t) +
-                      (data.lines.size() + data.offsets.size()) * sizeof(int64_t) + other_bytes;
-  if (held > kMaxHeldBytes) {
-    refuse(data.name, line, fmt::format("the examples are over the limit of {} GiB in memory", kMaxHeldBytes >> 30));
-  }
-}
 
 // Spreadsheets and pandas write the label 3 as 3.0 or 3,0.
 std::string_view without_zero_decimal(std::string_view label) {
@@ -39,6 +32,16 @@ uint8_t level_of_fraction(double value) {
 }
 
 }  // namespace
+
+void check_memory(const Dataset& data, size_t other_bytes, int64_t line) {
+  const size_t held = data.levels.size() + data.values.size() * sizeof(double) + data.tokens.size() * sizeof(int32_t) +
+                      (data.lines.size() + data.offsets.size()) * sizeof(int64_t) + other_bytes;
+  if (held > kMaxHeldBytes) {
+    refuse(data.name, line, fmt::format("the examples are over the limit of {} GiB in memory", kMaxHeldBytes >> 30));
+  }
+}
+
+std::string normal_label(std::string_view label) { return to_nfc(without_zero_decimal(trim(label))); }
 
 int32_t Interner::id(const std::string& text) {
   const auto [entry, is_new] = ids_.try_emplace(text, static_cast<int32_t>(ids_.size()));
@@ -56,8 +59,7 @@ std::vector<std::string> Interner::finish() {
 }
 
 void LabelsBuilder::add(std::string_view label) {
-  label = without_zero_decimal(trim(label));
-  ids_.push_back(label.empty() ? -1 : names_.id(to_nfc(label)));
+  ids_.push_back(trim(label).empty() ? -1 : names_.id(normal_label(label)));
 }
 
 Labels LabelsBuilder::finish() {
@@ -66,7 +68,10 @@ Labels LabelsBuilder::finish() {
 }
 
 TextBuilder::TextBuilder(const std::string& name, const ReadOptions& options)
-    : lowercase_(options.lowercase), characters_(options.characters) {
+    : lowercase_(options.lowercase),
+      characters_(options.characters),
+      missing_(to_nfc(options.missing)),
+      allows_missing_(options.allows_missing) {
   data_.name = name;
   data_.modality = Modality::Text;
 }
@@ -75,7 +80,16 @@ size_t TextBuilder::add_words(std::string_view text, int64_t line) {
   const std::vector<std::string> tokens = tokenize(text, lowercase_, characters_);
   check_memory(data_, tokens.size() * sizeof(int32_t) + words_.held_bytes() + labels.held_bytes() + tags.held_bytes(),
                line);
-  for (const std::string& token : tokens) data_.tokens.push_back(words_.id(token));
+  // The marker is looked for as it was written, so that --lowercase does not make the word "na" missing.
+  const std::vector<std::string> written =
+      missing_.empty() ? std::vector<std::string>() : tokenize(text, false, characters_);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const bool missing = i < written.size() && written[i] == missing_;
+    if (missing && !allows_missing_)
+      refuse(data_.name, line, fmt::format("the word {} is missing{}", excerpt(missing_), kCannotSumOut));
+    data_.tokens.push_back(words_.id(missing ? missing_ : tokens[i]));
+    if (missing) data_.missing_word = data_.tokens.back();
+  }
   return tokens.size();
 }
 
@@ -93,7 +107,8 @@ Dataset TextBuilder::finish() {
   return std::move(data_);
 }
 
-BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options) {
+BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options)
+    : allows_missing_(options.allows_missing) {
   if (width == 0) refuse(name, line, "the examples have no values");
   if (options.width && *options.width != width) refuse_width(name, line, width, *options.width);
   data_.name = name;
@@ -102,7 +117,17 @@ BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, c
   if (width >= kSmallestPicture && side * side == width) data_.image_width = side;
 }
 
+void BitsBuilder::add_missing() {
+  data_.missing_bits.resize(data_.levels.size());
+  data_.missing_bits.push_back(true);
+  data_.levels.push_back(0);
+}
+
 void BitsBuilder::add_value(double value, int64_t line) {
+  if (std::isnan(value) && allows_missing_) {
+    add_missing();
+    return;
+  }
   if (std::isnan(value) || value < 0 || value > 255) {
     refuse(data_.name, line, fmt::format("the value {} is out of range: {}", value, kAllowedValues));
   }
@@ -147,11 +172,13 @@ void BitsBuilder::end_example(int64_t line) {
 Dataset BitsBuilder::finish() {
   if (data_.lines.empty()) refuse(data_.name, 1, kNoExamples);
   if (scale_ == Scale::Binary) stretch_ones();
+  if (!data_.missing_bits.empty()) data_.missing_bits.resize(data_.levels.size());
   // Otherwise one stray 2, or a column of classes, would turn every 1 in the file into near black.
   if (scale_ == Scale::Bytes && std::ranges::none_of(data_.levels, [](uint8_t level) { return level >= 128; })) {
     refuse(data_.name, telling_line_,
            fmt::format("the value {} is out of range: it is not 0 or 1, and no value reaches 128 as grey levels from 0 "
-                       "to 255 would; rescale grey data, and name a column of classes \"label\" in a header",
+                       "to 255 would; rescale grey data, and name a column of classes \"label\" in a header; other "
+                       "numbers need --emission gaussian or poisson",
                        telling_value_));
   }
   data_.grey = scale_ != Scale::Binary &&

@@ -1,4 +1,4 @@
-// Every reader fills one of these two, so that all formats agree on what a value or a word means.
+// Every reader fills one of these, or a ValuesBuilder, so that all formats agree on what a value or a word means.
 #pragma once
 
 #include <lvzoo/train/data/read.h>
@@ -25,6 +25,12 @@ class Interner {
   size_t held_bytes_ = 0;
 };
 
+// A label or a level as it is compared: trimmed, NFC, and 3 for 3.0.
+std::string normal_label(std::string_view label);
+
+// Refuses examples that, with `other_bytes`, are over the limit on memory.
+void check_memory(const Dataset& data, size_t other_bytes, int64_t line);
+
 class LabelsBuilder {
  public:
   // A blank label is a missing one.
@@ -45,6 +51,7 @@ class TextBuilder {
   size_t add_words(std::string_view text, int64_t line);
   // Closes the open sentence, which began on `line`.
   void end_sentence(int64_t line);
+  Source& source() { return data_.source; }
   Dataset finish();
 
   LabelsBuilder labels;
@@ -55,6 +62,8 @@ class TextBuilder {
   Interner words_;
   bool lowercase_;
   bool characters_;
+  std::string missing_;
+  bool allows_missing_;
 };
 
 // Learns from the values, as they come, whether they are 0/1, whole grey levels or fractions.
@@ -65,6 +74,7 @@ class BitsBuilder {
 
   void reserve(size_t values) { data_.levels.reserve(values); }
   void add_value(double value, int64_t line);
+  void add_missing();
   void add_bytes(std::span<const uint8_t> values, int64_t line);
   void end_example(int64_t line);
   Dataset finish();
@@ -77,6 +87,7 @@ class BitsBuilder {
   void stretch_ones();
 
   Dataset data_;
+  bool allows_missing_;
   Scale scale_ = Scale::Binary;
   // The first value other than 0 and 1, which set the scale.
   double telling_value_ = 0;

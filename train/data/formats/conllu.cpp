@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace lvzoo {
@@ -56,13 +57,20 @@ Dataset read_conllu(Lines& lines, const ReadOptions& options) {
   // Word numbers mark off the sentences, so a lost or extra blank line changes nothing.
   int64_t words = 0;
   int64_t first_line = 0;
+  Source& source = builder.source();
+  if (options.keeps_source) source.format = Source::Format::Conllu;
+  std::string waiting;  // lines that belong to the sentence of the next word
   while (const std::optional<Line> line = lines.next()) {
+    if (options.keeps_source) waiting += std::string(trim(line->text)) + '\n';
     if (is_comment(*line)) continue;
     const std::vector<std::string_view> fields = split_fields(*line);
     if (fields.size() != kFieldCount) {
       refuse(lines.name(), line->number,
              fmt::format("a CoNLL-U line has {} fields between tabs, but this has {}", kFieldCount, fields.size()));
     }
+    const bool opens_sentence = fields[Id].starts_with("1-") || fields[Id].starts_with("0.");
+    if (options.keeps_source && fields[Id] == "1") source.records.emplace_back();
+    if (!source.records.empty() && !opens_sentence) source.records.back() += std::exchange(waiting, "");
     if (is_range_or_empty_node(fields[Id])) continue;
     if (fields[Id] == "1") {
       if (words > 0) builder.end_sentence(first_line);

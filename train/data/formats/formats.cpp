@@ -1,10 +1,11 @@
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/data/formats/arrays.h>
 #include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/formats/conllu.h>
 #include <lvzoo/train/data/formats/formats.h>
 #include <lvzoo/train/data/formats/json_lines.h>
-#include <lvzoo/train/data/formats/number_table.h>
+#include <lvzoo/train/data/formats/numbers/arrays.h>
+#include <lvzoo/train/data/formats/numbers/number_table.h>
+#include <lvzoo/train/data/formats/numbers/value_table.h>
 #include <lvzoo/train/data/formats/text_table.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
@@ -67,18 +68,24 @@ Dataset read_by_content(Lines& lines, const std::string& extension, const ReadOp
   }
   if (!options.modality) {
     const auto layout = find_number_layout(lines, options);
-    if (layout && is_plainly_numbers(lines, *layout)) return read_number_table(lines, *layout, options);
+    if (layout && is_plainly_numbers(lines, *layout, options)) return read_number_table(lines, *layout, options);
   }
   return read_sentence_lines(lines, options);
+}
+
+ReadOptions as_values(ReadOptions options) {
+  if (options.table_modality) options.modality = options.table_modality;
+  return options;
 }
 
 }  // namespace
 
 Dataset read_any_format(Input& input, const ReadOptions& options) {
-  if (!is_utf8(options.text_column) || !is_utf8(options.label_column)) {
-    throw InputError("--text-column and --label-column must be UTF-8");
+  for (const std::string& name : {options.text_column, options.label_column, options.columns, options.sequence_column,
+                                  options.id_column, options.missing}) {
+    if (!is_utf8(name)) throw InputError("the names of columns, and --missing, must be UTF-8");
   }
-  if (is_array(input)) return read_array(input, options);
+  if (is_array(input)) return read_array(input, as_values(options));
   if (input.peek(4, 1).starts_with("PK\x03\x04")) {
     refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
   }
@@ -86,7 +93,17 @@ Dataset read_any_format(Input& input, const ReadOptions& options) {
   if (lines.peek(0) == nullptr) refuse(input.name(), 1, kNoExamples);
 
   const std::string extension = extension_of(input.name());
-  if (extension == ".csv" || extension == ".tsv") return read_table(lines, options);
+  const bool is_table = extension == ".csv" || extension == ".tsv";
+  const bool chooses_columns = !options.columns.empty() || !options.sequence_column.empty();
+  if ((options.modality && is_measured(*options.modality)) ||
+      (options.table_modality && (chooses_columns || (is_table && !find_text_layout(lines, options))))) {
+    return read_value_table(lines, as_values(options));
+  }
+  if (!options.sequence_column.empty() || (chooses_columns && options.modality == Modality::Text))
+    throw InputError(
+        "--columns and --sequence-column choose from a table of values; say what its columns are with --emission");
+  if (chooses_columns) return read_numbers(lines, options);
+  if (is_table) return read_table(lines, options);
   if (extension == ".amat" && options.modality != Modality::Text) return read_numbers(lines, options);
   if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
     require_text_model(lines, options);

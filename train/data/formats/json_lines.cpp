@@ -75,6 +75,8 @@ Dataset read_json_lines(Lines& lines, const ReadOptions& options) {
     builder.add_words(record.text(text_keys), line->number);
     builder.end_sentence(line->number);
     builder.labels.add(record.label(label_key));
+    if (options.keeps_source && !options.id_column.empty())
+      builder.source().ids.push_back(record.label(options.id_column));
     has_label_key = has_label_key || record.find(label_key) != nullptr;
   }
   Dataset data = builder.finish();

@@ -1,4 +1,5 @@
 #include <lvzoo/train/data/formats/builders.h>
+#include <lvzoo/train/data/formats/source.h>
 #include <lvzoo/train/data/formats/text_table.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
@@ -52,7 +53,7 @@ void refuse_text_table(Lines& lines, const ReadOptions& options) {
   const char separator = std::ranges::max(kSeparators, {}, [&](char c) { return Row(first, c).size(); });
   refuse(lines.name(), first.number,
          fmt::format("no text column named {} among {}; choose one with --text-column, add a header row, or name a "
-                     "file of bare sentences .txt",
+                     "file of bare sentences .txt. A table of values needs --emission",
                      excerpt(text_column_names(options)[0]), list_cells(Row(first, separator))));
 }
 
@@ -62,14 +63,17 @@ Dataset read_text_table(Lines& lines, const TextLayout& layout, const ReadOption
   const size_t text = find_column(header, layout.text_column, lines.name()).value();
   const std::optional<size_t> label = find_label_column(header, options.label_column, lines.name());
   const size_t width = std::max(header.extent(), std::max(text, label.value_or(0)) + 1);
+  const std::optional<size_t> id = find_chosen_column(header, "--id-column", options.id_column, lines.name());
   TextBuilder builder(lines.name(), options);
+  builder.source() = table_source(header, /*is_header=*/true, options);
   while (const std::optional<Row> row = next_row(lines, layout.separator, width)) {
     if ((*row)[text].empty()) {
       refuse(lines.name(), row->line(), fmt::format("the cell in column {} is empty", excerpt(header[text])));
     }
     builder.add_words((*row)[text], row->line());
     builder.end_sentence(row->line());
-    if (label) builder.labels.add((*row)[*label]);
+    if (label) builder.labels.add((*row)[*label] == options.missing ? "" : (*row)[*label]);
+    keep_record(*row, id, builder.source());
   }
   return builder.finish();
 }

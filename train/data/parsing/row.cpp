@@ -106,15 +106,18 @@ std::vector<size_t> Row::find(std::string_view name) const {
   return columns;
 }
 
+void require_width(const Row& row, size_t width, const std::string& file) {
+  if (row.size() >= width && row.extent() <= width) return;
+  refuse(file, row.line(),
+         fmt::format("the row is ragged: it has {} cells, but the table has {} columns",
+                     row.size() < width ? row.size() : row.extent(), width));
+}
+
 std::optional<Row> next_row(Lines& lines, char separator, size_t width) {
   while (std::optional<Line> line = lines.next()) {
     Row row(std::move(*line), separator, &lines);
     if (row.extent() == 0) continue;
-    if (row.size() < width || row.extent() > width) {
-      refuse(lines.name(), row.line(),
-             fmt::format("the row is ragged: it has {} cells, but the table has {} columns",
-                         row.size() < width ? row.size() : row.extent(), width));
-    }
+    require_width(row, width, lines.name());
     return row;
   }
   return std::nullopt;
@@ -128,13 +131,17 @@ std::optional<size_t> find_column(const Row& header, std::string_view name, cons
   return columns.empty() ? std::nullopt : std::optional(columns[0]);
 }
 
+std::optional<size_t> find_chosen_column(const Row& header, std::string_view flag, const std::string& chosen,
+                                         const std::string& file) {
+  if (chosen.empty()) return std::nullopt;
+  if (const std::optional<size_t> column = find_column(header, chosen, file)) return column;
+  refuse(file, header.line(),
+         fmt::format("{} {} is not among the columns {}", flag, excerpt(chosen), list_cells(header)));
+}
+
 std::optional<size_t> find_label_column(const Row& header, const std::string& chosen, const std::string& file) {
-  const std::optional<size_t> column = find_column(header, chosen.empty() ? "label" : chosen, file);
-  if (!column && !chosen.empty()) {
-    refuse(file, header.line(),
-           fmt::format("--label-column {} is not among the columns {}", excerpt(chosen), list_cells(header)));
-  }
-  return column;
+  return chosen.empty() ? find_column(header, "label", file)
+                        : find_chosen_column(header, "--label-column", chosen, file);
 }
 
 std::string list_cells(const Row& row) {

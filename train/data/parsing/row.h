@@ -52,12 +52,18 @@ class Row {
 
 // The next row with anything in it. A row that lacks one of `width` cells, or fills more, is refused.
 std::optional<Row> next_row(Lines& lines, char separator, size_t width);
+// Refuses such a row.
+void require_width(const Row& row, size_t width, const std::string& file);
 
 // A column's name as names are compared: trimmed, NFC and in lower case.
 std::string fold_name(std::string_view name);
 
 // The one column of `header` with this name, if any. Two are refused.
 std::optional<size_t> find_column(const Row& header, std::string_view name, const std::string& file);
+
+// The column that `flag` has chosen, which must exist, or none if `chosen` is empty.
+std::optional<size_t> find_chosen_column(const Row& header, std::string_view flag, const std::string& chosen,
+                                         const std::string& file);
 
 // The column that `chosen` names, which must exist, or by default the one named "label", if any.
 std::optional<size_t> find_label_column(const Row& header, const std::string& chosen, const std::string& file);

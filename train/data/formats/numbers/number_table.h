@@ -1,4 +1,4 @@
-// Tables of numbers: CSV, TSV and rows separated by spaces.
+// Tables of bits: CSV, TSV and rows separated by spaces.
 #pragma once
 
 #include <lvzoo/train/data/parsing/lines.h>
@@ -20,7 +20,7 @@ std::optional<NumberLayout> find_number_layout(Lines& lines, const ReadOptions& 
 
 // Whether lines that might as well be sentences are a table: equally long rows of 0s and 1s, or of any numbers
 // between commas, semicolons or tabs.
-bool is_plainly_numbers(Lines& lines, const NumberLayout& layout);
+bool is_plainly_numbers(Lines& lines, const NumberLayout& layout, const ReadOptions& options);
 
 Dataset read_number_table(Lines& lines, const NumberLayout& layout, const ReadOptions& options);
 

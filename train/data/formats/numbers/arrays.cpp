@@ -1,6 +1,8 @@
-#include <lvzoo/train/data/formats/array_header.h>
-#include <lvzoo/train/data/formats/arrays.h>
 #include <lvzoo/train/data/formats/builders.h>
+#include <lvzoo/train/data/formats/numbers/array_header.h>
+#include <lvzoo/train/data/formats/numbers/arrays.h>
+#include <lvzoo/train/data/formats/numbers/values_builder.h>
+#include <lvzoo/train/data/parsing/cells.h>
 #include <lvzoo/train/data/parsing/limits.h>
 #include <lvzoo/train/data/parsing/messages.h>
 
@@ -9,7 +11,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 namespace lvzoo {
@@ -22,7 +23,7 @@ constexpr size_t kValuesPerStep = 4096;
 double half_to_double(uint64_t bits) {
   const int exponent = static_cast<int>(bits >> 10 & 31);
   const auto fraction = static_cast<double>(bits & 1023);
-  if (exponent == 31) return std::numeric_limits<double>::quiet_NaN();
+  if (exponent == 31) return fraction == 0 ? INFINITY : NAN;
   const double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
   return bits >> 15 ? -size : size;
 }
@@ -41,14 +42,14 @@ double decode(const uint8_t* item, const ArrayHeader& header) {
 }
 
 // Values per example, once the shape is known to be one that fits.
-size_t checked_width(const std::vector<uint64_t>& shape, const std::string& file) {
+size_t checked_width(const std::vector<uint64_t>& shape, const std::string& file, double value_bytes = 1) {
   if (shape.size() < 2) {
     refuse(file, 1, "the array has one number per example, as a label file does; give the file of images instead");
   }
   if (std::ranges::count(shape, 0U) > 0) refuse(file, 1, kNoExamples);
   double width = 1;
   for (size_t axis = 1; axis < shape.size(); ++axis) width *= static_cast<double>(shape[axis]);
-  if (static_cast<double>(shape[0]) * (width + sizeof(int64_t)) > kMaxHeldBytes) {
+  if (static_cast<double>(shape[0]) * (width * value_bytes + sizeof(int64_t)) > kMaxHeldBytes) {
     refuse(file, 1,
            fmt::format("the header claims {} examples of {} values, which is over the limit of {} GiB in memory",
                        shape[0], width, kMaxHeldBytes >> 30));
@@ -56,11 +57,10 @@ size_t checked_width(const std::vector<uint64_t>& shape, const std::string& file
   return static_cast<size_t>(width);
 }
 
-void read_values(Input& input, const ArrayHeader& header, size_t width, BitsBuilder& builder) {
+// Calls add(items, count, example) for each run of values, in the order of the file.
+void read_values(Input& input, const ArrayHeader& header, size_t width, auto add) {
   const size_t rows = header.shape[0];
   const size_t total = rows * width;
-  const bool plain_bytes = header.kind == ArrayHeader::Kind::Unsigned && header.item_bytes == 1;
-  builder.reserve(std::min(total, kMostReserved));
   for (size_t done = 0; done < total;) {
     // A run of values from one example, which errors can then name.
     const auto row = static_cast<int64_t>((header.column_major ? done % rows : done / width) + 1);
@@ -69,12 +69,7 @@ void read_values(Input& input, const ArrayHeader& header, size_t width, BitsBuil
     if (bytes.size() < count * header.item_bytes) {
       refuse(input.name(), row, fmt::format("the file is truncated: its header promises {} examples", rows));
     }
-    const auto* items = reinterpret_cast<const uint8_t*>(bytes.data());
-    if (plain_bytes) {
-      builder.add_bytes({items, count}, row);
-    } else {
-      for (size_t i = 0; i < count; ++i) builder.add_value(decode(items + i * header.item_bytes, header), row);
-    }
+    add(reinterpret_cast<const uint8_t*>(bytes.data()), count, row);
     input.skip(count * header.item_bytes);
     done += count;
   }
@@ -82,13 +77,13 @@ void read_values(Input& input, const ArrayHeader& header, size_t width, BitsBuil
   if (!input.peek(1, last).empty()) {
     refuse(input.name(), last, fmt::format("the file goes on after the {} examples that its header promises", rows));
   }
-  for (int64_t row = 1; row <= last; ++row) builder.end_example(row);
 }
 
-std::vector<uint8_t> to_row_major(const std::vector<uint8_t>& levels, const std::vector<uint64_t>& shape) {
+template <typename Value>
+std::vector<Value> to_row_major(const std::vector<Value>& levels, const std::vector<uint64_t>& shape) {
   const size_t rows = shape[0];
   const size_t width = levels.size() / rows;
-  std::vector<uint8_t> ordered(levels.size());
+  std::vector<Value> ordered(levels.size());
   for (size_t stored = 0; stored < width; ++stored) {
     size_t column = 0;
     for (size_t axis = 1, rest = stored; axis < shape.size(); rest /= shape[axis++]) {
@@ -97,6 +92,31 @@ std::vector<uint8_t> to_row_major(const std::vector<uint8_t>& levels, const std:
     for (size_t row = 0; row < rows; ++row) ordered[row * width + column] = levels[stored * rows + row];
   }
   return ordered;
+}
+
+double unless_marked(double value, std::optional<double> marker) { return value == marker ? NAN : value; }
+
+// [rows], [rows, values] or [sequences, steps, values]. For a model of vectors, all later axes are one vector.
+Dataset read_measured_array(Input& input, ArrayHeader header, const ReadOptions& options) {
+  std::vector<uint64_t>& shape = header.shape;
+  if (shape.size() == 1) shape.push_back(1);
+  const size_t per_example = checked_width(shape, input.name(), sizeof(double));
+  const size_t steps = is_sequence(options.modality.value()) && shape.size() > 2 ? shape[1] : 1;
+  const size_t width = per_example / steps;
+  ValuesBuilder builder(input.name(), 1, static_cast<int64_t>(width), options);
+  const std::optional<double> marker = parse_number(options.missing);
+  std::vector<double> values;
+  read_values(input, header, per_example, [&](const uint8_t* items, size_t count, int64_t /*example*/) {
+    for (size_t i = 0; i < count; ++i)
+      values.push_back(unless_marked(decode(items + i * header.item_bytes, header), marker));
+  });
+  if (header.column_major) values = to_row_major(values, shape);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto example = static_cast<int64_t>(i / per_example + 1);
+    builder.add_number(values[i], example);
+    if ((i + 1) % width == 0) builder.end_row(example, shape.size() > 2 ? std::to_string(example) : "");
+  }
+  return builder.finish();
 }
 
 }  // namespace
@@ -109,15 +129,26 @@ bool is_array(Input& input) {
 Dataset read_array(Input& input, const ReadOptions& options) {
   if (options.modality == Modality::Text) refuse(input.name(), 1, kBitsForText);
   ArrayHeader header = read_array_header(input);
+  if (!options.columns.empty()) refuse(input.name(), 1, "an array has no names for --columns to choose from");
+  if (options.modality && is_measured(*options.modality)) return read_measured_array(input, header, options);
   const size_t width = checked_width(header.shape, input.name());
   BitsBuilder builder(input.name(), 1, static_cast<int64_t>(width), options);
-  read_values(input, header, width, builder);
+  builder.reserve(std::min(header.shape[0] * width, kMostReserved));
+  const std::optional<double> marker = parse_number(options.missing);
+  const bool plain_bytes = header.kind == ArrayHeader::Kind::Unsigned && header.item_bytes == 1 && !marker;
+  read_values(input, header, width, [&](const uint8_t* items, size_t count, int64_t example) {
+    if (plain_bytes) builder.add_bytes({items, count}, example);
+    for (size_t i = 0; i < count && !plain_bytes; ++i)
+      builder.add_value(unless_marked(decode(items + i * header.item_bytes, header), marker), example);
+  });
+  for (int64_t example = 1; std::cmp_less_equal(example, header.shape[0]); ++example) builder.end_example(example);
   Dataset data = builder.finish();
 
   // An axis of one, such as a single colour channel, changes neither the order nor the picture.
   std::vector<uint64_t>& shape = header.shape;
   shape.erase(std::remove(shape.begin() + 1, shape.end(), 1U), shape.end());
   if (header.column_major) data.levels = to_row_major(data.levels, shape);
+  if (header.column_major && !data.missing_bits.empty()) data.missing_bits = to_row_major(data.missing_bits, shape);
   if (shape.size() > 2) data.image_width = shape.size() == 3 ? static_cast<int64_t>(shape[2]) : 0;
   return data;
 }

@@ -1,4 +1,4 @@
-#include <lvzoo/train/data/formats/array_header.h>
+#include <lvzoo/train/data/formats/numbers/array_header.h>
 #include <lvzoo/train/data/parsing/limits.h>
 #include <lvzoo/train/data/parsing/messages.h>
 
