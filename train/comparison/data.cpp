@@ -6,8 +6,9 @@
 namespace lvzoo {
 
 const Splits& ComparisonData::splits_of(const Recipe& recipe, Observer& observer) {
-  const Options source =
-      only(recipe.options, joined({source_options(), reading_options(), {Option::text("init", "")}}));
+  Options source = only(recipe.options, joined({source_options(), reading_options(), {Option::text("init", "")}}));
+  // These decide whether values may be missing, and what a label names.
+  source.set("model", fmt::format("{} {}", recipe.model.sums_out_missing, recipe.model.labelled_option));
   const std::pair key(source.values(), recipe.model.modalities);
   const auto known = splits_.find(key);
   return (known != splits_.end() ? known : splits_.emplace(key, splits_for(recipe, observer)).first)->second;

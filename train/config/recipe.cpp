@@ -37,20 +37,32 @@ std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std:
 
 // The spec as --emission makes it: for the data that the emission suits, and with that emission.
 ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options& options) {
-  const Option option = emission_option();
-  if (!spec.make_with_emission || !options.has(option.name) || options.text(option.name) == option.fallback)
-    return spec;
-  const EmissionSpec& emission = registry.emission(options.text(option.name));
-  std::erase_if(spec.modalities, [&](Modality modality) { return traits_of(modality).values != emission.values; });
+  const Option* option = find_option(spec.options, "emission");
+  if (option == nullptr || (!spec.make_with_emission && spec.measured_modalities.empty())) return spec;
+  const std::string name = completed(options, {*option}).text(option->name);
+  if (name != "gaussian" && spec.make_with_emission && options.has("covariance") &&
+      options.text("covariance") == "full")
+    throw InputError("--covariance needs --emission gaussian");
+  if (name == option->fallback) return spec;
+  const EmissionSpec& emission = registry.emission(name);
+  std::ranges::copy(spec.measured_modalities, std::back_inserter(spec.modalities));
+  std::erase_if(spec.modalities, [&](Modality modality) {
+    return std::ranges::count(emission.values, traits_of(modality).values) == 0;
+  });
   if (spec.modalities.empty()) {
     throw InputError(
         fmt::format("--emission {} gives values of a kind that {} does not take", emission.name, spec.name));
   }
-  if (emission.name == table_emission(emission.values).name) return spec;  // the model's own default
-  spec.make = [make = spec.make_with_emission, emission](const DataShape& data, const Options& values) {
-    return make(data, values, emission);
+  if (!spec.make_with_emission) return spec;
+  // On bits and on text, these two are the model's own default.
+  const bool is_default = name == bernoulli_emission().name || name == categorical_emission().name;
+  spec.make = [own = spec.make, make = spec.make_with_emission, emission, is_default](const DataShape& data,
+                                                                                      const Options& values) {
+    return is_default && !is_measured(data.modality) ? own(data, values) : make(data, values, emission);
   };
-  spec.script.clear();  // it computes the default emission
+  spec.sums_out_missing = spec.sums_out_missing && emission.sums_out_missing;
+  if (!is_default) spec.script.clear();
+  spec.measured_script = emission.script.empty() ? "" : emission.script + "\n" + spec.measured_script;
   return spec;
 }
 
@@ -115,6 +127,12 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   const auto built = probe(recipe.model, plain, settings.source.data_kind);
   Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
   if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));
+  if (settings.source.supervised) {
+    if (recipe.model.labelled_option.empty())
+      throw InputError(fmt::format(
+          "--supervised needs a mixture, an hmm or a neural-hmm, whose latent a label can name, and not {}", model));
+    defaults.set(recipe.model.labelled_option, "1");  // Run::build raises it to the number of labels
+  }
   if (settings.training.frozen) {
     // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
     defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
@@ -201,6 +219,8 @@ std::string name_of_entry(const std::string& entry) {
   }
   return entry;
 }
+
+LatentSpace latent_of(const Recipe& recipe) { return probe(recipe.model, recipe.options, std::nullopt)->latent(); }
 
 bool updates_in_closed_form(const Recipe& recipe) {
   const auto model = probe(recipe.model, recipe.options, RunSettings::parse(recipe.options).source.data_kind);

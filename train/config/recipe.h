@@ -38,6 +38,9 @@ std::string without_name(const std::string& entry);
 // That label, or else the entry itself.
 std::string name_of_entry(const std::string& entry);
 
+// The latent of the model at these options.
+LatentSpace latent_of(const Recipe& recipe);
+
 // Whether the strategy takes no gradient steps on this model.
 bool updates_in_closed_form(const Recipe& recipe);
 

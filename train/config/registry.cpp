@@ -4,6 +4,8 @@
 #include <lvzoo/models/chains/hmm.h>
 #include <lvzoo/models/chains/neural_hmm.h>
 #include <lvzoo/models/discrete_vaes/discrete_vae.h>
+#include <lvzoo/models/emissions/gaussian.h>
+#include <lvzoo/models/emissions/poisson.h>
 #include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/gaussian/crnnlm.h>
 #include <lvzoo/models/gaussian/gaussian_bow.h>
@@ -56,7 +58,8 @@ Registry Registry::built_in() {
         mean_field, gibbs,     jsa}) {
     registry.add(spec());
   }
-  for (const ValueKind values : {ValueKind::Bit, ValueKind::Token}) registry.add(table_emission(values));
+  for (const auto spec : {bernoulli_emission, categorical_emission, gaussian_emission, poisson_emission})
+    registry.add(spec());
   return registry;
 }
 

@@ -24,7 +24,9 @@ const OptionTable<SourceSettings>& source_table() {
       {&S::min_count, Option::integer("min-count", 1, 1, "rarer words become <unk>")},
       {&S::vocab_size, Option::integer("vocab-size", 0, 0, "most words in the vocabulary; 0 for no limit")},
       {&S::no_eos, Option::flag("no-eos", "do not model where sentences end")},
-      {&S::max_length, Option::integer("max-length", 0, 0, "leave longer sentences out of training; 0 for no limit")}};
+      {&S::max_length, Option::integer("max-length", 0, 0, "leave longer sentences out of training; 0 for no limit")},
+      {&S::supervised, Option::flag("supervised", "labels, where present, are the observed component or state")},
+      {&S::label_weight, Option::integer("label-weight", 1, 1, "how many times an epoch uses each labelled example")}};
   return table;
 }
 
@@ -34,11 +36,17 @@ const OptionTable<ReadingSettings>& reading_table() {
       {&S::lowercase, Option::flag("lowercase", "lower-case the text")},
       {&S::tokens, "tokens", {{"word", TokenUnit::Word}, {"char", TokenUnit::Character}}, "what a token is"},
       {&S::text_column, Option::text("text-column", "the column or key that holds the text")},
-      {&S::label_column, Option::text("label-column", "the column or key that holds the labels, which only score")},
+      {&S::label_column, Option::text("label-column", "the column or key that holds the labels")},
       {&S::binarize,
        "binarize",
        {{"threshold", Binarization::Threshold}, {"dynamic", Binarization::Dynamic}},
-       "how grey levels become bits; dynamic resamples each epoch"}};
+       "how grey levels become bits; dynamic resamples each epoch"},
+      {&S::columns,
+       Option::text("columns",
+                    "the columns to model, such as a,b or the range c1:c12; by default all that hold values")},
+      {&S::sequence_column, Option::text("sequence-column", "rows with the same value here form one sequence")},
+      {&S::id_column, Option::text("id-column", "a column or key that is not modelled, and that infer passes on")},
+      {&S::missing, Option::text("missing", "a word or cell that is unobserved, and is summed out")}};
   return table;
 }
 

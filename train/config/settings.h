@@ -18,6 +18,8 @@ struct SourceSettings {
   int64_t vocab_size;
   bool no_eos;
   int64_t max_length;
+  bool supervised;
+  int64_t label_weight;
 };
 
 enum class TokenUnit { Word, Character };
@@ -29,6 +31,8 @@ struct ReadingSettings {
   TokenUnit tokens;
   std::string text_column, label_column;
   Binarization binarize;
+  std::string columns, sequence_column, id_column;
+  std::string missing;
 };
 
 enum class UpdateRule { Adam, Sgd };

@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/optimization/seed_from_labels.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/scoring/score.h>
@@ -101,7 +102,8 @@ void Trainer::restart() {
        .best_epoch = p.best_epoch,
        .curve = p.curve,
        .best_step = p.best_step};
-  const Run fresh = Run::build(run_.recipe, run_.vocabulary, splits_.shape, p.restart);
+  Run fresh = Run::build(run_.recipe, run_.vocabulary, splits_.shape, p.restart);
+  seed_from_labels(fresh, splits_, p.restart);
   copy_tensors(fresh.weights(), run_.weights(), "restart");
   copy_tensors(named_tensors(*fresh.strategy, ""), named_tensors(*run_.strategy, ""), "restart");
   stepper_ = std::make_unique<Stepper>(run_, cluster_);
@@ -281,7 +283,11 @@ double Trainer::validate(EpochRecord& record) {
   record.valid_kl = score.kl;
   record.valid_nll_kind = score.nll_kind;
   record.valid_samples = score.samples;
-  return value_of(settings_.criterion(), score);
+  const double value = value_of(settings_.criterion(), score);
+  if (!splits_.chooses_by_accuracy() || settings_.frozen) return value;
+  constexpr double kTieBreak = 1e-9;
+  record.valid_accuracy = label_accuracy(run_, *splits_.valid);
+  return kTieBreak * value - *record.valid_accuracy;
 }
 
 // Annealed scores are lower than those of importance sampling, so the best epoch so far must be scored anew to compete.

@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/pipeline/class_summaries.h>
 #include <lvzoo/train/pipeline/finish.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
@@ -69,6 +70,7 @@ std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const 
   std::vector<Warning> found;
   if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
   if (const auto warning = unconverged(result, curve, run.settings->training.criterion())) found.push_back(*warning);
+  if (const auto warning = result.ok ? degenerate(run) : std::nullopt) found.push_back(*warning);
   for (const std::string& message : run.recipe.warnings) found.push_back({WarningKind::NoEffect, message});
   return found;
 }
@@ -93,6 +95,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (splits.test) result.test = score(scored, *splits.test, observer);
       if (!splits.valid) result.train = score(scored, splits.train, observer);
       report.figures = run_figures(run, splits.shown());
+      result.clusters = cluster_summaries(run, splits.train);
       result.train_samples = samples_in_a_step(run, splits.train);
     }
   } catch (const Divergence& error) {

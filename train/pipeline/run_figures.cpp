@@ -1,9 +1,10 @@
 #include <lvzoo/models/gaussian/gaussian_model.h>
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/train/pipeline/class_summaries.h>
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/run/generate.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace lvzoo {
 namespace {
@@ -37,18 +38,88 @@ Figure rows_as_pictures(const Run& run, const Exhibit& exhibit, const Tensor& va
   return {exhibit.title, "", images};
 }
 
-// Each row's most telling words: those it makes likely, and likelier than the other rows do.
-Figure rows_as_words(const Run& run, const Exhibit& exhibit, const Tensor& values) {
-  constexpr int64_t kWords = 8;
-  const Tensor lift = values.size(0) > 1 ? torch::xlogy(values, values / values.mean(0).clamp_min(1e-30)) : values;
-  const Tensor top = std::get<1>(lift.topk(std::min(kWords, values.size(1)), 1));
+Figure rows_as_heatmap(const Run& /*run*/, const Exhibit& exhibit, const Tensor& values) {
+  return {exhibit.title, "The chance of each bit.", Figure::Heatmap{as_matrix(values), exhibit.row_name, "column"}};
+}
+
+Figure rows_in_words(const Run& run, const Exhibit& exhibit, const Tensor& values) {
   Figure::Words words;
-  for (int64_t row = 0; row < top.size(0); ++row) {
-    words.groups.push_back({fmt::format("{} {}", exhibit.row_name, exhibit.first_row + row)});
-    for (const Tensor& id : top[row].unbind())
-      words.groups.back().items.push_back(run.vocabulary.words()[id.item<int64_t>()]);
+  for (const ClusterSummary& row : class_summaries(run, values)) {
+    const std::string name =
+        exhibit.first_row > 0 ? std::to_string(exhibit.first_row + std::ssize(words.groups)) : row.name;
+    words.groups.push_back({exhibit.row_name + " " + name, row.top_words.value_or(std::vector<std::string>())});
+    for (const auto& [column, mean] : row.means.value_or(std::map<std::string, double>()))
+      words.groups.back().items.push_back(fmt::format("{} {:.4g}", column, mean));
   }
-  return {exhibit.title, "The words that most set each one apart.", words};
+  const ValueKind kind = run.model->data().values();
+  return {exhibit.title,
+          fmt::format("The {} that most set each one apart.", kind == ValueKind::Token   ? "words"
+                                                              : kind == ValueKind::Class ? "levels"
+                                                                                         : "means"),
+          words};
+}
+
+Tensor on_principal_components(const Tensor& points) {
+  const Tensor centred = points - points.mean(0);
+  return centred.mm(std::get<1>(torch::linalg_eigh(centred.t().mm(centred))).flip(1).narrow(1, 0, 2));
+}
+
+// The first vectors or steps of a batch, [n, ...], from a tensor that has its first axes.
+Tensor each_vector(const Batch& batch, const Tensor& values) {
+  constexpr int64_t kMostPoints = 1500;
+  return (batch.is_sequence() ? values.index({batch.mask}) : values).slice(0, 0, kMostPoints).cpu();
+}
+
+// One column in order, two against each other, or more on their principal components.
+Figure::Scatter scatter_of(const Run& run, const Tensor& vectors) {
+  const std::vector<std::string> columns = run.vocabulary.names.column_titles(vectors.size(1));
+  if (columns.size() == 2) return {as_matrix(vectors), {}, columns[0], columns[1]};
+  if (columns.size() == 1) {
+    const Tensor order = torch::arange(vectors.size(0), torch::kDouble).unsqueeze(1);
+    return {as_matrix(torch::cat({order, vectors}, 1)),
+            {},
+            is_sequence(run.model->data().modality) ? "step" : "row",
+            columns[0]};
+  }
+  const Tensor standard = ((vectors - run.model->data().mean) / run.model->data().scale).nan_to_num();
+  return {as_matrix(on_principal_components(standard)), {}, "first principal component", "second"};
+}
+
+Tensor with_gaps(const Batch& batch) { return batch.observed.defined() ? batch.x.where(batch.observed, NAN) : batch.x; }
+
+Figure points(const Run& run, const std::string& title, const std::vector<Batch>& groups, int64_t /*columns*/) {
+  std::vector<Tensor> vectors;
+  for (const Batch& group : groups) vectors.push_back(each_vector(group, with_gaps(group)));
+  Figure::Scatter scatter = scatter_of(run, torch::cat(vectors));
+  for (size_t i = 0; i < vectors.size() && vectors.size() > 1; ++i)
+    scatter.labels.insert(scatter.labels.end(), vectors[i].size(0), i == 0 ? "model" : "data");
+  return {title, "", scatter};
+}
+
+// Time runs to the right.
+Figure piano_rolls(const Run& /*run*/, const std::string& title, const std::vector<Batch>& groups, int64_t columns) {
+  const Tensor& x = groups.front().x;
+  return {title, "Time runs to the right.", as_images(as_matrix(x.flip(2).mT().flatten(1)), x.size(1), columns)};
+}
+
+Figure levels(const Run& run, const std::string& title, const std::vector<Batch>& groups, int64_t /*columns*/) {
+  Figure::Group group{fmt::to_string(fmt::join(run.vocabulary.names.columns, ", "))};
+  for (const auto& row : as_matrix(each_vector(groups.front(), groups.front().x).slice(0, 0, 12))) {
+    std::string& line = group.items.emplace_back();
+    for (size_t i = 0; i < row.size(); ++i)
+      line += (i > 0 ? ", " : "") + run.vocabulary.names.levels[i][static_cast<size_t>(row[i])];
+  }
+  return {title, "", Figure::Sentences{{group}}};
+}
+
+Figure assignments_figure(const Run& run, const Batch& batch) {
+  const bool chains = run.model->latent().is_per_position();
+  Tensor best = run.model->posterior(batch)->best();
+  if (batch.is_sequence()) best = best.view({batch.size(), -1}).expand_as(batch.mask);
+  Figure::Scatter scatter = scatter_of(run, each_vector(batch, with_gaps(batch)));
+  for (const Tensor& index : each_vector(batch, best).unbind())
+    scatter.labels.push_back(run.vocabulary.names.title_of(index.item<int64_t>()));
+  return {chains ? "The data, by state" : "The data, by component", "", scatter};
 }
 
 // How one modality is shown.
@@ -62,13 +133,19 @@ struct Presentation {
 };
 
 Presentation presentation_of(Modality modality) {
-  switch (modality) {
-    case Modality::Bits:
+  switch (traits_of(modality).values) {
+    case ValueKind::Bit:
+      if (is_sequence(modality)) return {piano_rolls, rows_as_heatmap, 6};
       return {pictures, rows_as_pictures, 18, 4, kImagesInARow, 0};
-    case Modality::Text:
-      return {sentences, rows_as_words, 8, 2, 6, 0.5};
+    case ValueKind::Token:
+      return {sentences, rows_in_words, 8, 2, 6, 0.5};
+    case ValueKind::Real:
+    case ValueKind::Count:
+      return {points, rows_in_words, is_sequence(modality) ? 8 : 300};
+    case ValueKind::Class:
+      return {levels, rows_in_words, 12};
   }
-  throw std::logic_error("unknown modality");
+  throw std::logic_error("unknown kind of value");
 }
 
 Figure exhibit_figure(const Run& run, const Presentation& shown, const Exhibit& exhibit) {
@@ -100,10 +177,7 @@ Figure map_figure(const Run& run, const EncodedDataset& examples, Random& random
   Tensor points =
       posterior_means(run, examples.batch(rows, run.model->tensor_options()), random).to(torch::kCPU, torch::kDouble);
   const bool projected = points.size(1) > 2;
-  if (projected) {
-    points = points - points.mean(0);
-    points = points.mm(std::get<1>(torch::linalg_eigh(points.t().mm(points))).flip(1).narrow(1, 0, 2));
-  }
+  if (projected) points = on_principal_components(points);
   Figure::Scatter scatter{as_matrix(torch::constant_pad_nd(points, {0, 2 - points.size(1)}))};
   const Labels& labels = examples.data().labels;
   for (const int64_t row : labels.ids.empty() ? Rows() : rows)
@@ -131,9 +205,13 @@ std::vector<Figure> run_figures(const Run& run, const EncodedDataset& examples) 
   const Presentation shown = presentation_of(run.model->data().modality);
   Random random = run.random("figures");
   std::vector<Figure> figures;
+  const bool numeric = shown.examples == points;
+  const Batch data = numeric ? examples.batch(examples.spread(500), run.model->tensor_options()) : Batch();
+  if (numeric && run.model->emission() != nullptr) figures.push_back(assignments_figure(run, data));
   try {
-    figures.push_back(
-        shown.examples(run, "Samples", {run.model->simulate(shown.samples, random, {.max_length = 40}).batch}, 6));
+    std::vector<Batch> groups{run.model->simulate(shown.samples, random, {.max_length = 40}).batch};
+    if (numeric) groups.push_back(data);
+    figures.push_back(shown.examples(run, "Samples", groups, 6));
   } catch (const InputError& endless) {
     figures.push_back({"Samples", endless.what(), Figure::Sentences()});
   }
@@ -141,7 +219,8 @@ std::vector<Figure> run_figures(const Run& run, const EncodedDataset& examples) 
   if (run.model->latent().kind == LatentKind::Tree) figures.push_back(parses_figure(run, examples));
   if (dynamic_cast<const GaussianModel*>(run.model.get()) != nullptr) {
     figures.push_back(map_figure(run, examples, random));
-    if (examples.size() > 1) figures.push_back(interpolations_figure(run, shown, examples, random));
+    if (examples.size() > 1 && shown.interpolations > 0)
+      figures.push_back(interpolations_figure(run, shown, examples, random));
   }
   return figures;
 }

@@ -1,5 +1,6 @@
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/train/loop/trainer.h>
+#include <lvzoo/train/optimization/seed_from_labels.h>
 #include <lvzoo/train/pipeline/feasibility.h>
 #include <lvzoo/train/pipeline/finish.h>
 #include <lvzoo/train/pipeline/initial_run.h>
@@ -18,7 +19,7 @@ TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const S
       run_(Run::build(recipe, splits.vocabulary, splits.shape)),
       shadow_recipes_(shadow_recipes(registry, run_)) {
   run_.image_width = splits.train.data().image_width;
-  run_.baseline = splits.shape.frequency;
+  run_.baseline = splits.shape.trivial_model();
   config_ = config_of(run_, splits.hash, std::move(command));
   require_feasible(run_, splits, observer);
   if (!run_.settings->training.init_assignments.empty()) teacher_.emplace(registry, run_, splits);
@@ -27,6 +28,7 @@ TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const S
 void TrainingRun::initialize() {
   if (std::exchange(initialized_, true)) return;
   if (teacher_) teacher_->check();
+  if (run_.settings->training.init.empty()) seed_from_labels(run_, splits_);
   load_initial_weights(registry_, run_, splits_.shape, observer_);
 }
 

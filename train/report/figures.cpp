@@ -194,7 +194,7 @@ void draw(const Figure::Parses& figure, Panel& panel) {
 }
 
 void draw(const Figure::Scatter& figure, Panel& panel) {
-  const auto& [points, labels] = figure;
+  const auto& [points, labels, x_title, y_title] = figure;
   std::map<std::string, Points> classes;
   Point low{HUGE_VAL, HUGE_VAL};
   Point high{-HUGE_VAL, -HUGE_VAL};
@@ -206,10 +206,10 @@ void draw(const Figure::Scatter& figure, Panel& panel) {
     high = {std::max(high.x, point.x), std::max(high.y, point.y)};
   }
   if (classes.empty()) return;
-  const auto padded_axis = [](double from, double to) {
-    return linear_axis("", from - 0.04 * (to - from), to + 0.04 * (to - from));
+  const auto padded_axis = [](const std::string& title, double from, double to) {
+    return linear_axis(title, from - 0.04 * (to - from), to + 0.04 * (to - from));
   };
-  Chart chart(padded_axis(low.x, high.x), padded_axis(low.y, high.y), 420);
+  Chart chart(padded_axis(x_title, low.x, high.x), padded_axis(y_title, low.y, high.y), 420);
   constexpr size_t distinct_markers = 35;
   size_t index = 0;
   for (const auto& [name, members] : classes) {

@@ -43,6 +43,7 @@ struct Figure {
   struct Scatter {
     Matrix points;                    // [point][x, y]
     std::vector<std::string> labels;  // one for each point, or none
+    std::string x_title, y_title;
   };
   struct Bars {
     std::vector<double> values;

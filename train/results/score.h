@@ -23,7 +23,7 @@ struct InferenceGaps {
   std::optional<double> error;  // by how much the first two may be too low, because log p(x) is an estimate
 };
 
-enum class WarningKind { WorseThanBaseline, Unconverged, UnreliableScore, Collapse, Impossible, NoEffect };
+enum class WarningKind { WorseThanBaseline, Unconverged, UnreliableScore, Collapse, Impossible, NoEffect, Degenerate };
 
 struct Warning {
   WarningKind kind = WarningKind::UnreliableScore;
@@ -62,6 +62,9 @@ struct Score {
 
   std::optional<double> baseline_nll;
   std::optional<std::vector<Warning>> warnings;  // from `eval`; a run's are in its result
+
+  std::optional<double> nll_per_step;  // for sequences of measured values
+  std::optional<double> accuracy;      // of a run whose components or states are labels
 };
 
 // Bounds from both sides on the nll of simulated examples.

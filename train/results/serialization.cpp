@@ -10,8 +10,8 @@ namespace {
 // The names of each enum's values, in their order.
 constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound"}; }
 constexpr auto value_names(WarningKind /*any*/) {
-  return std::array{"worse-than-baseline", "unconverged",         "unreliable-score",
-                    "posterior-collapse",  "impossible-examples", "no-effect"};
+  return std::array{"worse-than-baseline", "unconverged", "unreliable-score", "posterior-collapse",
+                    "impossible-examples", "no-effect",   "degenerate"};
 }
 constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negative_elbo"}; }
 constexpr auto value_names(Verdict /*any*/) {
@@ -48,6 +48,7 @@ void fields(Score& r, auto& key) {
   key("reliable", r.reliable);
   key("baseline_nll", r.baseline_nll);
   key("perplexity", r.perplexity);
+  key("nll_per_step", r.nll_per_step);
   key("elbo", r.elbo);
   key("reconstruction", r.reconstruction);
   key("kl", r.kl);
@@ -56,6 +57,7 @@ void fields(Score& r, auto& key) {
   key("kl_by_dimension", r.kl_by_dimension);
   key("mutual_information", r.mutual_information);
   key("collapsed", r.collapsed);
+  key("accuracy", r.accuracy);
   key("many_to_one", r.many_to_one);
   key("one_to_one", r.one_to_one);
   key("v_measure", r.v_measure);
@@ -94,6 +96,7 @@ void fields(EpochRecord& r, auto& key) {
   key("valid_samples", r.valid_samples);
   key("share_of_pass", r.share_of_pass);
   key("along", r.along);
+  key("valid_accuracy", r.valid_accuracy);
 }
 
 void fields(Progress& r, auto& key) {
@@ -119,6 +122,13 @@ void fields(Progress& r, auto& key) {
   key.added("best_step", r.best_step, int64_t{0});
 }
 
+void fields(ClusterSummary& r, auto& key) {
+  key("name", r.name);
+  key("size", r.size);
+  key("top_words", r.top_words);
+  key("means", r.means);
+}
+
 void fields(RunResult& r, auto& key) {
   key("model", r.model);
   key("inference", r.inference);
@@ -142,6 +152,7 @@ void fields(RunResult& r, auto& key) {
   key.nullable("train_samples", r.train_samples);
   key("best_step", r.best_step);
   key("records", r.records);
+  key("clusters", r.clusters);
   key("warnings", r.warnings);
   key("path", r.path);
   key("varied", r.varied);

@@ -28,6 +28,7 @@ struct EpochRecord {
   std::optional<int64_t> valid_samples;
   std::optional<double> share_of_pass;  // of the training examples, if --max-seconds ended the epoch early
   std::optional<std::vector<GradientVariances>> along;  // of the run's own strategy, and then of each in --audit-with
+  std::optional<double> valid_accuracy;                 // under --supervised, where it chooses the epoch
 };
 
 using Curve = std::vector<EpochRecord>;
@@ -67,6 +68,14 @@ using Varied = std::map<std::string, std::string>;
 
 enum class SplitName { Train, Valid, Test };
 
+// One component of a mixture.
+struct ClusterSummary {
+  std::string name;
+  int64_t size = 0;                                    // the training examples for which it is the likeliest
+  std::optional<std::vector<std::string>> top_words;   // or the likeliest level of each column of classes
+  std::optional<std::map<std::string, double>> means;  // of the columns that most set it apart
+};
+
 // result.json.
 struct RunResult {
   std::string model;
@@ -93,6 +102,7 @@ struct RunResult {
   std::optional<int64_t> best_step;
   std::optional<int64_t> records;  // rows of metrics.jsonl; in older runs there is one for each epoch
   std::optional<Varied> varied;    // in a comparison
+  std::optional<std::vector<ClusterSummary>> clusters;
 
   bool stopped_by_budget() const { return stopped == "epochs" || stopped == "steps" || stopped == "max-seconds"; }
   bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }

@@ -12,45 +12,160 @@ constexpr int64_t kLongSentence = 256;
 
 }  // namespace
 
+DataShape shape_of_levels(Modality modality, const Names& names) {
+  std::vector<int64_t> levels;
+  std::ranges::transform(names.levels, std::back_inserter(levels),
+                         [](const auto& column) { return std::ssize(column); });
+  return DataShape::classes(modality, levels);
+}
+
 EncodedDataset::EncodedDataset(Dataset data, const Vocabulary& vocabulary)
-    : data_(std::move(data)), encoding_(vocabulary.encode(data_)), words_(vocabulary.size()), end_(vocabulary.end()) {}
+    : data_(std::move(data)),
+      encoding_(vocabulary.encode(data_)),
+      words_(vocabulary.size()),
+      end_(vocabulary.end()),
+      names_(vocabulary.names),
+      has_missing_(data_.missing_values() > 0) {}
 
 int64_t EncodedDataset::length(int64_t row) const {
   return is_sequence(data_.modality) ? data_.length(row) + (end_ ? 1 : 0) : 1;
 }
 
-int64_t EncodedDataset::tokens() const { return std::ssize(data_.tokens) + (end_ ? size() : 0); }
+int64_t EncodedDataset::tokens() const { return data_.offsets.back() + (end_ ? size() : 0); }
 
 DataShape EncodedDataset::shape() const {
-  const Tensor shares = frequency().to(torch::kFloat);
-  return {data_.modality, shares.size(0), end_, shares, size(), tokens()};
+  DataShape shape{.modality = data_.modality,
+                  .size = has_vocabulary(data_.modality) ? words_ : data_.width,
+                  .end = end_,
+                  .examples = size() + (label_weight_ - 1) * std::ssize(labelled_rows()),
+                  .tokens = tokens(),
+                  .labels = std::ssize(names_.labels)};
+  if (is_measured(data_.modality)) {
+    describe_values(shape);
+  } else {
+    shape.frequency = frequency().to(torch::kFloat);
+  }
+  return shape;
 }
 
 // One imagined sighting of everything keeps the frequencies away from 0 and 1.
 Tensor EncodedDataset::frequency() const {
-  switch (traits_of(data_.modality).values) {
-    case ValueKind::Bit: {
-      std::vector<int64_t> counts(data_.width, kWhite);
-      for (int64_t row = 0; row < size(); ++row) {
-        const uint8_t* levels = &data_.levels[row * data_.width];
-        for (int64_t i = 0; i < data_.width; ++i) counts[i] += levels[i];
-      }
-      return torch::tensor(counts).to(torch::kDouble) / (kWhite * (size() + 2));
-    }
-    case ValueKind::Token: {
-      std::vector<int64_t> counts(words_, 1);
-      for (const int32_t token : data_.tokens) ++counts[encoding_.ids[token]];
-      if (end_) counts[*end_] += size();
-      return torch::tensor(counts).to(torch::kDouble) / (tokens() + words_);
-    }
+  if (has_vocabulary(data_.modality)) {
+    std::vector<int64_t> counts(words_, 1);
+    for (const int32_t token : data_.tokens) counts[encoding_.ids[token]] += token == data_.missing_word ? 0 : 1;
+    if (end_) counts[*end_] += size();
+    return torch::tensor(counts).to(torch::kDouble) / (tokens() - data_.missing_values() + words_);
   }
-  throw std::logic_error("unknown kind of value");
+  std::vector<int64_t> counts(data_.width, kWhite), seen(data_.width, size() + 2);
+  for (int64_t row = 0; row < size(); ++row) {
+    const uint8_t* levels = &data_.levels[row * data_.width];
+    for (int64_t i = 0; i < data_.width; ++i) counts[i] += levels[i];
+  }
+  for (size_t i = 0; i < data_.missing_bits.size(); ++i) seen[i % data_.width] -= data_.missing_bits[i] ? 1 : 0;
+  return torch::tensor(counts).to(torch::kDouble) / (kWhite * torch::tensor(seen));
+}
+
+void EncodedDataset::describe_values(DataShape& shape) const {
+  constexpr int64_t kSampleValues = 1 << 18;
+  const Tensor all = torch::tensor(data_.values, torch::kDouble).view({-1, data_.width});
+  const Tensor seen = (~all.isnan()).sum(0);
+  if (shape.values() == ValueKind::Class) {
+    const Tensor counts = (shape_of_levels(shape.modality, names_).frequency > 0).to(torch::kDouble);
+    auto count = counts.accessor<double, 2>();
+    for (int64_t i = 0; i < std::ssize(data_.values); ++i)
+      count[i % data_.width][encoding_.ids[i]] += std::isnan(data_.values[i]) ? 0 : 1;
+    shape.frequency = (counts / counts.sum(1, /*keepdim=*/true)).to(torch::kFloat);
+    return;
+  }
+  Rows order = Random(0).permutation(all.size(0));
+  order.resize(std::min(all.size(0), std::clamp<int64_t>(kSampleValues / data_.width, 2048, 8192)));
+  shape.sample = all.index_select(0, torch::tensor(order));
+  if (shape.values() == ValueKind::Bit) {
+    shape.frequency = ((all.nansum(0) + 1) / (seen + 2)).to(torch::kFloat);
+    return;
+  }
+  shape.mean = all.nanmean(0).nan_to_num();
+  const Tensor spread = (all - shape.mean).square().nanmean(0).nan_to_num().sqrt();
+  // The rounding of the mean leaves a constant column a little spread.
+  shape.scale = spread.where(spread > 1e-30 + 1e-13 * shape.mean.abs(), 1);
+  if (shape.values() == ValueKind::Count) shape.mean = shape.mean.where(shape.mean > 0, 0.5 / (seen + 1.0));
+}
+
+void EncodedDataset::clamp_labels(bool per_position, int64_t weight) {
+  const Labels& given = per_position ? data_.tags : data_.labels;
+  std::vector<int64_t> places;
+  for (const std::string& name : given.names) {
+    const auto place = std::ranges::find(names_.labels, name);
+    places.push_back(place == names_.labels.end() ? -1 : place - names_.labels.begin());
+  }
+  labels_.assign(per_position ? data_.offsets.back() : size(), -1);
+  for (size_t i = 0; i < given.ids.size(); ++i) labels_[i] = given.ids[i] < 0 ? -1 : places[given.ids[i]];
+  labels_per_position_ = per_position;
+  label_weight_ = weight;
+}
+
+EncodedDataset EncodedDataset::without_clamps() const {
+  EncodedDataset copy = *this;
+  copy.labels_.clear();
+  return copy;
+}
+
+Rows EncodedDataset::labelled_rows() const {
+  Rows rows;
+  for (int64_t row = 0; row < size() && clamps_labels(); ++row) {
+    const auto own = labels_per_position_ ? std::span(labels_).subspan(data_.offsets[row], data_.length(row))
+                                          : std::span(labels_).subspan(row, 1);
+    if (std::ranges::max(own) >= 0) rows.push_back(row);
+  }
+  return rows;
+}
+
+int64_t EncodedDataset::clamped_labels() const { return std::ssize(labels_) - std::ranges::count(labels_, -1); }
+
+// The end symbol has the last label to itself.
+Tensor EncodedDataset::labels_of(std::span<const int64_t> rows, int64_t positions) const {
+  const Tensor labels = torch::full({std::ssize(rows), labels_per_position_ ? positions : 1}, -1, torch::kLong);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    int64_t* next = labels.data_ptr<int64_t>() + i * labels.size(1);
+    next = labels_per_position_ ? std::copy_n(&labels_[data_.offsets[rows[i]]], data_.length(rows[i]), next)
+                                : std::copy_n(&labels_[rows[i]], 1, next);
+    if (labels_per_position_ && end_) *next = std::ssize(names_.labels) - 1;
+  }
+  return labels_per_position_ ? labels : labels.squeeze(1);
 }
 
 Batch EncodedDataset::batch(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const {
-  Batch batch = is_sequence(data_.modality) ? padded_sequences(rows, options) : stacked_vectors(rows, options, noise);
+  Batch batch = is_measured(data_.modality)      ? measured(rows, options)
+                : has_vocabulary(data_.modality) ? padded_sequences(rows, options)
+                                                 : stacked_vectors(rows, options, noise);
   batch.rows = torch::empty({std::ssize(rows)}, torch::kLong);
   std::ranges::copy(rows, batch.rows.data_ptr<int64_t>());
+  if (clamps_labels()) batch.labels = labels_of(rows, batch.positions()).to(options.device());
+  return batch;
+}
+
+Batch EncodedDataset::measured(std::span<const int64_t> rows, const torch::TensorOptions& options) const {
+  const bool sequences = is_sequence(data_.modality);
+  const ValueKind kind = traits_of(data_.modality).values;
+  std::vector<int64_t> lengths, firsts;
+  for (const int64_t row : rows) {
+    lengths.push_back(length(row));
+    firsts.push_back(sequences ? data_.offsets[row] : row);
+  }
+  Tensor x = torch::zeros({std::ssize(rows), std::ranges::max(lengths), data_.width}, torch::kDouble);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    double* next = x.data_ptr<double>() + i * x.stride(0);
+    for (int64_t at = firsts[i] * data_.width; at < (firsts[i] + lengths[i]) * data_.width; ++at)
+      *next++ = kind != ValueKind::Class || std::isnan(data_.values[at]) ? data_.values[at] : encoding_.ids[at];
+  }
+  x = (sequences ? x : x.squeeze(1)).to(options.device());
+  const Tensor observed = has_missing_ ? ~x.isnan() : Tensor();
+  if (has_missing_) x.nan_to_num_();
+  if (kind == ValueKind::Bit || kind == ValueKind::Class)
+    x = kind == ValueKind::Bit ? x.to(options) : x.to(torch::kLong);
+  Batch batch = sequences ? Batch::sequences(x, torch::tensor(lengths)) : Batch::vectors(x);
+  if (sequences) batch.first_tokens = torch::tensor(firsts);
+  batch.observed = observed;
   return batch;
 }
 
@@ -62,7 +177,13 @@ Batch EncodedDataset::stacked_vectors(std::span<const int64_t> rows, const torch
   }
   const Tensor x = chosen.to(options, /*non_blocking=*/true);
   const bool resample = data_.grey && noise != nullptr;
-  return Batch::bits(resample ? x.div_(kWhite).gt_(noise->uniform(x.sizes(), options)) : x.ge_(kHalfGrey));
+  Batch batch = Batch::bits(resample ? x.div_(kWhite).gt_(noise->uniform(x.sizes(), options)) : x.ge_(kHalfGrey));
+  if (!has_missing_) return batch;
+  const Tensor observed = torch::empty(x.sizes(), torch::kBool);
+  for (int64_t i = 0; i < observed.numel(); ++i)
+    observed.data_ptr<bool>()[i] = !data_.missing_bits[rows[i / data_.width] * data_.width + i % data_.width];
+  batch.observed = observed.to(options.device());
+  return batch;
 }
 
 Batch EncodedDataset::padded_sequences(std::span<const int64_t> rows, const torch::TensorOptions& options) const {
@@ -71,11 +192,13 @@ Batch EncodedDataset::padded_sequences(std::span<const int64_t> rows, const torc
   for (const int64_t row : rows) longest = std::max(longest, length(row));
   const Tensor tokens = torch::zeros({count, longest}, torch::kLong);
   const Tensor mask = torch::zeros({count, longest}, torch::kBool);
+  const Tensor observed = has_missing_ ? torch::ones({count, longest}, torch::kBool) : Tensor();
   const Tensor lengths = torch::empty({count}, torch::kLong);
   const Tensor first_tokens = torch::empty_like(lengths);
   for (int64_t i = 0; i < count; ++i) {
     int64_t* next = tokens.data_ptr<int64_t>() + i * longest;
     for (const int32_t token : std::span(data_.tokens).subspan(data_.offsets[rows[i]], data_.length(rows[i]))) {
+      if (token == data_.missing_word) observed.data_ptr<bool>()[next - tokens.data_ptr<int64_t>()] = false;
       *next++ = encoding_.ids[token];
     }
     if (end_) *next = *end_;
@@ -86,7 +209,9 @@ Batch EncodedDataset::padded_sequences(std::span<const int64_t> rows, const torc
   return {.x = tokens.to(options.device(), /*non_blocking=*/true),
           .lengths = lengths,
           .mask = mask.to(options.device(), /*non_blocking=*/true),
-          .first_tokens = first_tokens};
+          .first_tokens = first_tokens,
+          .observed = has_missing_ ? observed.to(options.device()) : observed,
+          .end = end_};
 }
 
 std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, const Model& model) const {
@@ -106,7 +231,10 @@ std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, cons
 }
 
 std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, Random& order) const {
-  std::vector<Rows> batches = in_batches(order.permutation(size()), batch_size, model);
+  const Rows repeated = label_weight_ > 1 ? labelled_rows() : Rows();
+  Rows rows = order.permutation(size() + (label_weight_ - 1) * std::ssize(repeated));
+  for (int64_t& row : rows) row = row < size() ? row : repeated[(row - size()) % repeated.size()];
+  std::vector<Rows> batches = in_batches(std::move(rows), batch_size, model);
   std::vector<Rows> shuffled;
   for (const int64_t turn : order.permutation(std::ssize(batches))) shuffled.push_back(std::move(batches[turn]));
   return shuffled;
@@ -125,8 +253,11 @@ Rows EncodedDataset::spread(int64_t count) const {
 void EncodedDataset::require_room(const Model& model, double copies) const {
   int64_t longest = 0;
   for (int64_t row = 0; row < size(); ++row) longest = length(row) > length(longest) ? row : longest;
-  const std::string what =
-      is_sequence(data_.modality) ? fmt::format("a sentence of {} words", data_.length(longest)) : "this example";
+  const std::string what = is_sequence(data_.modality)
+                               ? fmt::format(fmt::runtime(has_vocabulary(data_.modality) ? "a sentence of {} words"
+                                                                                         : "a sequence of {} steps"),
+                                             data_.length(longest))
+                               : "this example";
   require_memory(copies * model.footprint(length(longest)),
                  fmt::format("{}:{}: {}{}", data_.name, data_.lines[longest], what,
                              copies > 1 ? ", with its batch and its samples," : ""));

@@ -10,6 +10,9 @@ namespace lvzoo {
 
 using Rows = std::vector<int64_t>;
 
+// For columns of classes with these levels.
+DataShape shape_of_levels(Modality modality, const Names& names);
+
 // A data set as a model reads it: in batches, through a vocabulary.
 class EncodedDataset {
  public:
@@ -17,10 +20,18 @@ class EncodedDataset {
 
   const Dataset& data() const { return data_; }
   int64_t size() const { return data_.size(); }
-  int64_t length(int64_t row) const;  // tokens, the end included; 1 for bits
-  int64_t tokens() const;             // 0 for bits
+  int64_t length(int64_t row) const;  // steps, or tokens with the end; 1 for vectors
+  int64_t tokens() const;             // 0 for vectors
   int64_t unknown_tokens() const { return encoding_.unknown_tokens; }
   DataShape shape() const;
+
+  // From now on, batches carry the labels that the vocabulary names: one for each position, or one for each example.
+  // An epoch then holds each example that has any `weight` times.
+  void clamp_labels(bool per_position, int64_t weight = 1);
+  bool clamps_labels() const { return !labels_.empty(); }
+  EncodedDataset without_clamps() const;
+  Rows labelled_rows() const;
+  int64_t clamped_labels() const;
 
   // Grey levels are resampled if there is `noise`, and thresholded if not.
   Batch batch(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise = nullptr) const;
@@ -39,6 +50,9 @@ class EncodedDataset {
 
  private:
   Tensor frequency() const;
+  void describe_values(DataShape& shape) const;
+  Batch measured(std::span<const int64_t> rows, const torch::TensorOptions& options) const;
+  Tensor labels_of(std::span<const int64_t> rows, int64_t positions) const;
   Batch stacked_vectors(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const;
   Batch padded_sequences(std::span<const int64_t> rows, const torch::TensorOptions& options) const;
 
@@ -46,6 +60,11 @@ class EncodedDataset {
   Vocabulary::Encoding encoding_;
   int64_t words_;
   std::optional<int64_t> end_;
+  Names names_;
+  bool has_missing_;
+  std::vector<int64_t> labels_;  // for each example or each of its own tokens, among Names::labels; -1 where hidden
+  bool labels_per_position_ = false;
+  int64_t label_weight_ = 1;
 };
 
 }  // namespace lvzoo

@@ -26,7 +26,9 @@ auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
 
 Run Run::build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart) {
   Run run{std::move(recipe), std::move(vocabulary)};
-  const Options& options = run.recipe.options;
+  Options& options = run.recipe.options;
+  if (const std::string& size = run.recipe.model.labelled_option; !size.empty() && options.integer(size) < shape.labels)
+    options.set(size, std::to_string(shape.labels));
   run.settings = std::make_shared<RunSettings>(RunSettings::parse(options));
   run.model = placed(run, "model", restart, [&] { return run.recipe.model.make(shape, options); });
   if (run.recipe.uses_guide() || !run.model->exact_is_affordable()) run.guide = run.fresh_guide(restart);

@@ -20,7 +20,7 @@ struct Run {
   std::shared_ptr<Strategy> strategy;
   // The recipe's general options as `build` parsed them, for lvzoo's own code.
   std::shared_ptr<const RunSettings> settings;
-  // The trivial model: DataShape::frequency of the training data. Undefined for an imported run or an older one.
+  // The trivial model: DataShape::trivial_model of the training data. Undefined for an imported run or an older one.
   Tensor baseline;
 
   // With fresh weights. The model's depend only on the seed, the restart and the model's own options.
@@ -51,8 +51,8 @@ struct Run {
 };
 
 // The examples of a batch as a data set, to train on through an InMemory. Bits may be grey levels from 0 to 1. Tokens
-// are places in `vocabulary`.
-Dataset dataset_of(const Batch& batch, const Vocabulary& vocabulary = {});
+// and classes are places in `vocabulary`. Measured values need their `modality`, and may be NaN.
+Dataset dataset_of(const Batch& batch, const Vocabulary& vocabulary = {}, std::optional<Modality> modality = {});
 
 // A module's parameters and buffers, with a prefix on their names.
 NamedTensors named_tensors(const torch::nn::Module& module, const std::string& prefix);

@@ -1,27 +1,87 @@
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/run/splits.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace lvzoo {
 namespace {
 
 constexpr uint64_t kFixedSeed = 20'140'131;
 
-ReadOptions read_options(const ReadingSettings& settings, std::optional<Modality> modality) {
-  return {.modality = modality,
-          .lowercase = settings.lowercase,
+ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model, const Names& names) {
+  return {.lowercase = settings.lowercase,
           .characters = settings.tokens == TokenUnit::Character,
           .text_column = settings.text_column,
-          .label_column = settings.label_column};
+          .label_column = settings.label_column,
+          .columns = settings.columns,
+          .sequence_column = settings.sequence_column,
+          .id_column = settings.id_column,
+          .missing = settings.missing,
+          .allows_missing = model.sums_out_missing,
+          .known_columns = names.columns};
 }
 
-Dataset read_like(const std::string& source, const ReadingSettings& settings, Modality modality, int64_t width,
-                  Split split) {
-  ReadOptions reading = read_options(settings, modality);
-  if (!is_sequence(modality)) reading.width = width;
+Dataset read_like(const std::string& source, ReadOptions reading, Modality modality, int64_t width, Split split) {
+  reading.modality = modality;
+  if (!has_vocabulary(modality)) reading.width = width;
   return read_dataset(source, reading, split);
+}
+
+std::string first_few(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 20;
+  std::vector<std::string> shown;
+  std::ranges::transform(std::span(names).first(std::min(kShown, names.size())), std::back_inserter(shown), excerpt);
+  return fmt::format("{}{}", fmt::join(shown, ", "), names.size() > kShown ? ", ..." : "");
+}
+
+void note_missing(const Dataset& data, Observer& observer) {
+  const int64_t missing = data.missing_values();
+  if (missing == 0) return;
+  observer.note(fmt::format("{}: {} of {} {} are missing, and are summed out", data.name, missing,
+                            data.values.size() + data.levels.size() + data.tokens.size(),
+                            has_vocabulary(data.modality) ? "words" : "values"));
+}
+
+void note_columns(const Dataset& data, Observer& observer) {
+  const std::string amount = !is_sequence(data.modality) ? fmt::format("{} rows", data.size())
+                             : data.size() == 1
+                                 ? fmt::format("one series of {} steps", data.offsets.back())
+                                 : fmt::format("{} sequences with {} steps", data.size(), data.offsets.back());
+  observer.note(fmt::format("{}: {}, in {} column{}{}", data.name, amount, data.width, data.width == 1 ? "" : "s",
+                            data.columns.empty() ? " with no names" : ": " + first_few(data.columns)));
+}
+
+// The labels in use, and one more for the end symbol where it needs a state.
+std::vector<std::string> labels_in(const Dataset& data, bool per_position, bool with_end) {
+  const Labels& labels = per_position ? data.tags : data.labels;
+  std::vector<std::string> names;
+  for (int32_t id = 0; id < std::ssize(labels.names); ++id) {
+    if (std::ranges::find(labels.ids, id) != labels.ids.end()) names.push_back(labels.names[id]);
+  }
+  if (names.empty()) {
+    throw InputError(fmt::format("{}: --supervised found no label among the training examples; {}", data.name,
+                                 per_position && has_vocabulary(data.modality)
+                                     ? "words take theirs from the UPOS field of CoNLL-U"
+                                     : "name their column with --label-column"));
+  }
+  sort_names(names);
+  if (per_position && with_end) names.emplace_back(Vocabulary::kEnd);
+  return names;
+}
+
+void note_choice_of_epoch(const Splits& splits, Observer& observer) {
+  const int64_t labels = splits.valid ? splits.valid->clamped_labels() : 0;
+  if (splits.chooses_by_accuracy()) {
+    observer.note(
+        fmt::format("--supervised: the best epoch is chosen by its accuracy on {} validation labels", labels));
+  } else if (std::ssize(splits.train.labelled_rows()) < splits.train.size()) {
+    observer.note(
+        fmt::format("--supervised: the validation data has {} labels, and {} are needed to choose an epoch by "
+                    "accuracy, which can fall as the likelihood rises",
+                    labels, Splits::kLabelsForAccuracy));
+  }
 }
 
 // Held-out images are binarized once, so that every run is scored on the same bits.
@@ -29,7 +89,10 @@ EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Voc
                         Observer& observer) {
   if (settings.binarize == Binarization::Dynamic) binarize_once(data);
   EncodedDataset examples(std::move(data), vocabulary);
-  if (examples.unknown_tokens() > 0) {
+  if (examples.unknown_tokens() > 0 && !has_vocabulary(examples.data().modality)) {
+    observer.note(fmt::format("{}: {} values are levels that training never saw, read as <unk>", examples.data().name,
+                              examples.unknown_tokens()));
+  } else if (examples.unknown_tokens() > 0) {
     observer.note(fmt::format("{}: {} of {} tokens are unknown words, read as <unk>", examples.data().name,
                               examples.unknown_tokens(), examples.tokens()));
   }
@@ -37,10 +100,20 @@ EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Voc
 }
 
 std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer) {
-  const auto count = static_cast<int64_t>(share * static_cast<double>(data.size()));
+  const bool one_series = is_measured(data.modality) && is_sequence(data.modality) && data.size() == 1;
+  const int64_t total = one_series ? data.length(0) : data.size();
+  const auto count = static_cast<int64_t>(share * static_cast<double>(total));
   if (count == 0) {
     observer.note("no --valid, and nothing is held out: there is no early stopping, and the last weights are kept");
     return std::nullopt;
+  }
+  if (one_series) {
+    observer.note(fmt::format("no --valid: holding out the last {} of {} steps for validation (--holdout {})", count,
+                              total, share));
+    Dataset end = data.steps(total - count, total);
+    end.name += " (held out)";
+    data = data.steps(0, total - count);
+    return end;
   }
   observer.note(fmt::format("no --valid: holding out {} of {} examples for validation (--holdout {})", count,
                             data.size(), share));
@@ -75,23 +148,49 @@ void binarize_once(Dataset& data) {
   for (uint8_t& level : data.levels) level = random.unit() * 255 < level ? 255 : 0;
 }
 
-Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
+std::vector<Modality> possible_modalities(const Recipe& recipe, std::optional<bool> with_vocabulary) {
   const RunSettings settings = RunSettings::parse(recipe.options);
   std::vector<Modality> possible = recipe.model.modalities;
-  if (vocabulary && possible.size() > 1) {
-    std::erase_if(possible, [&](Modality modality) { return has_vocabulary(modality) == vocabulary->words().empty(); });
-  }
-  const ReadOptions reading =
-      read_options(settings.reading, possible.size() == 1 ? possible.front() : settings.source.data_kind);
-  return make_splits(read_dataset(required(recipe.options, "data"), reading), settings, vocabulary, observer);
+  const auto prefer = [&](auto wanted) {
+    if (std::ranges::any_of(possible, wanted)) std::erase_if(possible, std::not_fn(wanted));
+  };
+  if (with_vocabulary) prefer([&](Modality modality) { return has_vocabulary(modality) == *with_vocabulary; });
+  if (settings.source.data_kind) prefer([&](Modality modality) { return modality == settings.source.data_kind; });
+  const bool in_sequences = !settings.reading.sequence_column.empty();
+  if (in_sequences || std::ranges::any_of(possible, std::not_fn(is_sequence)))
+    prefer([&](Modality modality) { return has_vocabulary(modality) || is_sequence(modality) == in_sequences; });
+  if (in_sequences && !is_sequence(possible.back()) && is_measured(possible.back()))
+    throw InputError(fmt::format(
+        "--sequence-column makes sequences, and {} reads vectors; --id-column leaves a column out", recipe.model.name));
+  return possible;
 }
 
-Splits make_splits(Dataset data, const RunSettings& settings, const std::optional<Vocabulary>& vocabulary,
+Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
+  const std::vector<Modality> possible =
+      possible_modalities(recipe, vocabulary ? std::optional(vocabulary->size() > 0) : std::nullopt);
+  ReadOptions reading =
+      read_options(RunSettings::parse(recipe.options).reading, recipe.model, vocabulary.value_or(Vocabulary()).names);
+  if (possible.size() == 1) reading.modality = possible.front();
+  if (possible.size() > 1 && is_measured(possible.back())) {
+    reading.modality = possible.front();
+    reading.table_modality = possible.back();
+  }
+  return make_splits(read_dataset(required(recipe.options, "data"), reading), recipe, vocabulary, observer);
+}
+
+Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocabulary>& vocabulary,
                    Observer& observer) {
+  const RunSettings settings = RunSettings::parse(recipe.options);
   const SourceSettings& source = settings.source;
+  if (is_measured(data.modality)) note_columns(data, observer);
+  note_missing(data, observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
-    return read_like(file.empty() ? source.data : file, settings.reading, data.modality, data.width, split);
+    ReadOptions reading = read_options(settings.reading, recipe.model, {data.columns});
+    reading.columns.clear();  // the names that it chose stand for it
+    Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
+    note_missing(other, observer);
+    return other;
   };
   std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
   std::optional<Dataset> test = read_split(source.test, Split::Test);
@@ -104,10 +203,20 @@ Splits make_splits(Dataset data, const RunSettings& settings, const std::optiona
   if (!vocabulary && has_vocabulary(data.modality)) {
     words = Vocabulary::fit(data, source.min_count, source.vocab_size, !source.no_eos);
   }
+  if (!vocabulary) words.names = Names::of(data);
+  const bool per_position = source.supervised && latent_of(recipe).is_per_position();
+  if (source.supervised && words.names.labels.empty())
+    words.names.labels = labels_in(data, per_position, words.end().has_value());
   // After the vocabulary is fixed, so that perplexities compare with those of models that train on every sentence.
   leave_out_long(data, source.max_length, observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   EncodedDataset train(std::move(data), words);
+  if (source.supervised) {
+    train.clamp_labels(per_position, source.label_weight);
+    observer.note(fmt::format("--supervised: {} of {} training examples have labels, which take {} classes: {}",
+                              train.labelled_rows().size(), train.size(), words.names.labels.size(),
+                              first_few(words.names.labels)));
+  }
   Splits splits{words, train.shape(), std::move(train), std::nullopt, std::nullopt, std::move(hash)};
   if (splits.train.unknown_tokens() > 0) {
     observer.note(fmt::format("{}: {} of {} training tokens are outside the vocabulary of {}, and are read as <unk>",
@@ -115,15 +224,19 @@ Splits make_splits(Dataset data, const RunSettings& settings, const std::optiona
                               words.size()));
   }
   if (valid) splits.valid = held_out(std::move(*valid), settings.reading, words, observer);
+  if (valid && source.supervised) splits.valid->clamp_labels(per_position);
+  if (source.supervised) note_choice_of_epoch(splits, observer);
   if (test) splits.test = held_out(std::move(*test), settings.reading, words, observer);
   return splits;
 }
 
-EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer) {
+EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source) {
   const DataShape& shape = run.model->data();
-  const ReadingSettings& reading = run.settings->reading;
-  return held_out(read_like(source, reading, shape.modality, shape.size, Split::Test), reading, run.vocabulary,
-                  observer);
+  ReadOptions reading = read_options(run.settings->reading, run.recipe.model, run.vocabulary.names);
+  reading.keeps_source = keeps_source;
+  Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);
+  note_missing(data, observer);
+  return held_out(std::move(data), run.settings->reading, run.vocabulary, observer);
 }
 
 }  // namespace lvzoo

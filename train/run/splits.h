@@ -18,19 +18,25 @@ struct Splits {
 
   // The split that reports show: the test data, or else the validation data, or else the training data.
   const EncodedDataset& shown() const { return test ? *test : valid ? *valid : train; }
+
+  // More likelihood can mean less accuracy (Merialdo 1994), so labels choose the epoch where there are enough of them.
+  static constexpr int64_t kLabelsForAccuracy = 100;
+  bool chooses_by_accuracy() const { return valid && valid->clamped_labels() >= kLabelsForAccuracy; }
 };
+
+// What the options leave of the model's modalities: one, or text and one other between which the file decides.
+std::vector<Modality> possible_modalities(const Recipe& recipe, std::optional<bool> with_vocabulary);
 
 // Reads --data, --valid and --test. The vocabulary is fitted to the training examples unless one is given. Nothing
 // here depends on --seed, so every run of a comparison sees the same splits.
 Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer);
 // The same, with the contents of --data in hand.
-Splits make_splits(Dataset data, const RunSettings& settings, const std::optional<Vocabulary>& vocabulary,
-                   Observer& observer);
+Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer);
 
 // Turns each grey level on with a probability equal to its brightness, under a fixed seed.
 void binarize_once(Dataset& data);
 
 // Reads a file, or the test split of a built-in set, to be scored by the run.
-EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer);
+EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source = false);
 
 }  // namespace lvzoo

@@ -1,4 +1,5 @@
 #include <lvzoo/models/support/error.h>
+#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/tensors.h>
@@ -25,12 +26,27 @@ Recipe stored_recipe(Registry registry, const RunConfig& config, const Options& 
 
 }  // namespace
 
+DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary) {
+  const Names& names = vocabulary.names;
+  DataShape shape =
+      names.levels.empty() ? DataShape::of(modality, size, vocabulary.end()) : shape_of_levels(modality, names);
+  shape.labels = std::ssize(names.labels);
+  return shape;
+}
+
 RunConfig config_of(const Run& run, std::string data_hash, std::string command) {
   const DataShape& shape = run.model->data();
-  return {run.recipe.model.name,    run.recipe.inference, with_absolute_paths(run.recipe.options),
-          shape.modality,           shape.size,           run.image_width,
-          std::move(data_hash),     std::move(command),   code_identity(),
-          run.recipe.outside_code()};
+  return {run.recipe.model.name,
+          run.recipe.inference,
+          with_absolute_paths(run.recipe.options),
+          shape.modality,
+          shape.size,
+          run.image_width,
+          std::move(data_hash),
+          std::move(command),
+          code_identity(),
+          run.recipe.outside_code(),
+          run.vocabulary.names};
 }
 
 void write_baseline(const std::filesystem::path& folder, const Run& run) {
@@ -39,9 +55,10 @@ void write_baseline(const std::filesystem::path& folder, const Run& run) {
 
 Run Run::open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides) {
   const RunConfig config = read_config(folder);
-  const Options options = config.options.with({{"device", "cpu"}}).with(overrides);
+  // The names that --columns chose are stored, and stand for it.
+  const Options options = config.options.with({{"device", "cpu"}, {"columns", ""}}).with(overrides);
   const Vocabulary vocabulary = read_vocabulary(folder, config);
-  const DataShape shape = DataShape::of(config.modality, config.size, vocabulary.end());
+  const DataShape shape = known_shape(config.modality, config.size, vocabulary);
   const auto path = folder / kWeightsFile;
   const NamedTensors weights = read_tensors(path).tensors;
   Run run =
@@ -49,7 +66,7 @@ Run Run::open(const Registry& registry, const std::filesystem::path& folder, con
   run.image_width = config.image_width;
   copy_tensors(weights, run.weights(), path.string());
   if (const auto stored = folder / kBaselineFile; std::filesystem::exists(stored)) {
-    run.baseline = torch::empty_like(shape.frequency);
+    run.baseline = torch::empty_like(shape.trivial_model());
     copy_tensors(read_tensors(stored).tensors, {{"frequency", run.baseline}}, stored.string());
   }
   return run;

@@ -6,6 +6,9 @@
 
 namespace lvzoo {
 
+// What is known of the data without any: its sizes.
+DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary);
+
 RunConfig config_of(const Run& run, std::string data_hash, std::string command);
 void write_baseline(const std::filesystem::path& folder, const Run& run);
 

@@ -84,7 +84,7 @@ class Checker {
 
   double tolerance(double log_prob) const {
     constexpr double kSmallestScale = 20;  // a share of a very small nll would be lost in the check's own noise
-    return run_.settings->scoring.score_tolerance * std::max(kSmallestScale, -log_prob);
+    return run_.settings->scoring.score_tolerance * std::max(kSmallestScale, std::abs(log_prob));
   }
 
   int64_t examples_for(double share, int64_t most) const {

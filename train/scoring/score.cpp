@@ -6,19 +6,38 @@
 #include <lvzoo/train/scoring/latent_usage.h>
 #include <lvzoo/train/scoring/score.h>
 
+#include <numbers>
+
 namespace lvzoo {
 namespace {
 
-// log p(x), [B], with every bit or word drawn independently at these frequencies.
-Tensor baseline_log_prob(const Tensor& frequency, ValueKind values, const Batch& batch) {
-  const Tensor chances = frequency.to(batch.x.device(), torch::kDouble);
+// The log-probability of each value under DataShape::trivial_model.
+Tensor trivial_log_probs(const Tensor& parameters, ValueKind values, const Batch& batch) {
+  const Tensor& x = batch.x;
   switch (values) {
     case ValueKind::Bit:
-      return chances.where(batch.x > 0, 1 - chances).log().sum(1);
+      return parameters.where(x > 0, 1 - parameters).log();
     case ValueKind::Token:
-      return chances.index({batch.x}).log().where(batch.mask, 0).sum(1);
+      return parameters.index({x}).log();
+    case ValueKind::Real:
+      return -((x - parameters[0]) / parameters[1]).square() / 2 -
+             (std::sqrt(2 * std::numbers::pi) * parameters[1]).log();
+    case ValueKind::Count:
+      return x * parameters.log() - parameters - (x + 1).lgamma();
+    case ValueKind::Class:
+      return parameters.index({torch::arange(x.size(-1), x.options()), x}).log();
   }
   throw std::logic_error("unknown kind of value");
+}
+
+// log p(x), [B], with every value drawn independently.
+Tensor baseline_log_prob(const Tensor& trivial_model, ValueKind values, const Batch& batch) {
+  const Tensor parameters = trivial_model.to(batch.x.device(), torch::kDouble);
+  Tensor each = trivial_log_probs(parameters, values, batch);
+  if (batch.observed.defined())
+    each = each.where(batch.observed, batch.end ? std::log1p(-parameters[*batch.end].item<double>()) : 0);
+  if (each.dim() > 2) each = each.sum(2);
+  return (batch.is_sequence() ? each.where(batch.mask, 0) : each).sum(1);
 }
 
 class LikelihoodMeter {
@@ -44,8 +63,16 @@ class LikelihoodMeter {
     if (found.error) score.reliable = found.reliable;
     if (examples.tokens() > 0) {
       score.tokens = examples.tokens();
-      score.perplexity =
-          std::exp(score.nll * static_cast<double>(examples.size()) / static_cast<double>(examples.tokens()));
+      const double per_token =
+          score.nll * static_cast<double>(examples.size()) / static_cast<double>(examples.tokens());
+      if (has_vocabulary(examples.data().modality)) {
+        // A missing word costs almost nothing, and would only dilute the mean.
+        const auto tokens = static_cast<double>(examples.tokens());
+        score.perplexity =
+            std::exp(per_token * (tokens / (tokens - static_cast<double>(examples.data().missing_values()))));
+      } else {
+        score.nll_per_step = per_token;
+      }
     }
     if (elbo_.empty()) return score;
     score.elbo = elbo_.mean();
@@ -63,13 +90,14 @@ class LikelihoodMeter {
 }  // namespace
 
 Score score(const Run& run, const EncodedDataset& examples, Observer& observer) {
+  if (examples.clamps_labels()) return score(run, examples.without_clamps(), observer);
   const torch::NoGradGuard no_gradient;
   const ScoringSettings& settings = run.settings->scoring;
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
   const Run& scored = evaluator.run();
   LikelihoodMeter likelihood;
   PerExample own_bound, baseline;
-  LabelScores labels(examples.data(), run.model->latent());
+  LabelScores labels(examples.data(), run.model->latent(), run.vocabulary.names.labels);
   LatentUsage usage(scored, examples);
   std::optional<GapMeter> gaps;
   if (settings.gaps) gaps.emplace(scored.guide ? scored : with_fitted_guide(run, examples));
@@ -113,6 +141,21 @@ Score validation_score(const Run& run, const EncodedDataset& examples, bool anne
     likelihood.add(rows, evaluator.estimate(rows, run.settings->training.frozen, random));
   Observer silent;
   return likelihood.score(evaluator, annealed ? Purpose::AnnealedValidation : Purpose::Validation, silent);
+}
+
+double label_accuracy(const Run& run, const EncodedDataset& examples) {
+  constexpr int64_t kBatchSize = 256;
+  const torch::NoGradGuard no_gradient;
+  LabelScores labels(examples.data(), run.model->latent(), run.vocabulary.names.labels);
+  Random random = run.random("validation");
+  for (const Rows& rows : examples.in_batches(examples.labelled_rows(), kBatchSize, *run.model)) {
+    Batch batch = examples.batch(rows, run.model->tensor_options());
+    batch.labels.reset();
+    labels.add(rows, infer(*run.model, batch, nullptr, random).latent.cpu());
+  }
+  Score score;
+  labels.add_to(score);
+  return score.accuracy.value_or(0);
 }
 
 NllBracket bracket(const Run& run, int64_t count) {

@@ -14,6 +14,9 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer);
 // score has been annealed, pass `annealed` for all the others.
 Score validation_score(const Run& run, const EncodedDataset& examples, bool annealed);
 
+// The share of the labels that `examples` clamp which the model finds without them.
+double label_accuracy(const Run& run, const EncodedDataset& examples);
+
 // Bounds on the nll of `count` examples simulated from the model: bidirectional Monte Carlo.
 NllBracket bracket(const Run& run, int64_t count);
 

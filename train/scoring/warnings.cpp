@@ -1,4 +1,5 @@
 #include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/scoring/warnings.h>
 
 #include <fmt/format.h>
@@ -15,9 +16,10 @@ Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide) {
 }
 
 std::vector<Warning> warnings(const Score& score) {
-  constexpr double kRounding = 1.001;  // a model of one component is the trivial one, apart from its smoothing
+  constexpr double kRounding = 0.001;  // a model of one component is the trivial one, apart from its smoothing
   std::vector<Warning> found;
-  if (std::isfinite(score.nll) && score.baseline_nll && score.nll > kRounding * *score.baseline_nll) {
+  if (std::isfinite(score.nll) && score.baseline_nll &&
+      score.nll - *score.baseline_nll > kRounding * std::abs(*score.baseline_nll)) {
     found.push_back(
         {WarningKind::WorseThanBaseline,
          fmt::format(
@@ -39,6 +41,24 @@ std::vector<Warning> warnings(const Score& score) {
   return found;
 }
 
+std::optional<Warning> degenerate(const Run& run) {
+  const torch::NoGradGuard no_gradient;
+  const Tensor pairs = run.model->emission() != nullptr ? run.model->emission()->degenerate() : Tensor();
+  if (!pairs.defined() || pairs.size(0) == 0) return std::nullopt;
+  const Names& names = run.vocabulary.names;
+  const auto column = pairs[0][1].item<int64_t>();
+  const std::string where = column < 0
+                                ? "along a combination of columns"
+                                : "in the column " + excerpt(names.column_titles(run.model->data().size)[column]);
+  return Warning{
+      WarningKind::Degenerate,
+      fmt::format("{} {} has no variance {}{}. It holds too few distinct rows, or that is constant, so the nll depends "
+                  "on --min-variance",
+                  run.model->latent().is_per_position() ? "state" : "component",
+                  names.title_of(pairs[0][0].item<int64_t>()), where,
+                  pairs.size(0) > 1 ? fmt::format(", and there are {} more such cases", pairs.size(0) - 1) : "")};
+}
+
 std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion) {
   constexpr double kNegligible = 1e-4;  // as a share of the score
   if (curve.empty() || !result.stopped_by_budget()) return std::nullopt;
@@ -47,7 +67,8 @@ std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, 
     if (record.restart != curve.back().restart) continue;
     const double validated =
         criterion == Criterion::Nll ? record.valid_nll.value_or(NAN) : -record.valid_elbo.value_or(NAN);
-    scores.push_back(std::isfinite(validated) ? validated : -record.train_objective);
+    const double score = std::isfinite(validated) ? validated : -record.train_objective;
+    scores.push_back(record.valid_accuracy ? -*record.valid_accuracy : score);
   }
   if (scores.size() == 1 && curve.back().share_of_pass) {
     return Warning{

@@ -15,6 +15,8 @@ Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide);
 std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion);
 
 // What to try next, among the options that affect this run.
+std::optional<Warning> degenerate(const Run& run);
+
 std::string advice_on_divergence(const Run& run);
 
 }  // namespace lvzoo

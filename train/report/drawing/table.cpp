@@ -1,3 +1,4 @@
+#include <lvzoo/train/data/parsing/cells.h>
 #include <lvzoo/train/report/drawing/table.h>
 
 #include <utf8proc.h>
@@ -80,16 +81,6 @@ std::string escape_latex(std::string_view text) {
     result += found == std::end(replacements) ? character.bytes : found->second;
   }
   return result;
-}
-
-std::string escape_csv(std::string cell, bool numeric) {
-  // A leading apostrophe keeps a spreadsheet from running the cell as a formula.
-  const size_t first = cell.find_first_not_of(' ');
-  if (!numeric && first != std::string::npos && first == cell.find_first_of("=+-@\t\r\n")) cell.insert(0, "'");
-  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char byte : cell) quoted.append(byte == '"' ? 2 : 1, byte);
-  return quoted + '"';
 }
 
 using Line = std::vector<std::string>;
@@ -205,7 +196,7 @@ std::string csv_text(const Table& table) {
   for (size_t row = 0; row <= table.rows(); ++row) {
     Line line;
     for (const auto& column : table.columns) {
-      line.push_back(escape_csv(row == 0 ? column.title : column.cells[row - 1], column.numeric));
+      line.push_back(csv_cell(row == 0 ? column.title : column.cells[row - 1], column.numeric));
     }
     result += joined(line, ",") + '\n';
   }

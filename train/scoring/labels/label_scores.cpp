@@ -21,7 +21,7 @@ void LabelScores::add(const Rows& rows, const Tensor& latents) {
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
     switch (latent_.kind) {
       case LatentKind::Category:
-        counts_.add(latents[i].item<int64_t>(), data_.labels.ids[rows[i]]);
+        add_pair(latents[i].item<int64_t>(), data_.labels, rows[i]);
         break;
       case LatentKind::Chains:
         add_path(rows[i], latents[i]);
@@ -37,12 +37,20 @@ void LabelScores::add(const Rows& rows, const Tensor& latents) {
   }
 }
 
+void LabelScores::add_pair(int64_t inferred, const Labels& labels, int64_t index) {
+  const int32_t label = labels.ids[index];
+  counts_.add(inferred, label);
+  if (label < 0 || names_.empty()) return;
+  ++labelled_;
+  if (inferred >= 0 && inferred < std::ssize(names_) && names_[inferred] == labels.names[label]) ++named_rightly_;
+}
+
 void LabelScores::add_path(int64_t row, const Tensor& path) {
   const auto states = path.accessor<int64_t, 2>();
   for (int64_t t = 0; t < data_.length(row); ++t) {
     uint64_t joint = 0;
     for (int64_t chain = 0; chain < states.size(0); ++chain) joint = joint * latent_.sizes[1] + states[chain][t];
-    counts_.add(static_cast<int64_t>(joint), data_.tags.ids[data_.offsets[row] + t]);
+    add_pair(static_cast<int64_t>(joint), data_.tags, data_.offsets[row] + t);
   }
 }
 
@@ -66,6 +74,7 @@ void LabelScores::add_tree(int64_t row, const Tensor& spans) {
 
 void LabelScores::add_to(Score& score) const {
   if (counts_.empty()) return;
+  if (labelled_ > 0) score.accuracy = static_cast<double>(named_rightly_) / static_cast<double>(labelled_);
   score.many_to_one = counts_.many_to_one();
   score.one_to_one = counts_.one_to_one();
   score.v_measure = counts_.v_measure();

@@ -10,7 +10,9 @@ namespace lvzoo {
 // tags, and trees against brackets.
 class LabelScores {
  public:
-  LabelScores(const Dataset& data, LatentSpace latent) : data_(data), latent_(std::move(latent)) {}
+  // `names` are the labels that the first components or states stand for, if any do.
+  LabelScores(const Dataset& data, LatentSpace latent, std::vector<std::string> names = {})
+      : data_(data), latent_(std::move(latent)), names_(std::move(names)) {}
 
   // Whether the data has labels of the kind that this latent can be held against.
   bool apply() const;
@@ -19,12 +21,16 @@ class LabelScores {
   void add_to(Score& score) const;
 
  private:
+  void add_pair(int64_t inferred, const Labels& labels, int64_t index);
   void add_path(int64_t row, const Tensor& path);
   void add_tree(int64_t row, const Tensor& spans);
 
   const Dataset& data_;
   LatentSpace latent_;
+  std::vector<std::string> names_;
   ContingencyTable counts_;
+  int64_t labelled_ = 0;
+  int64_t named_rightly_ = 0;
   int64_t brackets_found_ = 0;
   int64_t brackets_true_ = 0;
   int64_t brackets_shared_ = 0;
