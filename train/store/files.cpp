@@ -33,11 +33,6 @@ using File = std::unique_ptr<std::FILE, Close>;
 }
 
 // These two leave the cause of a failure in errno.
-bool write_synced(std::FILE* file, std::string_view contents) {
-  return (contents.empty() || std::fwrite(contents.data(), contents.size(), 1, file) == 1) && std::fflush(file) == 0 &&
-         fsync(fileno(file)) == 0;
-}
-
 bool sync_folder(const fs::path& folder) {
   const File file(std::fopen(folder.c_str(), "re"));
   // Some network file systems cannot sync a folder, and say so with EINVAL.
@@ -61,6 +56,10 @@ std::string read_file(const fs::path& path) {
 Json read_json(const fs::path& path) { return JsonText{read_file(path), path.native()}.parse<Json>(); }
 
 void write_file(const fs::path& path, std::string_view contents) {
+  stream_to_file(path, [&](const Sink& sink) { sink(contents); });
+}
+
+void stream_to_file(const fs::path& path, const std::function<void(const Sink&)>& produce) {
   // Renaming would replace a link or a device, and not write to it.
   std::error_code error;
   const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
@@ -74,10 +73,17 @@ void write_file(const fs::path& path, std::string_view contents) {
   unlink(partial.c_str());
   const File file(std::fopen(partial.c_str(), "wbxe"));
   if (!file) fail(path, "write it", errno);
-  if (!write_synced(file.get(), contents) || std::rename(partial.c_str(), target.c_str()) != 0) {
-    const int cause = errno;
+  try {
+    produce([&](std::string_view bytes) {
+      if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size())
+        fail(path, "write it", errno);
+    });
+    if (std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
+        std::rename(partial.c_str(), target.c_str()) != 0)
+      fail(path, "write it", errno);
+  } catch (...) {
     unlink(partial.c_str());
-    fail(path, "write it", cause);
+    throw;
   }
   if (!sync_folder(target.parent_path())) fail(path, "sync its folder", errno);
 }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ Json read_json(const std::filesystem::path& path);
 
 // Atomic and synced: after a crash or a full disk, `path` holds either its old contents or the new ones.
 void write_file(const std::filesystem::path& path, std::string_view contents);
+// The same for contents that `produce` gives piece by piece.
+using Sink = std::function<void(std::string_view)>;
+void stream_to_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& produce);
 
 // Keeps other processes from writing in an existing folder while it lives. It leaves no file behind, and a killed
 // process releases it. Throws an InputError if the folder is taken.

@@ -57,7 +57,32 @@ Options with_absolute_paths(Options options) {
   return options;
 }
 
+Json names_json(const Names& names) {
+  Json json = Json::object();
+  if (!names.columns.empty()) json["columns"] = names.columns;
+  if (!names.levels.empty()) json["levels"] = names.levels;
+  if (!names.labels.empty()) json["labels"] = names.labels;
+  return json;
+}
+
+Names names_from_json(const Json& json, int64_t width) {
+  const Names none;
+  Names names{json.value("columns", none.columns), json.value("levels", none.levels),
+              json.value("labels", none.labels)};
+  for (const int64_t given : {std::ssize(names.columns), std::ssize(names.levels)}) {
+    if (given != 0 && given != width)
+      throw InputError(fmt::format("'columns' and 'levels' must have one entry for each of {} columns", width));
+  }
+  if (std::ranges::count(names.levels, none.columns) > 0) throw InputError("each column needs a level in 'levels'");
+  return names;
+}
+
 void write_config(const fs::path& folder, const RunConfig& config) {
+  Json data{{"kind", traits_of(config.modality).name},
+            {"size", config.size},
+            {"image_width", config.image_width},
+            {"hash", config.data_hash}};
+  data.update(names_json(config.names));
   write_json(folder / kConfigFile, {{"format_version", kFormatVersion},
                                     {"lvzoo_version", version()},
                                     {"code", config.code},
@@ -65,11 +90,7 @@ void write_config(const fs::path& folder, const RunConfig& config) {
                                     {"model", config.model},
                                     {"inference", config.inference},
                                     {"command", config.command},
-                                    {"data",
-                                     {{"kind", traits_of(config.modality).name},
-                                      {"size", config.size},
-                                      {"image_width", config.image_width},
-                                      {"hash", config.data_hash}}},
+                                    {"data", data},
                                     {"options", config.options.values()}});
 }
 
@@ -98,7 +119,10 @@ RunConfig read_config(const fs::path& folder) {
               data.at("hash"),
               json.at("command"),
               json.value("code", ""),
-              json.value("outside_code", "")};
+              json.value("outside_code", ""),
+              names_from_json(data, data.at("size"))};
+    if (config.names.levels.empty() == (traits_of(config.modality).values == ValueKind::Class))
+      throw InputError("columns of classes, and no others, have 'levels'");
     for (const auto& [name, value] : json.at("options").items()) config.options.set(name, value.get<std::string>());
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
     require_memory(64 * static_cast<double>(config.size), "data of this size");
@@ -127,10 +151,12 @@ void write_vocabulary(const fs::path& folder, const Vocabulary& vocabulary) {
 
 Vocabulary read_vocabulary(const fs::path& folder, const RunConfig& config) {
   Vocabulary vocabulary;
+  vocabulary.names = config.names;
   if (!has_vocabulary(config.modality)) return vocabulary;
   const Json json = read_json(folder / kVocabularyFile);
   naming_file_in_errors(folder / kVocabularyFile, [&] {
     vocabulary = vocabulary_from_json(json);
+    vocabulary.names = config.names;
     if (vocabulary.size() != config.size) {
       throw InputError(fmt::format("it has {} words, and the model has {}", vocabulary.size(), config.size));
     }

@@ -8,7 +8,7 @@
 
 namespace lvzoo {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 
 constexpr const char* kConfigFile = "config.json";
 constexpr const char* kVocabularyFile = "vocabulary.json";
@@ -31,6 +31,7 @@ struct RunConfig {
   std::string command;
   std::string code;          // see code_identity.h
   std::string outside_code;  // of its Recipe
+  Names names;
 
   bool was_imported() const { return data_hash.empty(); }
 };
@@ -44,6 +45,9 @@ RunConfig read_config(const std::filesystem::path& folder);
 // {vocabulary, eos}, as in the tables of `import` and `export`.
 Json vocabulary_json(const Vocabulary& vocabulary);
 Vocabulary vocabulary_from_json(const Json& json);
+// {columns, levels, labels}, each only if there are any, as in config.json and in those tables.
+Json names_json(const Names& names);
+Names names_from_json(const Json& json, int64_t width);
 void write_vocabulary(const std::filesystem::path& folder, const Vocabulary& vocabulary);
 Vocabulary read_vocabulary(const std::filesystem::path& folder, const RunConfig& config);
 

@@ -186,17 +186,22 @@ TEST_CASE("any weights of any model survive saving and loading, bit for bit") {
   }
 }
 
-TEST_CASE("runs stored in format 1 open with the scores they were stored with, and resume") {
-  const std::string model = GENERATE(from_range(model_names()));
-  CAPTURE(model);
+TEST_CASE("runs stored in each format open with the scores they were stored with, and resume") {
+  const fs::path fixtures = fs::path(LVZOO_SOURCE) / "tests/fixtures" / GENERATE("format-1", "format-2");
+  std::vector<fs::path> runs;
+  std::ranges::copy_if(fs::directory_iterator(fixtures), std::back_inserter(runs),
+                       [](const fs::path& run) { return fs::is_directory(run); });
+  REQUIRE(runs.size() >= 11);
+  const fs::path run = GENERATE_COPY(from_range(runs));
+  CAPTURE(run);
   Library lvzoo;
-  const fs::path fixtures = fs::path(LVZOO_SOURCE) / "tests/fixtures/format-1";
-  fs::copy(fixtures / model, lvzoo / "run");
-  const std::string data = (fixtures / (model == "sbn" || model == "vae" ? "bits.txt" : "text.txt")).string();
+  fs::copy(run, lvzoo / "run");
+  const fs::path source = read_json(run / "config.json")["options"]["data"].get<std::string>();
+  const std::string data = (fixtures / source.filename()).string();
   const Json stored = read_json(lvzoo / "run/result.json")["train"];
   const Json score = lvzoo.eval("run", "--data " + data);
   CHECK_THAT(score["nll"].get<double>(), Catch::Matchers::WithinRel(stored["nll"].get<double>(), 1e-4));
   if (stored.contains("kl_by_dimension"))
     CHECK_THAT(score["kl"].get<double>(), Catch::Matchers::WithinRel(stored["kl"].get<double>(), 1e-4));
-  CHECK(lvzoo.resume("run", "--epochs 6 --data " + data)["epochs"] == 6);
+  CHECK(lvzoo.resume("run", "--epochs 6 --allow-code-change --data " + data)["epochs"] == 6);
 }
