@@ -22,6 +22,9 @@ Json export_tables(const Registry& registry, const std::filesystem::path& run) {
     if (const auto end = opened.vocabulary.end()) all["vocabulary"].erase(*end);
     all.erase("eos");
   }
+  Names names = opened.vocabulary.names;
+  if (is_measured(opened.model->data().modality)) names.columns = names.column_titles(opened.model->data().size);
+  all.update(names_json(names));
   all.update(*tables);
   return all;
 }

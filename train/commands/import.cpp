@@ -3,6 +3,7 @@
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
@@ -16,20 +17,21 @@ namespace {
 Run run_from(const Registry& registry, Json tables, const Options& given) {
   const ModelSpec& spec = registry.model(tables.at("model").get<std::string>());
   if (!spec.read_tables) throw InputError(fmt::format("{} cannot be made from tables", spec.name));
-  const bool text =
-      has_vocabulary(spec.modalities.front()) && (spec.modalities.size() == 1 || tables.contains("vocabulary"));
+  const bool text = has_vocabulary(spec.modalities.front()) &&
+                    ((spec.modalities.size() == 1 && !tables.contains("columns")) || tables.contains("vocabulary"));
   const int64_t words = text ? vocabulary_from_json(tables).size() : 0;
   const ImportedTables imported = spec.read_tables(tables, words);
   if (!spec.emits_end) {
     tables["vocabulary"].push_back(Vocabulary::kEnd);
     tables["eos"] = Vocabulary::kEnd;
   }
-  const Vocabulary vocabulary = text ? vocabulary_from_json(tables) : Vocabulary();
+  Vocabulary vocabulary = text ? vocabulary_from_json(tables) : Vocabulary();
+  vocabulary.names = names_from_json(tables, imported.width);
 
   // Known tables keep all their digits.
   const Options options = only(given, reading_options())
                               .with(imported.options)
-                              .with({{"precision", "float64"}, {"data-kind", text ? "text" : "bits"}});
+                              .with({{"precision", "float64"}, {"data-kind", text ? "text" : "auto"}});
   const auto fits = [&](const StrategySpec& strategy) {
     return !refusal(registry, spec.name, strategy.name, options) &&
            !resolve(registry, spec.name, strategy.name, options).uses_guide();
@@ -37,11 +39,15 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
   const auto strategy = std::ranges::find_if(registry.strategies(), fits);
   const std::string inference =
       strategy != registry.strategies().end() ? strategy->name : entries(registry, spec.name, "all", options).front();
-  Run run = Run::build(resolve(registry, spec.name, inference, options), vocabulary,
-                       text ? DataShape::text(vocabulary.size(), vocabulary.end()) : DataShape::bits(imported.width));
+  const Recipe recipe = resolve(registry, spec.name, inference, options);
+  const Modality modality = possible_modalities(recipe, text).front();
+  if (has_vocabulary(modality) != text)
+    throw InputError(fmt::format("{} reads text, so its tables need a 'vocabulary'", spec.name));
+  Run run =
+      Run::build(recipe, vocabulary, known_shape(modality, text ? vocabulary.size() : imported.width, vocabulary));
   copy_tensors(imported.parameters, named_tensors(*run.model, ""), "the tables");
   const auto side = std::llround(std::sqrt(imported.width));
-  if (!text && side >= 4 && side * side == imported.width) run.image_width = side;
+  if (modality == Modality::Bits && side >= 4 && side * side == imported.width) run.image_width = side;
   return run;
 }
 

@@ -39,13 +39,16 @@ class SelfCheck {
 
   Batch exported_samples(int64_t count) {
     const c10::IValue drawn = seeded([&] { return exported_.run_method("sample", count, kLongestSentence); });
-    if (drawn.isTensor()) return Batch::bits(drawn.toTensor());
+    if (drawn.isTensor()) {
+      return is_sequence(model_.data().modality) ? drawn_sequences(drawn.toTensor(), model_.data())
+                                                 : Batch::vectors(drawn.toTensor());
+    }
     const auto& parts = drawn.toTupleRef().elements();
     return Batch::text(parts[0].toTensor(), parts[1].toTensor().cpu());
   }
 
   void check(const Batch& batch) {
-    const c10::IValue lengths = batch.is_text() ? c10::IValue(batch.lengths) : c10::IValue();
+    const c10::IValue lengths = batch.is_sequence() ? c10::IValue(batch.lengths) : c10::IValue();
     const Tensor scores = seeded([&] { return exported_.forward({batch.x, lengths, 1}).toTensor(); });
     const Tensor latent = seeded([&] { return exported_.run_method("infer", batch.x, lengths).toTensor(); });
     // The guide as it is stored: a strategy's refinement of it is not exported.

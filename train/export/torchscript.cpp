@@ -29,15 +29,26 @@ std::string guide_script(const Run& run) {
   return family->script;
 }
 
+const char* name_of_values(ValueKind values) {
+  constexpr std::array kNames{"bits", "tokens", "reals", "counts", "classes"};
+  return kNames.at(static_cast<size_t>(values));
+}
+
 std::string scripts_for(const Run& run) {
   const ModelSpec& spec = run.recipe.model;
-  if (spec.script.empty()) {
+  const DataShape& data = run.model->data();
+  const bool measured = is_measured(data.modality);
+  std::string script = measured && !spec.measured_script.empty() ? spec.measured_script : spec.script;
+  constexpr std::string_view kValues = "_{values}";
+  if (const size_t place = script.find(kValues); place != std::string::npos)
+    script.replace(place + 1, kValues.size() - 1, name_of_values(data.values()));
+  if (script.empty()) {
     throw InputError(
         fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", spec.name));
   }
   const std::string scoring =
       run.model->exact_is_affordable() ? "# uses: score_exact" : "# uses: score_importance\n" + guide_script(run);
-  return fmt::format("# uses: common data_{}\n{}\n{}", traits_of(run.model->data().modality).name, spec.script,
+  return fmt::format("# uses: common data_{}\n{}\n{}", measured ? "measured" : traits_of(data.modality).name, script,
                      scoring);
 }
 
@@ -129,6 +140,15 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
   add_attribute(module, "folding", folding(run.settings->reading.lowercase));
 }
 
+void add_columns(ScriptModule& module, const Run& run) {
+  const DataShape& data = run.model->data();
+  add_attribute(module, "sequences", is_sequence(data.modality));
+  add_attribute(module, "value_kind", std::string(name_of_values(data.values())));
+  add_attribute(module, "sums_out_missing", run.recipe.model.sums_out_missing);
+  add_attribute(module, "columns", run.vocabulary.names.column_titles(data.size));
+  add_attribute(module, "levels", run.vocabulary.names.levels);
+}
+
 c10::Dict<std::string, std::string> structural_options(const Recipe& recipe) {
   const Options options = only(recipe.options, joined({recipe.model.options, guide_options(recipe.guide_families)}));
   c10::Dict<std::string, std::string> values;
@@ -152,6 +172,7 @@ std::string export_torchscript(const Run& run) {
   add_attribute(module, "activity", run.model->latent().activity);
   add_attribute(module, "options", structural_options(run.recipe));
   if (has_vocabulary(run.model->data().modality)) add_vocabulary(module, run);
+  if (is_measured(run.model->data().modality)) add_columns(module, run);
   module.define(source);
 
   std::ostringstream file;
