@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
-from workloads import Workload, batches, corpus, main, mnist
+from workloads import Workload, batches, corpus, main, mnist, vowels
 
 Tree = Any  # nested tuples and lists of arrays
 
@@ -108,6 +108,37 @@ def hmm_em() -> Workload:
     return one_pass, sum(map(len, lines)), "tokens"
 
 
+def gaussian_hmm() -> Workload:
+    sequences = vowels()
+    longest = max(map(len, sequences))
+    x = jnp.stack([np.pad(frames, ((0, longest - len(frames)), (0, 0))) for frames in sequences], 1)
+    mask = jnp.arange(longest)[:, None] < jnp.array([len(frames) for frames in sequences])
+
+    def log_likelihood(start: Array, transition: Array, scores: Array) -> Array:
+        def step(predicted: Array, likelihood: Array) -> tuple[Array, Array]:
+            joint = predicted * likelihood
+            scale = joint.sum(-1, keepdims=True)
+            return (joint / scale) @ transition, scale[:, 0]
+
+        likelihoods = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+        return (jnp.log(jax.lax.scan(step, jnp.tile(start, (x.shape[1], 1)), likelihoods)[1]) * mask).sum()
+
+    @jax.jit
+    def update(params: Tree, x: Array) -> Tree:
+        start, transition, mean, variance = params
+        scores = (
+            x @ (mean / variance).T - (x**2 @ (1 / variance).T + (mean**2 / variance + jnp.log(variance)).sum(1)) / 2
+        )
+        first, pairs, posterior = jax.grad(log_likelihood, (0, 1, 2))(start, transition, scores)
+        weights = posterior.reshape(-1, 16).T / posterior.sum((0, 1))[:, None]
+        mean, square = weights @ x.reshape(-1, 12), weights @ x.reshape(-1, 12) ** 2
+        start, transition = start * first + 0.01, transition * pairs + 0.01
+        return start / start.sum(), transition / transition.sum(1, keepdims=True), mean, square - mean**2 + 1e-6
+
+    params = jnp.ones(16) / 16, jnp.ones((16, 16)) / 16, x[0, ::17], jnp.ones((16, 12)) / 10
+    return lambda: jax.block_until_ready(update(params, x)), sum(map(len, sequences)), "tokens"
+
+
 def neural_hmm() -> Workload:
     lines, words = corpus("ptb/test.txt")
     pad = lambda array: jnp.asarray(np.pad(array, ((0, 0), (0, -array.shape[1] % 4))).T)  # fewer shapes to compile
@@ -144,5 +175,6 @@ if __name__ == "__main__":
             ("sbn-eval", "jax"): sbn_eval,
             ("hmm-em", "jax"): hmm_em,
             ("neural-hmm", "jax"): neural_hmm,
+            ("gaussian-hmm", "jax"): gaussian_hmm,
         }
     )

@@ -1,7 +1,8 @@
-"""The workloads as a careful user writes them with PyTorch, Pyro, hmmlearn and SciPy."""
+"""The workloads as a careful user writes them with PyTorch, Pyro, hmmlearn, scikit-learn and SciPy."""
 
 import logging
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,10 @@ import scipy.sparse
 import scipy.special
 import torch
 import torch.nn.functional as F
-from hmmlearn.hmm import CategoricalHMM
+from hmmlearn.hmm import CategoricalHMM, GaussianHMM
+from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
-from workloads import Workload, batches, corpus, main, mnist
+from workloads import Workload, batches, corpus, main, mnist, vowels
 
 Prepare = Callable[[nn.Module], Any]
 
@@ -224,6 +226,24 @@ def compiled(model: nn.Module) -> Any:
     return torch.compile(model, dynamic=False)
 
 
+def gaussian_hmm() -> Workload:
+    sequences = vowels()
+    frames, lengths = np.concatenate(sequences), [len(sequence) for sequence in sequences]
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    model = GaussianHMM(16, "diag", n_iter=1, tol=-np.inf, implementation="scaling", random_state=0)
+    model.fit(frames, lengths)
+    model.set_params(init_params="", n_iter=10)
+    return lambda: model.fit(frames, lengths), 10 * len(frames), "tokens"
+
+
+def gaussian_mixture() -> Workload:
+    frames = np.concatenate(vowels())
+    warnings.simplefilter("ignore")  # that it has not converged
+    model = GaussianMixture(16, covariance_type="full", max_iter=20, tol=0, warm_start=True, random_state=0)
+    # A fit ends with one more E-step, which is counted as half a pass.
+    return lambda: model.fit(frames), round(20.5 * len(frames)), "examples"
+
+
 PEERS = {
     ("sbn-reinforce", "pytorch"): lambda: sbn_reinforce(eager),
     ("sbn-reinforce", "torch.compile"): lambda: sbn_reinforce(compiled),
@@ -237,6 +257,8 @@ PEERS = {
     ("neural-hmm", "pytorch"): lambda: over_text(neural_hmm(scaled_forward), 32),
     ("neural-hmm", "pyro"): lambda: over_text(neural_hmm(pyro_forward), 32, limit=20),
     ("crnnlm", "pytorch"): crnnlm,
+    ("gaussian-hmm", "hmmlearn"): gaussian_hmm,
+    ("gaussian-mixture", "scikit-learn"): gaussian_mixture,
 }
 
 if __name__ == "__main__":

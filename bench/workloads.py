@@ -31,6 +31,12 @@ def corpus(path: str) -> tuple[list[np.ndarray], int]:
     return [np.array([ids[word] for word in line]) for line in lines], len(ids)
 
 
+def vowels() -> list[np.ndarray]:
+    """Each utterance's frames, [time, 12]."""
+    table = np.loadtxt(DATA / "vowels/train.csv.gz", delimiter=",", skiprows=1)
+    return [table[table[:, 0] == sequence, 2:] for sequence in np.unique(table[:, 0])]
+
+
 def batches(lines: list[np.ndarray], size: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Batches of similar length in shuffled order, as (tokens, mask), both [batch, time]."""
     lines = sorted(lines, key=len)

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kPasses = 4;
 constexpr const char* kImages = "mnist/train-images-idx3-ubyte.gz";
+constexpr const char* kVowels = "vowels/train.csv.gz";
 
 struct Workload {
   std::string name;
@@ -24,6 +25,7 @@ struct Workload {
 };
 
 std::vector<Workload> all_workloads() {
+  const Options gaussian{{"emission", "gaussian"}, {"columns", "c1:c12"}, {"tolerance", "0"}};
   return {
       {"sbn-reinforce", "sbn", "reinforce", kImages, 12'000, {{"layers", "200"}, {"batch-size", "24"}}},
       {"sbn-rws", "sbn", "rws:samples=5", kImages, 6'000, {{"layers", "200,200,200"}, {"batch-size", "24"}}},
@@ -32,6 +34,8 @@ std::vector<Workload> all_workloads() {
       {"hmm-em", "hmm", "em", "ptb/test.txt", 0, {{"states", "45"}, {"tolerance", "0"}}},
       {"neural-hmm", "neural-hmm", "exact", "ptb/test.txt", 0, {{"states", "64"}}},
       {"crnnlm", "crnnlm", "reparam", "ptb/test.txt", 0, {{"hidden", "256"}, {"latent", "32"}}},
+      {"gaussian-hmm", "hmm", "em", kVowels, 0, gaussian.with({{"states", "16"}, {"sequence-column", "sequence"}})},
+      {"gaussian-mixture", "mixture", "em", kVowels, 0, gaussian.with({{"components", "16"}, {"covariance", "full"}})},
   };
 }
 
@@ -54,7 +58,11 @@ class Laps : public Observer {
 };
 
 Dataset read_workload(const Workload& workload, const Recipe& recipe, const std::filesystem::path& folder) {
-  Dataset data = read_dataset((folder / workload.file).string(), {.modality = recipe.model.modalities.front()});
+  const ReadingSettings reading = RunSettings::parse(recipe.options).reading;
+  Dataset data =
+      read_dataset((folder / workload.file).string(), {.modality = possible_modalities(recipe, std::nullopt).front(),
+                                                       .columns = reading.columns,
+                                                       .sequence_column = reading.sequence_column});
   if (workload.examples == 0) return data;
   Rows first(std::min(workload.examples, data.size()));
   std::iota(first.begin(), first.end(), 0);
@@ -71,7 +79,7 @@ Json measure(const Registry& registry, const Workload& workload, const Options& 
   use_threads(settings.machine.threads);
   Laps laps;
   const Splits splits =
-      make_splits(read_workload(workload, recipe, required(given, "data-dir")), settings, std::nullopt, laps);
+      make_splits(read_workload(workload, recipe, required(given, "data-dir")), recipe, std::nullopt, laps);
   Run run = Run::build(recipe, splits.vocabulary, splits.shape);
   if (workload.evaluates) {
     const Evaluator evaluator(run, splits.train, EvaluatorChoice::Auto, settings.scoring.eval_samples);
