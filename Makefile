@@ -31,7 +31,7 @@ demo: program
 
 test: build/build.ninja
 	cmake --build build -j $(JOBS)
-	ctest --test-dir build -j $(JOBS) --output-on-failure
+	$(if $(DATA),DATA="$(abspath $(DATA))") ctest --test-dir build -j $(JOBS) --output-on-failure
 
 # The wheel stays in build-python/wheel.
 python: program .env-python/ready

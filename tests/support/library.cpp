@@ -51,6 +51,13 @@ std::vector<Json> Library::infer(const std::string& run, const std::string& cont
   return answers;
 }
 
+std::vector<Json> Library::predict(const std::string& run, const std::string& contents, const std::string& flags) {
+  std::vector<Json> lines;
+  lvzoo::predict(known, path() / run, parse(flags + " --data " + write("input.txt", contents)), *this,
+                 [&](const Json& line) { lines.push_back(line); });
+  return lines;
+}
+
 void Library::import(const std::string& run, const Json& tables) {
   import_tables(known, write(run + ".json", tables.dump()), {{"out", path() / run}}, *this);
 }

@@ -20,6 +20,7 @@ class Library : public Scratch, private Observer {
   Json audit(const std::string& run, const std::string& flags);
   Json sample(const std::string& run, const std::string& flags);
   std::vector<Json> infer(const std::string& run, const std::string& contents, const std::string& flags = "");
+  std::vector<Json> predict(const std::string& run, const std::string& contents, const std::string& flags = "");
   void import(const std::string& run, const Json& tables);
   Json tables(const std::string& run) const;
 

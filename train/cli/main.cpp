@@ -128,15 +128,16 @@ int sample_command(const Registry& registry, const Invocation& call) {
   const fs::path out = call.options.has("out") ? output_file(call.options) : fs::path();
   const Json result = sample(registry, call.operands.front(), call.options, console);
   const Json& samples = result["samples"];
-  if (out.empty()) return print(call, result, samples_text(samples));
+  if (out.empty()) return print(call, result, samples_text(result));
   if (out.extension() != ".png") {
-    write_file(out, samples_text(samples));
+    write_file(out, samples_text(result));
   } else if (result.contains("width")) {
     const int64_t columns =
         call.options.has("interpolate") ? std::ssize(samples) : std::llround(std::ceil(std::sqrt(samples.size())));
     write_file(out, images_png(as_images(samples.get<Figure::Matrix>(), result["width"], columns)));
   } else {
-    throw InputError("this model writes text, which makes no picture; leave out --out, or name a .txt file");
+    throw InputError(
+        "this model writes text or numbers, which make no picture; leave out --out, or name a .txt or .csv file");
   }
   return print(call, {{"out", out.string()}, {"count", samples.size()}}, fmt::format("Wrote {}\n", out.string()));
 }
@@ -205,11 +206,24 @@ std::vector<Command> commands(const Registry& registry) {
          const Json score = evaluate(registry, call.operands.front(), call.options, console);
          return print(call, score, score_text(score));
        }},
-      {"infer", "print each example's latent as a line of JSON",
-       "echo 'the cat sleeps' | lvzoo infer runs/hmm --data -", "RUN", scoring_groups({data_option()}),
+      {"infer", "give each example's latent, as lines of JSON or beside the input",
+       "echo 'the cat sleeps' | lvzoo infer runs/hmm --data -", "RUN",
+       scoring_groups(joined({{data_option()}, infer_options(), {force_option()}})),
        [&](const Invocation& call) {
          Console console;
-         infer(registry, call.operands.front(), call.options, console, print_line);
+         write_answers(registry, call.operands.front(), call.options, console);
+         return 0;
+       }},
+      {"predict",
+       "give the state and the observation that follow each sequence",
+       "echo 'the cat' | lvzoo predict runs/hmm --data -",
+       "RUN",
+       {{"Main", {data_option()}},
+        {"Data (the run's own settings by default)", reading_options()},
+        {"Machine", machine_options()}},
+       [&](const Invocation& call) {
+         Console console;
+         predict(registry, call.operands.front(), call.options, console, print_line);
          return 0;
        }},
       {"sample",
@@ -263,7 +277,7 @@ std::vector<Command> commands(const Registry& registry) {
        "time the standard workloads",
        "lvzoo bench hmm-em neural-hmm --data-dir data",
        "WORKLOAD...",
-       {{"Main", {Option::text("data-dir", "folder that holds mnist/, ptb/ and yahoo/")}},
+       {{"Main", {Option::text("data-dir", "folder that holds mnist/, ptb/, vowels/ and yahoo/")}},
         {"Machine", machine_options()}},
        [&](const Invocation& call) {
          bench(registry, call.operands, call.options, print_line);

@@ -1,4 +1,5 @@
 #include <lvzoo/train/cli/printing.h>
+#include <lvzoo/train/data/parsing/cells.h>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -19,6 +20,29 @@ std::string value_text(const Json& value) {
   return fmt::format("{}", fmt::join(parts, value.is_object() ? ", " : " "));
 }
 
+std::string csv_line(const Json& cells) {
+  std::vector<std::string> parts;
+  for (const Json& cell : cells) parts.push_back(cell.is_string() ? csv_cell(cell.get<std::string>()) : cell.dump());
+  return fmt::format("{}\n", fmt::join(parts, ","));
+}
+
+std::string clusters_text(const Json& clusters) {
+  constexpr size_t kShown = 50;
+  std::string text =
+      fmt::format("{:<12}{:>8}  {}\n", "cluster", "size", clusters[0].contains("means") ? "means" : "most telling");
+  for (size_t i = 0; i < std::min(kShown, clusters.size()); ++i) {
+    const Json& cluster = clusters[i];
+    std::vector<std::string> items = cluster.value("top_words", std::vector<std::string>());
+    for (const auto& [column, mean] : cluster.value("means", std::map<std::string, double>()))
+      items.push_back(fmt::format("{} {:.4g}", column, mean));
+    std::string line = fmt::format("  {:<10}{:>8}  {}", value_text(cluster["name"]), value_text(cluster["size"]),
+                                   fmt::join(items, cluster.contains("means") ? ", " : " "));
+    std::ranges::replace_if(line, [](unsigned char byte) { return byte < ' '; }, '?');
+    text += line + "\n";
+  }
+  return clusters.size() > kShown ? text + "  ... and the rest in result.json\n" : text;
+}
+
 }  // namespace
 
 std::string place_text(const EpochRecord& record, bool with_objective) {
@@ -26,6 +50,7 @@ std::string place_text(const EpochRecord& record, bool with_objective) {
   if (record.restart > 0) line = fmt::format("restart {}, {}", record.restart, line);
   if (with_objective) line += fmt::format("  {:.1f} s  objective {:.3f}", record.seconds, record.train_objective);
   if (std::isfinite(record.valid_nll.value_or(NAN))) line += fmt::format("  valid nll {:.3f}", *record.valid_nll);
+  if (record.valid_accuracy) line += fmt::format("  accuracy {:.3f}", *record.valid_accuracy);
   return line;
 }
 
@@ -44,14 +69,26 @@ std::string result_text(const Json& result) {
   for (const char* split : {"train", "valid", "test"}) {
     if (result.value(split, Json()).is_object()) text += fmt::format("{}\n{}", split, score_text(result[split]));
   }
+  if (result.contains("clusters")) text += clusters_text(result["clusters"]);
   if (result.contains("true_nll"))
     text += fmt::format("The model that generated this data has nll {}.\n", value_text(result["true_nll"]));
   return text;
 }
 
-std::string samples_text(const Json& samples) {
+std::string samples_text(const Json& result) {
+  const Json& samples = result["samples"];
   std::string text;
-  for (const Json& sample : samples) text += value_text(sample) + "\n";
+  if (!result.contains("columns")) {
+    for (const Json& sample : samples) text += value_text(sample) + "\n";
+    return text;
+  }
+  const bool sequences = samples[0][0].is_array();
+  text = (sequences ? "sequence," : "") + csv_line(result["columns"]);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!sequences) text += csv_line(samples[i]);
+    for (size_t t = 0; sequences && t < samples[i].size(); ++t)
+      text += fmt::format("{},{}", i, csv_line(samples[i][t]));
+  }
   return text;
 }
 

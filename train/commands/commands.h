@@ -26,7 +26,12 @@ Json audit(const Registry& registry, const std::filesystem::path& run, const Opt
 void infer(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer,
            const std::function<void(const Json&)>& emit);
 
-// {samples}: strings for text, and lists of 0 and 1 for bits, which also come with `width`, the pixels in a row.
+// The same for the next state and observation of each sequence.
+void predict(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer,
+             const std::function<void(const Json&)>& emit);
+
+// {samples}: strings for text, and otherwise lists. Bits come with `width`, the pixels in a row, and measured values
+// with their `columns`.
 Json sample(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
 
 // The JSON of `export --format tables`, and a run made from such a file.

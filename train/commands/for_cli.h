@@ -11,6 +11,7 @@ namespace lvzoo {
 std::vector<Option> audit_options();
 std::vector<Option> eval_options();
 std::vector<Option> export_options();
+std::vector<Option> infer_options();
 std::vector<Option> report_options();
 std::vector<Option> sample_options();
 
@@ -25,6 +26,10 @@ ComparisonResult run_report(const Registry& registry, const std::filesystem::pat
 // unasked.
 std::filesystem::path output_file(const Options& given);
 void export_run(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
+
+// `infer` in its --format, to --out or to standard output.
+void write_answers(const Registry& registry, const std::filesystem::path& run, const Options& given,
+                   Observer& observer);
 
 // Where an audit's files go. Throws an InputError if --out holds one already.
 std::filesystem::path audit_folder(const std::filesystem::path& run, const Options& given);

@@ -1,38 +1,89 @@
-#include <lvzoo/models/support/json_tensors.h>
-#include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/queries/answers.h>
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/queries/open_run.h>
-#include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/run/generate.h>
+#include <lvzoo/train/queries/predictions.h>
 #include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/store/files.h>
+
+#include <unistd.h>
 
 namespace lvzoo {
+namespace fs = std::filesystem;
 namespace {
 
-Json by_layer(const Tensor& values, const LatentSpace& space) {
-  if (space.kind != LatentKind::Bits) return to_json(values);
-  Json layers = Json::array();
-  for (const Tensor& layer : values.split_with_sizes(space.sizes)) layers.push_back(to_json(layer));
-  return layers;
+struct InferSettings {
+  std::optional<AnswerFormat> format;
+  std::string out;
+  bool no_marginals, no_log_prob;
+
+  Question question() const { return {.log_prob = !no_log_prob, .marginals = !no_marginals}; }
+  AnswerFormat chosen_format() const {
+    const fs::path extension = fs::path(out).extension();
+    return format.value_or(extension == ".csv"      ? AnswerFormat::Csv
+                           : extension == ".conllu" ? AnswerFormat::Conllu
+                           : extension == ".npy"    ? AnswerFormat::Npy
+                                                    : AnswerFormat::JsonLines);
+  }
+};
+
+OptionTable<InferSettings> infer_table() {
+  using S = InferSettings;
+  using enum AnswerFormat;
+  return {
+      {&S::format,
+       "format",
+       {{"auto", std::nullopt}, {"jsonl", JsonLines}, {"csv", Csv}, {"conllu", Conllu}, {"npy", Npy}},
+       "auto follows the extension of --out, and is otherwise jsonl"},
+      {&S::out, Option::text("out", "the file to write; standard output by default")},
+      {&S::no_marginals, Option::flag("no-marginals", "leave the marginals out of the JSON")},
+      {&S::no_log_prob, Option::flag("no-log-prob", "leave out log p(x), which is slow where it must be estimated")}};
 }
 
 }  // namespace
 
-void infer(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer,
+std::vector<Option> infer_options() { return infer_table().options(); }
+
+void infer(const Registry& registry, const fs::path& run, const Options& given, Observer& observer,
            const std::function<void(const Json&)>& emit) {
   const std::string& source = required(given, "data");
   const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
-  const EncodedDataset examples = load_held_out(source, opened, observer);
-  const LatentSpace& space = opened.model->latent();
-  answer_each(opened, examples, {}, observer, [&](const Answer& answer) {
-    Json line{{"line", examples.data().lines[answer.example]},
-              {"log_prob", finite_or_null(answer.log_prob)},
-              {"log_prob_kind", serialized(answer.log_prob_kind.value())},
-              {"latent", answer.latent.defined() ? by_layer(answer.latent, space) : Json()}};
-    if (answer.marginals.defined()) line[name_of_marginals(space)] = by_layer(answer.marginals, space);
-    if (has_vocabulary(examples.data().modality)) line["words"] = words_of(examples.data(), answer.example);
-    emit(line);
+  const EncodedDataset examples = load_held_out(source, opened, observer, /*keeps_source=*/true);
+  answer_each(opened, examples, infer_table().parse(given).question(), observer,
+              [&](const Answer& answer) { emit(answer_json(opened, examples.data(), answer)); });
+}
+
+void write_answers(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
+  const InferSettings settings = infer_table().parse(given);
+  const AnswerFormat format = settings.chosen_format();
+  const std::string& source = required(given, "data");
+  if (format == AnswerFormat::Npy && settings.out.empty() && isatty(STDOUT_FILENO) != 0)
+    throw InputError("--format npy is binary; give --out FILE.npy");
+  const fs::path out = settings.out.empty() ? fs::path() : output_file(given);
+  if (std::error_code absent; fs::equivalent(out, source, absent))
+    throw InputError("--out is the input, which not even --force replaces");
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
+  require_format_fits(format, *opened.model);
+  const EncodedDataset examples = load_held_out(source, opened, observer, /*keeps_source=*/true);
+  const auto produce = [&](const Sink& sink) {
+    write_answers_as(format, opened, examples, settings.question(), observer, sink);
+  };
+  if (!out.empty()) {
+    stream_to_file(out, produce);
+    observer.note("Wrote " + out.string());
+    return;
+  }
+  produce([](std::string_view bytes) {
+    if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size())
+      throw std::runtime_error("cannot write to standard output");
   });
+}
+
+void predict(const Registry& registry, const fs::path& run, const Options& given, Observer& observer,
+             const std::function<void(const Json&)>& emit) {
+  const std::string& source = required(given, "data");
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
+  predict_each(opened, load_held_out(source, opened, observer, /*keeps_source=*/true), observer, emit);
 }
 
 }  // namespace lvzoo

@@ -23,22 +23,32 @@ struct SampleSettings {
 OptionTable<SampleSettings> sample_table() {
   using S = SampleSettings;
   return {{&S::count, Option::integer("count", 10, 1, "how many examples")},
-          {&S::temperature, Option::non_negative("temperature", 1, "of the words or bits, given the latent")},
-          {&S::greedy, Option::flag("greedy", "take the likeliest word or bit, as temperature 0 does")},
-          {&S::max_length, Option::integer("max-length", 100, 1, "most tokens in a sentence")},
+          {&S::temperature, Option::non_negative("temperature", 1, "of the values, given the latent")},
+          {&S::greedy, Option::flag("greedy", "take the likeliest value, as temperature 0 does")},
+          {&S::max_length,
+           Option::integer("max-length", 100, 1, "most tokens in a sentence, and the steps in any other sequence")},
           {&S::reconstruct, Option::text("reconstruct", "a file whose examples to decode from their posterior means")},
           {&S::interpolate,
            Option::text("interpolate", "a file whose first two examples to walk between, in --count steps")}};
 }
 
-Json readable(const Run& run, const Batch& batch) {
-  switch (run.model->data().values()) {
-    case ValueKind::Bit:
-      return to_json(batch.x.to(torch::kLong));
-    case ValueKind::Token:
-      return lines_of(run, batch);
+// Vectors [n, D] as lists of numbers or of levels.
+Json readable_vectors(const Run& run, const Tensor& vectors) {
+  const ValueKind kind = run.model->data().values();
+  Json rows = to_json(kind == ValueKind::Real ? vectors : vectors.to(torch::kLong));
+  if (kind != ValueKind::Class) return rows;
+  for (Json& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) row[i] = run.vocabulary.names.levels[i].at(row[i].get<size_t>());
   }
-  throw std::logic_error("unknown kind of value");
+  return rows;
+}
+
+Json readable(const Run& run, const Batch& batch) {
+  if (batch.is_text()) return lines_of(run, batch);
+  if (!batch.is_sequence()) return readable_vectors(run, batch.x);
+  Json sequences = Json::array();
+  for (const Tensor& steps : batch.x.unbind()) sequences.push_back(readable_vectors(run, steps));
+  return sequences;
 }
 
 }  // namespace
@@ -73,7 +83,8 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
       add(opened.model->simulate(std::min(kBatchSize, count - done), random, settings).batch);
   }
   Json result{{"samples", std::move(samples)}};
-  if (!is_sequence(shape.modality)) result["width"] = opened.image_width > 0 ? opened.image_width : shape.size;
+  if (is_measured(shape.modality)) result["columns"] = opened.vocabulary.names.column_titles(shape.size);
+  if (shape.modality == Modality::Bits) result["width"] = opened.image_width > 0 ? opened.image_width : shape.size;
   return result;
 }
 

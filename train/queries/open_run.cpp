@@ -13,8 +13,10 @@ Run open_with_options(const Registry& registry, const std::filesystem::path& fol
   use_threads(RunSettings::parse(only(given, machine_options())).machine.threads);
   // How the run was scored when it was trained says nothing about this use of it.
   Options afresh{{"evaluator", "auto"}, {"gaps", "false"}};
-  // New sentences seldom come with labels. In a table of bits, the name is what keeps that column out of the example.
-  if (!needs_labels && has_vocabulary(read_config(folder).modality)) afresh.set("label-column", "");
+  // New examples seldom come with labels. Where the columns are not known, the name is what keeps that one out.
+  const RunConfig config = read_config(folder);
+  if (!needs_labels && (has_vocabulary(config.modality) || !config.names.columns.empty()))
+    afresh.set("label-column", "");
   warn_of_bad_fit(folder, observer);
   return Run::open(registry, folder,
                    afresh.with(only(given, joined({reading_options(), scoring_options(), machine_options()}))));

@@ -1,0 +1,178 @@
+#include <lvzoo/models/support/error.h>
+#include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/data/parsing/unicode.h>
+#include <lvzoo/train/queries/answer_formats.h>
+#include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/run/generate.h>
+
+#include <fmt/ranges.h>
+
+namespace lvzoo {
+namespace {
+
+Json by_layer(const Tensor& values, const LatentSpace& space) {
+  if (space.kind != LatentKind::Bits) return to_json(values);
+  Json layers = Json::array();
+  for (const Tensor& layer : values.split_with_sizes(space.sizes)) layers.push_back(to_json(layer));
+  return layers;
+}
+
+std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// The marginals of a long sequence go out in pieces, since as JSON they would take many times their own memory.
+void write_json_line(const Run& run, const Dataset& data, Answer answer, const Sink& sink) {
+  constexpr int64_t kPositionsAtOnce = 4096;
+  if (!answer.marginals.defined() || answer.marginals.dim() != 2 || answer.marginals.size(0) <= kPositionsAtOnce) {
+    sink(compact(answer_json(run, data, answer)) + "\n");
+    return;
+  }
+  const Tensor marginals = std::exchange(answer.marginals, {});
+  std::string text = compact(answer_json(run, data, answer));
+  text.back() = ',';
+  text += fmt::format("\"{}\":[", name_of_marginals(run.model->latent()));
+  for (const Tensor& piece : marginals.split(kPositionsAtOnce)) {
+    sink(text);
+    text = compact(to_json(piece)).substr(1);
+    text.back() = ',';
+  }
+  text.back() = ']';
+  sink(text + "}\n");
+}
+
+// A state, or the states of several chains, or a preterminal.
+std::vector<std::string> induced_tags(const Run& run, const Answer& answer, int64_t words) {
+  std::vector<std::string> tags(words, "_");
+  if (!answer.latent.defined()) return tags;
+  const Tensor table = answer.latent.dim() == 1 ? answer.latent.unsqueeze(0) : answer.latent;
+  const auto cell = table.accessor<int64_t, 2>();
+  for (int64_t i = 0; i < table.size(0); ++i) {
+    if (run.model->latent().kind == LatentKind::Tree) {
+      if (cell[i][1] == cell[i][0] + 1 && cell[i][0] < words) tags[cell[i][0]] = std::to_string(cell[i][2]);
+      continue;
+    }
+    for (int64_t t = 0; t < words; ++t)
+      tags[t] = (i > 0 ? tags[t] + "-" : "") + run.vocabulary.names.title_of(cell[i][t]);
+  }
+  return tags;
+}
+
+std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& answer) {
+  const std::vector<std::string> tags = induced_tags(run, answer, data.length(answer.example));
+  std::string text;
+  size_t token = 0;
+  if (data.source.format != Source::Format::Conllu) {
+    if (!data.source.ids.empty())
+      text = fmt::format("# sent_id = {}\n", fmt::join(tokenize(data.source.ids[answer.example], false, false), "_"));
+    for (const std::string& word : words_of(data, answer.example)) {
+      text += fmt::format("{}\t{}\t_\t{}\t_\t_\t_\t_\t_\t_\n", token + 1, word, tags[token]);
+      ++token;
+    }
+    return text + "\n";
+  }
+  for (const std::string& line : split(data.source.records[answer.example], '\n')) {
+    if (line.empty()) continue;
+    std::vector<std::string> fields = split(line, '\t');
+    if (trim(fields.front()).find_first_not_of("0123456789") == std::string::npos) {
+      fields.at(3) = tags.at(token);
+      token += tokenize(fields[1], false, run.settings->reading.tokens == TokenUnit::Character).size();
+    }
+    text += fmt::format("{}\n", fmt::join(fields, "\t"));
+  }
+  return text + "\n";
+}
+
+std::string npy_header(int64_t rows, int64_t columns) {
+  constexpr size_t kLength = 128;
+  std::string header = std::string("\x93NUMPY\x01\x00\x76\x00", 10) +
+                       fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", rows, columns);
+  header.resize(kLength - 1, ' ');
+  return header + "\n";
+}
+
+// A row for each example, or for each step of a chain, in the order of the input's records.
+void write_npy(const Run& run, const EncodedDataset& examples, Observer& observer, const Sink& sink) {
+  const LatentSpace& space = run.model->latent();
+  const Dataset& data = examples.data();
+  const bool chains = space.is_per_position();
+  const int64_t columns = space.kind == LatentKind::Bits ? space.units() : c10::multiply_integers(space.sizes);
+  const Tensor all = torch::full({chains ? data.offsets.back() : data.size(), columns}, NAN, torch::kFloat);
+  answer_each(run, examples, {.log_prob = false}, observer, [&](const Answer& answer) {
+    if (!answer.latent.defined()) return;
+    const int64_t example = answer.example;
+    if (!chains) {
+      all[example].copy_((space.is_continuous() ? answer.latent : answer.marginals).flatten());
+      return;
+    }
+    const Tensor by_step = answer.marginals.movedim(-2, 0).flatten(1).narrow(0, 0, data.length(example));
+    all.narrow(0, data.offsets[example], data.length(example)).copy_(by_step);
+  });
+  const Tensor ordered =
+      chains && !data.source.record_of.empty() ? all.index_copy(0, torch::tensor(data.source.record_of), all) : all;
+  sink(npy_header(all.size(0), columns));
+  sink({static_cast<const char*>(ordered.data_ptr()), ordered.nbytes()});
+}
+
+}  // namespace
+
+Json identity_json(const Dataset& data, int64_t example) {
+  const Source& source = data.source;
+  Json line{{"row", example}, {"line", data.lines[example]}};
+  if (!source.sequences.empty()) line["sequence"] = source.sequences[example];
+  if (source.ids.empty()) return line;
+  if (source.record_of.empty()) line["id"] = source.ids[example];
+  for (int64_t t = 0; !source.record_of.empty() && t < data.length(example); ++t)
+    line["id"].push_back(source.ids[source.record_of[data.offsets[example] + t]]);
+  return line;
+}
+
+Json label_json(const Run& run, const Dataset& data, const Answer& answer) {
+  if (!answer.latent.defined() || run.vocabulary.names.labels.empty()) return {};
+  if (run.model->latent().is_per_position()) return induced_tags(run, answer, data.length(answer.example));
+  return run.vocabulary.names.title_of(answer.latent.item<int64_t>());
+}
+
+Json answer_json(const Run& run, const Dataset& data, const Answer& answer) {
+  const LatentSpace& space = run.model->latent();
+  Json line = identity_json(data, answer.example);
+  if (answer.log_prob_kind) {
+    line["log_prob"] = finite_or_null(answer.log_prob);
+    line["log_prob_kind"] = serialized(*answer.log_prob_kind);
+  }
+  line["latent"] = answer.latent.defined() ? by_layer(answer.latent, space) : Json();
+  if (const Json label = label_json(run, data, answer); !label.is_null()) line["label"] = label;
+  if (answer.marginals.defined()) line[name_of_marginals(space)] = by_layer(answer.marginals, space);
+  if (has_vocabulary(data.modality)) line["words"] = words_of(data, answer.example);
+  return line;
+}
+
+void require_format_fits(AnswerFormat format, const Model& model) {
+  const bool trees = model.latent().kind == LatentKind::Tree;
+  if (format == AnswerFormat::Conllu &&
+      !(has_vocabulary(model.data().modality) && (trees || model.latent().is_per_position())))
+    throw InputError("--format conllu needs a model that tags words: an HMM of text, or a grammar");
+  if (trees && (format == AnswerFormat::Csv || format == AnswerFormat::Npy))
+    throw InputError("a tree is no row of a table; use --format jsonl or conllu");
+}
+
+void write_answers_as(AnswerFormat format, const Run& run, const EncodedDataset& examples, const Question& question,
+                      Observer& observer, const Sink& sink) {
+  switch (format) {
+    case AnswerFormat::JsonLines:
+      answer_each(run, examples, question, observer,
+                  [&](const Answer& answer) { write_json_line(run, examples.data(), answer, sink); });
+      break;
+    case AnswerFormat::Csv:
+      write_answers_as_csv(run, examples, observer, sink);
+      break;
+    case AnswerFormat::Conllu:
+      answer_each(run, examples, {.log_prob = false, .marginals = false}, observer,
+                  [&](const Answer& answer) { sink(conllu_sentence(run, examples.data(), answer)); });
+      break;
+    case AnswerFormat::Npy:
+      write_npy(run, examples, observer, sink);
+      break;
+  }
+}
+
+}  // namespace lvzoo
