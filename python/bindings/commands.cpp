@@ -5,6 +5,7 @@
 #include <lvzoo/train/cli/printing.h>
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/data/in_memory.h>
+#include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/queries/answers.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/report/pages.h>
@@ -105,13 +106,21 @@ using Fields =
 
 std::vector<Fields> answers_call(const Call& call, const Question& question) {
   const Run run = open_with_options(call.registry, call.operand, call.options, /*needs_labels=*/false, call.mailbox);
-  const EncodedDataset examples = load_held_out(required(call.options, "data"), run, call.mailbox);
+  const EncodedDataset examples =
+      load_held_out(required(call.options, "data"), run, call.mailbox, /*keeps_source=*/question.latent);
   std::vector<Fields> all;
   answer_each(run, examples, question, call.mailbox, [&](const Answer& answer) {
     Fields& fields = all.emplace_back();
     if (question.log_prob) fields["log_prob"] = torch::scalar_tensor(answer.log_prob, torch::kDouble);
     if (!question.latent) return;
-    fields["line"] = examples.data().lines[answer.example];
+    Json words_and_places = identity_json(examples.data(), answer.example);
+    if (const Json label = label_json(run, examples.data(), answer); !label.is_null())
+      words_and_places["label"] = label;
+    for (const auto& [key, value] : words_and_places.items()) {
+      if (value.is_number()) fields[key] = value.get<int64_t>();
+      if (value.is_string()) fields[key] = value.get<std::string>();
+      if (value.is_array()) fields[key] = value.get<std::vector<std::string>>();
+    }
     fields["latent"] = std::monostate();
     if (answer.log_prob_kind) fields["log_prob_kind"] = serialized(*answer.log_prob_kind).get<std::string>();
     if (answer.latent.defined()) fields["latent"] = answer.latent;
@@ -140,7 +149,11 @@ std::unique_ptr<InMemory> held_contents(const py::object& encode, const std::str
                                         const std::string& extension) {
   const auto contents = [encode = hold(encode)](const ReadOptions& options) {
     std::string bytes;
-    in_python([&] { bytes = (*encode)(options.modality == Modality::Text).cast<std::string>(); });
+    // Under --emission categorical, a mixture takes an array as columns of classes, and an HMM takes it as tokens.
+    const Modality wanted =
+        options.table_modality == Modality::Classes ? Modality::Classes : options.modality.value_or(Modality::Bits);
+    const char* layout = has_vocabulary(wanted) ? "text" : is_sequence(wanted) ? "steps" : "vectors";
+    in_python([&] { bytes = (*encode)(layout).cast<std::string>(); });
     return bytes;
   };
   return std::make_unique<InMemory>(contents, label, extension);
@@ -177,6 +190,16 @@ void bind_commands(py::module_& module) {
   });
   bind_command(module, "sample", "sample", [](const Call& call) {
     return as_text(sample(call.registry, call.operand, call.options, call.mailbox));
+  });
+  bind_command(module, "predict", "predict", [](const Call& call) {
+    std::vector<std::string> lines;
+    predict(call.registry, call.operand, call.options, call.mailbox,
+            [&](const Json& line) { lines.push_back(as_text(line)); });
+    return lines;
+  });
+  bind_command(module, "write_answers", "infer", [](const Call& call) {
+    write_answers(call.registry, call.operand, call.options, call.mailbox);
+    return std::string("null");
   });
   bind_command(module, "tables", "export",
                [](const Call& call) { return as_text(export_tables(call.registry, call.operand)); });

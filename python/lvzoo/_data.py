@@ -1,5 +1,6 @@
 """Data in memory becomes the bytes of a file, so that it is read by the same code as any file."""
 
+import csv
 import io
 import json
 import os
@@ -34,12 +35,29 @@ def _npy(array: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def _encoder_of_examples(examples: Any, label: str) -> Callable[[bool], bytes]:
-    """Numbers are vectors, unless the model reads text: then each row is a sequence of tokens."""
+def _long_table(sequences: list[np.ndarray], label: str) -> bytes:
+    """Sequences [steps] or [steps, values] as one CSV file, under the column that the reader keeps for this."""
+    file = io.StringIO()
+    writer = csv.writer(file)
+    for place, sequence in enumerate(sequences):
+        if len(sequence) == 0 or sequence.shape[1:] != sequences[0].shape[1:]:
+            raise ValueError(
+                f"<{label}>:{place + 1}: the sequence has the shape {sequence.shape}, "
+                f"and needs at least one step of the shape {sequences[0].shape[1:]}"
+            )
+        steps = sequence.reshape(len(sequence), -1)
+        if place == 0:
+            writer.writerow(["<sequence>", *(f"x{column}" for column in range(steps.shape[1]))])
+        writer.writerows([place, *step] for step in steps.tolist())
+    return file.getvalue().encode()
+
+
+def _encoder_of_examples(examples: Any, label: str) -> Callable[[str], bytes]:
+    """The encoder is told what the model reads: "text", "vectors" or "steps". As text, each row is tokens."""
     if isinstance(examples, torch.Tensor | np.ndarray) or hasattr(examples, "toarray"):
         array = _as_array(examples)
         if array.dtype.kind in "biuf":
-            return lambda as_text: _json_lines(list(array)) if as_text and array.ndim == 2 else _npy(array)
+            return lambda layout: _json_lines(list(array)) if layout == "text" and array.ndim == 2 else _npy(array)
         examples = array.tolist()
     try:
         rows = list(examples)
@@ -48,12 +66,16 @@ def _encoder_of_examples(examples: Any, label: str) -> Callable[[bool], bytes]:
             f"{label} must be a path, an array, a list or a data frame, not {type(examples).__name__}"
         ) from None
 
-    def encode(as_text: bool) -> bytes:
-        if as_text or not rows or any(isinstance(row, str) for row in rows):
+    def encode(layout: str) -> bytes:
+        if layout == "text" or not rows or any(isinstance(row, str) for row in rows):
             return _json_lines(rows)
         arrays = [_as_array(row) for row in rows]
         if arrays[0].dtype.kind not in "biuf":
             return _json_lines(rows)
+        # A list of arrays is many sequences. A list of equally long lists of numbers is the rows of one.
+        are_rows = all(isinstance(row, list | tuple) and np.shape(row) == (len(rows[0]),) for row in rows)
+        if layout == "steps" and arrays[0].ndim > 0 and not are_rows:
+            return _long_table(arrays, label)
         for place, array in enumerate(arrays, 1):
             if array.shape != arrays[0].shape:
                 raise ValueError(

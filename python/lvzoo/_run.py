@@ -2,6 +2,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,14 +65,33 @@ class Run(Folder):
 
     def infer(self, data: Any, log_prob: bool = True, marginals: bool = True, **options: Any) -> Answers:
         """Each example's latent. Where log p(x) must be estimated, `log_prob=False` saves most of the time."""
+        if {"out", "format", "no_marginals", "no_log_prob"} & options.keys():
+            raise ValueError("infer returns tensors, and takes `log_prob` and `marginals`; write_answers writes a file")
         return Answers(call("answers", self, {"data": data, **options}, log_prob, True, marginals))
 
-    def sample(self, count: int | None = None, **options: Any) -> Tensor | list[str]:
-        """New examples: a tensor [count, ...] of numbers, or sentences. Another `seed` gives others."""
+    def write_answers(self, data: Any, out: StrPath, **options: Any) -> None:
+        """Writes what `lvzoo infer --out` does, in the format that the extension names."""
+        call("write_answers", self, {"data": data, "out": out, **options})
+
+    def predict(self, data: Any, **options: Any) -> Answers:
+        """For each sequence, the distribution of the next `state`, and the `mean` or the `next` word."""
+        lines = [json.loads(line) for line in call("predict", self, {"data": data, **options})]
+        for line in lines:
+            line.update(
+                {key: torch.tensor(line[key], dtype=torch.float64) for key in ("state", "mean") if line.get(key)}
+            )
+        return Answers(lines)
+
+    def sample(self, count: int | None = None, **options: Any) -> Tensor | list[Any]:
+        """New examples: a tensor [count, ...] of numbers, or a list of sentences or of levels.
+
+        Another `seed` gives others.
+        """
         if "out" in options:
             raise ValueError("sample returns its examples, and takes no `out`")
         samples = json.loads(call("sample", self, {"count": count, **options}))["samples"]
-        return list(samples) if isinstance(samples[0], str) else torch.tensor(samples)
+        array = np.array(samples)
+        return list(samples) if array.dtype.kind == "U" else torch.from_numpy(array)
 
     def tables(self) -> dict[str, Any]:
         """The model's tables, as `lvzoo export --format tables` writes them."""
