@@ -230,9 +230,9 @@ def gaussian_hmm() -> Workload:
     sequences = vowels()
     frames, lengths = np.concatenate(sequences), [len(sequence) for sequence in sequences]
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    model = GaussianHMM(16, "diag", n_iter=1, tol=-np.inf, implementation="scaling", random_state=0)
+    model = GaussianHMM(16, "diag", n_iter=10, tol=-np.inf, implementation="scaling", random_state=0)
     model.fit(frames, lengths)
-    model.set_params(init_params="", n_iter=10)
+    model.set_params(init_params="")
     return lambda: model.fit(frames, lengths), 10 * len(frames), "tokens"
 
 
