@@ -1,5 +1,6 @@
 #include <lvzoo/models/emissions/gaussian.h>
 #include <lvzoo/models/emissions/seeding.h>
+#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/networks/layers.h>
 #include <lvzoo/models/networks/standardizer.h>
 #include <lvzoo/models/support/error.h>
@@ -52,13 +53,6 @@ class GaussianEmission : public Emission {
     initial_log_scale.copy_((within + 0.01).log() / 2);
   }
 
-  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
-    const Tensor observed = batch.observed.defined() ? batch.observed.flatten(0, -2) : Tensor();
-    const Tensor scores = standard_log_prob(units->forward(batch).flatten(0, -2), observed, natural);
-    const Tensor log_scale = units->scale().log();
-    const Tensor log_jacobian = observed.defined() ? (observed * log_scale).sum(1, /*keepdim=*/true) : log_scale.sum();
-    return (scores - log_jacobian).to(mean.dtype()).unflatten(0, batch.x.sizes().slice(0, batch.x.dim() - 1));
-  }
   Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
     const Tensor centres = torch::embedding(mean, classes).to(torch::kDouble);
     const Tensor noise = std::sqrt(temperature) * random.normal(centres.sizes(), centres.options());
@@ -72,11 +66,12 @@ class GaussianEmission : public Emission {
   bool can_maximize() const override { return true; }
 
  protected:
-  // [n, K], for x [n, D] in standard units.
-  virtual Tensor standard_log_prob(const Tensor& x, const Tensor& observed, const Tensor& natural) const = 0;
   virtual Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const = 0;
   virtual Tensor covariances() const = 0;
 
+  kernels::Measurements measurements(const Batch& batch) const {
+    return {batch.x, batch.mask, batch.observed, units->centre(), units->scale()};
+  }
   Tensor above_floor(const Tensor& variances) const { return (variances - floor).clamp_min(kAtFloor * floor); }
 
   double floor;
@@ -97,6 +92,11 @@ class DiagonalGaussian : public GaussianEmission {
     const Tensor slope = mean / variance;
     return torch::stack({-(mean * slope + variance.log()) / 2 - half_log_two_pi(), slope, -0.5 / variance}, 1);
   }
+  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
+    const Tensor log_jacobian = torch::constant_pad_nd(units->scale().log(), {0, 2 * mean.size(1)});
+    return kernels::quadratic(measurements(batch), kernels::Monomials::Diagonal, natural.flatten(1) - log_jacobian,
+                              mean.scalar_type());
+  }
   void maximize(const Tensor& statistics) override {
     const Tensor rows = statistics.select(1, 0);
     const Tensor centre = statistics.select(1, 1) / rows;
@@ -111,10 +111,6 @@ class DiagonalGaussian : public GaussianEmission {
   Tensor covariances() const override { return variances().diag_embed(); }
   Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const override {
     return torch::embedding(variances().sqrt(), classes) * noise;
-  }
-  Tensor standard_log_prob(const Tensor& x, const Tensor& observed, const Tensor& natural) const override {
-    const Tensor ones = observed.defined() ? observed.to(torch::kDouble) : torch::ones_like(x);
-    return torch::cat({ones, x, x.square()}, 1).mm(natural.flatten(1).t());
   }
 
   Tensor log_scale_;
@@ -136,6 +132,22 @@ class FullGaussian : public GaussianEmission {
     const Tensor log_normalizer = (root.diagonal(0, 1, 2).log() + half_log_two_pi()).sum(1).view({-1, 1, 1});
     return -whitened.mT().bmm(whitened) / 2 -
            torch::constant_pad_nd(log_normalizer, {0, mean.size(1), 0, mean.size(1)});
+  }
+  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
+    using torch::indexing::Slice;
+    const Tensor symmetric = (natural + natural.mT()) / 2;
+    const Tensor pairs =
+        torch::triu_indices(natural.size(1), natural.size(1), 0, natural.options().dtype(torch::kLong));
+    const Tensor coefficients = symmetric.index({Slice(), pairs[0], pairs[1]}) * (1 + (pairs[0] != pairs[1]));
+    const Tensor log_scale = units->scale().log();
+    if (!batch.observed.defined())
+      return kernels::quadratic(measurements(batch), kernels::Monomials::Crossed, coefficients, mean.scalar_type()) -
+             log_scale.sum();
+    // The integrals cancel much of these scores, so they stay in float64.
+    const Tensor scores =
+        kernels::quadratic(measurements(batch), kernels::Monomials::Crossed, coefficients, torch::kDouble);
+    const Tensor integrated = with_integrals(scores.flatten(0, -2), batch, symmetric).reshape_as(scores);
+    return (integrated - (batch.observed * log_scale).sum(-1, /*keepdim=*/true)).to(mean.dtype());
   }
   void maximize(const Tensor& statistics) override {
     const Tensor rows = statistics.narrow(1, 0, 1).narrow(2, 0, 1);
@@ -169,14 +181,10 @@ class FullGaussian : public GaussianEmission {
     return scaled;
   }
 
-  Tensor standard_log_prob(const Tensor& x, const Tensor& observed, const Tensor& natural) const override {
-    const Tensor y = torch::constant_pad_nd(x, {1, 0}, 1);
-    const Tensor symmetric = (natural + natural.mT()) / 2;
-    // Of the two orders of multiplying, the one that holds less.
-    Tensor scores = y.size(1) < 2 * natural.size(0)
-                        ? (y.unsqueeze(2) * y.unsqueeze(1)).flatten(1).mm(symmetric.flatten(1).t())
-                        : (y.matmul(symmetric) * y).sum(2).t();
-    if (!observed.defined()) return scores;
+  // Scores [n, K] of the batch's vectors, with their missing values integrated out.
+  Tensor with_integrals(Tensor scores, const Batch& batch, const Tensor& symmetric) const {
+    const Tensor y = torch::constant_pad_nd(units->forward(batch).flatten(0, -2), {1, 0}, 1);
+    const Tensor observed = batch.observed.flatten(0, -2);
     const Tensor gaps = (~observed).sum(1);
     for (const Tensor& count : std::get<0>(torch::_unique(gaps.index({gaps > 0}))).cpu().unbind()) {
       const Tensor rows = (gaps == count.item<int64_t>()).nonzero().squeeze(1);

@@ -12,8 +12,9 @@ class Standardizer : public torch::nn::Module {
 
   // batch.x in standard units, and 0 where it is missing or padding.
   Tensor forward(const Batch& batch) const;
-  Tensor standardize(const Tensor& x) const { return (x - centre_.to(torch::kDouble)) / scale(); }
-  Tensor restore(const Tensor& standard) const { return centre_.to(torch::kDouble) + scale() * standard; }
+  Tensor standardize(const Tensor& x) const { return (x - centre()) / scale(); }
+  Tensor restore(const Tensor& standard) const { return centre() + scale() * standard; }
+  Tensor centre() const { return centre_.to(torch::kDouble); }
   Tensor scale() const { return scale_.to(torch::kDouble); }
   // That of the module that it belongs to.
   torch::TensorOptions options() const { return scale_.options(); }

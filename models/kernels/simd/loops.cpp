@@ -32,6 +32,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/gibbs_inl.h>
 #include <lvzoo/models/kernels/simd/lstm_inl.h>
 #include <lvzoo/models/kernels/simd/noise_inl.h>
+#include <lvzoo/models/kernels/simd/quadratic_inl.h>
 #include <lvzoo/models/kernels/simd/words_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
@@ -134,6 +135,16 @@ HWY_EXPORT(add_emission_counts);
 void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
                          int64_t end, float* table) {
   HWY_DYNAMIC_DISPATCH(add_emission_counts)(chain, rows, counts, begin, end, table);
+}
+
+HWY_EXPORT(quadratic_scores);
+void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, float* scores) {
+  HWY_DYNAMIC_DISPATCH(quadratic_scores)(table, begin, end, coefficients, scores);
+}
+
+HWY_EXPORT(add_moments);
+void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float* weights, double* moments) {
+  HWY_DYNAMIC_DISPATCH(add_moments)(table, begin, end, weights, moments);
 }
 
 HWY_EXPORT(gibbs_sweep);

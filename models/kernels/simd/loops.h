@@ -142,6 +142,21 @@ struct Adam {
 };
 void adam_update(const Adam& adam, int64_t begin, int64_t end);
 
+// Rows [begin, end) of kernels::quadratic. Coefficients and moments are [padded_terms, padded_classes], and both sizes
+// are multiples of quadratic_tile.
+inline constexpr int64_t quadratic_tile = 8;
+struct Quadratic {
+  int64_t columns, classes, padded_terms, padded_classes;
+  bool crossed;
+  const double* x;       // [rows, columns]
+  const bool* present;   // [rows], or null
+  const bool* observed;  // [rows, columns], or null
+  const double* centre;
+  const double* inverse_scale;
+};
+void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, float* scores);
+void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float* weights, double* moments);
+
 // Rows [begin, end) of kernels::gibbs_sweep. No weight exceeds largest_gibbs_weight in size.
 inline constexpr float largest_gibbs_weight = 20;
 inline int64_t gibbs_stride(int64_t children) { return (children + 63) / 64 * 64; }

@@ -320,6 +320,28 @@ TEST_CASE("adam_update and its twin follow LibTorch's AdamW", "[kernels]") {
 }
 
 }  // namespace
+TEST_CASE("the quadratic agrees with its twin, with and without padding and missing values") {
+  torch::manual_seed(1);
+  for (const auto& size :
+       std::vector<std::array<int64_t, 4>>{{1, 1, 1, 0}, {7, 9, 3, 1}, {900, 12, 19, 0}, {900, 12, 19, 1}}) {
+    CAPTURE(size);
+    const auto [steps, columns, classes, masked] = size;
+    const auto mask = [&](torch::IntArrayRef shape) { return masked == 1 ? torch::rand(shape) < 0.8 : Tensor(); };
+    const Tensor centre = 1e6 * torch::randn({columns}, torch::kDouble);
+    const Measurements values{centre + torch::randn({2, steps, columns}, torch::kDouble), mask({2, steps}),
+                              mask({2, steps, columns}), centre, 0.5 + torch::rand({columns}, torch::kDouble)};
+    for (const Monomials monomials : {Monomials::Diagonal, Monomials::Crossed}) {
+      const auto applied = [&](auto* function) -> Function {
+        return [=](const Tensors& in) {
+          return function(values, monomials, in[0].to(torch::kDouble), in[0].scalar_type());
+        };
+      };
+      const int64_t terms = monomials == Monomials::Diagonal ? 3 * columns : (columns + 1) * (columns + 2) / 2;
+      check_against_twin(applied(quadratic), applied(plain::quadratic), {torch::randn({classes, terms})});
+    }
+  }
+}
+
 TEST_CASE("the Gibbs sweep flips the same bits as its twin") {
   torch::manual_seed(1);
   for (const auto& [width, scale] : {std::pair<int64_t, double>{1, 1}, {37, 0.5}, {784, 0.1}, {130, 4}, {9, 30}}) {
