@@ -6,7 +6,7 @@
 namespace lvzoo {
 namespace {
 
-struct Moved {
+struct Flowed {
   Tensor z;
   Tensor log_determinant;  // [S, B]
 };
@@ -14,7 +14,7 @@ struct Moved {
 // One invertible step. `context` is [B, context size].
 class FlowStep : public torch::nn::Module {
  public:
-  virtual Moved forward(const Tensor& z, const Tensor& context) const = 0;
+  virtual Flowed forward(const Tensor& z, const Tensor& context) const = 0;
   virtual Tensor inverse(const Tensor& moved, const Tensor& context) const = 0;
 };
 using FlowSteps = std::vector<std::shared_ptr<FlowStep>>;
@@ -23,7 +23,7 @@ class PlanarStep : public FlowStep {
  public:
   PlanarStep(int64_t dimensions, int64_t index) : dimensions_(dimensions), offset_(index * (2 * dimensions + 1)) {}
 
-  Moved forward(const Tensor& z, const Tensor& context) const override {
+  Flowed forward(const Tensor& z, const Tensor& context) const override {
     const Plane plane = read(context);
     const Tensor bend = (dot(plane.w, z) + plane.b).tanh();
     return {z + plane.u * bend, (plane.slope * (1 - bend.square())).log1p().squeeze(2)};
@@ -80,7 +80,7 @@ class AutoregressiveStep : public FlowStep {
     output_mask_ = register_buffer("output_mask", (rank.repeat({2}).unsqueeze(1) >= degree).to(torch::kFloat));
   }
 
-  Moved forward(const Tensor& z, const Tensor& context) const override {
+  Flowed forward(const Tensor& z, const Tensor& context) const override {
     const auto [target, log_gate] = read(z, context);
     return {torch::lerp(target, z, log_gate.exp()), log_gate.sum(2)};
   }
@@ -117,7 +117,7 @@ class Flow : public Distribution {
     const Tensor start = base_.value(sampler.noise(sample_shape(samples, base_.mean()), base_.mean().options()));
     Draw draw{{start}, base_.log_prob({start})};
     for (const auto& step : steps_) {
-      const Moved moved = step->forward(draw.z.front(), context_);
+      const Flowed moved = step->forward(draw.z.front(), context_);
       draw = {{moved.z}, {draw.log_prob.front() - moved.log_determinant}};
     }
     if (sampler.pathwise() || !draw.z.front().requires_grad()) return draw;
