@@ -66,6 +66,8 @@ size_t LatentSpace::layers() const { return latent_traits(kind).sizes == 0 ? siz
 bool LatentSpace::is_continuous() const { return latent_traits(kind).continuous; }
 bool LatentSpace::is_per_position() const { return latent_traits(kind).per_position; }
 
+bool LatentSpace::grows_with_length() const { return latent_traits(kind).needs_sequence; }
+
 std::optional<std::string> LatentSpace::why_invalid_for(Modality modality) const {
   const LatentTraits traits = latent_traits(kind);
   if (traits.needs_sequence && !is_sequence(modality)) {

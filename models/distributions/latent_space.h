@@ -20,11 +20,19 @@ enum class LatentKind {
 // In the plural, for messages: "binary units", "trees", ...
 std::string name_of(LatentKind kind);
 
+// Which trees there are.
+struct TreeSpace {
+  int64_t branching = 0;       // the first this many symbols can branch; 0 for all
+  int64_t first_emitting = 0;  // this symbol and those after it can stand over a word
+  int64_t ends = 0;            // tokens at the end of a sentence that are outside its tree
+};
+
 struct LatentSpace {
   LatentKind kind;
   std::vector<int64_t> sizes;
   // For bits: the share that is on before training. Layers that read the bits subtract it from them.
   double activity = 0.5;
+  TreeSpace trees{};
 
   // The numbers in one value of the latent, where that does not depend on the example.
   int64_t units() const;
@@ -37,6 +45,8 @@ struct LatentSpace {
   bool is_continuous() const;
   // Whether each position of a sequence has latent variables of its own.
   bool is_per_position() const;
+  // Whether a longer sequence has a larger latent.
+  bool grows_with_length() const;
 
   // Why no model of such data can have this latent, if none can.
   std::optional<std::string> why_invalid_for(Modality modality) const;

@@ -30,8 +30,9 @@ struct Children {
 // The best parse of one sentence (Cocke, Kasami and Younger).
 class BestParse {
  public:
-  BestParse(const Tensor& binary, const double* leaves, int64_t length)
+  BestParse(const Tensor& binary, const double* leaves, Tensor phrases, int64_t length)
       : rules_(binary.data_ptr<double>()),
+        phrases_(std::move(phrases)),
         branching_(binary.size(0)),
         symbols_(binary.size(1)),
         length_(length),
@@ -75,6 +76,8 @@ class BestParse {
       for (int64_t a = 0; a < branching_; ++a)
         parents[a] = std::max(parents[a], pairs[pair] + rules_[a * count + pair]);
     }
+    for (int64_t a = 0; a < branching_ && phrases_.defined(); ++a)
+      parents[a] += phrases_.accessor<double, 3>()[start][end - 1][a];
   }
 
   void write(int64_t start, int64_t end, int64_t symbol, int64_t* spans) {
@@ -92,39 +95,79 @@ class BestParse {
   }
 
   const double* rules_;
+  Tensor phrases_;
   int64_t branching_;
   int64_t symbols_;
   int64_t length_;
   std::vector<double> chart_;
 };
 
+Tensor as_chart(std::span<const Cells> by_width) {
+  const Tensor& words = by_width.front().value;
+  Tensor chart = torch::full({words.size(0), words.size(1), words.size(1), words.size(2)}, kLogZero, words.options());
+  for (int64_t i = 0; i < std::ssize(by_width); ++i) {
+    const Tensor value = by_width[i].value.detach();
+    chart.select(2, i)
+        .narrow(1, 0, value.size(1))
+        .narrow(2, 0, value.size(2))
+        .copy_(value.log() + by_width[i].log_scale);
+  }
+  return chart;
+}
+
 Tensor on_host(const Tensor& tensor) { return tensor.detach().to(torch::kCPU, torch::kDouble).contiguous(); }
 
 }  // namespace
 
-Tree::Tree(Tensor root, Tensor binary, Tensor leaves, Tensor lengths)
-    : root_(std::move(root)), binary_(std::move(binary)), leaves_(std::move(leaves)), lengths_(std::move(lengths)) {}
+Tree::Tree(Tensor root, Tensor binary, Tensor leaves, Tensor lengths, Tensor phrases)
+    : root_(std::move(root)),
+      binary_(std::move(binary)),
+      leaves_(std::move(leaves)),
+      lengths_(std::move(lengths)),
+      phrases_(std::move(phrases)) {}
 
-Tensor Tree::log_partition() const {
-  const int64_t branching = binary_.size(0);
+double Tree::footprint(int64_t length, int64_t branching, int64_t symbols) {
+  const auto words = static_cast<double>(length);
+  return static_cast<double>(branching) * words *
+         (2 * words * words + 6 * words * static_cast<double>(branching) + 16 * static_cast<double>(symbols));
+}
+
+std::vector<Tensor> Tree::potentials() const {
+  if (!phrases_.defined()) return {root_, binary_, leaves_};
+  return {root_, binary_, leaves_, phrases_};
+}
+
+Tree Tree::with(const std::vector<Tensor>& potentials) const {
+  return {potentials[0], potentials[1], potentials[2], lengths_, potentials.size() > 3 ? potentials[3] : Tensor()};
+}
+
+Tree Tree::by_example() const {
+  const int64_t examples = leaves_.size(0);
+  return {root_.expand({examples, -1}), binary_.expand({examples, -1, -1, -1}), leaves_, lengths_, phrases_};
+}
+
+Tree::Inside Tree::inside(bool with_chart) const {
+  const int64_t branching = binary_.size(-3);
+  const bool shared = binary_.dim() == 3;
   const int64_t length = leaves_.size(1);
   const Tensor rules = binary_.exp();
   const Tensor shift = finite_max(leaves_, 2);
-  std::vector<Cells> inside{{}, rescaled((leaves_ - shift).exp(), shift.to(torch::kDouble))};
+  std::vector<Cells> chart{{}, rescaled((leaves_ - shift).exp(), shift.to(torch::kDouble))};
 
   // Only words can carry a symbol that does not branch, so the rules meet each word once, outside the loop.
-  const Tensor words = inside[1].value;
-  const Tensor word_on_left = torch::einsum("bty,ayz->btaz", {words, rules});
+  const Tensor words = chart[1].value;
+  const Tensor word_on_left = torch::einsum(shared ? "bty,ayz->btaz" : "bty,bayz->btaz", {words, rules});
   const Tensor word_before_phrase = word_on_left.narrow(3, 0, branching).contiguous();
-  const Tensor word_after_phrase = torch::einsum("btz,ayz->btay", {words, rules.narrow(1, 0, branching)});
-  const Tensor two_phrases = rules.narrow(1, 0, branching).narrow(2, 0, branching).flatten(1).t();
+  const Tensor word_after_phrase =
+      torch::einsum(shared ? "btz,ayz->btay" : "btz,bayz->btay", {words, rules.narrow(-2, 0, branching)});
+  const Tensor two_phrases = rules.narrow(-2, 0, branching).narrow(-1, 0, branching).flatten(-2).mT();
   const auto join = [](const Tensor& word, const Tensor& sibling) { return (word * sibling.unsqueeze(2)).sum(3); };
 
   Children scales;
-  Children phrases;
+  Children wide;
   for (int64_t width = 2; width <= length; ++width) {
     const int64_t spans = length - width + 1;
-    const Cells widest = inside[width - 1];
+    const Cells widest = chart[width - 1];
     scales.add(widest.log_scale.narrow(1, 0, spans), widest.log_scale.narrow(1, 1, spans));
     const Tensor log_weights = scales.left + scales.right;
     const Tensor log_scale = finite_max(log_weights, 2);
@@ -137,33 +180,40 @@ Tensor Tree::log_partition() const {
                       weights.narrow(2, -1, 1);
     }
     if (width > 3) {
-      const Tensor child = inside[width - 2].value.unsqueeze(2);
-      phrases.add(child.narrow(1, 0, spans), child.narrow(1, 2, spans));
-      const Tensor left = phrases.left * weights.narrow(2, 1, width - 3).unsqueeze(3);
-      sum = sum + left.transpose(2, 3).matmul(phrases.right).flatten(2).matmul(two_phrases);
+      const Tensor child = chart[width - 2].value.unsqueeze(2);
+      wide.add(child.narrow(1, 0, spans), child.narrow(1, 2, spans));
+      const Tensor left = wide.left * weights.narrow(2, 1, width - 3).unsqueeze(3);
+      sum = sum + left.transpose(2, 3).matmul(wide.right).flatten(2).matmul(two_phrases);
     }
-    inside.push_back(rescaled(sum, log_scale));
+    if (phrases_.defined()) {
+      const Tensor own = phrases_.diagonal(width - 1, 1, 2).mT();
+      const Tensor highest = finite_max(own, 2);
+      chart.push_back(rescaled(sum * (own - highest).exp(), log_scale + highest));
+    } else {
+      chart.push_back(rescaled(sum, log_scale));
+    }
   }
 
   const Tensor root = root_.exp();
   std::vector<Tensor> tops;
   std::vector<Tensor> top_scales;
-  for (const Cells& cells : std::span(inside).subspan(1)) {
-    tops.push_back(cells.value.select(1, 0).mv(root.narrow(0, 0, cells.value.size(2))));
+  for (const Cells& cells : std::span(chart).subspan(1)) {
+    const Tensor top = cells.value.select(1, 0);
+    const Tensor weights = root.narrow(-1, 0, top.size(1));
+    tops.push_back(root.dim() == 1 ? top.mv(weights) : (top * weights).sum(1));
     top_scales.push_back(cells.log_scale.select(1, 0));
   }
   const Tensor last = (lengths_ - 1).to(root.device()).unsqueeze(1);
   const Tensor log_top = safe_log(torch::stack(tops, 1).gather(1, last));
-  return (log_top + torch::cat(top_scales, 1).gather(1, last)).squeeze(1).to(root.dtype());
+  return {(log_top + torch::cat(top_scales, 1).gather(1, last)).squeeze(1).to(root.dtype()),
+          with_chart ? as_chart(std::span(chart).subspan(1)) : Tensor()};
 }
 
 std::vector<Tensor> Tree::counts() const {
-  return expected_counts(potentials(), [&](const std::vector<Tensor>& rules) {
-    return Tree(rules[0], rules[1], rules[2], lengths_).log_partition();
-  });
+  return expected_counts(potentials(), [&](const std::vector<Tensor>& rules) { return with(rules).log_partition(); });
 }
 
-Tensor Tree::marginals() const { return counts().back(); }
+Tensor Tree::marginals() const { return counts()[2]; }
 
 Tensor Tree::best() const {
   const Tensor root = on_host(root_);
@@ -171,8 +221,9 @@ Tensor Tree::best() const {
   const Tensor leaves = on_host(leaves_);
   const Tensor spans = torch::full({leaves.size(0), 2 * leaves.size(1) - 1, 3}, -1, torch::kLong);
   for (int64_t b = 0; b < leaves.size(0); ++b) {
-    BestParse(binary, leaves[b].data_ptr<double>(), lengths_[b].item<int64_t>())
-        .write_best(root.data_ptr<double>(), spans[b].data_ptr<int64_t>());
+    BestParse(binary.dim() == 3 ? binary : binary[b], leaves[b].data_ptr<double>(),
+              phrases_.defined() ? on_host(phrases_[b]) : Tensor(), lengths_[b].item<int64_t>())
+        .write_best((root.dim() == 1 ? root : root[b]).data_ptr<double>(), spans[b].data_ptr<int64_t>());
   }
   return spans.to(root_.device());
 }
@@ -185,8 +236,16 @@ Tensor Tree::score_branches(const Tensor& spans) const {
   const Tensor parent = torch::arange(spans.size(2), spans.options());
   const Tensor left = (parent + 1) * branches;
   const Tensor right = (parent + 2 * width.gather(2, left)) * branches;
-  const Tensor rules = binary_.index({symbol * branches, symbol.gather(2, left), symbol.gather(2, right)});
-  return root_.index({symbol.select(2, 0)}) + rules.where(branches, 0).sum(2);
+  const Tensor sentence = torch::arange(leaves_.size(0), spans.options()).unsqueeze(1);
+  const Tensor above = symbol * branches;
+  Tensor rules = binary_.dim() == 3 ? binary_.index({above, symbol.gather(2, left), symbol.gather(2, right)})
+                                    : binary_.index({sentence, above, symbol.gather(2, left), symbol.gather(2, right)});
+  if (phrases_.defined())
+    rules =
+        rules + phrases_.index({sentence, spans.select(3, 0) * branches, (spans.select(3, 1) - 1) * branches, above});
+  const Tensor top = symbol.select(2, 0);
+  return (root_.dim() == 1 ? root_.index({top}) : root_.index({sentence.squeeze(1), top})) +
+         rules.where(branches, 0).sum(2);
 }
 
 Tensor Tree::score_leaves(const Tensor& spans) const {

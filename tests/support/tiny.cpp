@@ -32,8 +32,9 @@ class Odometer : public Random {
   Tensor choose(const Tensor& chances) {
     std::vector<int64_t> choices;
     for (int64_t site = 0; site < chances.size(0); ++site) {
-      if (next_ == digits_.size()) digits_.emplace_back(0, chances.size(1));
-      choices.push_back(digits_[next_++].first);
+      const Tensor possible = chances[site].nonzero();
+      if (next_ == digits_.size()) digits_.emplace_back(0, possible.size(0));
+      choices.push_back(possible[digits_[next_++].first].item<int64_t>());
       probability_ *= chances.accessor<double, 2>()[site][choices.back()];
     }
     return torch::tensor(choices);
@@ -178,7 +179,10 @@ Tensor expectation(const std::function<Tensor(Random&)>& experiment) {
 
 Listing listing(const Run& run, const Batch& one) {
   const Latents all = every_latent(*run.model, one);
-  return {run.model->log_joint(one, all).squeeze(1), total(run.guide->forward(one)->log_prob(all)).squeeze(1)};
+  const Tensor log_p = run.model->log_joint(one, all).squeeze(1);
+  const Tensor log_q = total(run.guide->forward(one)->log_prob(all)).squeeze(1);
+  const Tensor possible = log_p.isfinite() | log_q.isfinite();
+  return {log_p.index({possible}), log_q.index({possible})};
 }
 
 Tensor brute_force_bound(const Run& run, const Batch& batch, int64_t samples) {
