@@ -23,6 +23,7 @@ set(public_headers
     models/gaussian/gaussian_bow.h
     models/gaussian/gaussian_model.h
     models/gaussian/vae.h
+    models/grammars/compound_pcfg.h
     models/grammars/grammar_model.h
     models/grammars/neural_pcfg.h
     models/grammars/pcfg.h
@@ -38,6 +39,7 @@ set(public_headers
     models/structures/enumeration.h
     models/structures/quadrature.h
     models/structures/tree.h
+    models/structures/tree_distribution.h
     models/support/error.h
     models/support/json_tensors.h
     models/support/modality.h

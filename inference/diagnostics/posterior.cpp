@@ -1,6 +1,7 @@
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
@@ -59,6 +60,13 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
   if (const LatentSpace& space = model.latent(); space.kind == LatentKind::Categories)
     return {posterior->best().unflatten(1, space.sizes).argmax(2), posterior->marginals().unflatten(1, space.sizes)};
   return {posterior->best(), posterior->marginals()};
+}
+
+Tensor best_trees(const Model& model, const Batch& batch, const Inferred& inferred) {
+  const torch::NoGradGuard no_gradient;
+  const auto* compound = dynamic_cast<const CompoundGrammar*>(&model);
+  return compound == nullptr ? inferred.latent
+                             : compound->parses(batch, inferred.latent.to(model.tensor_options())).best();
 }
 
 Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options) {

@@ -1,77 +1,16 @@
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/grammars/derivations.h>
 #include <lvzoo/models/grammars/grammar_model.h>
-#include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/models/support/memory.h>
 
-#include <fmt/format.h>
-
 namespace lvzoo {
-namespace {
 
-// Draws trees from the top down, on the CPU.
-class Derivation {
- public:
-  Derivation(const Grammar& grammar, Random& random, const SimulationSettings& settings)
-      : symbols_(grammar.root.size(0)), max_words_(settings.max_length), random_(random) {
-    const Tensor emission = grammar.emission.to(torch::kCPU, torch::kDouble);
-    const Tensor mass = emission.exp().sum(1, /*keepdim=*/true);
-    const Tensor words = settings.temperature == 0
-                             ? indicators(emission.argmax(1), emission.size(1), emission.options())
-                             : (emission / settings.temperature).softmax(1).nan_to_num();
-    const Tensor binary = grammar.binary.to(torch::kCPU, torch::kDouble).exp().flatten(1);
-    rules_ =
-        torch::cat({torch::constant_pad_nd(binary, {0, 0, 0, symbols_ - binary.size(0)}), words * mass}, 1).cumsum(1);
-    root_ = grammar.root.to(torch::kCPU, torch::kDouble).exp().cumsum(0).unsqueeze(0);
-  }
-
-  void draw() {
-    constexpr int kAttempts = 1000;
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      words.clear();
-      spans.clear();
-      if (expand(choose(root_, 0), 0)) return;
-    }
-    throw InputError(
-        fmt::format("the grammar gave no sentence of at most {} words in {} tries", max_words_, kAttempts));
-  }
-
-  std::vector<int64_t> words;
-  std::vector<int64_t> spans;
-
- private:
-  int64_t choose(const Tensor& cumulative, int64_t row) {
-    const double* first = cumulative.data_ptr<double>() + row * cumulative.size(1);
-    const double* last = first + cumulative.size(1) - 1;
-    return std::upper_bound(first, last, random_.unit() * *last) - first;
-  }
-
-  // `waiting` counts the symbols to the right, each of which will yield at least one word.
-  bool expand(int64_t symbol, int64_t waiting) {
-    if (std::ssize(words) + waiting >= max_words_) return false;
-    const size_t span = spans.size();
-    spans.insert(spans.end(), {std::ssize(words), 0, symbol});
-    const int64_t rule = choose(rules_, symbol);
-    if (rule >= symbols_ * symbols_) {
-      words.push_back(rule - symbols_ * symbols_);
-    } else if (!expand(rule / symbols_, waiting + 1) || !expand(rule % symbols_, waiting)) {
-      return false;
-    }
-    spans[span + 1] = std::ssize(words);
-    return true;
-  }
-
-  int64_t symbols_;
-  int64_t max_words_;
-  Random& random_;
-  Tensor root_;
-  Tensor rules_;  // cumulative, [S, S * S + V]
-};
-
-}  // namespace
-
-GrammarModel::GrammarModel(const DataShape& data, int64_t nonterminals, int64_t preterminals)
-    : Model(data, {LatentKind::Tree, {nonterminals + preterminals}}), nonterminals_(nonterminals) {
+GrammarModel::GrammarModel(const DataShape& data, int64_t nonterminals, int64_t preterminals, bool nonterminals_emit)
+    : Model(data, {.kind = LatentKind::Tree,
+                   .sizes = {nonterminals + preterminals},
+                   .trees = {nonterminals, nonterminals_emit ? 0 : nonterminals, data.end ? 1 : 0}}),
+      nonterminals_(nonterminals) {
   require_memory(48 * static_cast<double>(nonterminals) * std::pow(nonterminals + preterminals, 2),
                  "the grammar's rules");
 }
@@ -94,29 +33,22 @@ Tensor GrammarModel::log_likelihood(const Batch& batch, const Latents& z) const 
   return parses(grammar(), batch).score_leaves(z.front());
 }
 
+Terms GrammarModel::log_joint_terms(const Batch& batch, const Latents& z) const {
+  const Tree tree = parses(grammar(), batch);
+  return {tree.score_leaves(z.front()), tree.score_branches(z.front())};
+}
+
 Simulation GrammarModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;
-  Derivation derivation(grammar(), random,
-                        {std::max<int64_t>(1, settings.max_length - (data().end ? 1 : 0)), settings.temperature});
-  std::vector<Tensor> sentences;
-  std::vector<Tensor> trees;
-  std::vector<int64_t> lengths;
-  for (int64_t i = 0; i < count; ++i) {
-    derivation.draw();
-    if (data().end) derivation.words.push_back(*data().end);
-    sentences.push_back(torch::tensor(derivation.words));
-    trees.push_back(torch::tensor(derivation.spans).view({-1, 3}));
-    lengths.push_back(std::ssize(derivation.words));
-  }
+  const CumulativeRules rules(grammar(), settings.temperature);
+  Derivations drawn(data(), random, settings.max_length);
+  while (drawn.size() < count) drawn.attempt(rules);
   const torch::Device device = tensor_options().device();
-  return {Batch::text(torch::pad_sequence(sentences, /*batch_first=*/true).to(device), torch::tensor(lengths)),
-          {torch::pad_sequence(trees, /*batch_first=*/true, -1).unsqueeze(0).to(device)}};
+  return {drawn.batch(device), {drawn.trees(device).unsqueeze(0)}};
 }
 
 double GrammarModel::footprint(int64_t length) const {
-  const auto words = static_cast<double>(length);
-  const auto branching = static_cast<double>(nonterminals_);
-  return branching * words * (2 * words * words + 6 * words * branching + 16 * static_cast<double>(latent().units()));
+  return Tree::footprint(length, nonterminals_, latent().units());
 }
 
 std::vector<Exhibit> GrammarModel::exhibits() const {

@@ -13,16 +13,31 @@ struct Grammar {
   Tensor emission;  // [S, V]
 };
 
+// A model that sums out a tree of each sentence, given a latent of its own.
+class CompoundGrammar {
+ public:
+  virtual ~CompoundGrammar() = default;
+  // The scores p(x, tree | z), for z [B, D].
+  virtual Tree parses(const Batch& batch, const Tensor& z) const = 0;
+};
+
+// Whether the model gives each sentence a tree, as its latent or beneath it.
+inline bool is_grammar(const Model& model) {
+  return model.latent().kind == LatentKind::Tree || dynamic_cast<const CompoundGrammar*>(&model) != nullptr;
+}
+
 // What all probabilistic context-free grammars share (Lari and Young 1990): a tree's probability is the product of
 // its rules. A grammar ends its own sentences, so it skips the end symbol and gives it no probability.
 class GrammarModel : public Model {
  public:
-  GrammarModel(const DataShape& data, int64_t nonterminals, int64_t preterminals);
+  // A guide puts nonterminals over single words only if they emit.
+  GrammarModel(const DataShape& data, int64_t nonterminals, int64_t preterminals, bool nonterminals_emit = true);
 
   virtual Grammar grammar() const = 0;
 
   Terms log_prior(const Batch& batch, const Latents& z) const override;
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
+  Terms log_joint_terms(const Batch& batch, const Latents& z) const override;
   // A derivation that outgrows the maximum length is drawn again.
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   std::optional<std::string> why_intractable() const override { return std::nullopt; }
@@ -33,11 +48,13 @@ class GrammarModel : public Model {
   std::vector<Exhibit> exhibits() const override;
   std::optional<Json> tables() const override;
 
+  // --nonterminals and --preterminals.
+  static std::vector<Option> symbol_options(int64_t fewest_preterminals);
+
  protected:
   Tree parses(const Grammar& grammar, const Batch& batch) const;
   // Logits [..., V] with the end symbol ruled out.
   Tensor without_end(const Tensor& logits) const;
-  static std::vector<Option> symbol_options(int64_t fewest_preterminals);
 
  private:
   int64_t nonterminals_;

@@ -6,7 +6,7 @@ namespace lvzoo {
 
 NeuralPcfg::NeuralPcfg(const DataShape& data, int64_t nonterminals, int64_t preterminals, int64_t embedding,
                        int64_t hidden)
-    : GrammarModel(data, nonterminals, preterminals) {
+    : GrammarModel(data, nonterminals, preterminals, /*nonterminals_emit=*/false) {
   const int64_t symbols = nonterminals + preterminals;
   root_ = register_parameter("root", initial_weights({symbols}, 0));
   nonterminal_embedding_ = register_parameter("nonterminal_embedding", initial_weights({nonterminals, embedding}, 1));

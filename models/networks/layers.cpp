@@ -66,10 +66,10 @@ ResidualMlp::ResidualMlp(int64_t embedding, int64_t hidden, int64_t outputs, con
       outer_(register_module("outer", std::make_shared<Dense>(hidden, hidden))),
       output_(register_module("output", std::make_shared<Dense>(hidden, outputs, 0.5, initial_bias))) {}
 
-Tensor ResidualMlp::forward(const Tensor& embeddings) const {
+Tensor ResidualMlp::features(const Tensor& embeddings) const {
   const Tensor hidden = input_->forward(embeddings);
   const Tensor mixed = hidden + outer_->forward(inner_->forward(hidden).relu());
-  return output_->forward(torch::layer_norm(mixed, {mixed.size(-1)}));
+  return torch::layer_norm(mixed, {mixed.size(-1)});
 }
 
 Lstm::Lstm(int64_t inputs, int64_t hidden)

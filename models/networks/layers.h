@@ -49,7 +49,10 @@ using TanhLayers = HiddenLayers;
 class ResidualMlp : public torch::nn::Module {
  public:
   ResidualMlp(int64_t embedding, int64_t hidden, int64_t outputs, const Tensor& initial_bias = {});
-  Tensor forward(const Tensor& embeddings) const;
+  Tensor forward(const Tensor& embeddings) const { return output_->forward(features(embeddings)); }
+  // What the output layer reads.
+  Tensor features(const Tensor& embeddings) const;
+  const Dense& output() const { return *output_; }
 
  private:
   std::shared_ptr<Dense> input_, inner_, outer_, output_;

@@ -10,6 +10,7 @@
 #include <lvzoo/models/gaussian/crnnlm.h>
 #include <lvzoo/models/gaussian/gaussian_bow.h>
 #include <lvzoo/models/gaussian/vae.h>
+#include <lvzoo/models/grammars/compound_pcfg.h>
 #include <lvzoo/models/grammars/neural_pcfg.h>
 #include <lvzoo/models/grammars/pcfg.h>
 #include <lvzoo/models/mixtures/mixture.h>
@@ -47,7 +48,7 @@ Registry Registry::built_in() {
   using namespace strategies;
   Registry registry;
   for (const auto spec : {Sbn::spec, Mixture::spec, RnnlmMixture::spec, Hmm::spec, NeuralHmm::spec, FactorialHmm::spec,
-                          Pcfg::spec, NeuralPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec,
+                          Pcfg::spec, NeuralPcfg::spec, CompoundPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec,
                           DiscreteVae::bernoulli_spec, DiscreteVae::categorical_spec}) {
     registry.add(spec());
   }

@@ -1,5 +1,6 @@
 #include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/run/generate.h>
@@ -59,7 +60,16 @@ class SelfCheck {
                : model_.posterior(batch)->log_partition();
     });
     require_close("forward", scores, native_scores);
-    check_latent(batch, latent, seeded([&] { return infer(model_, batch, q.get(), noise).latent; }));
+    const Inferred inferred = seeded([&] { return infer(model_, batch, q.get(), noise); });
+    check_latent(batch, latent, inferred.latent);
+    if (const auto* grammar = dynamic_cast<const CompoundGrammar*>(&model_)) {
+      const Tree parses = grammar->parses(batch, inferred.latent);
+      const auto score = [&](const Tensor& trees) {
+        return parses.score_branches(trees.unsqueeze(0)) + parses.score_leaves(trees.unsqueeze(0));
+      };
+      require_close("parse", score(seeded([&] { return exported_.run_method("parse", batch.x, lengths).toTensor(); })),
+                    score(best_trees(model_, batch, inferred)));
+    }
     if (has_vocabulary(model_.data().modality)) check_text(batch);
   }
 

@@ -94,6 +94,8 @@ std::vector<Exported> every_export() {
       {"pcfg", "em", {{"preterminals", "0"}, {"no-eos", "true"}}},
       {"pcfg", "exact", {{"precision", "float64"}}},
       {"neural-pcfg", "exact", {{"preterminals", "3"}}},
+      {"compound-pcfg", "reparam", {{"latent", "3"}, {"preterminals", "3"}}},
+      {"compound-pcfg", "exact", {{"latent", "1"}, {"preterminals", "3"}}},
       {"gaussian-bow", "exact", {{"latent", "2"}, {"learn-prior", "true"}}},
       {"gaussian-bow", "iwae:guide=planar", {{"latent", "3"}, {"guide-hidden", "4"}}},
       {"crnnlm", "exact", {{"latent", "1"}}},

@@ -32,6 +32,7 @@ RUNS = [
     "factorial-hmm rws --chains 13 --states 2 --guide-embedding 3",
     "pcfg em --nonterminals 2 --preterminals 3",
     f"neural-pcfg exact --nonterminals 2 --preterminals 3 {NETS}",
+    f"compound-pcfg reparam --latent 3 --nonterminals 2 --preterminals 3 {NETS}",
     "gaussian-bow exact --latent 2",
     f"crnnlm reparam --latent 3 {NETS}",
     "vae iwae:guide=iaf --latent 3 --hidden 4",
