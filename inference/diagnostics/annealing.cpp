@@ -5,6 +5,7 @@
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/gaussian.h>
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
@@ -114,6 +115,9 @@ class Annealer {
                                          step_size_.options());
       return move({uniform}, 0);
     }
+    // A grammar's simulations are those that fit the length, so their latents are not the prior's.
+    const auto prior = is_grammar(model_) ? model_.prior_distribution() : nullptr;
+    if (prior) return {prior->sample(chains * batch_.size(), random_).z.front().view({chains, batch_.size(), -1})};
     Latents z = model_.checked_simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
     for (Tensor& layer : z) layer = layer.squeeze(0).unflatten(0, {chains, batch_.size()});
     return z;
@@ -141,20 +145,8 @@ class Annealer {
     return moved.empty() ? flip_each_bit(z, power) : moved;
   }
 
-  // Gibbs for a model that offers no conditionals.
-  Latents flip_each_bit(Latents z, double power) {
-    Tensor present = log_density(z, power);
-    for (Tensor& layer : z) {
-      layer = layer.clone();
-      for (const Tensor& unit : layer.split(1, 2)) {
-        unit.copy_(1 - unit);
-        const Tensor flipped = log_density(z, power);
-        const Tensor stays_flipped = random_.bits(flipped - present, unit.sizes()) > 0;
-        unit.copy_(unit.where(stays_flipped, 1 - unit));
-        present = flipped.where(stays_flipped, present);
-      }
-    }
-    return z;
+  Latents flip_each_bit(const Latents& z, double power) {
+    return single_site_sweep(model_.latent(), z, [&](const Latents& at) { return log_density(at, power); }, random_);
   }
 
   Latents follow_gradient(const Latents& z, double power) {

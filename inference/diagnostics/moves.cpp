@@ -40,6 +40,34 @@ class LangevinProposal {
 
 }  // namespace
 
+Latents single_site_sweep(const LatentSpace& space, Latents z, const std::function<Tensor(const Latents&)>& target,
+                          Random& random) {
+  const torch::NoGradGuard no_gradient;
+  for (Tensor& layer : z) layer = layer.clone();
+  if (space.kind == LatentKind::Categories) {
+    const int64_t classes = space.sizes[1];
+    const Tensor every_class = torch::eye(classes, z.front().options()).view({classes, 1, 1, classes});
+    for (int64_t variable = 0; variable < space.sizes[0]; ++variable) {
+      const Tensor tried = z.front().expand(sample_shape(classes, z.front())).clone();
+      tried.select(3, variable).copy_(every_class);
+      const Tensor logits = target({tried.flatten(0, 1)}).view({classes, tried.size(1), -1}).movedim(0, 2);
+      z.front().select(2, variable).copy_(random.category(logits, logits.sizes()));
+    }
+    return z;
+  }
+  Tensor present = target(z);
+  for (const Tensor& layer : z) {
+    for (const Tensor& unit : layer.split(1, 2)) {
+      unit.copy_(1 - unit);
+      const Tensor flipped = target(z);
+      const Tensor stays_flipped = random.bits(flipped - present, unit.sizes()) > 0;
+      unit.copy_(unit.where(stays_flipped, 1 - unit));
+      present = flipped.where(stays_flipped, present);
+    }
+  }
+  return z;
+}
+
 Moved hamiltonian_move(const Tensor& z, const LogDensity& target, const Tensor& step, Random& random) {
   const auto kinetic = [](const Tensor& momentum) { return momentum.square().sum(2, /*keepdim=*/true) / 2; };
   auto [density, slope] = density_and_slope(z, target);

@@ -1,6 +1,7 @@
 // Markov chain moves that follow the gradient of their target, and leave that target unchanged.
 #pragma once
 
+#include <lvzoo/models/distributions/latent_space.h>
 #include <lvzoo/models/distributions/random.h>
 
 #include <functional>
@@ -25,5 +26,10 @@ constexpr int kLangevinProposals = 8;
 // `classes` is 0 for bits, and otherwise the length of each one-hot group in z. A target that has no gradient gets
 // blind proposals, which are slower and as correct.
 Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random);
+
+// Gibbs for a model that offers no conditionals: each bit or each of several categories in turn, by evaluating `target`
+// [S, B, 1] at each of its values.
+Latents single_site_sweep(const LatentSpace& space, Latents z, const std::function<Tensor(const Latents&)>& target,
+                          Random& random);
 
 }  // namespace lvzoo

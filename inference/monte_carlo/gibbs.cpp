@@ -1,5 +1,7 @@
 // gibbs  Monte Carlo EM with persistent chains (Neal 1992). Each training example keeps its latent between visits,
-//        redraws it block by block, and the model follows the gradient of log p(x, z) at the draws.
+//        redraws it block by block, and the model follows the gradient of log p(x, z) at the draws. A model
+//        that is not Blockwise is run once for each bit, or each class of each variable.
+#include <lvzoo/inference/diagnostics/moves.h>
 #include <lvzoo/inference/monte_carlo/persistent_chains.h>
 #include <lvzoo/inference/strategies.h>
 
@@ -12,11 +14,13 @@ class Gibbs : public PersistentChains {
       : PersistentChains(model, data), sweeps_(options.integer("sweeps")) {}
 
   Objective objective(const Step& step) override {
-    const auto& model = dynamic_cast<const Blockwise&>(step.model);
+    const auto* blocks = dynamic_cast<const Blockwise*>(&step.model);
+    const auto log_joint = [&](const Latents& at) { return step.model.log_joint(step.batch, at).unsqueeze(2); };
     Latents z = recall(step.batch);
     std::vector<std::vector<Tensor>> visited(z.size());
     for (int64_t sweep = 0; sweep < sweeps_; ++sweep) {
-      z = model.resample(step.batch, z, 1, step.random);
+      z = blocks != nullptr ? blocks->resample(step.batch, z, 1, step.random)
+                            : single_site_sweep(step.model.latent(), z, log_joint, step.random);
       for (size_t l = 0; l < z.size(); ++l) visited[l].push_back(z[l]);
     }
     keep(step.batch, z);
@@ -38,7 +42,12 @@ StrategySpec gibbs() {
           .options = {Option::integer("sweeps", 2, 1, "passes over the blocks at each step")},
           .make = [](Model& model, const DataShape& data,
                      const Options& options) { return std::make_shared<Gibbs>(model, data, options); },
-          .refusal = needs_blocks,
+          .refusal =
+              [](const Model& model, const Options& options) {
+                const LatentKind kind = model.latent().kind;
+                return kind == LatentKind::Bits || kind == LatentKind::Categories ? Refusal()
+                                                                                  : needs_blocks(model, options);
+              },
           .uses_guide = no_guide,
           .honours_kl_weight = false};
 }

@@ -1,6 +1,8 @@
 // One contract, held against every model.
+#include <lvzoo/inference/diagnostics/moves.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/belief_nets/sbn.h>
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/structures/chain.h>
 #include <lvzoo/models/structures/quadrature.h>
 
@@ -72,7 +74,7 @@ TEST_CASE("probabilities sum to one, and simulation agrees with them") {
   const torch::NoGradGuard no_gradient;
   const Run run = tiny_run(name, "exact", options.with({{"no-eos", "true"}}));
   const Model& model = *run.model;
-  const bool grammar = model.latent().kind == LatentKind::Tree;
+  const bool grammar = is_grammar(model);
   const int64_t length = model.data().modality == Modality::Bits ? kBits : 2;
   const Batch all = every_example(model, length);
   Tensor expected = model.posterior(all)->log_partition().exp();
@@ -167,7 +169,9 @@ TEST_CASE("a Gibbs sweep leaves the exact posterior as it is, at any temperature
                                                {"sbn", {{"autoregressive", "true"}, {"layers", "2,2"}}},
                                                {"mixture", {}},
                                                {"hmm", {}},
-                                               {"factorial-hmm", {}}}));
+                                               {"factorial-hmm", {}},
+                                               {"bernoulli-vae", {}},
+                                               {"categorical-vae", {}}}));
   const double power = GENERATE(1.0, 0.4);
   CAPTURE(name, options.values(), power);
   const torch::NoGradGuard no_gradient;
@@ -184,7 +188,12 @@ TEST_CASE("a Gibbs sweep leaves the exact posterior as it is, at any temperature
     Latents start;
     for (const Tensor& layer : all) start.push_back(layer.narrow(0, from, 1));
     const Tensor moves = expectation([&](Random& random) {
-      const Latents to = dynamic_cast<const Blockwise&>(model).resample(one, start, power, random);
+      const auto* blocks = dynamic_cast<const Blockwise*>(&model);
+      const auto target = [&](const Latents& z) {
+        return (total(model.log_prior(one, z)) + power * model.log_likelihood(one, z)).unsqueeze(2);
+      };
+      const Latents to = blocks != nullptr ? blocks->resample(one, start, power, random)
+                                           : single_site_sweep(model.latent(), start, target, random);
       return (table == torch::cat(to, 2).flatten(1)).all(1).to(torch::kDouble);
     });
     CHECK(moves.min().item<double>() > 0);
