@@ -4,23 +4,20 @@
 
 namespace lvzoo {
 
+Tensor LocalProblem::surrogate(const std::shared_ptr<Distribution>& q, Random& random) const {
+  PathwiseSampler sampler(random);
+  const Scored drawn =
+      score({.model = model, .batch = batch, .random = random, .kl_weight = kl_weight}, q, q->draw(samples, sampler));
+  const Tensor signal = drawn.log_weight.detach();
+  return (model.latent().is_continuous() ? drawn.log_weight : (signal - mean_of_others(signal)) * drawn.log_q).mean(0);
+}
+
 Tensor LocalProblem::gradient(const Tensor& encoded, Random& random) const {
   const torch::AutoGradMode with_graph(true);
   const Tensor leaf = encoded.detach().requires_grad_();
   const GuideGraph graph{[this, leaf] { return family.distribution(batch, leaf); }, {leaf}};
-  Tensor surrogate;
-  if (samples == 0) {
-    surrogate = exact_elbo(model, batch, graph, kl_weight);
-  } else {
-    const auto q = graph.build();
-    PathwiseSampler sampler(random);
-    const Scored drawn =
-        score({.model = model, .batch = batch, .random = random, .kl_weight = kl_weight}, q, q->draw(samples, sampler));
-    const Tensor signal = drawn.log_weight.detach();
-    const bool pathwise = model.latent().is_continuous();
-    surrogate = (pathwise ? drawn.log_weight : (signal - mean_of_others(signal)) * drawn.log_q).mean(0);
-  }
-  return torch::autograd::grad({surrogate.sum()}, {leaf}).front();
+  const Tensor objective = samples == 0 ? exact_elbo(model, batch, graph, kl_weight) : surrogate(graph.build(), random);
+  return torch::autograd::grad({objective.sum()}, {leaf}).front();
 }
 
 Tensor LocalProblem::refine(const Tensor& encoded, int64_t steps, double learning_rate, Random& random) const {

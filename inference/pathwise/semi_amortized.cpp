@@ -1,8 +1,9 @@
 // semi-amortized  The encoder's output is refined by gradient steps on each example's ELBO. The model learns from
 //                 the refined q, and the encoder from its own ELBO (Krishnan, Liang and Hoffman 2018). No gradient
-//                 flows back through the steps, as it does in Kim et al. (2018).
-//                 With --encoder none, each training example keeps its own parameters, which only its own steps
-//                 move, and held-out examples are fitted afresh (Hoffman et al. 2013).
+//                 flows back through the steps, as it does in Kim et al. (2018). For a discrete latent, the steps and
+//                 the encoder both take the gradient of rloo. With --encoder none, each training example keeps its own
+//                 parameters, which only its own steps move, and held-out examples are fitted afresh (Hoffman et al.
+//                 2013).
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/inference/guides/families.h>
 #include <lvzoo/inference/guides/refine.h>
@@ -37,8 +38,11 @@ class SemiAmortized : public Strategy {
       stored_.index_copy_(0, rows, refined);
       return drawn.with_elbo(drawn.log_weight);
     }
-    Objective objective = drawn.with_elbo(drawn.log_weight + (start * local.gradient(start, step.random)).sum(1));
-    objective.q = local.family.distribution(step.batch, start);
+    const auto amortized = local.family.distribution(step.batch, start);
+    Objective objective = drawn.with_elbo(step.model.latent().is_continuous()
+                                              ? drawn.log_weight + (start * local.gradient(start, step.random)).sum(1)
+                                              : drawn.log_p + local.surrogate(amortized, step.random));
+    objective.q = amortized;
     return objective;
   }
 
@@ -75,14 +79,18 @@ StrategySpec semi_amortized() {
           .make = [](Model& model, const DataShape& data,
                      const Options& options) { return std::make_shared<SemiAmortized>(model, data, options); },
           .refusal = [](const Model& model, const Options& options) -> Refusal {
-            if (!model.latent().is_continuous()) return "not implemented: it refines only a continuous q";
-            if (has_encoder(options) || options.text("guide") == "auto" || options.text("guide") == "factorized")
+            const bool continuous = model.latent().is_continuous();
+            if (!continuous && options.integer("samples") < 2)
+              return "it refines a discrete q with a leave-one-out baseline, so --samples must be at least 2";
+            if (has_encoder(options) ||
+                (continuous && (options.text("guide") == "auto" || options.text("guide") == "factorized")))
               return std::nullopt;
-            return "not implemented: with no encoder, q is a diagonal Gaussian";
+            return "with no encoder, what each example keeps is a diagonal Gaussian";
           },
           .uses_guide = has_encoder,
           .defaults =
-              [](const Model&, const Options& options) {
+              [](const Model& model, const Options& options) {
+                if (!model.latent().is_continuous()) return Options{{"samples", "5"}, {"refine-lr", "0.1"}};
                 return has_encoder(options) ? Options() : Options{{"refine-lr", "0.1"}};
               }};
 }

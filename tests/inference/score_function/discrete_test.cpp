@@ -231,3 +231,20 @@ TEST_CASE("the first step of gradient EM is the exact gradient") {
   perturb(*run.model, 5);
   CHECK(distance(step(1), gradient(run.model->posterior(batch)->log_partition(), parameters)) > 1e-3);
 }
+
+TEST_CASE("refining a discrete q raises its exact ELBO, and the encoder follows the gradient of its own") {
+  const std::string model = GENERATE("sbn", "mixture", "hmm", "neural-pcfg", "categorical-vae");
+  CAPTURE(model);
+  const Run run = tiny_run(model, "semi-amortized:samples=20:refine-steps=30");
+  const Batch batch = tiny_batch(*run.model);
+  Random random(4);
+  const auto refined = run.proposal(batch, random);
+  const Tensor amortized = exact_elbo(*run.model, batch, GuideGraph::of(*run.guide, batch));
+  CHECK((exact_elbo(*run.model, batch, {[&] { return refined; }}) - amortized).mean().item<double>() > 0.02);
+
+  const Run many = tiny_run(model, "semi-amortized:samples=20000:refine-steps=1");
+  const Tensor found = gradient(many.strategy->objective({*many.model, many.guide.get(), batch, random}).surrogate,
+                                many.guide->parameters());
+  const Tensor truth = gradient(amortized, run.guide->parameters());
+  CHECK(((found - truth).norm() / truth.norm()).item<double>() < 0.1);
+}
