@@ -91,6 +91,7 @@ Option samples_option(int64_t fallback, int64_t fewest = 1);
 Option temperature_option(double fallback);
 Option baseline_width_option();
 bool no_guide(const Options& options);
+// Bits, categories or chains, whose indicators may be fractional.
 Refusal needs_discrete_latent(const Model& model, const Options& options);
 Refusal needs_continuous_latent(const Model& model, const Options& options);
 Refusal needs_blocks(const Model& model, const Options& options);

@@ -222,7 +222,8 @@ StrategySpec em() {
           .refusal = [](const Model& model, const Options&) -> Refusal {
             if (const auto reason = model.why_intractable()) return reason;
             if (!model.latent().is_continuous()) return std::nullopt;
-            return "not implemented: the quadrature grid moves with the parameters, so an E-step cannot be held";
+            return "the quadrature grid moves with the parameters, so an E-step cannot be held; exact has the same "
+                   "gradient";
           },
           .uses_guide = no_guide,
           .defaults = counting_defaults,

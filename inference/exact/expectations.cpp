@@ -1,6 +1,7 @@
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/chain.h>
+#include <lvzoo/models/structures/tree_distribution.h>
 #include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
@@ -87,6 +88,16 @@ Tensor chain_elbo(const Model& model, const Batch& batch, const Distribution& gu
   return elbo + (kl_weight - 1) * prior.lower_bound(*q);
 }
 
+Tensor tree_elbo(const Model& model, const Batch& batch, const Distribution& guide, double kl_weight) {
+  const auto posterior = model.posterior(batch);
+  const auto* tree = dynamic_cast<const Tree*>(posterior.get());
+  const auto* q = dynamic_cast<const TreeDistribution*>(&guide);
+  if (tree == nullptr || q == nullptr)
+    throw ContractError(
+        "the exact ELBO over trees needs a posterior that is a Tree and a q that is a TreeDistribution");
+  return q->lower_bound(*tree, kl_weight);
+}
+
 bool fits_in_one_list(const LatentSpace& space) {
   switch (space.kind) {
     case LatentKind::Bits:
@@ -118,11 +129,12 @@ GuideGraph GuideGraph::of(const Guide& guide, const Batch& batch) {
 
 bool has_exact_elbo(const LatentSpace& space, const Distribution& q) {
   if (space.is_per_position()) return dynamic_cast<const MarkovChain*>(&q) != nullptr;
-  return space.kind != LatentKind::Tree;
+  return space.kind != LatentKind::Tree || dynamic_cast<const TreeDistribution*>(&q) != nullptr;
 }
 
 Tensor exact_elbo(const Model& model, const Batch& batch, const GuideGraph& q, double kl_weight) {
   if (model.latent().is_per_position()) return chain_elbo(model, batch, *q.build(), kl_weight);
+  if (model.latent().kind == LatentKind::Tree) return tree_elbo(model, batch, *q.build(), kl_weight);
   std::vector<Tensor> leaves = model.parameters();
   leaves.insert(leaves.end(), q.leaves.begin(), q.leaves.end());
   const auto piece = [&model, batch, build = q.build, kl_weight](const Latents& nodes) {

@@ -13,7 +13,7 @@ struct GuideGraph {
   static GuideGraph of(const Guide& guide, const Batch& batch);
 };
 
-// Whether exact_elbo can sum over this q. Over chains it needs a MarkovChain, and it has no sum over trees.
+// Whether exact_elbo can sum over this q. Over chains it needs a MarkovChain, and over trees a TreeDistribution.
 bool has_exact_elbo(const LatentSpace& space, const Distribution& q);
 
 // E_q[log p(x | z) + kl_weight (log p(z) - log q(z))], [B], for a model that has an exact posterior.

@@ -102,14 +102,14 @@ std::optional<std::string> why_no_encoder(const Model& model, const EncoderSetti
   if ((bag || settings.kind == EncoderKind::Lstm) && !has_vocabulary(model.data().modality)) {
     return bag ? "the bag encoder reads text" : "the lstm encoder reads text";
   }
-  if (bag && model.latent().is_per_position()) return "a bag of words cannot tell positions apart";
+  if (bag && model.latent().grows_with_length()) return "a bag of words cannot tell positions apart";
   return std::nullopt;
 }
 
 std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings) {
   const DataShape& data = model.data();
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
-  if (model.latent().is_per_position()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
+  if (model.latent().grows_with_length()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
   if (is_measured(data.modality)) return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
   if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
   if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);

@@ -2,7 +2,9 @@
 #include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
+#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
+#include <lvzoo/models/structures/tree_distribution.h>
 #include <lvzoo/models/support/error.h>
 
 #include <fmt/format.h>
@@ -84,6 +86,24 @@ std::shared_ptr<Distribution> Chains::distribution(const Batch& batch, const Ten
                                        batch.mask);
 }
 
+LabelledSpans::LabelledSpans(const LatentSpace& latent) : symbols_(latent.units()), trees_(latent.trees) {
+  const int64_t branching = trees_.branching > 0 ? trees_.branching : symbols_;
+  binary_ = register_parameter("binary", initial_weights({branching, symbols_, symbols_}, 0));
+  phrases_ = register_module("phrases", std::make_shared<Dense>(kSpanFeatures, branching, 0.1));
+}
+
+// The root needs no scores of its own, since the whole sentence is a span.
+std::shared_ptr<Distribution> LabelledSpans::distribution(const Batch& batch, const Tensor& encoded) const {
+  const Tensor words = batch.lengths - trees_.ends;
+  const auto parts =
+      encoded.narrow(1, 0, words.max().item<int64_t>()).split_with_sizes({symbols_, kSpanFeatures, kSpanFeatures}, 2);
+  const Tensor silent = torch::arange(symbols_, encoded.device()) < trees_.first_emitting;
+  const Tensor rules = binary_ - binary_.detach().max();  // every tree of a sentence has as many rules
+  return std::make_shared<TreeDistribution>(
+      Tree(torch::zeros({symbols_}, encoded.options()), rules, parts[0].masked_fill(silent, kLogZero), words,
+           phrases_->forward((parts[1].unsqueeze(2) + parts[2].unsqueeze(1)).relu())));
+}
+
 std::shared_ptr<Distribution> DiagonalGaussians::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
   const auto halves = encoded.chunk(2, 1);
   return std::make_shared<Gaussian>(halves[0], halves[1]);
@@ -124,6 +144,9 @@ GuideFamilies built_in_guide_families() {
        .script = "# uses: guide_categories"},
       chains("chain", /*linked=*/true),
       chains("factorized", /*linked=*/false),
+      {.name = "tree",
+       .latent = LatentKind::Tree,
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<LabelledSpans>(latent); }},
       {.name = "factorized",
        .latent = LatentKind::Gaussian,
        .make = [](const LatentSpace& latent,

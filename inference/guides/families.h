@@ -55,6 +55,24 @@ class Chains : public Family {
   Tensor transition_;
 };
 
+// A CRF over labelled spans (Finkel, Kleeman and Manning 2008), which can equal a grammar's posterior. Each position
+// gives its word's score under each symbol, and features for a span that opens or closes there. A span's scores are a
+// dense layer of relu(opening + closing), and all sentences share the scores of the rules.
+class LabelledSpans : public Family {
+ public:
+  explicit LabelledSpans(const LatentSpace& latent);
+  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
+  int64_t inputs() const override { return symbols_ + 2 * kSpanFeatures; }
+
+ private:
+  static constexpr int64_t kSpanFeatures = 32;
+
+  int64_t symbols_;
+  TreeSpace trees_;
+  Tensor binary_;
+  std::shared_ptr<Dense> phrases_;
+};
+
 // The parameters are the means and then the log-scales.
 class DiagonalGaussians : public Family {
  public:

@@ -35,7 +35,8 @@ std::vector<Option> guide_options(const GuideFamilies& families) {
       if (find_option(own, option.name) == nullptr) own.push_back(option);
     }
   }
-  return joined({{Option::choice("guide", names, "the family of q; auto is chain for chains and factorized otherwise")},
+  return joined({{Option::choice("guide", names,
+                                 "the family of q; auto is chain or tree for those latents, and factorized otherwise")},
                  own,
                  encoder_table().options()});
 }
@@ -45,7 +46,7 @@ std::optional<std::string> why_no_guide(const Model& model, const Options& optio
   const LatentKind kind = model.latent().kind;
   const auto named = std::ranges::find(families, family_name(options), &GuideFamilySpec::name);
   if (named == families.end() || std::ranges::count(families, kind, &GuideFamilySpec::latent) == 0) {
-    return "not implemented: there is no guide over " + name_of(kind);
+    return "none of the registered guides is over " + name_of(kind);
   }
   return fmt::format("the {} guide is a distribution over {}, not over {}", named->name, name_of(named->latent),
                      name_of(kind));

@@ -3,10 +3,10 @@
 namespace lvzoo::strategies {
 
 PersistentChains::PersistentChains(const Model& model, const DataShape& data) : latent_(model.latent()) {
-  // Chains keep one state number for each token; all else keeps its units for each example.
-  stored_ =
-      register_buffer("latents", latent_.is_per_position() ? initial_weights({data.tokens, latent_.sizes[0]}, 0)
-                                                           : initial_weights({data.examples, latent_.units()}, 0));
+  // For each token, chains keep a state number each and a tree keeps two spans. All else keeps its units by example.
+  const int64_t width = is_tree() ? 6 : latent_.is_per_position() ? latent_.sizes[0] : latent_.units();
+  stored_ = register_buffer("latents",
+                            initial_weights({latent_.grows_with_length() ? data.tokens : data.examples, width}, 0));
 }
 
 // Where each position [B, T] is stored. The padding repeats the sentence's last token.
@@ -16,18 +16,28 @@ Tensor PersistentChains::positions(const Batch& batch) const {
 }
 
 Latents PersistentChains::recall(const Batch& batch) const {
-  if (!latent_.is_per_position()) return latent_.from_units(stored_.index({batch.rows}).unsqueeze(0));
+  if (!latent_.grows_with_length()) return latent_.from_units(stored_.index({batch.rows}).unsqueeze(0));
+  if (is_tree()) {
+    const Tensor counts = 2 * (batch.lengths - latent_.trees.ends).unsqueeze(1) - 1;
+    const Tensor used = (torch::arange(counts.max().item<int64_t>()) < counts).to(stored_.device());
+    const Tensor spans = stored_.index({positions(batch)}).view({batch.size(), -1, 3}).narrow(1, 0, used.size(1));
+    return {spans.to(torch::kLong).where(used.unsqueeze(2), -1).unsqueeze(0)};
+  }
   const Tensor states = indicators(stored_.index({positions(batch)}), latent_.sizes[1], stored_.options());
   return {(states * batch.mask.unsqueeze(2).unsqueeze(3)).transpose(1, 2).unsqueeze(0)};
 }
 
 void PersistentChains::keep(const Batch& batch, const Latents& z) {
-  if (!latent_.is_per_position()) {
+  if (!latent_.grows_with_length()) {
     stored_.index_put_({batch.rows}, as_units(z).squeeze(0));
     return;
   }
-  const Tensor states = z.front().squeeze(0).argmax(3).transpose(1, 2).to(stored_.dtype());
-  stored_.index_put_({positions(batch).index({batch.mask})}, states.index({batch.mask}));
+  const Tensor value = z.front().squeeze(0);
+  const Tensor by_token =
+      is_tree()
+          ? torch::constant_pad_nd(value, {0, 0, 0, 2 * batch.positions() - value.size(1)}).view({batch.size(), -1, 6})
+          : value.argmax(3).transpose(1, 2);
+  stored_.index_put_({positions(batch).index({batch.mask})}, by_token.to(stored_.dtype()).index({batch.mask}));
 }
 
 }  // namespace lvzoo::strategies

@@ -18,6 +18,7 @@ class PersistentChains : public Strategy {
   void keep(const Batch& batch, const Latents& z);
 
  private:
+  bool is_tree() const { return latent_.kind == LatentKind::Tree; }
   Tensor positions(const Batch& batch) const;
 
   LatentSpace latent_;

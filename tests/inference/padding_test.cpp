@@ -27,7 +27,7 @@ TEST_CASE("padding changes no loss and no gradient, for any model and guide") {
     if (registry().model(model).modalities.front() != Modality::Text) continue;
     for (const std::string entry :
          {"exact", "vimco", "gumbel", "reinmax:guide=factorized", "rloo:encoder=lstm", "iwae:guide=iaf",
-          "dreg:guide=planar", "gibbs", "mean-field", "double-cv", "straight-through", "ovis", "tvo"}) {
+          "dreg:guide=planar", "gibbs", "mean-field", "double-cv", "straight-through", "ovis", "tvo", "enumerate"}) {
       if (refusal(registry(), model, entry, tiny_sizes(model))) continue;
       CAPTURE(model, entry);
       const auto outcome = [&](int64_t width, int64_t filler) {

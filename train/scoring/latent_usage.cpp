@@ -37,8 +37,8 @@ void LatentUsage::add_to(Score& score) const {
     }
     unused = kl < kUnusedNats || (score.active_units == 0 && can_judge);
   }
-  // Sentences of different lengths have different latent spaces, so a chain has no mutual information to estimate.
-  if (run_.guide && !run_.model->latent().is_per_position()) {
+  // Sentences of different lengths have different latent spaces, so they have no mutual information to estimate.
+  if (run_.guide && !run_.model->latent().grows_with_length()) {
     const Batch batch = examples_.batch(examples_.spread(kExamplesCompared), run_.model->tensor_options());
     Random random = run_.random("information");
     score.mutual_information = mutual_information(*run_.proposal(batch, random), random);

@@ -124,8 +124,8 @@ TEST_CASE("--device cuda trains every model on a GPU, and is a clear error witho
   for (const std::string& model : model_names()) {
     CAPTURE(model);
     const std::string data = model == "sbn" || model == "vae" ? " --data bars" : " --data sentences";
-    const Json trained = lvzoo.train(model, fmt::format("--device cuda --epochs 1 --model {}{} --inference {}", model,
-                                                        data, model.ends_with("pcfg") ? "exact" : "rws"));
+    const Json trained =
+        lvzoo.train(model, fmt::format("--device cuda --epochs 1 --model {}{} --inference {}", model, data, "rws"));
     CHECK_THAT(lvzoo.eval(model, data)["nll"].get<double>(), WithinAbs(trained["test"]["nll"].get<double>(), 0.1));
   }
 }
