@@ -7,6 +7,7 @@
 #include <lvzoo/train/data/vocabulary.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -38,11 +39,22 @@ inline void check_bits(const Dataset& data) {
   require(data.grey == std::ranges::any_of(data.levels, [](uint8_t level) { return level % 255 != 0; }), "grey");
 }
 
+inline void check_values(const Dataset& data) {
+  const int64_t rows = is_sequence(data.modality) ? data.offsets.back() : data.size();
+  require(data.width > 0 && std::ssize(data.values) == rows * data.width, "values fill the table");
+  require(std::ranges::none_of(data.values, [](double value) { return std::isinf(value); }), "values are finite");
+}
+
 inline void check_text(const Dataset& data) {
   require(std::ssize(data.offsets) == data.size() + 1 && increases(data.offsets), "no sentence is empty");
   require(data.offsets.back() == std::ssize(data.tokens), "sentences cover the tokens");
   for (const std::string& word : data.words) require(is_utf8(word) && trim(word) == word, "words are clean");
   check_labels(data.tags, data.tokens.size());
+  require(data.brackets.empty() || std::ssize(data.brackets) == data.size(), "trees are absent or complete");
+  for (int64_t row = 0; row < std::ssize(data.brackets); ++row) {
+    for (const auto& [start, end] : data.brackets[row])
+      require(start >= 0 && start + 1 < end && end <= data.length(row), "a span is in its sentence");
+  }
   require(Vocabulary::fit(data, 2, 5, true).encode(data).ids.size() == data.words.size(), "every word is encoded");
 }
 
@@ -58,10 +70,12 @@ inline void check_reading(const std::string& name, std::string_view bytes, const
     require(is_utf8(message), "a refusal is UTF-8");
     return;
   }
-  require(data.size() > 0 && increases(data.lines), "examples come in the order of their lines");
+  require(data.size() > 0 && std::ranges::is_sorted(data.lines), "examples come in the order of their lines");
   require(data.modality == options.modality.value_or(data.modality), "the modality is the one asked for");
   check_labels(data.labels, data.lines.size());
-  data.modality == Modality::Bits ? check_bits(data) : check_text(data);
+  is_measured(data.modality)        ? check_values(data)
+  : data.modality == Modality::Bits ? check_bits(data)
+                                    : check_text(data);
   std::vector<int64_t> all(data.size());
   std::iota(all.begin(), all.end(), 0);
   require(data.select(all).hash() == data.hash(), "selecting everything changes nothing");

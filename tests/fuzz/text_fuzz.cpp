@@ -1,4 +1,4 @@
-// Lines of text, JSON Lines and CoNLL-U, and the guess among all formats when the name gives no hint.
+// Lines of text, JSON Lines, CoNLL-U and trees, and the guess among all formats when the name gives no hint.
 #include "tests/fuzz/check.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
@@ -6,6 +6,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   lvzoo::ReadOptions options;
   options.lowercase = size % 2 == 0;
   options.characters = size % 3 == 0;
-  for (const char* name : {"data", "data.jsonl", "data.conllu"}) lvzoo::fuzzing::check_reading(name, bytes, options);
+  options.no_punctuation = size % 5 == 0;
+  for (const char* name : {"data", "data.jsonl", "data.conllu", "data.mrg"})
+    lvzoo::fuzzing::check_reading(name, bytes, options);
   return 0;
 }

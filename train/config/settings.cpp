@@ -25,6 +25,8 @@ const OptionTable<SourceSettings>& source_table() {
       {&S::vocab_size, Option::integer("vocab-size", 0, 0, "most words in the vocabulary; 0 for no limit")},
       {&S::no_eos, Option::flag("no-eos", "do not model where sentences end")},
       {&S::max_length, Option::integer("max-length", 0, 0, "leave longer sentences out of training; 0 for no limit")},
+      {&S::drop_longer,
+       Option::integer("drop-longer", 0, 0, "leave longer sentences out of every split; 0 for no limit")},
       {&S::supervised, Option::flag("supervised", "labels, where present, are the observed component or state")},
       {&S::label_weight, Option::integer("label-weight", 1, 1, "how many times an epoch uses each labelled example")}};
   return table;
@@ -46,7 +48,8 @@ const OptionTable<ReadingSettings>& reading_table() {
                     "the columns to model, such as a,b or the range c1:c12; by default all that hold values")},
       {&S::sequence_column, Option::text("sequence-column", "rows with the same value here form one sequence")},
       {&S::id_column, Option::text("id-column", "a column or key that is not modelled, and that infer passes on")},
-      {&S::missing, Option::text("missing", "a word or cell that is unobserved, and is summed out")}};
+      {&S::missing, Option::text("missing", "a word or cell that is unobserved, and is summed out")},
+      {&S::no_punctuation, Option::flag("no-punctuation", "drop punctuation from a treebank, by its tags")}};
   return table;
 }
 

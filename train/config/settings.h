@@ -20,6 +20,7 @@ struct SourceSettings {
   int64_t max_length;
   bool supervised;
   int64_t label_weight;
+  int64_t drop_longer;
 };
 
 enum class TokenUnit { Word, Character };
@@ -33,6 +34,7 @@ struct ReadingSettings {
   Binarization binarize;
   std::string columns, sequence_column, id_column;
   std::string missing;
+  bool no_punctuation;
 };
 
 enum class UpdateRule { Adam, Sgd };

@@ -49,7 +49,7 @@ struct Dataset {
   std::vector<int32_t> tokens;     // indices into `words`
   std::vector<int64_t> offsets{0};
   Labels tags;  // per token
-  // Per sentence, where the true trees are known: the [start, end) spans of two words or more. Empty for files.
+  // Per sentence, where the true trees are known: the [start, end) spans of two words or more.
   std::vector<std::vector<std::pair<int32_t, int32_t>>> brackets;
 
   std::vector<std::string> columns;  // their names, if the file has a header that tells them apart
@@ -59,6 +59,7 @@ struct Dataset {
   std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
   std::optional<int32_t> missing_word;  // the index in `words` that stands for a missing one
   Source source;                        // under ReadOptions::keeps_source; `select` leaves it behind
+  int64_t emptied_sentences = 0;        // left out, since they held only punctuation and empty elements
 
   int64_t missing_values() const;
   int64_t size() const { return static_cast<int64_t>(lines.size()); }

@@ -22,6 +22,7 @@ struct ReadOptions {
   std::vector<std::string> known_columns;  // the names that a model or an earlier file has fixed
   std::optional<Modality> table_modality;  // how to read a table with no column of text, if `modality` is unset
   bool keeps_source = false;
+  bool no_punctuation = false;
 };
 
 enum class Split { Train, Valid, Test };

@@ -20,7 +20,8 @@ ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model
           .id_column = settings.id_column,
           .missing = settings.missing,
           .allows_missing = model.sums_out_missing,
-          .known_columns = names.columns};
+          .known_columns = names.columns,
+          .no_punctuation = settings.no_punctuation};
 }
 
 Dataset read_like(const std::string& source, ReadOptions reading, Modality modality, int64_t width, Split split) {
@@ -36,7 +37,10 @@ std::string first_few(const std::vector<std::string>& names) {
   return fmt::format("{}{}", fmt::join(shown, ", "), names.size() > kShown ? ", ..." : "");
 }
 
-void note_missing(const Dataset& data, Observer& observer) {
+void note_gaps(const Dataset& data, Observer& observer) {
+  if (data.emptied_sentences > 0)
+    observer.note(fmt::format("{}: {} sentences hold only punctuation or empty elements, and are left out", data.name,
+                              data.emptied_sentences));
   const int64_t missing = data.missing_values();
   if (missing == 0) return;
   observer.note(fmt::format("{}: {} of {} {} are missing, and are summed out", data.name, missing,
@@ -126,17 +130,17 @@ std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer)
   return held;
 }
 
-void leave_out_long(Dataset& data, int64_t max_length, Observer& observer) {
+void leave_out_long(Dataset& data, int64_t max_length, const char* flag, const char* left_out, Observer& observer) {
   if (!is_sequence(data.modality) || max_length == 0) return;
   Rows kept;
   for (int64_t row = 0; row < data.size(); ++row) {
     if (data.length(row) <= max_length) kept.push_back(row);
   }
   if (kept.empty())
-    throw InputError(fmt::format("{}: every sentence is longer than --max-length {}", data.name, max_length));
+    throw InputError(fmt::format("{}: every sentence is longer than {} {}", data.name, flag, max_length));
   if (std::ssize(kept) == data.size()) return;
-  observer.note(fmt::format("{}: {} of {} sentences are longer than --max-length {} and are left out of training",
-                            data.name, data.size() - std::ssize(kept), data.size(), max_length));
+  observer.note(fmt::format("{}: {} of {} sentences are longer than {} {} and are {}", data.name,
+                            data.size() - std::ssize(kept), data.size(), flag, max_length, left_out));
   data = data.select(kept);
 }
 
@@ -183,13 +187,17 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
   const RunSettings settings = RunSettings::parse(recipe.options);
   const SourceSettings& source = settings.source;
   if (is_measured(data.modality)) note_columns(data, observer);
-  note_missing(data, observer);
+  note_gaps(data, observer);
+  if (settings.reading.no_punctuation && (data.tags.ids.empty() || !has_vocabulary(data.modality)))
+    throw InputError(data.name + ": --no-punctuation goes by tags, so it needs bracketed trees or CoNLL-U");
+  leave_out_long(data, source.drop_longer, "--drop-longer", "left out", observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
     ReadOptions reading = read_options(settings.reading, recipe.model, {data.columns});
     reading.columns.clear();  // the names that it chose stand for it
     Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
-    note_missing(other, observer);
+    note_gaps(other, observer);
+    leave_out_long(other, source.drop_longer, "--drop-longer", "left out", observer);
     return other;
   };
   std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
@@ -208,7 +216,7 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
   if (source.supervised && words.names.labels.empty())
     words.names.labels = labels_in(data, per_position, words.end().has_value());
   // After the vocabulary is fixed, so that perplexities compare with those of models that train on every sentence.
-  leave_out_long(data, source.max_length, observer);
+  leave_out_long(data, source.max_length, "--max-length", "left out of training", observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   EncodedDataset train(std::move(data), words);
   if (source.supervised) {
@@ -235,7 +243,7 @@ EncodedDataset load_held_out(const std::string& source, const Run& run, Observer
   ReadOptions reading = read_options(run.settings->reading, run.recipe.model, run.vocabulary.names);
   reading.keeps_source = keeps_source;
   Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);
-  note_missing(data, observer);
+  note_gaps(data, observer);
   return held_out(std::move(data), run.settings->reading, run.vocabulary, observer);
 }
 

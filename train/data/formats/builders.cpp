@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -65,6 +66,11 @@ void LabelsBuilder::add(std::string_view label) {
 Labels LabelsBuilder::finish() {
   std::vector<std::string> names = names_.finish();
   return names.empty() ? Labels{} : Labels{std::move(ids_), std::move(names)};
+}
+
+bool is_punctuation_tag(std::string_view tag) {
+  constexpr std::array kTags{",", ".", ":", "``", "''", "-LRB-", "-RRB-", "#", "$", "HYPH", "NFP", "PU", "PUNCT"};
+  return std::ranges::count(kTags, tag) > 0;
 }
 
 TextBuilder::TextBuilder(const std::string& name, const ReadOptions& options)

@@ -28,6 +28,9 @@ class Interner {
 // A label or a level as it is compared: trimmed, NFC, and 3 for 3.0.
 std::string normal_label(std::string_view label);
 
+// Whether --no-punctuation drops a word with this tag, of the Penn Treebank or of Universal Dependencies.
+bool is_punctuation_tag(std::string_view tag);
+
 // Refuses examples that, with `other_bytes`, are over the limit on memory.
 void check_memory(const Dataset& data, size_t other_bytes, int64_t line);
 

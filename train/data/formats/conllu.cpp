@@ -57,9 +57,19 @@ Dataset read_conllu(Lines& lines, const ReadOptions& options) {
   // Word numbers mark off the sentences, so a lost or extra blank line changes nothing.
   int64_t words = 0;
   int64_t first_line = 0;
+  int64_t emptied = 0;
+  bool has_tokens = false;
   Source& source = builder.source();
   if (options.keeps_source) source.format = Source::Format::Conllu;
   std::string waiting;  // lines that belong to the sentence of the next word
+  const auto end_sentence = [&] {
+    if (std::exchange(has_tokens, false)) {
+      builder.end_sentence(first_line);
+    } else if (words > 0) {
+      ++emptied;
+      if (options.keeps_source) source.records.pop_back();
+    }
+  };
   while (const std::optional<Line> line = lines.next()) {
     if (options.keeps_source) waiting += std::string(trim(line->text)) + '\n';
     if (is_comment(*line)) continue;
@@ -69,23 +79,27 @@ Dataset read_conllu(Lines& lines, const ReadOptions& options) {
              fmt::format("a CoNLL-U line has {} fields between tabs, but this has {}", kFieldCount, fields.size()));
     }
     const bool opens_sentence = fields[Id].starts_with("1-") || fields[Id].starts_with("0.");
-    if (options.keeps_source && fields[Id] == "1") source.records.emplace_back();
-    if (!source.records.empty() && !opens_sentence) source.records.back() += std::exchange(waiting, "");
-    if (is_range_or_empty_node(fields[Id])) continue;
     if (fields[Id] == "1") {
-      if (words > 0) builder.end_sentence(first_line);
+      end_sentence();
+      if (options.keeps_source) source.records.emplace_back();
       words = 0;
       first_line = line->number;
     }
+    if (!source.records.empty() && !opens_sentence) source.records.back() += std::exchange(waiting, "");
+    if (is_range_or_empty_node(fields[Id])) continue;
     if (fields[Id] != std::to_string(++words)) {
       refuse(lines.name(), line->number, fmt::format("expected word number {}, not {}", words, excerpt(fields[Id])));
     }
+    if (options.no_punctuation && is_punctuation_tag(fields[Upos])) continue;
+    has_tokens = true;
     const size_t tokens = builder.add_words(fields[Form], line->number);
     if (tokens == 0) refuse(lines.name(), line->number, "the FORM field is empty");
     for (size_t i = 0; i < tokens; ++i) builder.tags.add(fields[Upos] == "_" ? "" : fields[Upos]);
   }
-  if (words > 0) builder.end_sentence(first_line);
-  return builder.finish();
+  end_sentence();
+  Dataset data = builder.finish();
+  data.emptied_sentences = emptied;
+  return data;
 }
 
 }  // namespace lvzoo

@@ -7,6 +7,7 @@
 #include <lvzoo/train/data/formats/numbers/number_table.h>
 #include <lvzoo/train/data/formats/numbers/value_table.h>
 #include <lvzoo/train/data/formats/text_table.h>
+#include <lvzoo/train/data/formats/treebank.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/parsing/unicode.h>
@@ -63,6 +64,7 @@ Dataset read_by_content(Lines& lines, const std::string& extension, const ReadOp
   if (options.modality == Modality::Bits) return read_numbers(lines, options);
   if (looks_like_json_lines(lines)) return read_json_lines(lines, options);
   if (looks_like_conllu(lines)) return read_conllu(lines, options);
+  if (looks_like_treebank(lines)) return read_treebank(lines, options);
   if (const auto layout = find_text_layout(lines, options); layout && is_plainly_header(lines, *layout, extension)) {
     return read_text_table(lines, *layout, options);
   }
@@ -112,6 +114,10 @@ Dataset read_any_format(Input& input, const ReadOptions& options) {
   if (extension == ".conllu") {
     require_text_model(lines, options);
     return read_conllu(lines, options);
+  }
+  if (extension == ".mrg" || extension == ".ptb" || extension == ".trees") {
+    require_text_model(lines, options);
+    return read_treebank(lines, options);
   }
   return read_by_content(lines, extension, options);
 }
