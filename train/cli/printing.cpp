@@ -57,7 +57,8 @@ std::string place_text(const EpochRecord& record, bool with_objective) {
 std::string score_text(const Json& score) {
   std::string text;
   for (const auto& [key, value] : score.items()) {
-    if (key != "warnings") text += fmt::format("  {:<20}{}\n", key, value_text(value));  // those went to standard error
+    if (key != "warnings")
+      text += fmt::format("  {:<19} {}\n", key, value_text(value));  // those went to standard error
   }
   return text;
 }

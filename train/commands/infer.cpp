@@ -20,10 +20,11 @@ struct InferSettings {
   Question question() const { return {.log_prob = !no_log_prob, .marginals = !no_marginals}; }
   AnswerFormat chosen_format() const {
     const fs::path extension = fs::path(out).extension();
-    return format.value_or(extension == ".csv"      ? AnswerFormat::Csv
-                           : extension == ".conllu" ? AnswerFormat::Conllu
-                           : extension == ".npy"    ? AnswerFormat::Npy
-                                                    : AnswerFormat::JsonLines);
+    return format.value_or(extension == ".csv"                                                   ? AnswerFormat::Csv
+                           : extension == ".conllu"                                              ? AnswerFormat::Conllu
+                           : extension == ".trees" || extension == ".mrg" || extension == ".ptb" ? AnswerFormat::Trees
+                           : extension == ".npy" ? AnswerFormat::Npy
+                                                 : AnswerFormat::JsonLines);
   }
 };
 
@@ -33,7 +34,7 @@ OptionTable<InferSettings> infer_table() {
   return {
       {&S::format,
        "format",
-       {{"auto", std::nullopt}, {"jsonl", JsonLines}, {"csv", Csv}, {"conllu", Conllu}, {"npy", Npy}},
+       {{"auto", std::nullopt}, {"jsonl", JsonLines}, {"csv", Csv}, {"conllu", Conllu}, {"trees", Trees}, {"npy", Npy}},
        "auto follows the extension of --out, and is otherwise jsonl"},
       {&S::out, Option::text("out", "the file to write; standard output by default")},
       {&S::no_marginals, Option::flag("no-marginals", "leave the marginals out of the JSON")},

@@ -1,4 +1,6 @@
+#include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/gaussian/gaussian_model.h>
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/pipeline/class_summaries.h>
 #include <lvzoo/train/pipeline/run_figures.h>
@@ -157,13 +159,15 @@ Figure exhibit_figure(const Run& run, const Presentation& shown, const Exhibit& 
       Figure::Heatmap{as_matrix(values.slice(1, 0, kMostRows)), "from " + exhibit.row_name, "to " + exhibit.row_name}};
 }
 
-Figure parses_figure(const Run& run, const EncodedDataset& examples) {
+Figure parses_figure(const Run& run, const EncodedDataset& examples, Random& random) {
   constexpr int64_t kLongest = 12;
   constexpr size_t kTrees = 4;
   Figure::Parses parses;
   for (const int64_t row : examples.spread(100)) {
     if (examples.data().length(row) > kLongest || parses.trees.size() == kTrees) continue;
-    const Tensor best = run.model->posterior(examples.batch({&row, 1}, run.model->tensor_options()))->best()[0].cpu();
+    const Batch one = examples.batch({&row, 1}, run.model->tensor_options());
+    const auto q = run.model->exact_is_affordable() ? nullptr : run.proposal(one, random);
+    const Tensor best = best_trees(*run.model, one, infer(*run.model, one, q.get(), random))[0].cpu();
     parses.trees.push_back({words_of(examples.data(), row)});
     const auto spans = best.accessor<int64_t, 2>();
     for (int64_t i = 0; i < spans.size(0); ++i)
@@ -216,7 +220,7 @@ std::vector<Figure> run_figures(const Run& run, const EncodedDataset& examples) 
     figures.push_back({"Samples", endless.what(), Figure::Sentences()});
   }
   for (const Exhibit& exhibit : run.model->exhibits()) figures.push_back(exhibit_figure(run, shown, exhibit));
-  if (run.model->latent().kind == LatentKind::Tree) figures.push_back(parses_figure(run, examples));
+  if (is_grammar(*run.model)) figures.push_back(parses_figure(run, examples, random));
   if (dynamic_cast<const GaussianModel*>(run.model.get()) != nullptr) {
     figures.push_back(map_figure(run, examples, random));
     if (examples.size() > 1 && shown.interpolations > 0)

@@ -1,6 +1,8 @@
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/results/serialization.h>
@@ -44,10 +46,10 @@ void write_json_line(const Run& run, const Dataset& data, Answer answer, const S
 std::vector<std::string> induced_tags(const Run& run, const Answer& answer, int64_t words) {
   std::vector<std::string> tags(words, "_");
   if (!answer.latent.defined()) return tags;
-  const Tensor table = answer.latent.dim() == 1 ? answer.latent.unsqueeze(0) : answer.latent;
+  const Tensor table = answer.tree.defined() ? answer.tree : torch::atleast_2d(answer.latent);
   const auto cell = table.accessor<int64_t, 2>();
   for (int64_t i = 0; i < table.size(0); ++i) {
-    if (run.model->latent().kind == LatentKind::Tree) {
+    if (answer.tree.defined()) {
       if (cell[i][1] == cell[i][0] + 1 && cell[i][0] < words) tags[cell[i][0]] = std::to_string(cell[i][2]);
       continue;
     }
@@ -73,11 +75,41 @@ std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& a
   for (const std::string& line : split(data.source.records[answer.example], '\n')) {
     if (line.empty()) continue;
     std::vector<std::string> fields = split(line, '\t');
-    if (trim(fields.front()).find_first_not_of("0123456789") == std::string::npos) {
+    const bool is_word = trim(fields.front()).find_first_not_of("0123456789") == std::string::npos;
+    if (is_word && !(run.settings->reading.no_punctuation && is_punctuation_tag(trim(fields.at(3))))) {
       fields.at(3) = tags.at(token);
       token += tokenize(fields[1], false, run.settings->reading.tokens == TokenUnit::Character).size();
     }
     text += fmt::format("{}\n", fmt::join(fields, "\t"));
+  }
+  return text + "\n";
+}
+
+// As the Penn Treebank writes a word.
+std::string without_brackets(const std::string& word) {
+  std::string written;
+  for (const char c : word) written += c == '(' ? "-LRB-" : c == ')' ? "-RRB-" : std::string(1, c);
+  return written;
+}
+
+// Branches are N and words T, with the number of the symbol. An impossible sentence is flat, with X for every label.
+std::string bracketed(const Dataset& data, const Answer& answer) {
+  const std::vector<std::string> words = words_of(data, answer.example);
+  std::string text;
+  if (!answer.tree.defined()) {
+    for (const std::string& word : words) text += " (X " + without_brackets(word) + ")";
+    return "(X" + text + ")\n";
+  }
+  const auto spans = answer.tree.accessor<int64_t, 2>();
+  std::vector<int64_t> ends;  // of the open branches
+  for (int64_t i = 0; i < spans.size(0); ++i) {
+    const int64_t start = spans[i][0], end = spans[i][1];
+    const bool branches = end - start > 1;
+    text += fmt::format("{}({}{}", i > 0 ? " " : "", branches ? 'N' : 'T', spans[i][2]);
+    ends.push_back(end);
+    if (branches) continue;
+    text += " " + without_brackets(words[start]);
+    for (; !ends.empty() && ends.back() == end; ends.pop_back()) text += ')';
   }
   return text + "\n";
 }
@@ -142,17 +174,18 @@ Json answer_json(const Run& run, const Dataset& data, const Answer& answer) {
   line["latent"] = answer.latent.defined() ? by_layer(answer.latent, space) : Json();
   if (const Json label = label_json(run, data, answer); !label.is_null()) line["label"] = label;
   if (answer.marginals.defined()) line[name_of_marginals(space)] = by_layer(answer.marginals, space);
+  if (answer.tree.defined() && space.kind != LatentKind::Tree) line["tree"] = to_json(answer.tree);
   if (has_vocabulary(data.modality)) line["words"] = words_of(data, answer.example);
   return line;
 }
 
 void require_format_fits(AnswerFormat format, const Model& model) {
-  const bool trees = model.latent().kind == LatentKind::Tree;
+  if (format == AnswerFormat::Trees && !is_grammar(model)) throw InputError("--format trees needs a grammar");
   if (format == AnswerFormat::Conllu &&
-      !(has_vocabulary(model.data().modality) && (trees || model.latent().is_per_position())))
+      !(has_vocabulary(model.data().modality) && (is_grammar(model) || model.latent().is_per_position())))
     throw InputError("--format conllu needs a model that tags words: an HMM of text, or a grammar");
-  if (trees && (format == AnswerFormat::Csv || format == AnswerFormat::Npy))
-    throw InputError("a tree is no row of a table; use --format jsonl or conllu");
+  if (model.latent().kind == LatentKind::Tree && (format == AnswerFormat::Csv || format == AnswerFormat::Npy))
+    throw InputError("a tree is no row of a table; use --format trees, jsonl or conllu");
 }
 
 void write_answers_as(AnswerFormat format, const Run& run, const EncodedDataset& examples, const Question& question,
@@ -168,6 +201,10 @@ void write_answers_as(AnswerFormat format, const Run& run, const EncodedDataset&
     case AnswerFormat::Conllu:
       answer_each(run, examples, {.log_prob = false, .marginals = false}, observer,
                   [&](const Answer& answer) { sink(conllu_sentence(run, examples.data(), answer)); });
+      break;
+    case AnswerFormat::Trees:
+      answer_each(run, examples, {.log_prob = false, .marginals = false}, observer,
+                  [&](const Answer& answer) { sink(bracketed(examples.data(), answer)); });
       break;
     case AnswerFormat::Npy:
       write_npy(run, examples, observer, sink);

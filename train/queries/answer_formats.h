@@ -6,7 +6,7 @@
 
 namespace lvzoo {
 
-enum class AnswerFormat { JsonLines, Csv, Conllu, Npy };
+enum class AnswerFormat { JsonLines, Csv, Conllu, Trees, Npy };
 
 // The keys that say which example a line is about: `row`, `line`, and `id` and `sequence` where there are any.
 Json identity_json(const Dataset& data, int64_t example);

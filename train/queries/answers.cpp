@@ -1,3 +1,4 @@
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/train/queries/answers.h>
 #include <lvzoo/train/scoring/checked_likelihood.h>
 #include <lvzoo/train/scoring/warnings.h>
@@ -14,7 +15,7 @@ void add_latent(const LatentSpace& space, const Tensor& latent, const Tensor& ma
     return space.is_per_position() ? values.narrow(1, 0, length).squeeze(0) : values;
   };
   if (space.kind == LatentKind::Tree) {
-    answer.latent = latent.index({latent.select(1, 0) >= 0});
+    answer.latent = answer.tree;
     return;
   }
   answer.latent = unpadded(space.kind == LatentKind::Bits ? latent.to(torch::kLong) : latent);
@@ -53,11 +54,14 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
     const Inferred inferred = evaluator.infer(estimate, random);
     const Tensor latents = inferred.latent.cpu();
     const Tensor marginals = question.marginals ? inferred.marginals.cpu() : Tensor();
+    const Tensor trees = is_grammar(model) ? best_trees(model, estimate.batch, inferred).cpu() : Tensor();
     const Tensor possible = scores ? estimate.log_prob.isfinite().cpu() : torch::ones({std::ssize(rows)}, torch::kBool);
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      if (possible.data_ptr<bool>()[i])
-        add_latent(model.latent(), latents[i], marginals.defined() ? marginals[i] : marginals, examples.length(rows[i]),
-                   answers[rows[i] - first]);
+      if (!possible.data_ptr<bool>()[i]) continue;
+      Answer& answer = answers[rows[i] - first];
+      if (trees.defined()) answer.tree = trees[i].index({trees[i].select(1, 0) >= 0});
+      add_latent(model.latent(), latents[i], marginals.defined() ? marginals[i] : marginals, examples.length(rows[i]),
+                 answer);
     }
   }
   if (question.log_prob) add_log_probs(evaluator, estimates, observer, answers);

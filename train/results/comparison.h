@@ -35,6 +35,8 @@ struct SummaryRow {
   double kl_mean = NAN;
   double perplexity_mean = NAN;
   double many_to_one_mean = NAN;
+  double sentence_f1_mean = NAN;
+  double branching_f1 = NAN;  // of the better baseline
   // From the reference row, paired by seed.
   double difference = NAN;
   double difference_ci95 = NAN;

@@ -23,7 +23,16 @@ struct InferenceGaps {
   std::optional<double> error;  // by how much the first two may be too low, because log p(x) is an estimate
 };
 
-enum class WarningKind { WorseThanBaseline, Unconverged, UnreliableScore, Collapse, Impossible, NoEffect, Degenerate };
+enum class WarningKind {
+  WorseThanBaseline,
+  Unconverged,
+  UnreliableScore,
+  Collapse,
+  Impossible,
+  NoEffect,
+  Degenerate,
+  WorseThanBranching
+};
 
 struct Warning {
   WarningKind kind = WarningKind::UnreliableScore;
@@ -65,6 +74,9 @@ struct Score {
 
   std::optional<double> nll_per_step;  // for sequences of measured values
   std::optional<double> accuracy;      // of a run whose components or states are labels
+  // Means over sentences, and the two baselines again over the corpus, as bracket_f1 is.
+  std::optional<double> sentence_f1, right_branching_f1, left_branching_f1;
+  std::optional<double> right_branching_bracket_f1, left_branching_bracket_f1;
 };
 
 // Bounds from both sides on the nll of simulated examples.

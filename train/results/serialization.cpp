@@ -11,7 +11,7 @@ namespace {
 constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound"}; }
 constexpr auto value_names(WarningKind /*any*/) {
   return std::array{"worse-than-baseline", "unconverged", "unreliable-score", "posterior-collapse",
-                    "impossible-examples", "no-effect",   "degenerate"};
+                    "impossible-examples", "no-effect",   "degenerate",       "worse-than-branching"};
 }
 constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negative_elbo"}; }
 constexpr auto value_names(Verdict /*any*/) {
@@ -61,7 +61,12 @@ void fields(Score& r, auto& key) {
   key("many_to_one", r.many_to_one);
   key("one_to_one", r.one_to_one);
   key("v_measure", r.v_measure);
+  key("sentence_f1", r.sentence_f1);
+  key("right_branching_f1", r.right_branching_f1);
+  key("left_branching_f1", r.left_branching_f1);
   key("bracket_f1", r.bracket_f1);
+  key("right_branching_bracket_f1", r.right_branching_bracket_f1);
+  key("left_branching_bracket_f1", r.left_branching_bracket_f1);
   key("gaps", r.gaps);
   key("true_nll", r.true_nll);
   key("warnings", r.warnings);
@@ -174,6 +179,8 @@ void fields(SummaryRow& r, auto& key) {
   key("kl_mean", r.kl_mean);
   key("perplexity_mean", r.perplexity_mean);
   key("many_to_one_mean", r.many_to_one_mean);
+  key("sentence_f1_mean", r.sentence_f1_mean);
+  key("branching_f1", r.branching_f1);
   key("difference", r.difference);
   key("difference_ci95", r.difference_ci95);
   key.nullable("tied_with_best", r.tied_with_best);

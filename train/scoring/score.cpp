@@ -1,4 +1,5 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/scoring/checked_likelihood.h>
 #include <lvzoo/train/scoring/gaps.h>
@@ -97,7 +98,8 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   const Run& scored = evaluator.run();
   LikelihoodMeter likelihood;
   PerExample own_bound, baseline;
-  LabelScores labels(examples.data(), run.model->latent(), run.vocabulary.names.labels);
+  LabelScores labels(examples.data(), is_grammar(*run.model) ? LatentSpace{LatentKind::Tree} : run.model->latent(),
+                     run.vocabulary.names.labels);
   LatentUsage usage(scored, examples);
   std::optional<GapMeter> gaps;
   if (settings.gaps) gaps.emplace(scored.guide ? scored : with_fitted_guide(run, examples));
@@ -110,7 +112,11 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
     if (run.baseline.defined())
       baseline.add(baseline_log_prob(run.baseline, run.model->data().values(), estimate.batch));
-    if (labels.apply()) labels.add(rows, evaluator.infer(estimate, random).latent.cpu());
+    if (labels.apply()) {
+      const Inferred inferred = evaluator.infer(estimate, random);
+      labels.add(rows,
+                 (is_grammar(*run.model) ? best_trees(*run.model, estimate.batch, inferred) : inferred.latent).cpu());
+    }
     if (gaps) gaps->add(estimate.batch, random);
     usage.add(estimate.batch, estimate.q.get(), random);
   }

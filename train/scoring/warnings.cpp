@@ -38,6 +38,13 @@ std::vector<Warning> warnings(const Score& score) {
     found.push_back({WarningKind::Impossible,
                      fmt::format("{} examples are impossible under the model, so there is no nll", score.impossible)});
   }
+  if (const auto branching = std::max(score.right_branching_f1, score.left_branching_f1);
+      score.sentence_f1 < branching) {
+    found.push_back({WarningKind::WorseThanBranching,
+                     fmt::format("the grammar's sentence F1 of {:.3f} is below the {:.3f} of always branching {}",
+                                 score.sentence_f1.value_or(0), branching.value_or(0),
+                                 branching == score.right_branching_f1 ? "right" : "left")});
+  }
   return found;
 }
 

@@ -222,6 +222,8 @@ Table ranking_table(const ComparisonResult& comparison) {
   columns.fixed("KL", &SummaryRow::kl_mean, 2);
   columns.fixed("perplexity", &SummaryRow::perplexity_mean, 1);
   columns.fixed("many-to-one", &SummaryRow::many_to_one_mean, 3);
+  columns.fixed("sentence F1", &SummaryRow::sentence_f1_mean, 3);
+  columns.fixed("branching F1", &SummaryRow::branching_f1, 3);
   table.notes = ranking_notes(comparison, columns);
   return table;
 }

@@ -22,6 +22,7 @@ Table score_table(const RunResult& result) {
   measures.numeric("impossible examples",
                    [](const Score& score) { return score.impossible > 0 ? whole(score.impossible) : ""; });
   measures.fixed("perplexity", &Score::perplexity, 1);
+  measures.fixed("nll per step", &Score::nll_per_step, 3);
   measures.fixed("ELBO", &Score::elbo, 2);
   measures.fixed("reconstruction", &Score::reconstruction, 2);
   measures.fixed("KL", &Score::kl, 2);
@@ -31,10 +32,16 @@ Table score_table(const RunResult& result) {
   measures.text("posterior collapsed", [](const Score& score) {
     return !score.collapsed ? "" : *score.collapsed ? "yes" : "no";
   });
+  measures.fixed("accuracy", &Score::accuracy, 3);
   measures.fixed("many-to-one", &Score::many_to_one, 3);
   measures.fixed("one-to-one", &Score::one_to_one, 3);
   measures.fixed("V-measure", &Score::v_measure, 3);
-  measures.fixed("bracket F1", &Score::bracket_f1, 3);
+  measures.fixed("sentence F1", &Score::sentence_f1, 3);
+  measures.fixed("sentence F1, branching right", &Score::right_branching_f1, 3);
+  measures.fixed("sentence F1, branching left", &Score::left_branching_f1, 3);
+  measures.fixed("corpus F1", &Score::bracket_f1, 3);
+  measures.fixed("corpus F1, branching right", &Score::right_branching_bracket_f1, 3);
+  measures.fixed("corpus F1, branching left", &Score::left_branching_bracket_f1, 3);
   measures.numeric("examples", [](const Score& score) { return whole(score.examples); });
   measures.numeric("tokens", [](const Score& score) { return whole(score.tokens); });
 

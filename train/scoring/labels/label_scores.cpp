@@ -56,20 +56,20 @@ void LabelScores::add_path(int64_t row, const Tensor& path) {
 
 void LabelScores::add_tree(int64_t row, const Tensor& spans) {
   const auto span = spans.accessor<int64_t, 2>();
-  // Every tree has the whole sentence as a span, so it earns nothing.
-  const auto informative = [&](int64_t start, int64_t end) {
-    return end - start > 1 && end - start < data_.length(row);
-  };
+  std::vector<Span> found, rightward, leftward;
   for (int64_t i = 0; i < span.size(0); ++i) {
-    const auto start = static_cast<int32_t>(span[i][0]);
-    const auto end = static_cast<int32_t>(span[i][1]);
+    const auto [start, end] = found.emplace_back(span[i][0], span[i][1]);
     if (end - start == 1) counts_.add(span[i][2], data_.tags.ids[data_.offsets[row] + start]);
-    if (data_.brackets.empty() || !informative(start, end)) continue;
-    ++brackets_found_;
-    brackets_shared_ += std::ranges::count(data_.brackets[row], std::pair(start, end)) > 0 ? 1 : 0;
   }
   if (data_.brackets.empty()) return;
-  for (const auto& [start, end] : data_.brackets[row]) brackets_true_ += informative(start, end) ? 1 : 0;
+  const auto length = static_cast<int32_t>(data_.length(row));
+  for (int32_t split = 1; split < length; ++split) {
+    rightward.emplace_back(split, length);
+    leftward.emplace_back(0, split);
+  }
+  parsed_.add(length, found, data_.brackets[row]);
+  right_branching_.add(length, rightward, data_.brackets[row]);
+  left_branching_.add(length, leftward, data_.brackets[row]);
 }
 
 void LabelScores::add_to(Score& score) const {
@@ -78,9 +78,12 @@ void LabelScores::add_to(Score& score) const {
   score.many_to_one = counts_.many_to_one();
   score.one_to_one = counts_.one_to_one();
   score.v_measure = counts_.v_measure();
-  if (brackets_true_ == 0) return;
-  score.bracket_f1 =
-      2.0 * static_cast<double>(brackets_shared_) / static_cast<double>(brackets_found_ + brackets_true_);
+  score.bracket_f1 = parsed_.of_corpus();
+  score.sentence_f1 = parsed_.of_sentences();
+  score.right_branching_f1 = right_branching_.of_sentences();
+  score.left_branching_f1 = left_branching_.of_sentences();
+  score.right_branching_bracket_f1 = right_branching_.of_corpus();
+  score.left_branching_bracket_f1 = left_branching_.of_corpus();
 }
 
 }  // namespace lvzoo

@@ -2,6 +2,7 @@
 
 #include <lvzoo/train/results/score.h>
 #include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/scoring/labels/bracket_scores.h>
 #include <lvzoo/train/scoring/labels/contingency_table.h>
 
 namespace lvzoo {
@@ -31,9 +32,7 @@ class LabelScores {
   ContingencyTable counts_;
   int64_t labelled_ = 0;
   int64_t named_rightly_ = 0;
-  int64_t brackets_found_ = 0;
-  int64_t brackets_true_ = 0;
-  int64_t brackets_shared_ = 0;
+  BracketF1 parsed_, right_branching_, left_branching_;
 };
 
 }  // namespace lvzoo

@@ -50,5 +50,8 @@ TEST_CASE("bracket F1 pools its counts over the corpus, and ignores single words
   const double precision = 1.0 / 3;
   const double recall = 1.0 / 2;
   CHECK_THAT(score.bracket_f1.value(), WithinAbs(2 * precision * recall / (precision + recall), 1e-12));
+  CHECK_THAT(score.sentence_f1.value(), WithinAbs((0.5 + 0) / 2, 1e-12));
+  CHECK(score.right_branching_f1 == score.sentence_f1);
+  CHECK(score.right_branching_bracket_f1 == score.bracket_f1);
   CHECK_THAT(score.many_to_one.value(), WithinAbs(6.0 / 7, 1e-12));
 }
