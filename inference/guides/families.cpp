@@ -146,7 +146,9 @@ GuideFamilies built_in_guide_families() {
       chains("factorized", /*linked=*/false),
       {.name = "tree",
        .latent = LatentKind::Tree,
-       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<LabelledSpans>(latent); }},
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<LabelledSpans>(latent); },
+       // Its rules are bare scores, which must move by several nats before a grammar can learn from its samples.
+       .defaults = {{"guide-lr", "0.03"}}},
       {.name = "factorized",
        .latent = LatentKind::Gaussian,
        .make = [](const LatentSpace& latent,

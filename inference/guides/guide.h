@@ -53,6 +53,8 @@ struct GuideFamilySpec {
   bool analytic_kl = false;
   // TorchScript that defines _propose and _guide_latent, for exports that score with the guide.
   std::string script;
+  // Training options that suit the family, below the model's and the strategy's.
+  Options defaults{};
 };
 
 // `--guide auto` is the first family in the list that suits the model's latent.

@@ -127,6 +127,9 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   const auto built = probe(recipe.model, plain, settings.source.data_kind);
   Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
   if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));
+  if (const GuideFamilySpec* family = chosen_family(*built, plain, recipe.guide_families);
+      family != nullptr && recipe.strategy.uses_guide(plain))
+    defaults = family->defaults.with(defaults);
   if (settings.source.supervised) {
     if (recipe.model.labelled_option.empty())
       throw InputError(fmt::format(
