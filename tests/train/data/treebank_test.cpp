@@ -28,6 +28,12 @@ TEST_CASE("a treebank gives its words, tags and spans, however it is laid out") 
   CHECK(bare.emptied_sentences == 1);
 }
 
+TEST_CASE("several words under one tag each get it") {
+  const Dataset data = read_saved("a.mrg", "(NP (NN Xpd TTD ) (NN allele))");
+  CHECK(sentences_of(data) == Words{"Xpd|TTD|allele"});
+  CHECK(data.brackets == std::vector<Spans>{{{0, 3}}});
+}
+
 TEST_CASE("sentences that hold brackets stay sentences") {
   CHECK(sentences_of(read_saved("a.txt", "( ( a b ) c )\n")) == Words{"(|(|a|b|)|c|)"});
   CHECK(sentences_of(read_saved("a.txt", "(see above) yes\n")) == Words{"(see|above)|yes"});
@@ -39,7 +45,6 @@ TEST_CASE("a broken tree is refused with line and cause") {
       {"( (S (A a) (B b) )\n( (S (A a)) )\n", "1: the tree that begins here is not closed before the one on line 2"},
       {"(S (A a)))\n", "1: a ')' closes no bracket"},
       {"(S (A a))\nthe dog\n", "2: \"the\" is outside any tree"},
-      {"(S (NP the dog))\n", "1: the word \"dog\" needs a bracket of its own"},
       {"(S (A a) b)\n", "1: the word \"b\" needs a bracket of its own"},
       {"(S a (B b))\n", "1: a bracket holds a word and then more brackets"},
       {"(S (a) (B b))\n", "1: the bracket \"a\" needs both a tag and a word"},

@@ -71,14 +71,14 @@ class Treebank {
   void add_atom(std::string_view atom) {
     if (open_.empty()) refuse(file_, line_, excerpt(atom) + " is outside any tree");
     Bracket& bracket = open_.back();
-    if (bracket.has_word || bracket.has_brackets)
+    if (bracket.has_brackets)
       refuse(file_, line_,
              fmt::format("the word {} needs a bracket of its own with a tag, as in (NN dog)", excerpt(atom)));
     if (bracket.label.empty()) {
       bracket.label = atom;
       return;
     }
-    bracket.has_word = true;
+    bracket.has_word = true;  // or several, since treebanks of scientific text keep spaces in some
     const std::string tag = without_function_tags(bracket.label);
     if (tag == "-NONE-" || (no_punctuation_ && is_punctuation_tag(tag))) return;
     for (size_t count = builder_.add_words(atom, line_); count > 0; --count, ++tokens_) builder_.tags.add(tag);
@@ -92,7 +92,8 @@ class Treebank {
       refuse(file_, line_,
              fmt::format("the bracket {} needs both a tag and a word, as in (NN dog)", excerpt(bracket.label)));
     const std::pair span(bracket.start, tokens_);
-    if (tokens_ - bracket.start > 1 && (spans_.empty() || spans_.back() != span)) spans_.push_back(span);
+    if (bracket.has_brackets && tokens_ - bracket.start > 1 && (spans_.empty() || spans_.back() != span))
+      spans_.push_back(span);
     if (!open_.empty()) return;
     if (std::exchange(tokens_, 0) == 0) {
       ++emptied_;
