@@ -17,7 +17,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fPIC)
 
 include(cmake/dependencies.cmake)
 find_package(CLI11 REQUIRED)
-find_package(indicators REQUIRED)
 find_package(inja REQUIRED)
 find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
 find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # as headers alone, so that the program needs no further library
@@ -57,7 +56,7 @@ target_link_libraries(
   lvzoo
   PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads
-          $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:indicators::indicators> $<BUILD_INTERFACE:pantor::inja>)
+          $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:pantor::inja>)
 target_precompile_headers(lvzoo PRIVATE cmake/precompiled.h)
 set_property(SOURCE train/store/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
 

@@ -13,6 +13,7 @@
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
+#include <lvzoo/train/store/terminal.h>
 
 #include <fmt/format.h>
 #include <malloc.h>
@@ -66,10 +67,10 @@ std::vector<OptionGroup> scoring_groups(const std::vector<Option>& own) {
           {"Machine", machine_options()}};
 }
 
-void print_line(const Json& json) { fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+void print_line(const Json& json) { print_output(json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"); }
 
 int print(const Invocation& call, const Json& json, const std::string& text) {
-  fmt::print("{}", call.json ? json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : text);
+  print_output(call.json ? json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n" : text);
   return 0;
 }
 
@@ -79,17 +80,21 @@ Options with_command(const Invocation& call) {
 
 // Runs training that Ctrl-C can pause.
 template <typename Work>
-auto pausable(const std::string& to_continue, const Work& work) {
-  Console console(/*pausable=*/true);
+auto pausable(const std::function<std::string()>& to_continue, const Work& work) {
+  Console console(to_continue);
   try {
     return work(console);
   } catch (const Paused& paused) {
-    throw Paused(fmt::format("{}. To continue: {}", paused.what(), to_continue));
+    throw Paused(fmt::format("{}. To continue: {}", paused.what(), to_continue()));
   }
 }
 
 int finish_training(const Invocation& call, const fs::path& folder, const std::function<Json(Observer&)>& work) {
-  const Json result = pausable("lvzoo resume " + shell_quoted(folder.string()), work);
+  const auto to_continue = [&] {
+    return fs::exists(folder / kConfigFile) ? "lvzoo resume " + shell_quoted(folder.string())
+                                            : "run the same command again";
+  };
+  const Json result = pausable(to_continue, work);
   if (result.is_null()) return 0;
   print(call, result, result_text(result));
   if (result["status"] != "ok")
@@ -104,9 +109,9 @@ int print_comparison(const Invocation& call, const ComparisonResult& comparison)
 }
 
 int compare_command(const Registry& registry, const Invocation& call) {
-  const auto comparison = pausable("run the same command again, without --force", [&](Observer& observer) {
-    return run_comparison(registry, with_command(call), observer);
-  });
+  const auto comparison =
+      pausable([] { return "run the same command again, without --force"; },
+               [&](Observer& observer) { return run_comparison(registry, with_command(call), observer); });
   if (!comparison) return 0;
   print_comparison(call, *comparison);
   if (std::ranges::none_of(comparison->runs, &RunResult::ok)) throw std::runtime_error("every run failed");
@@ -115,6 +120,7 @@ int compare_command(const Registry& registry, const Invocation& call) {
 
 int audit_command(const Registry& registry, const Invocation& call) {
   Console console;
+  console.stage("auditing");
   const std::filesystem::path folder = audit_folder(call.operands.front(), call.options);
   const AuditResult result = run_audit(registry, call.operands.front(), with_command(call), console);
   console.note("Report: " + (folder / "audit.html").string());
@@ -159,6 +165,7 @@ std::vector<Command> commands(const Registry& registry) {
                split("data valid test epochs steps max-seconds patience checkpoint-seconds threads device", ' '),
                option.name) == 0;
   });
+  resumable = joined({resumable, scoring_options()});
   for (Option& option : resumable) option.fallback.clear();
   resumable.push_back(code_change_option());
 
@@ -289,7 +296,7 @@ std::vector<Command> commands(const Registry& registry) {
 namespace {
 
 int fail(int status, const std::string& message) {
-  std::cerr << "lvzoo: " << message << '\n';
+  print_note("lvzoo: " + message);
   return status;
 }
 
@@ -299,6 +306,10 @@ int guarded(int argc, const char* const* argv, const Registry& registry) {
     return std::fflush(stdout) == 0 ? status : fail(1, "cannot write to standard output");
   } catch (const InputError& error) {
     return fail(2, error.what());
+  } catch (const fs::filesystem_error& error) {
+    const bool refused =
+        error.code() == std::errc::permission_denied || error.code() == std::errc::read_only_file_system;
+    return fail(refused ? 2 : 1, fmt::format("{}: {}", error.path1().string(), error.code().message()));
   } catch (const c10::Error& error) {
     return fail(1, error.what_without_backtrace());
   } catch (const std::bad_alloc&) {

@@ -35,10 +35,8 @@ std::string clusters_text(const Json& clusters) {
     std::vector<std::string> items = cluster.value("top_words", std::vector<std::string>());
     for (const auto& [column, mean] : cluster.value("means", std::map<std::string, double>()))
       items.push_back(fmt::format("{} {:.4g}", column, mean));
-    std::string line = fmt::format("  {:<10}{:>8}  {}", value_text(cluster["name"]), value_text(cluster["size"]),
-                                   fmt::join(items, cluster.contains("means") ? ", " : " "));
-    std::ranges::replace_if(line, [](unsigned char byte) { return byte < ' '; }, '?');
-    text += line + "\n";
+    text += fmt::format("  {:<10}{:>8}  {}\n", value_text(cluster["name"]), value_text(cluster["size"]),
+                        fmt::join(items, cluster.contains("means") ? ", " : " "));
   }
   return clusters.size() > kShown ? text + "  ... and the rest in result.json\n" : text;
 }

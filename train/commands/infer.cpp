@@ -5,6 +5,7 @@
 #include <lvzoo/train/queries/predictions.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/store/files.h>
+#include <lvzoo/train/store/terminal.h>
 
 #include <unistd.h>
 
@@ -74,10 +75,7 @@ void write_answers(const Registry& registry, const fs::path& run, const Options&
     observer.note("Wrote " + out.string());
     return;
   }
-  produce([](std::string_view bytes) {
-    if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size())
-      throw std::runtime_error("cannot write to standard output");
-  });
+  produce(print_output);
 }
 
 void predict(const Registry& registry, const fs::path& run, const Options& given, Observer& observer,

@@ -52,6 +52,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
     write_tensors(folder / kWeightsFile, {trainer.best_weights()});
     write_metrics(folder, trainer.progress().curve);
   };
+  observer_.stage("training");
   const std::string stopped = trainer.fit([&] {
     // The checkpoint holds all that the other two files do, so a crash between these writes loses nothing.
     write_tensors(checkpoint, trainer.checkpoint());

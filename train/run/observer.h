@@ -19,6 +19,8 @@ class Observer {
   virtual bool should_pause() { return false; }
   // Called often in work that has nothing to save, such as scoring. To end that work, throw Paused.
   virtual void check_interrupt() {}
+  // What begins now, such as "scoring". `progress` is of that.
+  virtual void stage(const std::string& /*activity*/) {}
 };
 
 // Passes on only the wish to stop.
