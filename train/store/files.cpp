@@ -3,13 +3,17 @@
 #include <lvzoo/train/store/files.h>
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <random>
 #include <system_error>
 
 namespace lvzoo {
@@ -39,7 +43,26 @@ bool sync_folder(const fs::path& folder) {
   return file && (fsync(fileno(file.get())) == 0 || errno == EINVAL);
 }
 
+std::atomic<int> open_writes = 0;
+
+struct Writing {
+  Writing() { ++open_writes; }
+  Writing(const Writing&) = delete;
+  Writing& operator=(const Writing&) = delete;
+  ~Writing() { --open_writes; }
+};
+
+constexpr const char* kLockFile = ".lock";
+
+bool is_partial(const fs::path& path) {
+  return path.filename().string().starts_with('.') && path.extension() == ".partial";
+}
+
 }  // namespace
+
+int writes_in_progress() { return open_writes; }
+
+bool is_scratch_file(const fs::path& path) { return is_partial(path) || path.filename() == kLockFile; }
 
 std::string read_file(const fs::path& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
@@ -68,9 +91,9 @@ void stream_to_file(const fs::path& path, const std::function<void(const Sink&)>
     throw InputError(path.string() + ": cannot write it: it is not a regular file");
   }
 
-  // The name is fixed, so that what a killed process leaves is cleared by the next write.
-  const fs::path partial = target.parent_path() / ("." + target.filename().string() + ".partial");
-  unlink(partial.c_str());
+  std::random_device chance;
+  const fs::path partial = target.parent_path() / fmt::format(".{:08x}{:08x}.partial", chance(), chance());
+  const Writing writing;
   const File file(std::fopen(partial.c_str(), "wbxe"));
   if (!file) fail(path, "write it", errno);
   try {
@@ -88,15 +111,32 @@ void stream_to_file(const fs::path& path, const std::function<void(const Sink&)>
   if (!sync_folder(target.parent_path())) fail(path, "sync its folder", errno);
 }
 
-FolderLock::FolderLock(const fs::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail(folder, "open it", errno);
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
-  const int cause = errno;
-  close(descriptor_);
-  if (cause == EWOULDBLOCK) throw InputError(folder.string() + ": another process is writing in this folder");
-  fail(folder, "lock it", cause);
+// Network file systems pass on the locks of regular files, and not those of folders.
+FolderLock::FolderLock(const fs::path& folder) : path_(folder / kLockFile) {
+  struct stat held{}, named{};
+  // The last holder may have removed the file between our opening and our locking it.
+  do {
+    if (descriptor_ >= 0) close(descriptor_);
+    descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    // A folder that cannot be written needs no lock, and any write says why it fails.
+    if (descriptor_ < 0 && (errno == EACCES || errno == EROFS) && access(folder.c_str(), W_OK) != 0) return;
+    if (descriptor_ < 0) fail(folder, "lock it", errno);
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+      const int cause = errno;
+      close(descriptor_);
+      if (cause == EWOULDBLOCK) throw InputError(folder.string() + ": another process is writing in this folder");
+      fail(folder, "lock it", cause);
+    }
+  } while (fstat(descriptor_, &held) != 0 || stat(path_.c_str(), &named) != 0 || held.st_ino != named.st_ino);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (is_partial(entry.path())) unlink(entry.path().c_str());
+  }
 }
 
-FolderLock::~FolderLock() { close(descriptor_); }
+FolderLock::~FolderLock() {
+  if (descriptor_ < 0) return;
+  unlink(path_.c_str());
+  close(descriptor_);
+}
 
 }  // namespace lvzoo

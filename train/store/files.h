@@ -24,8 +24,12 @@ void write_file(const std::filesystem::path& path, std::string_view contents);
 using Sink = std::function<void(std::string_view)>;
 void stream_to_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& produce);
 
-// Keeps other processes from writing in an existing folder while it lives. It leaves no file behind, and a killed
-// process releases it. Throws an InputError if the folder is taken.
+int writes_in_progress();
+// Whether it is a lock or an unfinished copy, as a killed process leaves them.
+bool is_scratch_file(const std::filesystem::path& path);
+
+// Keeps other processes from writing in an existing folder while it lives, and clears what a killed one left there. A
+// killed process releases it. Throws an InputError if the folder is taken.
 class FolderLock {
  public:
   explicit FolderLock(const std::filesystem::path& folder);
@@ -34,7 +38,8 @@ class FolderLock {
   ~FolderLock();
 
  private:
-  int descriptor_;
+  std::filesystem::path path_;
+  int descriptor_ = -1;
 };
 
 }  // namespace lvzoo

@@ -37,13 +37,22 @@ auto count_entries(const Scratch& scratch) { return std::distance(fs::directory_
 
 TEST_CASE("A write replaces a file and leaves nothing else", "[store]") {
   const Scratch scratch;
-  scratch.write(".a.partial", "left by a killed process");
   const std::string large(200000, '\0');
   write_file(scratch / "a", large);
   CHECK(read_file(scratch / "a") == large);
   write_file(scratch / "a", "");
   CHECK(read_file(scratch / "a").empty());
   CHECK(count_entries(scratch) == 1);
+}
+
+TEST_CASE("Two writes of one file at once each stay whole", "[store]") {
+  const Scratch scratch;
+  stream_to_file(scratch / "a", [&](const Sink& sink) {
+    sink("outer");
+    write_file(scratch / "a", "inner");
+    CHECK(read_file(scratch / "a") == "inner");
+  });
+  CHECK(read_file(scratch / "a") == "outer");
 }
 
 TEST_CASE("A write that runs out of room keeps the old contents", "[store]") {
@@ -87,13 +96,16 @@ TEST_CASE("JSON nests 64 deep, and brackets in strings do not count", "[store]")
   CHECK_THROWS_WITH(read_json(scratch.write("a", "[\n" + deepest + "]")), ContainsSubstring("a:2: JSON nesting"));
 }
 
-TEST_CASE("A folder has one lock at a time, which leaves no file", "[store]") {
+TEST_CASE("A folder has one lock at a time, which clears what a killed process left, and leaves no file", "[store]") {
   const Scratch scratch;
+  scratch.write(".a.partial", "");
+  scratch.write(".lock", "");
   {
     const FolderLock lock(scratch.path());
     CHECK_THROWS_AS(FolderLock(scratch.path()), InputError);
-    CHECK(count_entries(scratch) == 0);
+    CHECK(fs::is_regular_file(scratch / ".lock"));
   }
+  CHECK(count_entries(scratch) == 0);
   CHECK_NOTHROW(FolderLock(scratch.path()));
 }
 
