@@ -1,3 +1,5 @@
+#include <catch2/generators/catch_generators.hpp>
+
 #include <array>
 #include <cmath>
 #include <limits>
@@ -63,6 +65,26 @@ TEST_CASE("the plain chain agrees with a sum over all paths", "[kernels]") {
     const Tensors expected = value_and_gradients(brute_force, inputs, torch::kDouble);
     for (size_t i = 0; i < actual.size(); ++i) CHECK(error_of(actual[i], expected[i]) < 1e-12);
   }
+}
+
+TEST_CASE("a chain that never moves is not lost, however far it falls behind", "[kernels]") {
+  const double wall = GENERATE(-80.0, -200.0, -2000.0);
+  const int64_t chains = GENERATE(1, 2);
+  const int64_t run = GENERATE(40, 500);
+  CAPTURE(wall, chains, run);
+  // The first chain's states emit a and b with the chances (1, exp(wall)) and (0.1, 0.9); a second chain changes
+  // nothing.
+  const Tensor emission = torch::tensor({{0.0, std::log(0.1)}, {wall, std::log(0.9)}}).repeat_interleave(chains, 1);
+  const Tensor transition = torch::stack({torch::eye(2), torch::full({2, 2}, 0.5)}).log().narrow(0, 0, chains);
+  const Tensor rows = (torch::arange(run + 1) == run).to(torch::kLong).expand({2, -1});
+  const Tensor paths = torch::tensor({wall, static_cast<double>(run) * std::log(0.1) + std::log(0.9)}, torch::kDouble);
+  for_each_version(
+      {torch::full({chains, 2}, 0.5).log(), transition, emission}, rows, torch::tensor({run + 1, int64_t{1}}),
+      [&](const Tensors& found) {
+        CHECK(error_of(found[0], torch::stack({paths.logsumexp(0), torch::tensor(1.1, torch::kDouble).log()}) +
+                                     std::log(0.5)) < 1e-5);
+        CHECK(error_of(found[1][0], paths.softmax(0) + std::cos(1) * torch::tensor({1 / 1.1, 0.1 / 1.1})) < 1e-3);
+      });
 }
 
 TEST_CASE("the fused chain agrees with its twin on ragged batches", "[kernels]") {
