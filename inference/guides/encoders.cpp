@@ -1,5 +1,6 @@
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
 
@@ -36,12 +37,15 @@ Tensor ValueEncoder::forward(const Batch& batch) const {
 }
 
 BagEncoder::BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden,
-                       Activation activation)
+                       Activation activation, int64_t most_words)
     : embedding_(register_parameter("embedding", initial_weights({data.size, embedding}, 0.03))),
-      hidden_(register_module("hidden", std::make_shared<HiddenLayers>(embedding, hidden, activation))) {}
+      hidden_(register_module("hidden", std::make_shared<HiddenLayers>(embedding, hidden, activation))),
+      most_words_(most_words) {}
 
 Tensor BagEncoder::forward(const Batch& batch) const {
-  return hidden_->forward(kernels::bag_sum(embedding_, batch.x, batch.lengths));
+  const Tensor sum = kernels::bag_sum(embedding_, batch.x, batch.lengths);
+  if (most_words_ == 0 || batch.positions() <= most_words_) return hidden_->forward(sum);
+  return hidden_->forward(sum * most_words_ / sent_beside(sum, batch.lengths.clamp_min(most_words_).unsqueeze(1)));
 }
 
 SentenceEncoder::SentenceEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
@@ -93,7 +97,10 @@ const OptionTable<EncoderSettings>& encoder_table() {
       {&EncoderSettings::embedding,
        Option::integer("guide-embedding", 64, 1, "width of the encoder's word embeddings")},
       {&EncoderSettings::activation, "guide-activation", activation_choices(Activation::Tanh),
-       "after each of the encoder's hidden layers"}};
+       "after each of the encoder's hidden layers"},
+      {&EncoderSettings::bag_length,
+       Option::integer("bag-length", 40, 0,
+                       "the encoder scales a longer bag of words down to this many; 0 never does")}};
   return table;
 }
 
@@ -113,7 +120,8 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings&
   if (is_measured(data.modality)) return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
   if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
   if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);
-  return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden, settings.activation);
+  return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden, settings.activation,
+                                      settings.bag_length);
 }
 
 }  // namespace lvzoo

@@ -34,17 +34,19 @@ class ValueEncoder : public Encoder {
   std::shared_ptr<HiddenLayers> hidden_;
 };
 
-// Hidden layers, if any, over the sum of the words' embeddings.
+// Hidden layers, if any, over the sum of the words' embeddings. The sum of more than `most_words` is scaled down to
+// that many, unless that is 0, since the parameters of q would otherwise grow with the document.
 class BagEncoder : public Encoder {
  public:
   BagEncoder(const DataShape& data, int64_t embedding, const std::vector<int64_t>& hidden,
-             Activation activation = Activation::Tanh);
+             Activation activation = Activation::Tanh, int64_t most_words = 0);
   Tensor forward(const Batch& batch) const override;
   int64_t outputs() const override { return hidden_->outputs(); }
 
  private:
   Tensor embedding_;
   std::shared_ptr<HiddenLayers> hidden_;
+  int64_t most_words_;
 };
 
 // An LSTM's state after the last word.
@@ -86,6 +88,7 @@ struct EncoderSettings {
   std::vector<int64_t> hidden;
   int64_t embedding;
   Activation activation;
+  int64_t bag_length;
 };
 const OptionTable<EncoderSettings>& encoder_table();
 
