@@ -5,13 +5,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   lvzoo::ReadOptions options;
   if (size % 4 == 0) options.label_column = "class";
+  if (size % 5 == 0) options.quotes = lvzoo::Quotes::Off;
+  options.keeps_source = size % 7 == 0;
   lvzoo::fuzzing::check_reading("data.csv", bytes, options);
   options.modality = lvzoo::Modality::Bits;
   lvzoo::fuzzing::check_reading("data.amat", bytes, options);
   options.modality = lvzoo::kModalities.at(2 + size % (lvzoo::kModalities.size() - 2));
   options.allows_missing = true;
   if (size % 3 == 0 && lvzoo::is_sequence(*options.modality)) options.sequence_column = "label";
-  options.keeps_source = size % 2 == 0;
   lvzoo::fuzzing::check_reading("data.csv", bytes, options);
   return 0;
 }

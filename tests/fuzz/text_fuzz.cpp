@@ -1,4 +1,4 @@
-// Lines of text, JSON Lines, CoNLL-U and trees, and the guess among all formats when the name gives no hint.
+// Lines of text, JSON Lines, CoNLL-U, trees and FASTA, and the guess among all formats when the name gives no hint.
 #include "tests/fuzz/check.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
@@ -6,8 +6,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   lvzoo::ReadOptions options;
   options.lowercase = size % 2 == 0;
   options.characters = size % 3 == 0;
+  if (size % 7 == 0) options.first_release_data = "data.mrg";
   options.no_punctuation = size % 5 == 0;
-  for (const char* name : {"data", "data.jsonl", "data.conllu", "data.mrg"})
+  for (const char* name : {"data", "data.jsonl", "data.conllu", "data.mrg", "data.fa"})
     lvzoo::fuzzing::check_reading(name, bytes, options);
   return 0;
 }

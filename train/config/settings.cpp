@@ -49,7 +49,15 @@ const OptionTable<ReadingSettings>& reading_table() {
       {&S::sequence_column, Option::text("sequence-column", "rows with the same value here form one sequence")},
       {&S::id_column, Option::text("id-column", "a column or key that is not modelled, and that infer passes on")},
       {&S::missing, Option::text("missing", "a word or cell that is unobserved, and is summed out")},
-      {&S::no_punctuation, Option::flag("no-punctuation", "drop punctuation from a treebank, by its tags")}};
+      {&S::no_punctuation, Option::flag("no-punctuation", "drop punctuation from a treebank, by its tags")},
+      {&S::quotes,
+       "quotes",
+       {{"auto", std::nullopt}, {"on", true}, {"off", false}},
+       "whether \" quotes a cell; auto is on, but refuses a table that would read as well with off"},
+      {&S::as_first_release,
+       "reader",
+       {{"2", false}, {"1", true}},
+       "1 reads files as the first release did, and its runs keep that"}};
   return table;
 }
 

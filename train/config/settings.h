@@ -35,6 +35,8 @@ struct ReadingSettings {
   std::string columns, sequence_column, id_column;
   std::string missing;
   bool no_punctuation;
+  std::optional<bool> quotes;
+  bool as_first_release;
 };
 
 enum class UpdateRule { Adam, Sgd };

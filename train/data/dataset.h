@@ -3,6 +3,7 @@
 
 #include <lvzoo/models/support/modality.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -28,6 +29,9 @@ struct Source {
   std::vector<std::string> ids;        // per record, under --id-column
   std::vector<std::string> sequences;  // per example, under --sequence-column
   std::vector<int64_t> record_of;      // per step of those sequences
+  std::vector<int64_t> empty_texts;    // in order, the examples that only keep a place; each holds one missing word
+
+  bool is_empty_text(int64_t example) const { return std::ranges::binary_search(empty_texts, example); }
 };
 
 struct Dataset {
@@ -59,7 +63,8 @@ struct Dataset {
   std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
   std::optional<int32_t> missing_word;  // the index in `words` that stands for a missing one
   Source source;                        // under ReadOptions::keeps_source; `select` leaves it behind
-  int64_t emptied_sentences = 0;        // left out, since they held only punctuation and empty elements
+  std::string format;                   // of the file, for messages
+  std::vector<std::string> notes;       // what the reader has to say of it
 
   int64_t missing_values() const;
   int64_t size() const { return static_cast<int64_t>(lines.size()); }

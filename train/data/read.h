@@ -8,6 +8,9 @@
 
 namespace lvzoo {
 
+// Whether " quotes a cell. Auto is On, except that it refuses a file that reads as well with Off.
+enum class Quotes { Auto, On, Off };
+
 struct ReadOptions {
   std::optional<Modality> modality;  // what the model needs; when unset, the file decides
   std::optional<int64_t> width;      // values in a vector, when a model or an earlier file has fixed it
@@ -23,6 +26,9 @@ struct ReadOptions {
   std::optional<Modality> table_modality;  // how to read a table with no column of text, if `modality` is unset
   bool keeps_source = false;
   bool no_punctuation = false;
+  Quotes quotes = Quotes::Auto;
+  // For a run that reads files as the first release did: the name of its training data.
+  std::optional<std::string> first_release_data;
 };
 
 enum class Split { Train, Valid, Test };

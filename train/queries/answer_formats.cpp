@@ -63,6 +63,7 @@ std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& a
   const std::vector<std::string> tags = induced_tags(run, answer, data.length(answer.example));
   std::string text;
   size_t token = 0;
+  const ReadingSettings& reading = run.settings->reading;
   if (data.source.format != Source::Format::Conllu) {
     if (!data.source.ids.empty())
       text = fmt::format("# sent_id = {}\n", fmt::join(tokenize(data.source.ids[answer.example], false, false), "_"));
@@ -76,9 +77,10 @@ std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& a
     if (line.empty()) continue;
     std::vector<std::string> fields = split(line, '\t');
     const bool is_word = trim(fields.front()).find_first_not_of("0123456789") == std::string::npos;
-    if (is_word && !(run.settings->reading.no_punctuation && is_punctuation_tag(trim(fields.at(3))))) {
+    if (is_word && !(reading.no_punctuation && is_punctuation_tag(trim(fields.at(3))))) {
       fields.at(3) = tags.at(token);
-      token += tokenize(fields[1], false, run.settings->reading.tokens == TokenUnit::Character).size();
+      const bool by_character = reading.tokens == TokenUnit::Character;
+      token += by_character || reading.as_first_release ? tokenize(fields[1], false, by_character).size() : 1;
     }
     text += fmt::format("{}\n", fmt::join(fields, "\t"));
   }
@@ -88,13 +90,14 @@ std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& a
 // As the Penn Treebank writes a word.
 std::string without_brackets(const std::string& word) {
   std::string written;
-  for (const char c : word) written += c == '(' ? "-LRB-" : c == ')' ? "-RRB-" : std::string(1, c);
+  for (const char c : word) written += c == '(' ? "-LRB-" : c == ')' ? "-RRB-" : std::string(1, c == ' ' ? '_' : c);
   return written;
 }
 
 // Branches are N and words T, with the number of the symbol. An impossible sentence is flat, with X for every label.
 std::string bracketed(const Dataset& data, const Answer& answer) {
   const std::vector<std::string> words = words_of(data, answer.example);
+  if (words.empty()) return "\n";
   std::string text;
   if (!answer.tree.defined()) {
     for (const std::string& word : words) text += " (X " + without_brackets(word) + ")";

@@ -31,7 +31,7 @@ void add_log_probs(const Evaluator& evaluator, const FirstEstimates& estimates, 
   const auto log_prob = checked.log_prob.accessor<double, 1>();
   for (int64_t i = 0; i < std::ssize(answers); ++i) {
     Answer& answer = answers[estimates.rows[i] - answers.front().example];
-    answer.log_prob = log_prob[i];
+    answer.log_prob = evaluator.examples().data().source.is_empty_text(answer.example) ? NAN : log_prob[i];
     answer.log_prob_kind = checked.kind;
   }
 }
@@ -57,7 +57,7 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
     const Tensor trees = is_grammar(model) ? best_trees(model, estimate.batch, inferred).cpu() : Tensor();
     const Tensor possible = scores ? estimate.log_prob.isfinite().cpu() : torch::ones({std::ssize(rows)}, torch::kBool);
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      if (!possible.data_ptr<bool>()[i]) continue;
+      if (!possible.data_ptr<bool>()[i] || examples.data().source.is_empty_text(rows[i])) continue;
       Answer& answer = answers[rows[i] - first];
       if (trees.defined()) answer.tree = trees[i].index({trees[i].select(1, 0) >= 0});
       add_latent(model.latent(), latents[i], marginals.defined() ? marginals[i] : marginals, examples.length(rows[i]),
@@ -78,6 +78,7 @@ void answer_each(const Run& run, const EncodedDataset& examples, const Question&
                  const std::function<void(const Answer&)>& emit) {
   const ScoringSettings& settings = run.settings->scoring;
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
+  observer.stage("inferring");
   Random random = run.random("infer");
   // Batches are sorted by length, so answers wait until a stretch of the input is complete.
   for (int64_t first = 0, end = 0; first < examples.size(); first = end) {

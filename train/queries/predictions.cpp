@@ -55,7 +55,8 @@ void predict_each(const Run& run, const EncodedDataset& examples, Observer& obse
     observer.check_interrupt();
     Json line = identity_json(examples.data(), row);
     line["state"] = nullptr;
-    if (const Tensor last = last_state(*model, examples.batch({&row, 1}, model->tensor_options())); last.defined()) {
+    if (const Tensor last = last_state(*model, examples.batch({&row, 1}, model->tensor_options()));
+        last.defined() && !examples.data().source.is_empty_text(row)) {
       const Tensor state = last.matmul(transition);
       line["state"] = to_json(state);
       if (!run.vocabulary.names.labels.empty())

@@ -46,7 +46,7 @@ TEST_CASE("Any table of bits reads back in any style", "[data]") {
         rows[i].push_back(on ? any_of({"1", "1.0", "1,0", "TRUE"}) : any_of({"0", "0.0", "0,0", "False"}));
       }
     }
-    const Dataset data = read_saved("a.csv", save_table(rows));
+    const Dataset data = read_saved("a.csv", save_table(rows), {.quotes = Quotes::On});
     RC_ASSERT(data.width == width);
     RC_ASSERT(data.levels == levels);
   });
@@ -68,7 +68,7 @@ TEST_CASE("Any table of sentences reads back in any style", "[data]") {
       labels.push_back(any_of(words));
       rows.push_back({text, labels.back()});
     }
-    const Dataset data = read_saved("a.csv", save_table(rows));
+    const Dataset data = read_saved("a.csv", save_table(rows), {.quotes = Quotes::On});
     RC_ASSERT(sentences_of(data) == sentences);
     RC_ASSERT(names_of(data.labels) == labels);
   });

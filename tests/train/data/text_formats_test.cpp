@@ -85,8 +85,8 @@ TEST_CASE("CoNLL-U gives words and tags, without ranges or empty nodes", "[data]
                                word_line("2", "le", "DET") + word_line("2.1", "x", "X") + word_line("3", "#", "_") +
                                "\n" + word_line("1", "New York", "PROPN");
   const Dataset data = read_saved(GENERATE("a.conllu", "a"), contents);
-  CHECK(sentences_of(data) == Strings{"de|le|#", "New|York"});
-  CHECK(names_of(data.tags) == Strings{"ADP", "DET", "?", "PROPN", "PROPN"});
+  CHECK(sentences_of(data) == Strings{"de|le|#", "New York"});
+  CHECK(names_of(data.tags) == Strings{"ADP", "DET", "?", "PROPN"});
   CHECK(data.lines == std::vector<int64_t>{3, 8});
   CHECK(data.labels.ids.empty());
 }

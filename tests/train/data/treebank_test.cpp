@@ -25,7 +25,7 @@ TEST_CASE("a treebank gives its words, tags and spans, however it is laid out") 
   const Dataset bare = read_saved(name, contents, {.no_punctuation = true});
   CHECK(sentences_of(bare) == Words{"the|dog|barks"});
   CHECK(bare.brackets == std::vector<Spans>{{{0, 2}, {0, 3}}});
-  CHECK(bare.emptied_sentences == 1);
+  CHECK(bare.notes.at(0).starts_with("1 sentences hold only"));
 }
 
 TEST_CASE("several words under one tag each get it") {

@@ -3,7 +3,7 @@
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -73,11 +73,17 @@ bool is_punctuation_tag(std::string_view tag) {
   return std::ranges::count(kTags, tag) > 0;
 }
 
+void note_emptied_sentences(int64_t count, Dataset& data) {
+  if (count > 0)
+    data.notes.push_back(fmt::format("{} sentences hold only punctuation or empty elements, and are left out", count));
+}
+
 TextBuilder::TextBuilder(const std::string& name, const ReadOptions& options)
     : lowercase_(options.lowercase),
       characters_(options.characters),
       missing_(to_nfc(options.missing)),
-      allows_missing_(options.allows_missing) {
+      allows_missing_(options.allows_missing),
+      keeps_empty_(options.keeps_source) {
   data_.name = name;
   data_.modality = Modality::Text;
 }
@@ -99,7 +105,19 @@ size_t TextBuilder::add_words(std::string_view text, int64_t line) {
   return tokens.size();
 }
 
+size_t TextBuilder::add_word(std::string_view word, int64_t line) {
+  const std::vector<std::string> parts = tokenize(word, lowercase_, /*characters=*/false);
+  if (characters_ || parts.size() < 2) return add_words(word, line);
+  check_memory(data_, words_.held_bytes() + tags.held_bytes(), line);
+  data_.tokens.push_back(words_.id(fmt::to_string(fmt::join(parts, " "))));
+  return 1;
+}
+
 void TextBuilder::end_sentence(int64_t line) {
+  if (std::ssize(data_.tokens) == data_.offsets.back() && keeps_empty_) {
+    data_.source.empty_texts.push_back(data_.size());
+    data_.missing_word = data_.tokens.emplace_back(words_.id(missing_));
+  }
   if (std::ssize(data_.tokens) == data_.offsets.back()) refuse(data_.name, line, "the text is empty");
   data_.offsets.push_back(std::ssize(data_.tokens));
   data_.lines.push_back(line);
@@ -113,8 +131,10 @@ Dataset TextBuilder::finish() {
   return std::move(data_);
 }
 
-BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options)
-    : allows_missing_(options.allows_missing) {
+BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options,
+                         std::vector<std::string> columns)
+    : allows_missing_(options.allows_missing), first_release_(options.first_release_data.has_value()) {
+  data_.columns = std::move(columns);
   if (width == 0) refuse(name, line, "the examples have no values");
   if (options.width && *options.width != width) refuse_width(name, line, width, *options.width);
   data_.name = name;
@@ -135,7 +155,9 @@ void BitsBuilder::add_value(double value, int64_t line) {
     return;
   }
   if (std::isnan(value) || value < 0 || value > 255) {
-    refuse(data_.name, line, fmt::format("the value {} is out of range: {}", value, kAllowedValues));
+    refuse(data_.name, line,
+           fmt::format("the value {} is out of range: {}{}", value, kAllowedValues,
+                       advice_on(data_.levels.size() % data_.width)));
   }
   const auto whole = static_cast<uint8_t>(value);
   if (whole > 1 || whole != value) adopt(whole == value ? Scale::Bytes : Scale::Fractions, value, line);
@@ -170,6 +192,27 @@ void BitsBuilder::stretch_ones() {
   for (uint8_t& level : data_.levels) level *= 255;
 }
 
+std::string BitsBuilder::advice_on(size_t column) const {
+  if (data_.columns.empty()) return "";
+  return fmt::format("; if the column {} is not to be modelled, name it with --id-column",
+                     excerpt(data_.columns[column]));
+}
+
+// Beside a column of row numbers or ages, 0s and 1s would be read as black and almost black.
+void BitsBuilder::require_grey_throughout() const {
+  std::vector<uint8_t> brightest(data_.width);
+  for (int64_t row = 0; row < data_.size(); ++row) {
+    for (int64_t i = 0; i < data_.width; ++i)
+      brightest[i] = std::max(brightest[i], data_.levels[row * data_.width + i]);
+  }
+  const auto is_grey = [](uint8_t level) { return level > 1; };
+  if (std::ranges::count(brightest, 1) < std::ranges::count_if(brightest, is_grey)) return;
+  const auto column = std::ranges::find_if(brightest, is_grey) - brightest.begin();
+  refuse(data_.name, telling_line_,
+         fmt::format("the value {} is out of range: most columns hold 0s and 1s, and column {} goes up to {}{}",
+                     telling_value_, column + 1, brightest[column], advice_on(column)));
+}
+
 void BitsBuilder::end_example(int64_t line) {
   data_.lines.push_back(line);
   check_memory(data_, labels.held_bytes(), line);
@@ -179,6 +222,7 @@ Dataset BitsBuilder::finish() {
   if (data_.lines.empty()) refuse(data_.name, 1, kNoExamples);
   if (scale_ == Scale::Binary) stretch_ones();
   if (!data_.missing_bits.empty()) data_.missing_bits.resize(data_.levels.size());
+  if (scale_ == Scale::Bytes && !first_release_) require_grey_throughout();
   // Otherwise one stray 2, or a column of classes, would turn every 1 in the file into near black.
   if (scale_ == Scale::Bytes && std::ranges::none_of(data_.levels, [](uint8_t level) { return level >= 128; })) {
     refuse(data_.name, telling_line_,

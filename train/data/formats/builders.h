@@ -31,6 +31,9 @@ std::string normal_label(std::string_view label);
 // Whether --no-punctuation drops a word with this tag, of the Penn Treebank or of Universal Dependencies.
 bool is_punctuation_tag(std::string_view tag);
 
+// Notes how many sentences held only punctuation and empty elements, if any did.
+void note_emptied_sentences(int64_t count, Dataset& data);
+
 // Refuses examples that, with `other_bytes`, are over the limit on memory.
 void check_memory(const Dataset& data, size_t other_bytes, int64_t line);
 
@@ -52,7 +55,9 @@ class TextBuilder {
 
   // Extends the open sentence, and returns by how many tokens.
   size_t add_words(std::string_view text, int64_t line);
-  // Closes the open sentence, which began on `line`.
+  // The same for one word, which stays one token even if it holds spaces.
+  size_t add_word(std::string_view word, int64_t line);
+  // Closes the open sentence, which began on `line`. Under ReadOptions::keeps_source it may be empty.
   void end_sentence(int64_t line);
   Source& source() { return data_.source; }
   Dataset finish();
@@ -67,13 +72,15 @@ class TextBuilder {
   bool characters_;
   std::string missing_;
   bool allows_missing_;
+  bool keeps_empty_;
 };
 
 // Learns from the values, as they come, whether they are 0/1, whole grey levels or fractions.
 class BitsBuilder {
  public:
   // `line` is where the width shows.
-  BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options);
+  BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options,
+              std::vector<std::string> columns = {});
 
   void reserve(size_t values) { data_.levels.reserve(values); }
   void add_value(double value, int64_t line);
@@ -88,9 +95,12 @@ class BitsBuilder {
   enum class Scale { Binary, Bytes, Fractions };
   void adopt(Scale scale, double value, int64_t line);
   void stretch_ones();
+  std::string advice_on(size_t column) const;
+  void require_grey_throughout() const;
 
   Dataset data_;
   bool allows_missing_;
+  bool first_release_;
   Scale scale_ = Scale::Binary;
   // The first value other than 0 and 1, which set the scale.
   double telling_value_ = 0;

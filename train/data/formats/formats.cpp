@@ -1,17 +1,19 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/data/formats/builders.h>
-#include <lvzoo/train/data/formats/conllu.h>
 #include <lvzoo/train/data/formats/formats.h>
-#include <lvzoo/train/data/formats/json_lines.h>
 #include <lvzoo/train/data/formats/numbers/arrays.h>
 #include <lvzoo/train/data/formats/numbers/number_table.h>
 #include <lvzoo/train/data/formats/numbers/value_table.h>
-#include <lvzoo/train/data/formats/text_table.h>
-#include <lvzoo/train/data/formats/treebank.h>
+#include <lvzoo/train/data/formats/text/conllu.h>
+#include <lvzoo/train/data/formats/text/fasta.h>
+#include <lvzoo/train/data/formats/text/json_lines.h>
+#include <lvzoo/train/data/formats/text/text_table.h>
+#include <lvzoo/train/data/formats/text/treebank.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 
+#include <algorithm>
 #include <filesystem>
 
 namespace lvzoo {
@@ -24,6 +26,11 @@ std::string extension_of(std::string name) {
   return std::filesystem::path(name).extension().string();
 }
 
+Dataset read_as(const char* format, Dataset data) {
+  data.format = format;
+  return data;
+}
+
 void require_text_model(Lines& lines, const ReadOptions& options) {
   if (options.modality == Modality::Bits) refuse(lines.name(), lines.peek(0)->number, kTextForBits);
 }
@@ -34,11 +41,12 @@ Dataset read_sentence_lines(Lines& lines, const ReadOptions& options) {
     builder.add_words(line->text, line->number);
     builder.end_sentence(line->number);
   }
-  return builder.finish();
+  return read_as("lines of text", builder.finish());
 }
 
 Dataset read_numbers(Lines& lines, const ReadOptions& options) {
-  if (const auto layout = find_number_layout(lines, options)) return read_number_table(lines, *layout, options);
+  if (const auto layout = find_number_layout(lines, options))
+    return read_as("a table of bits", read_number_table(lines, *layout, options));
   refuse(
       lines.name(), lines.peek(0)->number,
       lines.peek(1) == nullptr ? "the file holds a header or a line of text, but no rows of 0s and 1s" : kTextForBits);
@@ -46,10 +54,10 @@ Dataset read_numbers(Lines& lines, const ReadOptions& options) {
 
 Dataset read_table(Lines& lines, const ReadOptions& options) {
   if (options.modality == Modality::Bits) return read_numbers(lines, options);
-  if (const auto layout = find_text_layout(lines, options)) return read_text_table(lines, *layout, options);
-  if (!options.modality && options.text_column.empty()) {
-    if (const auto layout = find_number_layout(lines, options)) return read_number_table(lines, *layout, options);
-  }
+  if (const auto layout = find_text_layout(lines, options))
+    return read_as("a table of text", read_text_table(lines, *layout, options));
+  if (!options.modality && options.text_column.empty() && find_number_layout(lines, options))
+    return read_numbers(lines, options);
   refuse_text_table(lines, options);
 }
 
@@ -60,17 +68,46 @@ bool is_plainly_header(Lines& lines, const TextLayout& layout, const std::string
   return extension != ".txt" && (layout.has_labels || lines.peek(0)->text.find(' ') == std::string::npos);
 }
 
+// A format of text that its extension or its first lines give away.
+struct TextFormat {
+  const char* name;
+  std::vector<std::string> extensions;
+  bool (*is_likely)(Lines&);
+  Dataset (*read)(Lines&, const ReadOptions&);
+  bool in_first_release;
+};
+
+const std::vector<TextFormat>& text_formats() {
+  static const std::vector<TextFormat> formats{
+      {"JSON Lines", {".jsonl", ".ndjson", ".json"}, looks_like_json_lines, read_json_lines, true},
+      {"CoNLL-U", {".conllu"}, looks_like_conllu, read_conllu, true},
+      {"bracketed trees", {".mrg", ".ptb", ".trees"}, looks_like_treebank, read_treebank, false},
+      {"FASTA", {".fa", ".fasta", ".fna", ".faa"}, looks_like_fasta, read_fasta, false}};
+  return formats;
+}
+
+Dataset read_text_format(const TextFormat& format, Lines& lines, const ReadOptions& options) {
+  require_text_model(lines, options);
+  // A run that the first release trained on such a file has its lines' words as its vocabulary.
+  if (format.in_first_release || !options.first_release_data ||
+      extension_of(*options.first_release_data) != extension_of(lines.name()))
+    return read_as(format.name, format.read(lines, options));
+  Dataset data = read_sentence_lines(lines, options);
+  data.notes.push_back(
+      std::string("each line is read as a sentence, as in the first release; --reader 2 reads it as ") + format.name);
+  return data;
+}
+
 Dataset read_by_content(Lines& lines, const std::string& extension, const ReadOptions& options) {
   if (options.modality == Modality::Bits) return read_numbers(lines, options);
-  if (looks_like_json_lines(lines)) return read_json_lines(lines, options);
-  if (looks_like_conllu(lines)) return read_conllu(lines, options);
-  if (looks_like_treebank(lines)) return read_treebank(lines, options);
-  if (const auto layout = find_text_layout(lines, options); layout && is_plainly_header(lines, *layout, extension)) {
-    return read_text_table(lines, *layout, options);
+  for (const TextFormat& format : text_formats()) {
+    if (format.is_likely(lines)) return read_text_format(format, lines, options);
   }
+  if (const auto layout = find_text_layout(lines, options); layout && is_plainly_header(lines, *layout, extension))
+    return read_as("a table of text", read_text_table(lines, *layout, options));
   if (!options.modality) {
     const auto layout = find_number_layout(lines, options);
-    if (layout && is_plainly_numbers(lines, *layout, options)) return read_number_table(lines, *layout, options);
+    if (layout && is_plainly_numbers(lines, *layout, options)) return read_numbers(lines, options);
   }
   return read_sentence_lines(lines, options);
 }
@@ -80,26 +117,14 @@ ReadOptions as_values(ReadOptions options) {
   return options;
 }
 
-}  // namespace
-
-Dataset read_any_format(Input& input, const ReadOptions& options) {
-  for (const std::string& name : {options.text_column, options.label_column, options.columns, options.sequence_column,
-                                  options.id_column, options.missing}) {
-    if (!is_utf8(name)) throw InputError("the names of columns, and --missing, must be UTF-8");
-  }
-  if (is_array(input)) return read_array(input, as_values(options));
-  if (input.peek(4, 1).starts_with("PK\x03\x04")) {
-    refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
-  }
-  Lines lines(input);
-  if (lines.peek(0) == nullptr) refuse(input.name(), 1, kNoExamples);
-
-  const std::string extension = extension_of(input.name());
+Dataset read_lines(Lines& lines, const ReadOptions& options) {
+  const std::string extension = extension_of(lines.name());
   const bool is_table = extension == ".csv" || extension == ".tsv";
+  if (is_table) lines.join_quoted_header();
   const bool chooses_columns = !options.columns.empty() || !options.sequence_column.empty();
   if ((options.modality && is_measured(*options.modality)) ||
       (options.table_modality && (chooses_columns || (is_table && !find_text_layout(lines, options))))) {
-    return read_value_table(lines, as_values(options));
+    return read_as("a table of values", read_value_table(lines, as_values(options)));
   }
   if (!options.sequence_column.empty() || (chooses_columns && options.modality == Modality::Text))
     throw InputError(
@@ -107,19 +132,30 @@ Dataset read_any_format(Input& input, const ReadOptions& options) {
   if (chooses_columns) return read_numbers(lines, options);
   if (is_table) return read_table(lines, options);
   if (extension == ".amat" && options.modality != Modality::Text) return read_numbers(lines, options);
-  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
-    require_text_model(lines, options);
-    return read_json_lines(lines, options);
-  }
-  if (extension == ".conllu") {
-    require_text_model(lines, options);
-    return read_conllu(lines, options);
-  }
-  if (extension == ".mrg" || extension == ".ptb" || extension == ".trees") {
-    require_text_model(lines, options);
-    return read_treebank(lines, options);
+  for (const TextFormat& format : text_formats()) {
+    if (std::ranges::count(format.extensions, extension) > 0) return read_text_format(format, lines, options);
   }
   return read_by_content(lines, extension, options);
+}
+
+}  // namespace
+
+Dataset read_any_format(Input& input, const ReadOptions& options) {
+  for (const std::string& name : {options.text_column, options.label_column, options.columns, options.sequence_column,
+                                  options.id_column, options.missing}) {
+    if (!is_utf8(name)) throw InputError("the names of columns, and --missing, must be UTF-8");
+  }
+  if (is_array(input)) return read_as("an array", read_array(input, as_values(options)));
+  if (input.peek(4, 1).starts_with("PK\x03\x04")) {
+    refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
+  }
+  Lines lines(input, options.first_release_data && options.quotes == Quotes::Auto ? Quotes::On : options.quotes);
+  if (lines.peek(0) == nullptr) refuse(input.name(), 1, kNoExamples);
+  Dataset data = read_lines(lines, options);
+  if (lines.first_row_over_lines && options.quotes == Quotes::Auto)
+    data.notes.push_back("a quoted cell runs on from line " + std::to_string(*lines.first_row_over_lines) +
+                         "; if its quote is part of the text, give --quotes off");
+  return data;
 }
 
 }  // namespace lvzoo

@@ -49,17 +49,33 @@ std::optional<Line> Lines::read() {
     }
     // On any line, since files get concatenated.
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    if (!trim(text).empty()) return Line{number, std::move(text)};
+    if (!trim(text).empty()) return Line{number, std::move(text), quotes_};
   }
   return std::nullopt;
 }
 
 std::optional<Line> Lines::next() {
-  if (ahead_.empty()) return read();
+  if (peek(0) == nullptr) return std::nullopt;
+  last_number_ = ahead_.front().number;
   Line line = std::move(ahead_.front());
   ahead_.pop_front();
   bytes_ahead_ -= line.text.size();
   return line;
+}
+
+void Lines::join_quoted_header() {
+  constexpr size_t kMostLines = 30;
+  if (quotes_ == Quotes::Off || peek(0) == nullptr) return;
+  std::string text = ahead_.front().text;
+  const size_t quote = text.rfind('"');
+  const auto is_open = [&] { return std::ranges::count(text, '"') % 2 == 1; };
+  if (!is_open() || (quote > 0 && std::string_view(",;\t").find(text[quote - 1]) == std::string_view::npos)) return;
+  size_t count = 1;
+  for (; is_open() && count < kMostLines && peek(count) != nullptr; ++count) text += " " + peek(count)->text;
+  if (is_open()) return;
+  bytes_ahead_ += count - 1;
+  ahead_.front().text = std::move(text);
+  ahead_.erase(ahead_.begin() + 1, ahead_.begin() + static_cast<ptrdiff_t>(count));
 }
 
 const Line* Lines::peek(size_t index) {

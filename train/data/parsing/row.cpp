@@ -18,11 +18,11 @@ bool is_visible_ascii(char byte) { return byte > ' ' && static_cast<unsigned cha
 }  // namespace
 
 Row::Row(Line line, char separator, Lines* rest)
-    : line_(line.number), separator_(separator), text_(std::move(line.text)) {
+    : line_(line.number), separator_(separator), quotes_(line.quotes), text_(std::move(line.text)) {
   for (size_t at = 0;;) {
     at = skip_spaces(at);
     if (separator_ == kAnySpaces && at == text_.size()) break;
-    at = text_[at] == '"' ? take_quoted(at, rest) : take_plain(at);
+    at = text_[at] == '"' && quotes_ != Quotes::Off ? take_quoted(at, rest) : take_plain(at);
     if (at == text_.size()) break;
     if (separator_ != kAnySpaces) ++at;
   }
@@ -54,27 +54,38 @@ size_t Row::take_plain(size_t at) {
 size_t Row::take_quoted(size_t quote, Lines* rest) {
   std::string cell;
   bool spans_lines = false;
+  int64_t tabs = 0;
+  bool lines_are_rows = quotes_ == Quotes::Auto && separator_ == '\t';
   size_t at = quote + 1;
   for (; text_[at] != '"' || text_[at + 1] == '"'; ++at) {
     if (at == text_.size()) {
       if (rest == nullptr) return take_plain(quote);
       const std::optional<Line> more = rest->next();
       if (!more || text_.size() + more->text.size() > kMaxLineBytes) {
-        refuse(rest->name(), line_, "a quoted cell is never closed; write a quote inside a quoted cell as \"\"");
+        refuse(rest->name(), line_,
+               "a quoted cell is never closed; write a quote inside a quoted cell as \"\", or give --quotes off");
       }
+      if (!spans_lines) tabs = std::ranges::count(text_, '\t');
       text_.append(" ").append(more->text);
       spans_lines = true;
+      lines_are_rows = lines_are_rows && tabs > 0 && std::ranges::count(more->text, '\t') == tabs;
+      if (!rest->first_row_over_lines) rest->first_row_over_lines = line_;
     }
     if (text_[at] == '"') ++at;
     cell += text_[at];
   }
 
+  if (spans_lines && lines_are_rows)
+    refuse(rest->name(), line_,
+           "a quote here would join several whole rows into one cell; give --quotes off if it is part of the text, or "
+           "--quotes on");
   const size_t end = separator_after(at + 1);
   if (skip_spaces(at + 1) < end) {
     // Files with tabs, or with one column, often use no quoting: a sentence just begins with a quotation.
     const bool may_be_unquoted = !spans_lines && (separator_ == '\t' || separator_ == kOneColumn);
     if (rest == nullptr || may_be_unquoted) return take_plain(quote);
-    refuse(rest->name(), line_, "text follows the closing quote; write a quote inside a quoted cell as \"\"");
+    refuse(rest->name(), line_,
+           "text follows the closing quote; write a quote inside a quoted cell as \"\", or give --quotes off");
   }
   std::ranges::copy(cell, text_.begin() + static_cast<ptrdiff_t>(quote));
   add_cell(quote, quote + cell.size());

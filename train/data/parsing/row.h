@@ -46,6 +46,7 @@ class Row {
 
   int64_t line_;
   char separator_;
+  Quotes quotes_;
   std::string text_;
   std::vector<std::pair<uint32_t, uint32_t>> cells_;  // start and length in `text_`
 };

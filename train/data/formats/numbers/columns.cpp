@@ -55,8 +55,8 @@ std::vector<std::string> distinct_names(const Row& header, const std::vector<siz
   return names;
 }
 
-// Puts the model's columns in its own order. Those that share no name with it go by position if the user chose them,
-// or if names say little: for bits, and where either side only counts its columns.
+// Puts the model's columns in its own order. If some are named otherwise, all go by position if the user chose them,
+// or if none has moved and names say little: for bits, and where either side only counts its columns.
 void match_known(const Row& header, const ReadOptions& options, const std::string& file, std::vector<size_t>& values) {
   std::multimap<std::string, size_t> places;
   for (size_t column = 0; column < header.extent(); ++column) {
@@ -76,7 +76,11 @@ void match_known(const Row& header, const ReadOptions& options, const std::strin
   const bool names_say_little = options.modality.value_or(Modality::Bits) == Modality::Bits ||
                                 are_default_names(options.known_columns) ||
                                 are_default_names(distinct_names(header, values));
-  if (found.empty() && names_say_little) return;
+  const auto stays_in_place = [&](size_t column) {
+    const auto place = static_cast<size_t>(std::ranges::find(values, column) - values.begin());
+    return place < options.known_columns.size() && fold_name(options.known_columns[place]) == fold_name(header[column]);
+  };
+  if (names_say_little && std::ranges::all_of(found, stays_in_place)) return;
   refuse(file, header.line(),
          fmt::format("the model's column {} is not among the columns {}; if they are named otherwise here, give them "
                      "in order with --columns",

@@ -98,7 +98,7 @@ Dataset read_number_table(Lines& lines, const NumberLayout& layout, const ReadOp
   const Row first(*lines.peek(0), layout.separator);
   if (layout.has_header) lines.next();
   const TableColumns columns = choose_columns(first, layout.has_header, options, lines.name());
-  BitsBuilder builder(lines.name(), first_line, std::ssize(columns.values), options);
+  BitsBuilder builder(lines.name(), first_line, std::ssize(columns.values), options, columns.names);
   Source source = table_source(first, layout.has_header, options);
   while (const std::optional<Row> row = next_row(lines, layout.separator, columns.count)) {
     for (const size_t column : columns.values) {
@@ -118,7 +118,6 @@ Dataset read_number_table(Lines& lines, const NumberLayout& layout, const ReadOp
     keep_record(*row, columns.id, source);
   }
   Dataset data = builder.finish();
-  data.columns = columns.names;
   data.source = std::move(source);
   return data;
 }

@@ -1,6 +1,6 @@
 #include <lvzoo/train/data/formats/builders.h>
-#include <lvzoo/train/data/formats/json_lines.h>
-#include <lvzoo/train/data/formats/text_table.h>
+#include <lvzoo/train/data/formats/text/json_lines.h>
+#include <lvzoo/train/data/formats/text/text_table.h>
 #include <lvzoo/train/data/parsing/json.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>

@@ -1,5 +1,5 @@
 #include <lvzoo/train/data/formats/builders.h>
-#include <lvzoo/train/data/formats/treebank.h>
+#include <lvzoo/train/data/formats/text/treebank.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 
@@ -41,7 +41,7 @@ class Treebank {
     if (!open_.empty()) refuse(file_, first_line_, "the tree that begins here is never closed");
     Dataset data = builder_.finish();
     data.brackets = std::move(brackets_);
-    data.emptied_sentences = emptied_;
+    note_emptied_sentences(emptied_, data);
     return data;
   }
 

@@ -1,11 +1,12 @@
 #include <lvzoo/train/data/formats/builders.h>
-#include <lvzoo/train/data/formats/conllu.h>
+#include <lvzoo/train/data/formats/text/conllu.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,17 @@ namespace {
 constexpr size_t kFieldCount = 10;
 constexpr size_t kMostComments = 100;
 enum Field { Id = 0, Form = 1, Upos = 3 };
+
+size_t label_field(Lines& lines, const ReadOptions& options) {
+  if (options.label_column.empty() || options.first_release_data) return Upos;
+  constexpr std::array<std::string_view, kFieldCount> kNames{"id",    "form", "lemma",  "upos", "xpos",
+                                                             "feats", "head", "deprel", "deps", "misc"};
+  const auto field = static_cast<size_t>(std::ranges::find(kNames, to_lower(options.label_column)) - kNames.begin());
+  if (field < kFieldCount) return field;
+  refuse(lines.name(), lines.peek(0)->number,
+         fmt::format("--label-column {} is no field of CoNLL-U; choose one such as upos, xpos or deprel",
+                     excerpt(options.label_column)));
+}
 
 bool is_comment(const Line& line) { return trim(line.text).starts_with('#'); }
 
@@ -54,6 +66,7 @@ bool looks_like_conllu(Lines& lines) {
 
 Dataset read_conllu(Lines& lines, const ReadOptions& options) {
   TextBuilder builder(lines.name(), options);
+  const size_t label = label_field(lines, options);
   // Word numbers mark off the sentences, so a lost or extra blank line changes nothing.
   int64_t words = 0;
   int64_t first_line = 0;
@@ -92,13 +105,14 @@ Dataset read_conllu(Lines& lines, const ReadOptions& options) {
     }
     if (options.no_punctuation && is_punctuation_tag(fields[Upos])) continue;
     has_tokens = true;
-    const size_t tokens = builder.add_words(fields[Form], line->number);
+    const size_t tokens = options.first_release_data ? builder.add_words(fields[Form], line->number)
+                                                     : builder.add_word(fields[Form], line->number);
     if (tokens == 0) refuse(lines.name(), line->number, "the FORM field is empty");
-    for (size_t i = 0; i < tokens; ++i) builder.tags.add(fields[Upos] == "_" ? "" : fields[Upos]);
+    for (size_t i = 0; i < tokens; ++i) builder.tags.add(fields[label] == "_" ? "" : fields[label]);
   }
   end_sentence();
   Dataset data = builder.finish();
-  data.emptied_sentences = emptied;
+  note_emptied_sentences(emptied, data);
   return data;
 }
 

@@ -1,6 +1,6 @@
 #include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/formats/source.h>
-#include <lvzoo/train/data/formats/text_table.h>
+#include <lvzoo/train/data/formats/text/text_table.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 
@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace lvzoo {
 namespace {
@@ -66,14 +67,31 @@ Dataset read_text_table(Lines& lines, const TextLayout& layout, const ReadOption
   const std::optional<size_t> id = find_chosen_column(header, "--id-column", options.id_column, lines.name());
   TextBuilder builder(lines.name(), options);
   builder.source() = table_source(header, /*is_header=*/true, options);
-  while (const std::optional<Row> row = next_row(lines, layout.separator, width)) {
-    if ((*row)[text].empty()) {
-      refuse(lines.name(), row->line(), fmt::format("the cell in column {} is empty", excerpt(header[text])));
+  const auto add = [&](const Row& row) {
+    if (row[text].empty() && !options.keeps_source)
+      refuse(lines.name(), row.line(), fmt::format("the cell in column {} is empty", excerpt(header[text])));
+    builder.add_words(row[text], row.line());
+    builder.end_sentence(row.line());
+    if (label) builder.labels.add(row[*label] == options.missing ? "" : row[*label]);
+    keep_record(row, id, builder.source());
+  };
+  // Answers must line up with the rows, so an empty row between others keeps its place. In a table of one column, that
+  // may be a blank line, unless every line is followed by one.
+  const bool counts_blanks = width == 1 && lines.peek(0) != nullptr && lines.peek(0)->number == header.line() + 1;
+  std::vector<int64_t> empty_rows;
+  while (lines.peek(0) != nullptr) {
+    for (int64_t blank = lines.last_number() + 1; counts_blanks && blank < lines.peek(0)->number; ++blank)
+      empty_rows.push_back(blank);
+    const Row row(lines.next().value(), layout.separator, &lines);
+    if (row.extent() == 0) {
+      empty_rows.push_back(row.line());
+      continue;
     }
-    builder.add_words((*row)[text], row->line());
-    builder.end_sentence(row->line());
-    if (label) builder.labels.add((*row)[*label] == options.missing ? "" : (*row)[*label]);
-    keep_record(*row, id, builder.source());
+    for (const int64_t empty : std::exchange(empty_rows, {})) {
+      if (options.keeps_source) add(Row({empty, std::string(width, ',')}, ','));
+    }
+    require_width(row, width, lines.name());
+    add(row);
   }
   return builder.finish();
 }
