@@ -46,7 +46,7 @@ Json Library::sample(const std::string& run, const std::string& flags) {
 
 std::vector<Json> Library::infer(const std::string& run, const std::string& contents, const std::string& flags) {
   std::vector<Json> answers;
-  lvzoo::infer(known, path() / run, parse(flags + " --data " + write("input.txt", contents)), *this,
+  lvzoo::infer(known, path() / run, parse("--data " + write("input.txt", contents) + " " + flags), *this,
                [&](const Json& answer) { answers.push_back(answer); });
   return answers;
 }

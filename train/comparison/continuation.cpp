@@ -24,6 +24,15 @@ GridScope grid_of_older(const fs::path& folder) {
   return std::ranges::any_of(runs_within(folder), on_grid) ? GridScope::ModelRateOnly : GridScope::RatesInUse;
 }
 
+Options kept_among(const Options& options) {
+  const Options older = first_release_options();
+  Options kept;
+  for (const auto& [name, value] : older.values()) {
+    if (options.has(name) && options.text(name) == value) kept.set(name, value);
+  }
+  return kept;
+}
+
 StoredComparison rebuilt_from_runs(const fs::path& folder) {
   const std::vector<fs::path> runs = runs_within(folder);
   const auto latest =
@@ -33,6 +42,7 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
                               config.code};
   comparison.grid = grid_of_older(folder);
   comparison.rebuilt = true;
+  comparison.kept = kept_among(config.options);
   const Options own = entry_options(config.inference);
   for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
   return comparison;
@@ -83,8 +93,8 @@ void write_comparison(const fs::path& folder, const StoredComparison& comparison
                                         {"lvzoo_version", version()},
                                         {"code", comparison.code},
                                         {kGridKey, comparison.grid == GridScope::RatesInUse},
-                                        {"settings", comparison.settings.values()},
-                                        {"options", comparison.options.values()},
+                                        {"settings", options_json(comparison.settings)},
+                                        {"options", options_json(comparison.options)},
                                         {"scored_data", comparison.scored_data}});
 }
 
@@ -99,9 +109,9 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
       format = stored.at("format_version");
       comparison.code = stored.value("code", "");
       comparison.grid = stored.value(kGridKey, false) ? GridScope::RatesInUse : grid_of_older(folder);
-      for (const auto& [name, value] : stored.at("settings").items())
-        comparison.settings.set(name, value.get<std::string>());
-      for (const auto& [name, value] : stored.value("options", Options::Values())) comparison.options.set(name, value);
+      comparison.settings = options_from_json(stored.at("settings"));
+      comparison.options = options_from_json(stored.value("options", Json::object()));
+      comparison.kept = format == 1 ? first_release_options() : kept_among(comparison.options);
       comparison.scored_data = stored.value("scored_data", Options::Values());
     });
   } catch (const InputError& damage) {

@@ -66,11 +66,17 @@ std::optional<int64_t> samples_in_a_step(const Run& run, const EncodedDataset& e
   return scored > 0 ? std::optional(scored) : std::nullopt;
 }
 
-std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const Curve& curve) {
+std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunResult& result, const Curve& curve) {
   std::vector<Warning> found;
   if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
   if (const auto warning = unconverged(result, curve, run.settings->training.criterion())) found.push_back(*warning);
   if (const auto warning = result.ok ? degenerate(run) : std::nullopt) found.push_back(*warning);
+  if (run.model->latent().grows_with_length() && data.size() > 1 && data.offsets.back() == data.size()) {
+    found.push_back(
+        {WarningKind::OneStep,
+         "every training sequence has one token, so nothing is learned of their order. Put each sequence on one line, "
+         "with spaces between its tokens, or give --tokens char; --emission categorical reads a column as one series"});
+  }
   for (const std::string& message : run.recipe.warnings) found.push_back({WarningKind::NoEffect, message});
   return found;
 }
@@ -86,6 +92,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
   report.by_steps = run.settings->training.counts_in_steps();
   try {
     if (result.ok) {
+      observer.stage("fitting a guide to score with");
       if (run.guide && !run.recipe.uses_guide()) {
         fit_stand_in(run, splits.train);
         write_tensors(folder / kWeightsFile, {run.weights()});
@@ -94,6 +101,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (splits.valid) result.valid = score(scored, *splits.valid, observer);
       if (splits.test) result.test = score(scored, *splits.test, observer);
       if (!splits.valid) result.train = score(scored, splits.train, observer);
+      observer.stage("writing the report");
       report.figures = run_figures(run, splits.shown());
       result.clusters = cluster_summaries(run, splits.train);
       result.train_samples = samples_in_a_step(run, splits.train);
@@ -102,7 +110,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
     result.ok = false;
     result.stopped = fmt::format("could not be scored: {}; {}", error.what(), advice_on_divergence(run));
   }
-  result.warnings = warnings_of(run, result, progress.curve);
+  result.warnings = warnings_of(run, splits.train.data(), result, progress.curve);
   for (const Warning& warning : *result.warnings) {
     if (warning.kind != WarningKind::NoEffect)
       observer.note("warning: " + warning.message);  // that came before training

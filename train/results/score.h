@@ -31,7 +31,8 @@ enum class WarningKind {
   Impossible,
   NoEffect,
   Degenerate,
-  WorseThanBranching
+  WorseThanBranching,
+  OneStep
 };
 
 struct Warning {

@@ -10,8 +10,9 @@ namespace {
 // The names of each enum's values, in their order.
 constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound"}; }
 constexpr auto value_names(WarningKind /*any*/) {
-  return std::array{"worse-than-baseline", "unconverged", "unreliable-score", "posterior-collapse",
-                    "impossible-examples", "no-effect",   "degenerate",       "worse-than-branching"};
+  return std::array{"worse-than-baseline", "unconverged",          "unreliable-score",
+                    "posterior-collapse",  "impossible-examples",  "no-effect",
+                    "degenerate",          "worse-than-branching", "one-token-sequences"};
 }
 constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negative_elbo"}; }
 constexpr auto value_names(Verdict /*any*/) {

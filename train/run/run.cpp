@@ -16,6 +16,11 @@ auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
     throw InputError(
         fmt::format("--device {}: no such GPU; this needs a CUDA build of LibTorch, a driver and a GPU", device.str()));
   }
+  if (device.is_cuda()) {
+    // TF32 keeps ten bits of each factor, which is too few for an exact score or an audit.
+    at::globalContext().setAllowTF32CuBLAS(false);
+    at::globalContext().setAllowTF32CuDNN(false);
+  }
   decltype(make()) module;
   with_initial_seed(run.random(part, restart).next(), [&] { module = make(); });
   module->to(device, machine.precision == Precision::Float64 ? torch::kDouble : torch::kFloat);

@@ -1,6 +1,6 @@
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/read.h>
+#include <lvzoo/train/run/data_notes.h>
 #include <lvzoo/train/run/splits.h>
 
 #include <fmt/ranges.h>
@@ -10,7 +10,8 @@ namespace {
 
 constexpr uint64_t kFixedSeed = 20'140'131;
 
-ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model, const Names& names) {
+ReadOptions read_options(const RunSettings& all, const ModelSpec& model, const Names& names) {
+  const ReadingSettings& settings = all.reading;
   return {.lowercase = settings.lowercase,
           .characters = settings.tokens == TokenUnit::Character,
           .text_column = settings.text_column,
@@ -21,40 +22,17 @@ ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model
           .missing = settings.missing,
           .allows_missing = model.sums_out_missing,
           .known_columns = names.columns,
-          .no_punctuation = settings.no_punctuation};
+          .no_punctuation = settings.no_punctuation,
+          .quotes = !settings.quotes   ? Quotes::Auto
+                    : *settings.quotes ? Quotes::On
+                                       : Quotes::Off,
+          .first_release_data = settings.as_first_release ? std::optional(all.source.data) : std::nullopt};
 }
 
 Dataset read_like(const std::string& source, ReadOptions reading, Modality modality, int64_t width, Split split) {
   reading.modality = modality;
   if (!has_vocabulary(modality)) reading.width = width;
   return read_dataset(source, reading, split);
-}
-
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr size_t kShown = 20;
-  std::vector<std::string> shown;
-  std::ranges::transform(std::span(names).first(std::min(kShown, names.size())), std::back_inserter(shown), excerpt);
-  return fmt::format("{}{}", fmt::join(shown, ", "), names.size() > kShown ? ", ..." : "");
-}
-
-void note_gaps(const Dataset& data, Observer& observer) {
-  if (data.emptied_sentences > 0)
-    observer.note(fmt::format("{}: {} sentences hold only punctuation or empty elements, and are left out", data.name,
-                              data.emptied_sentences));
-  const int64_t missing = data.missing_values();
-  if (missing == 0) return;
-  observer.note(fmt::format("{}: {} of {} {} are missing, and are summed out", data.name, missing,
-                            data.values.size() + data.levels.size() + data.tokens.size(),
-                            has_vocabulary(data.modality) ? "words" : "values"));
-}
-
-void note_columns(const Dataset& data, Observer& observer) {
-  const std::string amount = !is_sequence(data.modality) ? fmt::format("{} rows", data.size())
-                             : data.size() == 1
-                                 ? fmt::format("one series of {} steps", data.offsets.back())
-                                 : fmt::format("{} sequences with {} steps", data.size(), data.offsets.back());
-  observer.note(fmt::format("{}: {}, in {} column{}{}", data.name, amount, data.width, data.width == 1 ? "" : "s",
-                            data.columns.empty() ? " with no names" : ": " + first_few(data.columns)));
 }
 
 // The labels in use, and one more for the end symbol where it needs a state.
@@ -173,12 +151,13 @@ Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabu
   const std::vector<Modality> possible =
       possible_modalities(recipe, vocabulary ? std::optional(vocabulary->size() > 0) : std::nullopt);
   ReadOptions reading =
-      read_options(RunSettings::parse(recipe.options).reading, recipe.model, vocabulary.value_or(Vocabulary()).names);
+      read_options(RunSettings::parse(recipe.options), recipe.model, vocabulary.value_or(Vocabulary()).names);
   if (possible.size() == 1) reading.modality = possible.front();
   if (possible.size() > 1 && is_measured(possible.back())) {
     reading.modality = possible.front();
     reading.table_modality = possible.back();
   }
+  observer.stage("reading");
   return make_splits(read_dataset(required(recipe.options, "data"), reading), recipe, vocabulary, observer);
 }
 
@@ -186,17 +165,17 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
                    Observer& observer) {
   const RunSettings settings = RunSettings::parse(recipe.options);
   const SourceSettings& source = settings.source;
-  if (is_measured(data.modality)) note_columns(data, observer);
-  note_gaps(data, observer);
+  describe_data(data, observer);
+  note_irregularities(data, vocabulary ? vocabulary->names.columns : data.columns, observer);
   if (settings.reading.no_punctuation && (data.tags.ids.empty() || !has_vocabulary(data.modality)))
     throw InputError(data.name + ": --no-punctuation goes by tags, so it needs bracketed trees or CoNLL-U");
   leave_out_long(data, source.drop_longer, "--drop-longer", "left out", observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
-    ReadOptions reading = read_options(settings.reading, recipe.model, {data.columns});
+    ReadOptions reading = read_options(settings, recipe.model, {data.columns});
     reading.columns.clear();  // the names that it chose stand for it
     Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
-    note_gaps(other, observer);
+    note_irregularities(other, data.columns, observer);
     leave_out_long(other, source.drop_longer, "--drop-longer", "left out", observer);
     return other;
   };
@@ -240,10 +219,11 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
 
 EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source) {
   const DataShape& shape = run.model->data();
-  ReadOptions reading = read_options(run.settings->reading, run.recipe.model, run.vocabulary.names);
+  ReadOptions reading = read_options(*run.settings, run.recipe.model, run.vocabulary.names);
   reading.keeps_source = keeps_source;
+  observer.stage("reading");
   Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);
-  note_gaps(data, observer);
+  note_irregularities(data, run.vocabulary.names.columns, observer);
   return held_out(std::move(data), run.settings->reading, run.vocabulary, observer);
 }
 

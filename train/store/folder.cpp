@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/data/in_memory.h>
+#include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
@@ -35,13 +36,7 @@ bool is_run_or_comparison(const fs::path& folder) {
   return is_ours(folder) || (fs::exists(folder / kComparisonFile) && !runs_within(folder).empty());
 }
 
-// A process killed during its very first write leaves only that file's unfinished copy.
-bool is_blank(const fs::path& folder) {
-  return std::ranges::all_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
-    const std::string name = entry.path().filename().string();
-    return name == fmt::format(".{}.partial", kConfigFile) || name == fmt::format(".{}.partial", kComparisonFile);
-  });
-}
+bool is_blank(const fs::path& folder) { return std::ranges::all_of(fs::directory_iterator(folder), is_scratch_file); }
 
 bool lies_within(const fs::path& path, const fs::path& folder) {
   const fs::path relative = path.lexically_relative(folder);
@@ -53,6 +48,24 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 Options with_absolute_paths(Options options) {
   for (const char* name : kInputOptions) {
     if (names_a_file(options, name)) options.set(name, fs::absolute(options.text(name)).lexically_normal().string());
+  }
+  return options;
+}
+
+Options first_release_options() { return {{"reader", "1"}, {"bag-length", "0"}}; }
+
+Json options_json(const Options& options) {
+  Json json = Json::object();
+  for (const auto& [name, value] : options.values())
+    json[name] = is_utf8(value) ? Json(value) : Json(std::vector<uint8_t>(value.begin(), value.end()));
+  return json;
+}
+
+Options options_from_json(const Json& json) {
+  Options options;
+  for (const auto& [name, value] : json.items()) {
+    const auto bytes = value.is_array() ? value.get<std::vector<uint8_t>>() : std::vector<uint8_t>();
+    options.set(name, value.is_array() ? std::string(bytes.begin(), bytes.end()) : value.get<std::string>());
   }
   return options;
 }
@@ -91,7 +104,7 @@ void write_config(const fs::path& folder, const RunConfig& config) {
                                     {"inference", config.inference},
                                     {"command", config.command},
                                     {"data", data},
-                                    {"options", config.options.values()}});
+                                    {"options", options_json(config.options)}});
 }
 
 RunConfig read_config(const fs::path& folder) {
@@ -123,7 +136,7 @@ RunConfig read_config(const fs::path& folder) {
               names_from_json(data, data.at("size"))};
     if (config.names.levels.empty() == (traits_of(config.modality).values == ValueKind::Class))
       throw InputError("columns of classes, and no others, have 'levels'");
-    for (const auto& [name, value] : json.at("options").items()) config.options.set(name, value.get<std::string>());
+    config.options = (format == 1 ? first_release_options() : Options()).with(options_from_json(json.at("options")));
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
     require_memory(64 * static_cast<double>(config.size), "data of this size");
   });
@@ -245,6 +258,7 @@ std::unique_ptr<FolderLock> claim_folder(const fs::path& folder, bool force, con
 
   // The file that marks the folder as ours goes last, so that an interrupted clearing can be forced again.
   std::vector<fs::path> contents{fs::directory_iterator(folder), fs::directory_iterator()};
+  std::erase_if(contents, is_scratch_file);
   std::ranges::partition(contents, [](const fs::path& path) {
     return path.filename() != kConfigFile && path.filename() != kComparisonFile;
   });

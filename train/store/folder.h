@@ -39,6 +39,12 @@ struct RunConfig {
 // The same options with every input file named absolutely, so that a run can be resumed from any folder.
 Options with_absolute_paths(Options options);
 
+// What the first release did, where today's default differs. Its runs and comparisons keep these.
+Options first_release_options();
+// Each value as a string, or as a list of bytes if it is not UTF-8, as a file's name need not be.
+Json options_json(const Options& options);
+Options options_from_json(const Json& json);
+
 void write_config(const std::filesystem::path& folder, const RunConfig& config);
 RunConfig read_config(const std::filesystem::path& folder);
 

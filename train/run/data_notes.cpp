@@ -1,0 +1,85 @@
+#include <lvzoo/train/data/parsing/messages.h>
+#include <lvzoo/train/data/parsing/row.h>
+#include <lvzoo/train/run/data_notes.h>
+
+#include <fmt/ranges.h>
+
+namespace lvzoo {
+namespace {
+
+constexpr int64_t kItemsShown = 12;
+
+std::string amount_of(const Dataset& data) {
+  if (!is_sequence(data.modality)) return fmt::format("{} examples", data.size());
+  const char* unit = has_vocabulary(data.modality) ? "tokens" : "steps";
+  if (data.size() == 1) return fmt::format("one sequence of {} {}", data.length(0), unit);
+  int64_t shortest = data.length(0), longest = shortest;
+  for (int64_t row = 1; row < data.size(); ++row) {
+    shortest = std::min(shortest, data.length(row));
+    longest = std::max(longest, data.length(row));
+  }
+  return fmt::format("{} sequences of {} to {} {}", data.size(), shortest, longest, unit);
+}
+
+// The token, level or value in this place of the first example.
+std::string item_at(const Dataset& data, int64_t i) {
+  constexpr const char* kMissing = "(missing)";
+  if (has_vocabulary(data.modality))
+    return data.tokens[i] == data.missing_word ? kMissing : excerpt(data.words[data.tokens[i]]);
+  if (!is_measured(data.modality))
+    return !data.missing_bits.empty() && data.missing_bits[i] ? kMissing
+                                                              : fmt::format("{:.2g}", data.levels[i] / 255.0);
+  if (std::isnan(data.values[i])) return kMissing;
+  return data.words.empty() ? fmt::to_string(data.values[i]) : excerpt(data.words[static_cast<size_t>(data.values[i])]);
+}
+
+std::string first_example(const Dataset& data) {
+  const int64_t items = has_vocabulary(data.modality) ? data.length(0) : data.width;
+  std::string text;
+  for (int64_t i = 0; i < std::min(items, kItemsShown); ++i) text += " " + item_at(data, i);
+  if (items > kItemsShown) text += " ...";
+  if (!data.labels.ids.empty() && data.labels.ids.front() >= 0)
+    text += ", labelled " + excerpt(data.labels.names[data.labels.ids.front()]);
+  return text;
+}
+
+}  // namespace
+
+std::string first_few(const std::vector<std::string>& names) {
+  constexpr size_t kShown = kItemsShown;
+  std::vector<std::string> shown;
+  std::ranges::transform(std::span(names).first(std::min(kShown, names.size())), std::back_inserter(shown), excerpt);
+  return fmt::format("{}{}", fmt::join(shown, ", "), names.size() > kShown ? ", ..." : "");
+}
+
+void describe_data(const Dataset& data, Observer& observer) {
+  std::string line =
+      fmt::format("{}: {}{}", data.name, data.format.empty() ? "" : data.format + ", with ", amount_of(data));
+  if (!has_vocabulary(data.modality))
+    line += fmt::format(" in {} column{}{}", data.width, data.width == 1 ? "" : "s",
+                        data.columns.empty() ? " with no names" : ": " + first_few(data.columns));
+  observer.note(line);
+  const bool steps = is_sequence(data.modality) && !has_vocabulary(data.modality);
+  observer.note(fmt::format("the first {}, from line {}:{}", steps ? "step" : "example", data.lines.front(),
+                            first_example(data)));
+}
+
+void note_irregularities(const Dataset& data, const std::vector<std::string>& knows, Observer& observer) {
+  const auto note = [&](const std::string& text) { observer.note(data.name + ": " + text); };
+  std::ranges::for_each(data.notes, note);
+  const auto& empty = data.source.empty_texts;
+  if (!empty.empty())
+    note(fmt::format("{} texts are empty, the first on line {}, and get empty answers", empty.size(),
+                     data.lines[empty.front()]));
+  if (const int64_t missing = data.missing_values() - std::ssize(empty); missing > 0) {
+    note(fmt::format("{} of {} {} are missing, and are summed out", missing,
+                     data.values.size() + data.levels.size() + data.tokens.size(),
+                     has_vocabulary(data.modality) ? "words" : "values"));
+  }
+  const auto [found, known] = std::ranges::mismatch(data.columns, knows, {}, fold_name, fold_name);
+  if (found != data.columns.end() && known != knows.end())
+    observer.note(fmt::format("warning: {}: the columns go by position, so {} stands for the model's {}", data.name,
+                              excerpt(*found), excerpt(*known)));
+}
+
+}  // namespace lvzoo
