@@ -97,6 +97,17 @@ Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen)
   return std::nullopt;
 }
 
+// Rates, weights and pseudo-counts meet tensors. Limits of time and of error never do.
+void require_float32_range(const Options& options, const std::vector<Option>& declared) {
+  for (const Option& option : declared) {
+    const bool is_real = option.accepts("1e300") && !option.accepts("x") && !option.accepts("auto");
+    const bool is_limit =
+        option.name.ends_with("seconds") || option.name.ends_with("tolerance") || option.name == "clip";
+    if (is_real && !is_limit && options.real(option.name) > std::numeric_limits<float>::max())
+      throw InputError(fmt::format("--{} {} is too large for float32", option.name, options.text(option.name)));
+  }
+}
+
 std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
                                    const Options& given) {
   Recipe recipe{with_emission(registry.model(model), registry, given),
@@ -124,6 +135,7 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   const Options chosen = given.with(own);
   const Options plain = completed(chosen, declared);
   const RunSettings settings = RunSettings::parse(plain);
+  if (settings.machine.precision != Precision::Float64) require_float32_range(plain, declared);
   const auto built = probe(recipe.model, plain, settings.source.data_kind);
   Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
   if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));

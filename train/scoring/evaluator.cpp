@@ -1,10 +1,15 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/inference/exact/expectations.h>
+#include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/scoring/evaluator.h>
 
+#include <fmt/format.h>
+
 namespace lvzoo {
 namespace {
+
+constexpr int64_t kAnnealedAtOnce = 32;
 
 NllKind kind_for(EvaluatorChoice method, const Model& model) {
   switch (method) {
@@ -25,6 +30,16 @@ NllKind kind_for(EvaluatorChoice method, const Model& model) {
 
 }  // namespace
 
+void require_room_to_score(const Run& run, const EncodedDataset& examples, EvaluatorChoice method) {
+  examples.require_room(*run.model, 1);
+  if (method != EvaluatorChoice::Ais) return;
+  const int64_t chains = run.settings->scoring.ais_chains;
+  const int64_t typical_length = std::max<int64_t>(1, examples.tokens() / examples.size());
+  require_memory(
+      static_cast<double>(chains * std::min(kAnnealedAtOnce, examples.size())) * run.model->footprint(typical_length),
+      fmt::format("--ais-chains {}", chains));
+}
+
 Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples)
     : run_(run),
       examples_(examples),
@@ -32,7 +47,7 @@ Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorCh
       samples_(samples),
       may_anneal_(method == EvaluatorChoice::Auto),
       trained_by_(run.strategy) {
-  examples.require_room(*run.model, 1);
+  require_room_to_score(run, examples, method);
   if (method == EvaluatorChoice::Refit || (!run.guide && (kind_ == NllKind::Importance || kind_ == NllKind::Bound)))
     run_ = with_standard_guide(run, examples);
 }
@@ -46,7 +61,7 @@ std::vector<Rows> Evaluator::plan(int64_t begin, int64_t end) const {
   std::iota(rows.begin(), rows.end(), begin);
   return examples_.in_batches(std::move(rows),
                               kind_ == NllKind::Exact ? 256
-                              : kind_ == NllKind::Ais ? 32
+                              : kind_ == NllKind::Ais ? kAnnealedAtOnce
                                                       : 64,
                               *run_.model);
 }

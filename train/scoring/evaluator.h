@@ -9,6 +9,9 @@
 
 namespace lvzoo {
 
+// Throws an InputError if scoring these examples by this method would not fit in memory.
+void require_room_to_score(const Run& run, const EncodedDataset& examples, EvaluatorChoice method);
+
 // Finds log p(x) for a run's model, batch by batch, in the way that --evaluator names. It always scores the discrete
 // model with hard samples, whatever trained it. Its estimates go through check_likelihood before they are reported.
 class Evaluator {

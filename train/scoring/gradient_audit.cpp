@@ -1,5 +1,6 @@
 #include <lvzoo/inference/diagnostics/gradient_statistics.h>
 #include <lvzoo/inference/exact/expectations.h>
+#include <lvzoo/models/support/device.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/optimization/optimizer.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
@@ -50,7 +51,7 @@ double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t
   std::chrono::duration<double> elapsed{};
   for (int64_t draw = 0; draw < draws; ++draw) {
     observer.check_interrupt();
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = time_when_done(batch.x.device());
     const Objective objective = run.strategy->objective({.model = *run.model,
                                                          .guide = own_guide(run),
                                                          .batch = batch,
@@ -59,7 +60,7 @@ double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t
                                                          .rescale = false,
                                                          .progress = progress});
     const std::vector<Tensor> gradients = gradients_of(objective.surrogate, parameters);
-    elapsed += std::chrono::steady_clock::now() - start;
+    elapsed += time_when_done(batch.x.device()) - start;
     if (in_model > 0) model.add(flat(std::span(gradients).first(in_model)));
     if (in_model < gradients.size()) guide.add(flat(std::span(gradients).subspan(in_model)));
   }

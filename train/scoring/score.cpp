@@ -1,11 +1,14 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/models/grammars/grammar_model.h>
+#include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/scoring/checked_likelihood.h>
 #include <lvzoo/train/scoring/gaps.h>
 #include <lvzoo/train/scoring/labels/label_scores.h>
 #include <lvzoo/train/scoring/latent_usage.h>
 #include <lvzoo/train/scoring/score.h>
+
+#include <fmt/format.h>
 
 #include <numbers>
 
@@ -94,6 +97,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   if (examples.clamps_labels()) return score(run, examples.without_clamps(), observer);
   const torch::NoGradGuard no_gradient;
   const ScoringSettings& settings = run.settings->scoring;
+  observer.stage("scoring");
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
   const Run& scored = evaluator.run();
   LikelihoodMeter likelihood;
@@ -105,8 +109,11 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   if (settings.gaps) gaps.emplace(scored.guide ? scored : with_fitted_guide(run, examples));
 
   Random random = run.random("score");
+  double done = 0;
   for (const Rows& rows : evaluator.plan()) {
     observer.check_interrupt();
+    observer.progress(
+        std::exchange(done, done + static_cast<double>(rows.size()) / static_cast<double>(examples.size())));
     const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/true, random);
     likelihood.add(rows, estimate);
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
@@ -121,6 +128,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     usage.add(estimate.batch, estimate.q.get(), random);
   }
 
+  observer.stage("checking the score");
   Score score = likelihood.score(evaluator, Purpose::Mean, observer);
   usage.add_to(score);
   if (!own_bound.empty()) {
@@ -169,6 +177,8 @@ NllBracket bracket(const Run& run, int64_t count) {
   const torch::NoGradGuard no_gradient;
   const Model& model = *run.model;
   const AnnealingSettings settings{run.settings->scoring.ais_steps, run.settings->scoring.ais_chains};
+  require_memory(static_cast<double>(settings.chains * std::min(kBatchSize, count)) * model.footprint(1),
+                 fmt::format("--ais-chains {}", settings.chains));
   Random random = run.random("bracket");
   PerExample forward, reverse, exact;
   for (int64_t done = 0; done < count; done += kBatchSize) {
