@@ -1,3 +1,4 @@
+#include <lvzoo/models/support/control_group.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/memory.h>
 
@@ -14,7 +15,8 @@ double memory_limit() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);
   const double physical = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGE_SIZE));
-  return std::min(physical, std::max(1e8, static_cast<double>(address_space.rlim_cur) - kMappedByLibraries));
+  return std::min({physical, ControlGroup::own().bytes,
+                   std::max(1e8, static_cast<double>(address_space.rlim_cur) - kMappedByLibraries)});
 }
 
 void require_memory(double bytes, const std::string& what) {

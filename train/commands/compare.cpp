@@ -7,6 +7,7 @@
 #include <lvzoo/train/comparison/scheduler.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
 #include <lvzoo/train/pipeline/continuing.h>
+#include <lvzoo/train/pipeline/feasibility.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/code_identity.h>
@@ -64,6 +65,12 @@ std::function<void(double)> interim_reports(Reporter& reporter) {
   };
 }
 
+std::string data_hashes(const Options& settings) {
+  std::string hashes;
+  for (const auto& [name, value] : settings.values()) hashes += name.ends_with("data-hash") ? value : "";
+  return hashes;
+}
+
 bool asks_for_more_seeds(ComparisonPlan& plan) {
   if (plan.settings.seeds) return false;
   read_finished_runs(plan);
@@ -75,11 +82,12 @@ bool asks_for_more_seeds(ComparisonPlan& plan) {
 
 std::optional<ComparisonResult> run_comparison(const Registry& registry, const Options& given, Observer& observer) {
   const Cluster cluster = Cluster::world();
+  require_one_job(cluster, given);
   const OutputSettings output = output_table().parse(given);
   const auto earlier = output.out.empty() || output.force ? std::nullopt : read_comparison(output.out, observer);
   StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
-  ComparisonPlan plan = plan_comparison(registry, given, stored.settings, stored.grid);
-  stored.options = given;
+  stored.options = stored.kept.with(given);
+  ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, stored.grid, cluster);
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
 
   // Every fault that can be found is found before anything is written.
@@ -91,6 +99,7 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   }
   ComparisonData data;
   check_rows(registry, plan, data, earlier.has_value(), stored, observer);
+  cluster.require_same("data", data_hashes(stored.settings));
 
   std::unique_ptr<FolderLock> lock;
   if (cluster.leads())
@@ -109,6 +118,7 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
     scheduler.complete(plan);
   } while (asks_for_more_seeds(plan));
   if (!cluster.leads()) return std::nullopt;
+  observer.stage("writing the report");
   return reporter.write_all([&](const Candidate& row) { return &data.splits_of(row.recipe, observer).shown(); });
 }
 

@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/pipeline/continuing.h>
+#include <lvzoo/train/pipeline/feasibility.h>
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
@@ -14,6 +15,8 @@ namespace fs = std::filesystem;
 Json resume(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
   const Cluster cluster = Cluster::world();
   const RunConfig config = read_config(run);
+  require_one_job(cluster, config.options.with(given).with({{"out", run.string()}}));
+  cluster.choose_gpu();
   const auto lock = cluster.leads() ? std::make_unique<FolderLock>(run) : nullptr;
   if (cluster.leads() && !config.was_imported()) repair_finished_run(run, observer);
   Options chosen = config.options.with(given);
@@ -22,11 +25,13 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
     chosen = chosen.with(no_epoch_limits()).with(given);
   Recipe wanted = resolve(registry, config.model, config.inference, chosen);
   // A budget that was raised on resuming outranks the entry's own.
-  wanted.options = wanted.options.with(completed(chosen, training_options()));
+  wanted.options = wanted.options.with(completed(chosen, joined({training_options(), scoring_options()})));
 
   const TrainingSettings before = RunSettings::parse(config.options).training;
   const TrainingSettings now = RunSettings::parse(chosen).training;
-  const bool extended = now.epochs != before.epochs || now.steps != before.steps ||
+  const bool rescored =
+      completed(chosen, scoring_options()).values() != completed(config.options, scoring_options()).values();
+  const bool extended = rescored || now.epochs != before.epochs || now.steps != before.steps ||
                         now.max_seconds != before.max_seconds || now.patience != before.patience;
   if (cluster.leaders_value(fs::exists(run / kResultFile) ? 1 : 0) > 0) {
     const Json result = read_json(run / kResultFile);

@@ -1,6 +1,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/pipeline/feasibility.h>
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
@@ -10,6 +11,8 @@ namespace fs = std::filesystem;
 
 Json train(const Registry& registry, const Options& given, Observer& observer) {
   const Cluster cluster = Cluster::world();
+  require_one_job(cluster, given);
+  cluster.choose_gpu();
   Options options = with_inherited(registry, given);
   const OutputSettings output = output_table().parse(options);
   const std::string& model = required(options, "model");
@@ -27,6 +30,7 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
   if (cluster.leads()) require_writable(folder, output.force, options);
 
   const Splits splits = splits_for(recipe, observer);
+  cluster.require_same("data", splits.hash);
   TrainingRun training(registry, recipe, splits, output.command, observer);
   training.initialize();
   const auto lock = cluster.leads() ? claim_folder(folder, output.force, options) : nullptr;

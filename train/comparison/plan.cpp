@@ -180,7 +180,7 @@ std::vector<PlannedRun> ComparisonPlan::runs() const {
 }
 
 ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier,
-                               GridScope scope) {
+                               GridScope scope, const Cluster& cluster) {
   ComparisonPlan plan{CompareSettings::parse(options)};
   const CompareSettings& settings = plan.settings;
   const std::vector<Candidate> rows = plan_rows(registry, options, settings.grid, plan.notes);
@@ -193,9 +193,11 @@ ComparisonPlan plan_comparison(const Registry& registry, const Options& options,
   for (const Candidate& row : rows) plan.entries.push_back(at_each_rate(registry, row, plan, scope));
   if (!settings.audit_along.empty()) plan_audits(plan);
 
-  const int64_t at_once = std::min(std::ssize(plan.runs()), settings.jobs > 0 ? settings.jobs : available_cores());
+  const int64_t runs_each = (std::ssize(plan.runs()) + cluster.size() - 1) / cluster.size();
+  const int64_t at_once = std::min(runs_each, settings.jobs > 0 ? settings.jobs : cluster.cores());
   plan.threads = RunSettings::parse(rows.front().recipe.options).machine.threads;
-  if (plan.threads == 0) plan.threads = std::max<int64_t>(1, available_cores() / at_once);
+  if (plan.threads == 0)
+    plan.threads = std::llround(cluster.leaders_value(std::max<int64_t>(1, cluster.cores() / at_once)));
   return plan;
 }
 

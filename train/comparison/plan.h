@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/comparison/grid.h>
+#include <lvzoo/train/loop/cluster.h>
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/run/splits.h>
 
@@ -70,6 +71,6 @@ enum class GridScope { RatesInUse, ModelRateOnly };
 // Throws an InputError on any bad option. `earlier` holds the settings of the comparison that this one continues, and
 // is otherwise empty.
 ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier,
-                               GridScope scope);
+                               GridScope scope, const Cluster& cluster = {});
 
 }  // namespace lvzoo

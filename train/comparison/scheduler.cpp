@@ -53,7 +53,10 @@ void Scheduler::complete(const ComparisonPlan& plan) const {
   size_t next = cluster.rank();
   size_t finished = 0;
   std::exception_ptr error;
-  const auto work = [&] {
+  observer.stage("training");
+  observer.progress(0);
+  const auto work = [&](int64_t worker) {
+    cluster.choose_gpu(worker, workers);
     std::unique_lock lock(turn);
     while (next < missing.size() && !error) {
       const PlannedRun& mine = missing[std::exchange(next, next + cluster.size())];
@@ -73,7 +76,7 @@ void Scheduler::complete(const ComparisonPlan& plan) const {
     }
   };
   std::vector<std::jthread> pool;
-  for (int64_t i = 0; i < std::min(workers, std::ssize(missing)); ++i) pool.emplace_back(work);
+  for (int64_t i = 0; i < std::min(workers, std::ssize(missing)); ++i) pool.emplace_back(work, i);
   pool.clear();
   if (error) std::rethrow_exception(error);
   cluster.wait_for_all();

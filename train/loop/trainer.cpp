@@ -1,3 +1,4 @@
+#include <lvzoo/models/support/device.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/optimization/fit_guide.h>
@@ -132,7 +133,7 @@ void Trainer::advance(const std::function<void()>& save) {
 void Trainer::take_steps(const std::function<void()>& save) {
   // Reading a value back from a GPU waits for it, so there it is done only now and then.
   const int64_t stride = tensor_options_.device().is_cpu() ? 1 : 32;
-  auto last = Clock::now();
+  auto last = time_when_done(tensor_options_.device());
   const auto batches = std::ssize(plan_);
   Terms pending;
   while (progress_.batch < batches) {
@@ -182,9 +183,9 @@ Tensor Trainer::take_step() {
     Random* resampling = run_.settings->reading.binarize == Binarization::Dynamic ? &data : nullptr;
     const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
     if (!shadows_->empty() && !position.guide_only) {
-      const auto start = Clock::now();
+      const auto start = time_when_done(tensor_options_.device());
       shadows_->learn(batch, position, streams_.fork("shadows", progress_.total_steps));
-      shadow_time_ += Clock::now() - start;
+      shadow_time_ += time_when_done(tensor_options_.device()) - start;
     }
     try {
       return stepper_->step(strategy, batch, position, noise);
@@ -205,7 +206,8 @@ void Trainer::finish_epoch() {
   Progress& p = progress_;
   const auto start = Clock::now();
   if (!warming_up()) run_.strategy->finish_epoch();
-  p.seconds += cluster_.leaders_value(std::chrono::duration<double>(Clock::now() - start).count());
+  p.seconds +=
+      cluster_.leaders_value(std::chrono::duration<double>(time_when_done(tensor_options_.device()) - start).count());
 
   const double objective = p.objective_sum / static_cast<double>(p.examples);
   p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_objective, objective);

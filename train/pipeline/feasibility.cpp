@@ -1,6 +1,8 @@
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/pipeline/feasibility.h>
+#include <lvzoo/train/scoring/evaluator.h>
+#include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {
 
@@ -21,12 +23,29 @@ void require_feasible(const Run& run, const Splits& splits, Observer& observer) 
   const auto samples = static_cast<double>(settings.samples.value_or(1));
   splits.train.require_room(*run.model, samples > 1 ? samples * std::min<double>(32, training.batch_size) : 1);
   for (const auto* held_out : {&splits.valid, &splits.test}) {
-    if (*held_out) (*held_out)->require_room(*run.model, 1);
+    if (*held_out) require_room_to_score(run, **held_out, evaluator);
   }
+  if (!splits.valid) require_room_to_score(run, splits.train, evaluator);
   if (settings.machine.precision == Precision::Bfloat16 && run.model->tensor_options().device().is_cpu() &&
       !kernels::cpu_has_bfloat16()) {
     observer.note(
         "warning: this CPU has no bfloat16 arithmetic, so --precision bf16 rounds as it would but is no faster");
+  }
+}
+
+void require_one_job(const Cluster& cluster, const Options& given) {
+  if (cluster.size() == 1) return;
+  Options shared = given;
+  // A file may lie elsewhere on each machine; its contents are compared once it is read.
+  for (const char* name : {"command", "config", "threads", "device", "data", "valid", "test", "out"})
+    shared.erase(name);
+  cluster.require_same("options", options_json(shared).dump());
+  cluster.require_same(
+      "folders",
+      given.has("out") ? std::filesystem::weakly_canonical(std::filesystem::absolute(given.text("out"))).string() : "");
+  for (const char* name : {"data", "valid", "test"}) {
+    if (given.has(name) && given.text(name) == "-")
+      throw InputError(fmt::format("--{} -: only one rank gets standard input; give a file that all can read", name));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <fmt/format.h>
 
 #include "tests/support/program.h"
@@ -65,4 +66,49 @@ TEST_CASE("a killed rank ends the job with an error and leaves a run that resume
   shell.run("kill -9 $(cat pid.1)");
   CHECK(shell.wait(job).status != 0);
   CHECK(shell.run(on_ranks(2) + "lvzoo resume run --epochs 3 --json").json()["status"] == "ok");
+}
+
+TEST_CASE("MPI starts only for shared work among several tasks") {
+  const Shell shell;
+  const std::string train = "lvzoo train --model hmm --inference em --epochs 1 --data sentences --out ";
+  CHECK(shell.run(on_ranks(1) + "bash -c '" + train + "a && " + train + "b'").status == 0);
+  CHECK(shell.run("PMIX_RANK=0 PMIX_NAMESPACE=x lvzoo eval a --data sentences").status == 0);
+  for (const std::string launcher : {"SLURM_STEP_NUM_TASKS=2 ", "OMPI_COMM_WORLD_SIZE=2 PMIX_RANK=0 "}) {
+    const Outcome outcome = shell.run(launcher + train + "c --force");
+    CHECK(outcome.status == 2);
+    CHECK_THAT(outcome.err, Catch::Matchers::ContainsSubstring("srun --mpi=pmi2"));
+    CHECK(shell.run("LVZOO_ALONE=1 " + launcher + train + "c --force").status == 0);
+  }
+}
+
+TEST_CASE("ranks with different jobs are refused") {
+  const auto [command, flags, message] = GENERATE(table<std::string, std::string, std::string>({
+      {"train", "--data 0.txt --out run --seed $PMI_RANK", "different options"},
+      {"train", "--data 0.txt --out run$PMI_RANK", "different folders"},
+      {"train", "--data $PMI_RANK.txt --out run", "different data"},
+      {"compare", "--data $PMI_RANK.txt --out run", "different data"},
+      {"train", "--data - --out run", "only one rank gets standard input"},
+  }));
+  const Shell shell;
+  shell.write("0.txt", "a b\n");
+  shell.write("1.txt", "b a\n");
+  const Outcome outcome = shell.run(
+      fmt::format("{}bash -c 'lvzoo {} --model hmm --inference em {} 2>>errors'", on_ranks(2), command, flags));
+  CHECK(outcome.status != 0);
+  CHECK_THAT(shell.read("errors"), Catch::Matchers::ContainsSubstring(message));
+  CHECK_FALSE(std::filesystem::exists(shell / "run"));
+}
+
+TEST_CASE("ranks divide the cores that they may use, and sum statistics of both precisions") {
+  const Shell shell;
+  shell.write("a.csv", "x\n0.1\n0.3\n5.2\n4.4\n-0.2\n");
+  const std::string train =
+      "lvzoo train --model mixture --components 2 --emission gaussian --inference em --holdout 0 --data a.csv --json "
+      "--out ";
+  const Json alone = shell.run(train + "1").json();
+  const Json shared = shell.run("env -u OMP_NUM_THREADS " + on_ranks(2) + train + "2").json();
+  CHECK(std::abs(shared["train"]["nll"].get<double>() - alone["train"]["nll"].get<double>()) < 1e-5);
+  const int cores = std::stoi(shell.run("env -u OMP_NUM_THREADS nproc").out);
+  CHECK(std::stoi(Json::parse(shell.read("2/config.json"))["options"]["threads"].get<std::string>()) <=
+        std::max(1, cores / 2));
 }

@@ -1,0 +1,132 @@
+// The program on terminals, under signals, and within the limits of its machine.
+#include <lvzoo/models/support/control_group.h>
+#include <lvzoo/train/store/files.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "tests/support/library.h"
+
+using namespace lvzoo;
+using namespace lvzoo::testing;
+using Catch::Matchers::ContainsSubstring;
+namespace fs = std::filesystem;
+
+namespace {
+
+// Runs the line with both streams on a pseudo-terminal, and gives all that it showed as `out`.
+Outcome on_terminal(const Shell& shell, const std::string& line) {
+  const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+  REQUIRE((terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0));
+  const pid_t process = shell.start(fmt::format("exec >{0} 2>{0}; touch ready; {1}", ptsname(terminal), line));
+  shell.await("ready");
+  std::string shown;
+  std::array<char, 4096> chunk{};
+  for (ssize_t count = 0; (count = read(terminal, chunk.data(), chunk.size())) > 0;) shown.append(chunk.data(), count);
+  Outcome outcome = shell.wait(process);
+  close(terminal);
+  fs::remove(shell / "ready");
+  outcome.out = shown;
+  return outcome;
+}
+
+}  // namespace
+
+TEST_CASE("a terminal shows progress under any locale, and numbers are read the same") {
+  const std::string locale = GENERATE("LANG=en_US.UTF-8", "LC_CTYPE=UTF-8", "LC_ALL=de_DE.UTF-8");
+  const Shell shell;
+  const Outcome outcome = on_terminal(shell, locale +
+                                                 " lvzoo compare --model sbn --data bars --inference rws --seeds 1 "
+                                                 "--epochs 10 --lr-grid 0.001,0.003 --out run");
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.out, ContainsSubstring("training") && ContainsSubstring("%"));
+  CHECK(read_json(shell / "run/rws/lr-0.003-seed-0/result.json")["lr"] == 0.003);
+}
+
+TEST_CASE("control characters in users' text never reach a terminal") {
+  const Shell shell;
+  const std::string word = "\x1b]0;x\x07\xC2\x9B";
+  shell.write("a.txt", word + " " + word + "\n");
+  const Outcome outcome =
+      on_terminal(shell,
+                  "lvzoo train --model mixture --inference em --data a.txt --out run; lvzoo sample run; lvzoo infer "
+                  "run --data a.txt --format csv; lvzoo eval run --data \"$(cat a.txt)\"");
+  CHECK_THAT(outcome.out, !ContainsSubstring("\x1b]") && !ContainsSubstring("\x07") && !ContainsSubstring("\xC2\x9B") &&
+                              ContainsSubstring("lvzoo: \\u001b]0;x\\u0007\\u009b"));
+  CHECK_THAT(shell.run("lvzoo sample run").out, ContainsSubstring(word));
+}
+
+TEST_CASE("long scoring is not silent, stops within two seconds of a signal, and resumes under other options") {
+  using namespace std::chrono_literals;
+  const Shell shell;
+  const pid_t process = shell.start(
+      "exec lvzoo train --model sbn --inference rws --data digits --epochs 1 --threads 1 --evaluator ais --ais-steps "
+      "10000000 --out run");
+  shell.await("run/model.safetensors");
+  std::this_thread::sleep_for(9s);
+  kill(process, SIGTERM);
+  const auto sent = std::chrono::steady_clock::now();
+  const Outcome outcome = shell.wait(process);
+  CHECK(std::chrono::steady_clock::now() - sent < 2s);
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, ContainsSubstring(" scoring 0%") && ContainsSubstring("To continue: lvzoo resume run"));
+  CHECK(shell.run("lvzoo resume run --ais-steps 5 --json").json()["test"]["ais_steps"] == 5);
+  CHECK(shell.run("lvzoo resume run --evaluator exact --json").json()["test"]["nll_kind"] == "exact");
+}
+
+TEST_CASE("what cannot work names its option before training begins") {
+  Library lvzoo;
+  CHECK_THROWS_WITH(
+      lvzoo.train("run", "--model sbn --inference rws --data bars --evaluator ais --ais-chains 100000000"),
+      ContainsSubstring("--ais-chains 100000000 needs"));
+  CHECK_THROWS_WITH(lvzoo.train("run", "--model hmm --inference em --data sentences --smoothing 1e300"),
+                    ContainsSubstring("--smoothing 1e300"));
+  CHECK_FALSE(fs::exists(lvzoo / "run"));
+}
+
+TEST_CASE("a run that cannot be written is named") {
+  const Shell shell;
+  // Root may write anywhere, unless it gives up that right.
+  const std::string user = geteuid() == 0 ? "setpriv --bounding-set=-dac_override " : "";
+  if (shell.run(user + "true").status != 0) SKIP("root cannot give up its rights here");
+  REQUIRE(shell.run("lvzoo train --model hmm --inference exact --epochs 1 --data sentences --out run && chmod a-w run")
+              .status == 0);
+  CHECK(shell.run(user + "lvzoo resume run").status == 0);
+  const Outcome outcome = shell.run(user + "lvzoo resume run --epochs 2");
+  shell.run("chmod u+w run");
+  CHECK(outcome.status == 2);
+  CHECK_THAT(outcome.err, ContainsSubstring("lvzoo: run/result.json: Permission denied"));
+}
+
+TEST_CASE("the least limit of either kind of control group holds") {
+  const Scratch root;
+  for (const char* folder : {"job/step", "cpu,cpuacct", "memory/old"}) fs::create_directories(root / folder);
+  root.write("job/memory.max", "4000\n");
+  root.write("job/cpu.max", "max 100000\n");
+  root.write("job/step/memory.max", "max\n");
+  root.write("job/step/cpu.max", "150000 100000\n");
+  root.write("cpu,cpuacct/cpu.cfs_quota_us", "300000\n");
+  root.write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  root.write("memory/old/memory.limit_in_bytes", "7000\n");
+  const auto limits = [&](const char* membership) {
+    const ControlGroup group = ControlGroup::read(root.write("membership", membership), root.path());
+    return std::pair(group.cpus, group.bytes);
+  };
+  CHECK(limits("0::/job/step\n") == std::pair(1.5, 4000.0));
+  CHECK(limits("4:cpu,cpuacct:/unseen/path\n2:memory:/old\n") == std::pair(3.0, 7000.0));
+  CHECK(limits("0::/\n") == std::pair<double, double>(INFINITY, INFINITY));
+}
+
+TEST_CASE("OMP_NUM_THREADS limits the threads") {
+  const Shell shell;
+  shell.run("OMP_NUM_THREADS=1 lvzoo train --model hmm --inference em --epochs 1 --data sentences --out run --json")
+      .json();
+  CHECK(read_json(shell / "run/config.json")["options"]["threads"] == "1");
+}
