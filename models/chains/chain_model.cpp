@@ -2,6 +2,7 @@
 #include <lvzoo/models/chains/chain_model.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/chain.h>
+#include <lvzoo/models/support/device.h>
 #include <lvzoo/models/support/json_tensors.h>
 
 #include <fmt/format.h>
@@ -36,7 +37,7 @@ Simulation ChainModel::simulate(int64_t count, Random& random, const SimulationS
   std::vector<Tensor> path;
   std::vector<Tensor> words;
   Tensor ended = rows < 0;
-  while (std::ssize(words) < settings.max_length && !ended.all().item<bool>()) {
+  while (std::ssize(words) < settings.max_length && !all_by_now(ended, std::ssize(words))) {
     const Tensor logits = path.empty() ? start : transition.index({chains, path.back()});
     path.push_back(random.category(logits, sample_shape(count, start)).argmax(2));
     if (emission_module() != nullptr) {

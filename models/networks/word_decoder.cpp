@@ -1,5 +1,6 @@
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/networks/word_decoder.h>
+#include <lvzoo/models/support/device.h>
 #include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
@@ -45,7 +46,7 @@ Tensor WordDecoder::log_prob(const Batch& batch, const Tensor& context, int64_t 
   const Tensor states = nets_[net]->forward(inputs).view({length, samples, batch.size(), -1});
 
   const Tensor words =
-      (torch::arange(length).unsqueeze(1) < batch.lengths).flatten().nonzero().flatten().to(tokens.device());
+      sent_beside(tokens, (torch::arange(length).unsqueeze(1) < batch.lengths).flatten().nonzero().flatten());
   Tensor hidden = states.transpose(0, 1).flatten(1, 2).index_select(1, words);
   if (batch.dropout.units > 0) {
     hidden = hidden * dropped(torch::ones_like(hidden.narrow(0, 0, 1)), hidden.size(2), batch.dropout.units, noise);
@@ -66,7 +67,7 @@ Tensor WordDecoder::generate(int64_t count, const Tensor& context, int64_t net, 
   Tensor word = torch::full_like(rows, embedding_.size(0) - 1);
   Tensor ended = rows < 0;
   Lstm::State state = nets_[net]->start(count);
-  for (int64_t t = 0; t < settings.max_length && !ended.all().item<bool>(); ++t) {
+  for (int64_t t = 0; t < settings.max_length && !all_by_now(ended, t); ++t) {
     const Tensor input = embedding_.index_select(0, word);
     state = nets_[net]->step(context.defined() ? torch::cat({input, context}, 1) : input, state);
     word = random.index(kernels::linear(state.hidden, output_weight_, output_bias_[net]), rows, settings.temperature);

@@ -1,6 +1,7 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/structures/chain.h>
+#include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
 namespace {
@@ -83,7 +84,7 @@ Chain::Chain(Tensor start, Tensor transition, const Tensor& emission, Tensor len
             torch::arange(emission.size(0) * emission.size(1), emission.device()).view({-1, emission.size(1)}),
             std::move(lengths)) {}
 
-Tensor Chain::mask() const { return (torch::arange(rows_.size(1)) < lengths_.unsqueeze(1)).to(rows_.device()); }
+Tensor Chain::mask() const { return sent_beside(rows_, torch::arange(rows_.size(1)) < lengths_.unsqueeze(1)); }
 
 Tensor Chain::log_partition() const {
   return kernels::chain_log_partition(start_, transition_, emission_, rows_, lengths_);

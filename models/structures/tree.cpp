@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/tree.h>
+#include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
 namespace {
@@ -203,7 +204,7 @@ Tree::Inside Tree::inside(bool with_chart) const {
     tops.push_back(root.dim() == 1 ? top.mv(weights) : (top * weights).sum(1));
     top_scales.push_back(cells.log_scale.select(1, 0));
   }
-  const Tensor last = (lengths_ - 1).to(root.device()).unsqueeze(1);
+  const Tensor last = sent_beside(root, lengths_ - 1).unsqueeze(1);
   const Tensor log_top = safe_log(torch::stack(tops, 1).gather(1, last));
   return {(log_top + torch::cat(top_scales, 1).gather(1, last)).squeeze(1).to(root.dtype()),
           with_chart ? as_chart(std::span(chart).subspan(1)) : Tensor()};

@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/tree_distribution.h>
+#include <lvzoo/models/support/device.h>
 #include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
@@ -16,7 +17,7 @@ class GrowingTrees {
         spare_(2 * chart_.size(1) - 1),
         spans_(torch::full({samples, chart_.size(0), spare_ + 1, 3}, -1, sentence_.options())),
         waiting_(torch::zeros({samples, chart_.size(0), spare_ + 1}, sentence_.options())) {
-    const Tensor end = scores.lengths().to(chart_.device()).expand_as(sentence_);
+    const Tensor end = sent_beside(chart_, scores.lengths()).expand_as(sentence_);
     const Tensor start = torch::zeros_like(end);
     const Tensor logits = chart_.index({sentence_, start, end - 1}) + scores.potentials()[0].detach();
     put(start, start, end, choose(logits, end > 0));
