@@ -1,9 +1,10 @@
 # Every target sets up what it needs inside the checkout: the conda-forge environment, then the build.
 SHELL := bash
 ENV := $(CURDIR)/.env
-PYTHON_ENV := $(CURDIR)/.env-python
 JOBS ?= $(shell nproc)
-MICROMAMBA_URL ?= https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64
+MICROMAMBA_URL ?= https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
+MICROMAMBA_SHA256 := 366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
+PLATFORM := $(shell uname -sm)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 ifeq ($(CONDA),)
 CONDA := .micromamba/micromamba
@@ -15,15 +16,28 @@ export CONDA_PREFIX := $(ENV)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 SOURCES = $(shell find cmake models inference train python tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
-CMAKE_FLAGS := -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+CMAKE_FLAGS = -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+# LibTorch does the arithmetic, so -O1 costs no speed and builds sooner; CMakeLists.txt raises it for our own loops.
+BUILD_FLAGS := -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_LINKER_TYPE=LLD \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp"
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
-.PHONY: program demo python test test-python test-install test-compatibility test-sanitizers test-docs \
+.PHONY: program cuda demo python test test-python test-install test-compatibility test-sanitizers test-docs \
   lint format matrix fuzz bench reproduce weights package clean
 
 program: build/build.ninja
 	cmake --build build -j $(JOBS) --target lvzoo_program
+
+# CONDA_OVERRIDE_CUDA lets a machine with no driver build for one that has it. LibTorch tells nvcc to use our Clang,
+# which nvcc refuses, so a later flag names GCC.
+cuda: ENV := $(CURDIR)/.env-cuda
+cuda: export CONDA_OVERRIDE_CUDA ?= 12.9
+cuda: export NVCC_APPEND_FLAGS := -ccbin=x86_64-conda-linux-gnu-g++
+cuda: .env-cuda/ready
+	PATH="$(ENV)/bin:$$PATH" cmake -B build-cuda $(CMAKE_FLAGS) $(BUILD_FLAGS) -DCMAKE_UNITY_BUILD=ON \
+	  -DCMAKE_CUDA_COMPILER="$(ENV)/bin/nvcc" -DCUDA_TOOLKIT_ROOT_DIR="$(ENV)/targets/x86_64-linux" -DTORCH_CUDA_ARCH_LIST=8.0
+	PATH="$(ENV)/bin:$$PATH" cmake --build build-cuda -j $(JOBS) --target $(or $(TARGET),lvzoo_program)
 
 demo: program
 	build/lvzoo compare --model sbn --layers 10 --data digits --inference $(DEMO_STRATEGIES) --seeds auto \
@@ -36,20 +50,20 @@ test: build/build.ninja
 # The wheel stays in build-python/wheel.
 python: program .env-python/ready
 	rm -rf build-python/wheel
-	CC=clang CXX=clang++ $(PYTHON_ENV)/bin/python -m pip wheel --quiet --no-build-isolation --no-deps -w build-python/wheel . \
+	CC=clang CXX=clang++ .env-python/bin/python -m pip wheel --quiet --no-build-isolation --no-deps -w build-python/wheel . \
 	  -C build-dir=build-python/cmake -C cmake.define.LVZOO_BUILD="$(CURDIR)/build" \
 	  -C cmake.define.CMAKE_PREFIX_PATH="$(ENV)" -C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache
-	$(PYTHON_ENV)/bin/python -m pip install --quiet --no-deps --force-reinstall --root-user-action=ignore build-python/wheel/*.whl
+	.env-python/bin/python -m pip install --quiet --no-deps --force-reinstall --root-user-action=ignore build-python/wheel/*.whl
 
 test-python: python
-	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/train/export tests/python
+	.env-python/bin/python -m pytest -q -p no:cacheprovider tests/train/export tests/python
 
 test-install: package python
 	tests/install/run
 	CONDA="$(abspath $(CONDA))" tests/install/wheel
 
 test-compatibility: program .env-python/ready
-	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/compatibility
+	.env-python/bin/python -m pytest -q -p no:cacheprovider tests/compatibility
 
 # LibTorch keeps its caches until the process ends, which is no leak of ours.
 test-sanitizers: .env/ready
@@ -71,11 +85,11 @@ lint: .env/ready .env-python/ready
 	  --extra-arg=-I"$(CURDIR)/build-lint/include"
 	sed 's/.*/#include "&"/' <(ls "$(CURDIR)"/python/bindings/*.cpp) > build-lint/bindings.cpp
 	clang-tidy --quiet build-lint/bindings.cpp -- -std=c++20 -Ibuild-lint/include \
-	  $(addprefix -isystem ,$(ENV)/include/torch/csrc/api/include $(PYTHON_ENV)/include $(wildcard $(PYTHON_ENV)/include/python3*))
-	$(PYTHON_ENV)/bin/ruff check .
-	$(PYTHON_ENV)/bin/ruff format --check .
-	$(PYTHON_ENV)/bin/mypy
-	$(PYTHON_ENV)/bin/python -m pytest -q -p no:cacheprovider tests/layout
+	  $(addprefix -isystem ,.env/include/torch/csrc/api/include .env-python/include $(wildcard .env-python/include/python3*))
+	.env-python/bin/ruff check .
+	.env-python/bin/ruff format --check .
+	.env-python/bin/mypy
+	.env-python/bin/python -m pytest -q -p no:cacheprovider tests/layout
 
 package: program
 	cd build && cpack
@@ -123,12 +137,16 @@ format: .env/ready
 clean:
 	rm -rf build build-*
 
-# LibTorch does the arithmetic, so -O1 costs no speed and builds sooner; CMakeLists.txt raises it for our own loops.
 build/build.ninja: .env/ready
-	cmake -B build $(CMAKE_FLAGS) -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_LINKER_TYPE=LLD \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp"
+	cmake -B build $(CMAKE_FLAGS) $(BUILD_FLAGS)
+
+define require_platform
+	@[ "$(PLATFORM)" = "Linux x86_64" ] || { echo "This Makefile sets up Linux on x86-64, and this is $(PLATFORM)." \
+	  "To build with your own LibTorch, see docs/extending.md." >&2; exit 1; }
+endef
 
 define create_environment
+	$(require_platform)
 	rm -rf "$(@D)"
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(CURDIR)/$(@D)" --file $<
 	touch $@
@@ -140,6 +158,9 @@ endef
 .env-python/ready: environment-python.yml | $(DOWNLOADED)
 	$(create_environment)
 
+.env-cuda/ready: environment-cuda.yml | $(DOWNLOADED)
+	$(create_environment)
+
 .env-peers/ready: bench/environment.yml | $(DOWNLOADED)
 	$(create_environment)
 
@@ -147,7 +168,9 @@ endef
 	$(create_environment)
 
 .micromamba/micromamba:
+	$(require_platform)
 	mkdir -p $(@D)
 	curl --fail --location --silent --show-error --output $@.part "$(MICROMAMBA_URL)"
+	echo "$(MICROMAMBA_SHA256)  $@.part" | sha256sum --check --quiet
 	chmod +x $@.part
 	mv $@.part $@

@@ -14,7 +14,6 @@ dependencies:
   - catch2=3.*
   - cli11=2.*
   - fmt=12.*
-  - indicators=2.*
   - inja=3.*
   - libboost-headers=1.*
   - libhwy=1.*
@@ -23,5 +22,6 @@ dependencies:
   - mpich=5.*
   - nlohmann_json=3.*
   - rapidcheck=2023.*
+  - sysroot_linux-64=2.28  # the oldest glibc that the program runs on
   - tomlplusplus=3.*
   - zlib=1.*

@@ -7,3 +7,10 @@ find_package(PNG REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
+
+# MPICH's compiler wrapper cannot describe a path that has a space, so there its library is looked for by name.
+if(CMAKE_PREFIX_PATH MATCHES " ")
+  set(MPI_SKIP_COMPILER_WRAPPER ON)
+  set(MPI_CXX_LIB_NAMES mpi)
+  find_library(MPI_mpi_LIBRARY mpi)
+endif()

@@ -6,7 +6,9 @@ foreach(header IN LISTS public_headers)
 endforeach()
 install(DIRECTORY "${forwarding_headers}/" DESTINATION include)
 
-set_target_properties(lvzoo_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+# CMake would otherwise pad the built program's path with empty entries, each of which means the current folder.
+set_target_properties(lvzoo_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON
+                                               BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS lvzoo_program DESTINATION bin)
 install(TARGETS lvzoo EXPORT lvzoo DESTINATION lib)
 install(EXPORT lvzoo NAMESPACE lvzoo:: FILE targets.cmake DESTINATION lib/cmake/lvzoo)
