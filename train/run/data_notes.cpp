@@ -1,5 +1,6 @@
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
+#include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/run/data_notes.h>
 
 #include <fmt/ranges.h>
@@ -75,6 +76,14 @@ void note_irregularities(const Dataset& data, const std::vector<std::string>& kn
     note(fmt::format("{} of {} {} are missing, and are summed out", missing,
                      data.values.size() + data.levels.size() + data.tokens.size(),
                      has_vocabulary(data.modality) ? "words" : "values"));
+  }
+  std::map<std::string, std::string> spellings;
+  for (const std::string& label : data.labels.names) {
+    const auto [earlier, is_new] = spellings.emplace(loose_form(label), label);
+    if (is_new) continue;
+    observer.note(fmt::format("warning: {}: the labels {} and {} count as two", data.name, excerpt(earlier->second),
+                              excerpt(label)));
+    break;
   }
   const auto [found, known] = std::ranges::mismatch(data.columns, knows, {}, fold_name, fold_name);
   if (found != data.columns.end() && known != knows.end())

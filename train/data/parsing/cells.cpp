@@ -28,7 +28,7 @@ std::optional<double> parse_number(std::string_view cell) {
 }
 
 bool is_missing(std::string_view cell, const std::string& marker) {
-  constexpr std::array<std::string_view, 8> kSpellings{"", "NA", "NaN", "nan", "NAN", "N/A", "#N/A", "<NA>"};
+  constexpr std::array<std::string_view, 9> kSpellings{"", "NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>"};
   if (cell == marker || std::ranges::count(kSpellings, cell) > 0) return true;
   const std::optional<double> number = marker.empty() ? std::nullopt : parse_number(marker);
   return number && number == parse_number(cell);

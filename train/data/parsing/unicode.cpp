@@ -85,13 +85,27 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
-std::string to_nfc(std::string_view text) {
-  if (is_ascii(text)) return std::string(text);
+namespace {
+
+std::string mapped(std::string_view text, utf8proc_option_t how) {
   utf8proc_uint8_t* composed = nullptr;
-  const utf8proc_ssize_t length = utf8proc_map(bytes_of(text), text.size(), &composed, UTF8PROC_COMPOSE);
+  const utf8proc_ssize_t length = utf8proc_map(bytes_of(text), text.size(), &composed, how);
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(composed, std::free);
   if (length < 0) throw std::runtime_error(utf8proc_errmsg(length));
   return {reinterpret_cast<const char*>(composed), static_cast<size_t>(length)};
+}
+
+}  // namespace
+
+std::string to_nfc(std::string_view text) {
+  return is_ascii(text) ? std::string(text) : mapped(text, UTF8PROC_COMPOSE);
+}
+
+std::string loose_form(std::string_view text) {
+  std::string form =
+      mapped(text, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD));
+  if (form.ends_with('.')) form.pop_back();
+  return form;
 }
 
 std::vector<std::string> tokenize(std::string_view text, bool lowercase, bool characters) {

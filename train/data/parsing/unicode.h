@@ -24,6 +24,8 @@ size_t leading_space_bytes(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::string to_nfc(std::string_view text);
+// The same for texts that differ only in case, in the width of their letters, or by a last full stop.
+std::string loose_form(std::string_view text);
 
 // NFC, then lower case if asked, then the runs between spaces, or each code point that is no space.
 std::vector<std::string> tokenize(std::string_view text, bool lowercase, bool characters);

@@ -93,7 +93,7 @@ class ValueTable {
   Dataset read() {
     std::vector<int64_t> empty_rows;
     const bool one_column_series = columns_.count == 1 && is_sequence(options_.modality.value());
-    int64_t previous = 0;
+    int64_t previous = 0, total_line = 0;
     while (std::optional<Line> line = lines_.next()) {
       if (is_table_comment(*line)) continue;
       const Row row(std::move(*line), separator_, &lines_);
@@ -108,9 +108,13 @@ class ValueTable {
         add(Row({empty, std::string(columns_.count, ',')}, ','));
       require_width(row, columns_.count, lines_.name());
       add(row);
+      total_line = lines_.peek(0) == nullptr && !row.find("total").empty() ? row.line() : 0;
     }
     Dataset data = builder_.finish(std::move(source_));
     data.columns = columns_.names;
+    if (total_line > 0)
+      data.notes.push_back(
+          fmt::format("line {} says Total, and is read as data; delete it if it is a sum", total_line));
     return data;
   }
 
