@@ -66,7 +66,8 @@ class SaulBound : public FactorizedBound {
     Tensor slope(int64_t parent, const Tensor& logit) {
       tilted_ = tilts_ * weight_.select(1, parent);
       before_ = torch::softplus(logit + tilted_) - torch::softplus(logit);
-      const Tensor change = (log_moments_.softmax(0) * ((tilted_ - before_).exp() - (-before_).exp())).sum({0, 2});
+      const Tensor change =
+          (log_moments_.softmax(0) * ((tilted_ - before_).exp() - (-before_).exp())).sum(torch::IntArrayRef{0, 2});
       return (linear_.select(1, parent) - change).unsqueeze(1);
     }
     // Records the new logit of the parent whose slope was last taken.
