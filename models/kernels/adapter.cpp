@@ -92,7 +92,7 @@ simd::Sentences sentences_of(const Tensor& indices, const Tensor& lengths, int64
   TORCH_CHECK(indices.dim() == 2 && indices.is_cpu() && lengths.is_cpu() && lengths.dim() == 1 &&
                   lengths.size(0) == indices.size(0),
               "expected indices [B, T] and lengths [B] on the CPU, not ", indices.sizes(), " and ", lengths.sizes());
-  const simd::Sentences sentences{indices.const_data_ptr<int64_t>(), lengths.const_data_ptr<int64_t>(), indices.size(1),
+  const simd::Sentences sentences{indices.data_ptr<int64_t>(), lengths.data_ptr<int64_t>(), indices.size(1),
                                   table_rows};
   for (const int64_t length : std::span(sentences.lengths, lengths.numel())) {
     TORCH_CHECK(length >= 0 && length <= sentences.stride, "a length of ", length, " does not fit a batch of ",

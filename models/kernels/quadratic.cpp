@@ -26,7 +26,7 @@ class QuadraticRows {
     const Tensor padded = torch::zeros({table_.padded_terms, table_.padded_classes}, torch::kDouble);
     unpadded(padded).copy_(coefficients.detach());
     Tensor result = empty_floats(shape);
-    const auto* from = padded.const_data_ptr<double>();
+    const auto* from = padded.data_ptr<double>();
     float* to = floats(result);
     run_ranges(rows_, parts_, 1,
                [&](int64_t begin, int64_t end) { simd::quadratic_scores(table_, begin, end, from, to); });
@@ -52,7 +52,7 @@ class QuadraticRows {
 
   template <class Value>
   const Value* hold(const Tensor& tensor) {
-    return tensor.defined() ? held_.emplace_back(tensor.contiguous()).const_data_ptr<Value>() : nullptr;
+    return tensor.defined() ? held_.emplace_back(tensor.contiguous()).data_ptr<Value>() : nullptr;
   }
 
   std::vector<Tensor> held_;  // what table_ points into

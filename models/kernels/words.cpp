@@ -61,7 +61,7 @@ class Softmax {
     const int64_t count = residuals.size(0), words = residuals.size(1);
     multiply_into(residuals, as_operand(hidden_.narrow(0, first, count), halve_), words_.t(), bias_);
     float* logits = floats(residuals);
-    const int64_t* target = target_.const_data_ptr<int64_t>();
+    const int64_t* target = target_.data_ptr<int64_t>();
     run_ranges(count, parts_for(count * words, 8192), 1, [&](int64_t begin, int64_t end) {
       for (int64_t row = first + begin; row < first + end; ++row) {
         scores[row] = simd::softmax_residual(logits + (row - first) * words, words, target[row], totals + row);
@@ -167,7 +167,7 @@ Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& b
   const int64_t rows = hidden.size(0), words = weight.size(0);
   const variable_list saved{hidden.contiguous(), weight.contiguous(), bias.defined() ? bias.contiguous() : bias,
                             target.contiguous()};
-  for (const int64_t word : std::span(saved[3].const_data_ptr<int64_t>(), rows)) {
+  for (const int64_t word : std::span(saved[3].data_ptr<int64_t>(), rows)) {
     TORCH_CHECK_INDEX(word >= 0 && word < words, "word ", word, " is outside a vocabulary of ", words);
   }
 
