@@ -31,7 +31,7 @@ Tensor ValueEncoder::each_vector(const Batch& batch) const {
 }
 
 Tensor ValueEncoder::forward(const Batch& batch) const {
-  const Tensor each = each_vector(batch);
+  Tensor each = each_vector(batch);
   if (!batch.is_sequence()) return each;
   return (each * batch.mask.unsqueeze(2)).sum(1) / batch.mask.sum(1, /*keepdim=*/true);
 }

@@ -137,7 +137,7 @@ int64_t Cluster::cores() const {
 }
 
 void Cluster::choose_gpu(int64_t worker, int64_t workers) const {
-  const auto gpus = static_cast<int64_t>(torch::cuda::device_count());
+  const auto gpus = static_cast<unsigned char>(torch::cuda::device_count());
   if (gpus < 2) return;
   const auto index = static_cast<c10::DeviceIndex>((local_rank_ * workers + worker) % gpus);
   c10::impl::VirtualGuardImpl(torch::kCUDA).setDevice({torch::kCUDA, index});

@@ -10,9 +10,9 @@
 namespace lvzoo {
 namespace {
 
-using Cells = std::vector<std::string>;
+using CsvCells = std::vector<std::string>;
 
-std::string csv_row(Cells cells) {
+std::string csv_row(CsvCells cells) {
   for (std::string& cell : cells) cell = csv_cell(cell);
   return fmt::to_string(fmt::join(cells, ","));
 }
@@ -30,7 +30,7 @@ class AnswerTable {
         added_(added_columns()) {}
 
   void write_header() const {
-    Cells header = source_.header;
+    CsvCells header = source_.header;
     if (!is_table_) {
       header = {source_.ids.empty() ? "row" : "id"};
       if (space_.is_per_position()) header.emplace_back("position");
@@ -59,9 +59,9 @@ class AnswerTable {
  private:
   bool names_classes() const { return space_.kind == LatentKind::Category || space_.is_per_position(); }
 
-  Cells added_columns() const {
+  CsvCells added_columns() const {
     if (space_.kind == LatentKind::Category) return {"cluster", "probability"};
-    Cells names;
+    CsvCells names;
     for (int64_t i = 0;
          i < (space_.sizes.size() == 2 && space_.kind != LatentKind::Bits ? space_.sizes[0] : space_.units()); ++i) {
       const std::string number = space_.sizes[0] > 1 ? std::to_string(i) : "";
@@ -82,9 +82,9 @@ class AnswerTable {
             names_classes() ? arranged(answer.marginals.gather(-1, answer.latent.unsqueeze(-1))) : Tensor()};
   }
 
-  Cells cells_at(const Inferred& each, int64_t position) const {
-    if (!each.latent.defined()) return Cells(added_.size());
-    Cells cells;
+  CsvCells cells_at(const Inferred& each, int64_t position) const {
+    if (!each.latent.defined()) return CsvCells(added_.size());
+    CsvCells cells;
     for (int64_t i = 0; i < each.latent.size(1); ++i) {
       const double value = each.latent.accessor<double, 2>()[position][i];
       cells.push_back(names_classes() ? names_.title_of(static_cast<int64_t>(value)) : fmt::format("{:.7g}", value));
@@ -95,17 +95,17 @@ class AnswerTable {
   }
 
   // A sentence keeps its one row, with a value for each word in each cell.
-  Cells joined_positions(const Inferred& each, int64_t length) const {
-    Cells all = cells_at(each, 0);
+  CsvCells joined_positions(const Inferred& each, int64_t length) const {
+    CsvCells all = cells_at(each, 0);
     for (int64_t t = 1; t < length && each.latent.defined(); ++t) {
-      const Cells cells = cells_at(each, t);
+      const CsvCells cells = cells_at(each, t);
       for (size_t i = 0; i < all.size(); ++i) all[i] += " " + cells[i];
     }
     return all;
   }
 
   // Sequences may be interleaved, so a record waits for those above it.
-  void add_record(int64_t record, const Cells& cells) {
+  void add_record(int64_t record, const CsvCells& cells) {
     waiting_[record] = csv_row(cells);
     for (; !waiting_.empty() && waiting_.begin()->first == written_; ++written_) {
       sink_(source_.records[written_] + "," + waiting_.begin()->second + "\n");
@@ -114,9 +114,9 @@ class AnswerTable {
   }
 
   void add_plain(int64_t example, const Inferred& each) const {
-    const Cells words = has_words_ ? words_of(data_, example) : Cells();
+    const CsvCells words = has_words_ ? words_of(data_, example) : CsvCells();
     for (int64_t t = 0; t < (space_.is_per_position() ? data_.length(example) : 1); ++t) {
-      Cells row{source_.ids.empty() ? std::to_string(example) : source_.ids[example]};
+      CsvCells row{source_.ids.empty() ? std::to_string(example) : source_.ids[example]};
       if (space_.is_per_position()) row.push_back(std::to_string(t));
       if (has_words_)
         row.push_back(space_.is_per_position() && !words.empty() ? words[t] : fmt::to_string(fmt::join(words, " ")));
@@ -131,7 +131,7 @@ class AnswerTable {
   const Source& source_;
   const Sink& sink_;
   bool is_table_, has_words_;
-  Cells added_;
+  CsvCells added_;
   std::map<int64_t, std::string> waiting_;
   int64_t written_ = 0;
 };

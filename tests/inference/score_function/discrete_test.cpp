@@ -238,7 +238,7 @@ TEST_CASE("refining a discrete q raises its exact ELBO, and the encoder follows 
   const Run run = tiny_run(model, "semi-amortized:samples=20:refine-steps=30");
   const Batch batch = tiny_batch(*run.model);
   Random random(4);
-  const auto refined = run.proposal(batch, random);
+  auto refined = run.proposal(batch, random);
   const Tensor amortized = exact_elbo(*run.model, batch, GuideGraph::of(*run.guide, batch));
   CHECK((exact_elbo(*run.model, batch, {[&] { return refined; }}) - amortized).mean().item<double>() > 0.02);
 

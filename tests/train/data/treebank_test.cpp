@@ -6,7 +6,7 @@
 
 using namespace lvzoo;
 using namespace lvzoo::testing;
-using Spans = std::vector<std::pair<int32_t, int32_t>>;
+using Brackets = std::vector<std::pair<int32_t, int32_t>>;
 using Words = std::vector<std::string>;
 
 TEST_CASE("a treebank gives its words, tags and spans, however it is laid out") {
@@ -20,18 +20,18 @@ TEST_CASE("a treebank gives its words, tags and spans, however it is laid out") 
   const Dataset data = read_saved(name, contents);
   CHECK(sentences_of(data) == Words{"the|dog|barks|.", "-LRB-"});
   CHECK(names_of(data.tags) == Words{"DT", "NN", "VBZ", ".", "-LRB-"});
-  CHECK(data.brackets == std::vector<Spans>{{{0, 2}, {0, 4}}, {}});
+  CHECK(data.brackets == std::vector<Brackets>{{{0, 2}, {0, 4}}, {}});
 
   const Dataset bare = read_saved(name, contents, {.no_punctuation = true});
   CHECK(sentences_of(bare) == Words{"the|dog|barks"});
-  CHECK(bare.brackets == std::vector<Spans>{{{0, 2}, {0, 3}}});
+  CHECK(bare.brackets == std::vector<Brackets>{{{0, 2}, {0, 3}}});
   CHECK(bare.notes.at(0).starts_with("1 sentences hold only"));
 }
 
 TEST_CASE("several words under one tag each get it") {
   const Dataset data = read_saved("a.mrg", "(NP (NN Xpd TTD ) (NN allele))");
   CHECK(sentences_of(data) == Words{"Xpd|TTD|allele"});
-  CHECK(data.brackets == std::vector<Spans>{{{0, 3}}});
+  CHECK(data.brackets == std::vector<Brackets>{{{0, 3}}});
 }
 
 TEST_CASE("sentences that hold brackets stay sentences") {

@@ -21,6 +21,7 @@ bool is_index_name(std::string_view name) {
 std::vector<std::string> listed_columns(std::string_view list) {
   const Row row({1, std::string(list)}, ',');
   std::vector<std::string> names;
+  names.reserve(row.extent());
   for (size_t i = 0; i < row.extent(); ++i) names.emplace_back(row[i]);
   return names;
 }
