@@ -77,8 +77,8 @@ TEST_CASE("drawn trees follow the posterior exactly, in a ragged batch too") {
   }
   const Tensor found = expectation([&](Random& random) {
     const Tensor drawn = posterior.sample(1, random).z.front()[0];
-    std::vector<Tensor> matches;
-    for (int64_t row = 0; row < batch.size(); ++row) matches.push_back((listed[row] == drawn[row]).flatten(1).all(1));
+    std::vector<Tensor> matches(batch.size());
+    for (int64_t row = 0; row < batch.size(); ++row) matches[row] = (listed[row] == drawn[row]).flatten(1).all(1);
     return torch::cat(matches).to(torch::kDouble);
   });
   CHECK(distance(found, torch::cat(expected)) < 1e-12);

@@ -21,7 +21,7 @@ void write_error_stream(const std::string& text) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string escape_controls(std::string_view text) {
   std::string shown;
   for (size_t i = 0; i < text.size(); ++i) {
     // In UTF-8, the controls from 0x80 to 0x9F follow the byte 0xC2.
@@ -43,7 +43,7 @@ void print_output(std::string_view bytes) {
   if (terminal) {
     lock.lock();
     write_error_stream("");
-    bytes = shown = printable(bytes);
+    bytes = shown = escape_controls(bytes);
   }
   if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size())
     throw std::runtime_error("cannot write to standard output");
@@ -51,7 +51,7 @@ void print_output(std::string_view bytes) {
 
 void print_note(std::string_view line) {
   const std::scoped_lock lock(screen);
-  write_error_stream(printable(line) + '\n');
+  write_error_stream(escape_controls(line) + '\n');
 }
 
 void show_status(std::string_view line) {

@@ -7,11 +7,11 @@
 namespace lvzoo {
 
 // With control characters other than tabs and line ends written as \u001b, so that no text can command a terminal.
-std::string printable(std::string_view text);
+std::string escape_controls(std::string_view text);
 
-// To standard output, and printable if that is a terminal.
+// To standard output, with controls escaped if that is a terminal.
 void print_output(std::string_view bytes);
-// A printable line on standard error.
+// A line on standard error, with controls escaped.
 void print_note(std::string_view line);
 // A line of ASCII on standard error, which must be a terminal. Whatever is printed next takes its place.
 void show_status(std::string_view line);

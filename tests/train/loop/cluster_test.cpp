@@ -77,7 +77,7 @@ TEST_CASE("MPI starts only for shared work among several tasks") {
     const Outcome outcome = shell.run(launcher + train + "c --force");
     CHECK(outcome.status == 2);
     CHECK_THAT(outcome.err, Catch::Matchers::ContainsSubstring("srun --mpi=pmi2"));
-    CHECK(shell.run("LVZOO_ALONE=1 " + launcher + train + "c --force").status == 0);
+    CHECK(shell.run(fmt::format("LVZOO_ALONE=1 {}{}c --force", launcher, train)).status == 0);
   }
 }
 

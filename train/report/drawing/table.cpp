@@ -83,11 +83,11 @@ std::string escape_latex(std::string_view text) {
   return result;
 }
 
-using Line = std::vector<std::string>;
+using CellLine = std::vector<std::string>;
 
 // The header and then each row, escaped and padded so that columns line up.
-std::vector<Line> aligned_lines(const Table& table, std::string (*escape)(std::string_view)) {
-  std::vector<Line> lines(table.rows() + 1);
+std::vector<CellLine> aligned_lines(const Table& table, std::string (*escape)(std::string_view)) {
+  std::vector<CellLine> lines(table.rows() + 1);
   for (const auto& column : table.columns) {
     int width = 3;
     for (size_t row = 0; row < lines.size(); ++row) {
@@ -102,13 +102,13 @@ std::vector<Line> aligned_lines(const Table& table, std::string (*escape)(std::s
   return lines;
 }
 
-std::string joined(const Line& cells, std::string_view separator) {
+std::string joined(const CellLine& cells, std::string_view separator) {
   std::string result;
   for (size_t i = 0; i < cells.size(); ++i) result.append(i == 0 ? "" : separator).append(cells[i]);
   return result;
 }
 
-Line rule_under(Line header) {
+CellLine rule_under(CellLine header) {
   for (auto& cell : header) cell.assign(display_width(cell), '-');
   return header;
 }
@@ -153,7 +153,7 @@ std::string terminal_text(const Table& table) {
 
 std::string markdown_text(const Table& table) {
   auto lines = aligned_lines(table, escape_markdown);
-  Line rule = rule_under(lines.front());
+  CellLine rule = rule_under(lines.front());
   for (size_t i = 0; i < rule.size(); ++i) (table.columns[i].numeric ? rule[i].back() : rule[i].front()) = ':';
   lines.insert(lines.begin() + 1, rule);
   std::string result = table.title.empty() ? "" : "### " + escape_markdown(table.title) + "\n\n";
@@ -184,7 +184,7 @@ std::string latex_text(const Table& table) {
       "\\bottomrule\n\\end{tabular}}\n"
       "\\ifdefined\\resizebox\\ifdim\\wd0>\\linewidth\\sbox0{\\resizebox{\\linewidth}{!}{\\usebox0}}"
       "\\fi\\fi\n\\makebox[\\linewidth]{\\usebox0}\n";
-  Line caption = table.notes;
+  CellLine caption = table.notes;
   if (!table.title.empty()) caption.insert(caption.begin(), table.title + ".");
   if (!table.bold_meaning.empty()) caption.push_back(table.bold_meaning);
   if (!caption.empty()) result += "\\caption{" + escape_latex(joined(caption, " ")) + "}\n";
@@ -194,7 +194,7 @@ std::string latex_text(const Table& table) {
 std::string csv_text(const Table& table) {
   std::string result;
   for (size_t row = 0; row <= table.rows(); ++row) {
-    Line line;
+    CellLine line;
     for (const auto& column : table.columns) {
       line.push_back(csv_cell(row == 0 ? column.title : column.cells[row - 1], column.numeric));
     }
