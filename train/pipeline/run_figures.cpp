@@ -91,6 +91,7 @@ Tensor with_gaps(const Batch& batch) { return batch.observed.defined() ? batch.x
 
 Figure points(const Run& run, const std::string& title, const std::vector<Batch>& groups, int64_t /*columns*/) {
   std::vector<Tensor> vectors;
+  vectors.reserve(groups.size());
   for (const Batch& group : groups) vectors.push_back(each_vector(group, with_gaps(group)));
   Figure::Scatter scatter = scatter_of(run, torch::cat(vectors));
   for (size_t i = 0; i < vectors.size() && vectors.size() > 1; ++i)
