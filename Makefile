@@ -2,6 +2,8 @@
 SHELL := bash
 ENV := $(CURDIR)/.env
 JOBS ?= $(shell nproc)
+# Sources that are compiled as one. Many make the first build quick, and 1 makes a rebuild quick.
+JOIN ?= 24
 MICROMAMBA_URL ?= https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
 MICROMAMBA_SHA256 := 366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
 PLATFORM := $(shell uname -sm)
@@ -19,7 +21,8 @@ SOURCES = $(shell find cmake models inference train python tests examples -name 
 CMAKE_FLAGS = -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 # LibTorch does the arithmetic, so -O1 costs no speed and builds sooner; CMakeLists.txt raises it for our own loops.
 BUILD_FLAGS := -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_LINKER_TYPE=LLD \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp"
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp" \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=$(JOIN)
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := exact,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
 
@@ -35,7 +38,7 @@ cuda: ENV := $(CURDIR)/.env-cuda
 cuda: export CONDA_OVERRIDE_CUDA ?= 12.9
 cuda: export NVCC_APPEND_FLAGS := -ccbin=x86_64-conda-linux-gnu-g++
 cuda: .env-cuda/ready
-	PATH="$(ENV)/bin:$$PATH" cmake -B build-cuda $(CMAKE_FLAGS) $(BUILD_FLAGS) -DCMAKE_UNITY_BUILD=ON \
+	PATH="$(ENV)/bin:$$PATH" cmake -B build-cuda $(CMAKE_FLAGS) $(BUILD_FLAGS) \
 	  -DCMAKE_CUDA_COMPILER="$(ENV)/bin/nvcc" -DCUDA_TOOLKIT_ROOT_DIR="$(ENV)/targets/x86_64-linux" -DTORCH_CUDA_ARCH_LIST=8.0
 	PATH="$(ENV)/bin:$$PATH" cmake --build build-cuda -j $(JOBS) --target $(or $(TARGET),lvzoo_program)
 
