@@ -75,7 +75,7 @@ std::string Console::status() const {
   if (done_) text += fmt::format(" {:.0f}%", 100 * *done_);
   if (done_ > first_done_)
     text +=
-        fmt::format(", at most {} left", clock_text((now - first_progress_) * ((1 - *done_) / (*done_ - first_done_))));
+        fmt::format(", about {} left", clock_text((now - first_progress_) * ((1 - *done_) / (*done_ - first_done_))));
   return place_.empty() ? text : text + "  " + place_;
 }
 
