@@ -30,7 +30,9 @@ std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means)
     ClusterSummary& summary = summaries.emplace_back(names.title_of(row));
     if (has_vocabulary(data.modality)) {
       auto& words = summary.top_words.emplace();
-      for (const int64_t word : largest(telling[row], kTopWords)) words.push_back(run.vocabulary.words()[word]);
+      for (const int64_t word : largest(telling[row], kTopWords)) {
+        if (values[row][word].item<double>() > 0) words.push_back(run.vocabulary.words()[word]);
+      }
     } else if (data.values() == ValueKind::Class) {
       auto& levels = summary.top_words.emplace();
       for (const int64_t column : largest(telling[row].sum(1), kTopColumns))

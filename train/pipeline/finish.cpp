@@ -102,7 +102,8 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (splits.test) result.test = score(scored, *splits.test, observer);
       if (!splits.valid) result.train = score(scored, splits.train, observer);
       observer.stage("writing the report");
-      report.figures = run_figures(run, splits.shown());
+      // Held-out measurements may be a few rows, or the end of a series, and show little.
+      report.figures = run_figures(run, is_measured(splits.shape.modality) ? splits.train : splits.shown());
       result.clusters = cluster_summaries(run, splits.train);
       result.train_samples = samples_in_a_step(run, splits.train);
     }
