@@ -197,7 +197,7 @@ TEST_CASE("runs stored in each format open with the scores they were stored with
   Library lvzoo;
   fs::copy(run, lvzoo / "run");
   const fs::path source = read_json(run / "config.json")["options"]["data"].get<std::string>();
-  const std::string data = (fixtures / source.filename()).string();
+  const std::string data = lvzoo.write(source.filename().string(), read_file(fixtures / source.filename()));
   const Json stored = read_json(lvzoo / "run/result.json")["train"];
   const Json score = lvzoo.eval("run", "--data " + data);
   CHECK_THAT(score["nll"].get<double>(), Catch::Matchers::WithinRel(stored["nll"].get<double>(), 1e-4));
