@@ -86,7 +86,7 @@ lint: .env/ready .env-python/ready
 	  find examples tests/fuzz -name '*.cpp'; } | \
 	  xargs -d '\n' -P $(JOBS) -n 1 clang-tidy --quiet -p build-lint --extra-arg=-I"$(CURDIR)" \
 	  --extra-arg=-I"$(CURDIR)/build-lint/include"
-	sed 's/.*/#include "&"/' <(ls "$(CURDIR)"/python/bindings/*.cpp) > build-lint/bindings.cpp
+	sed 's,.*,#include "&"  // NOLINT(bugprone-suspicious-include),' <(ls "$(CURDIR)"/python/bindings/*.cpp) > build-lint/bindings.cpp
 	clang-tidy --quiet build-lint/bindings.cpp -- -std=c++20 -Ibuild-lint/include \
 	  $(addprefix -isystem ,.env/include/torch/csrc/api/include .env-python/include $(wildcard .env-python/include/python3*))
 	.env-python/bin/ruff check .
