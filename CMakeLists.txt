@@ -57,6 +57,8 @@ target_link_libraries(
   PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads
           $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:pantor::inja>)
+# FindThreads asks the C compiler, which in a user's project may have a newer glibc that needs no such library.
+target_link_libraries(lvzoo INTERFACE pthread)
 target_precompile_headers(lvzoo PRIVATE cmake/precompiled.h)
 set_property(SOURCE train/store/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
 
