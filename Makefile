@@ -91,7 +91,7 @@ lint: .env/ready .env-python/ready
 	  $(addprefix -isystem ,.env/include/torch/csrc/api/include .env-python/include $(wildcard .env-python/include/python3*))
 	.env-python/bin/ruff check .
 	.env-python/bin/ruff format --check .
-	.env-python/bin/mypy
+	.env-python/bin/python -m mypy
 	.env-python/bin/python -m pytest -q -p no:cacheprovider tests/layout
 
 package: program
