@@ -12,30 +12,83 @@ namespace {
 
 constexpr int64_t kPasses = 4;
 constexpr const char* kImages = "mnist/train-images-idx3-ubyte.gz";
+constexpr const char* kNews = "ptb/test.txt";
 constexpr const char* kVowels = "vowels/train.csv.gz";
+
+// What a workload takes of its file.
+using Excerpt = std::function<Dataset(const Dataset&)>;
 
 struct Workload {
   std::string name;
   std::string model;
   std::string inference;
   std::string file;
-  int64_t examples;  // 0 for all
   Options options;
+  Excerpt excerpt = std::identity();
   bool evaluates = false;
 };
 
+// The examples in order, again and again if there are fewer than `count`.
+Excerpt first_images(int64_t count) {
+  return [count](const Dataset& all) {
+    Rows rows(count);
+    for (int64_t i = 0; i < count; ++i) rows[i] = i % all.size();
+    Dataset data = all.select(rows);
+    binarize_once(data);
+    return data;
+  };
+}
+
+Dataset sentence_openings(const Dataset& all) {
+  constexpr int64_t kSentences = 640, kWords = 12;
+  Dataset data{.name = all.name, .modality = all.modality};
+  std::map<int32_t, int32_t> renumbered;
+  for (int64_t row = 0; row < all.size() && data.size() < kSentences; ++row) {
+    if (all.length(row) < kWords) continue;
+    for (const int32_t token : std::span(all.tokens).subspan(all.offsets[row], kWords)) {
+      const auto [place, is_new] = renumbered.emplace(token, renumbered.size());
+      if (is_new) data.words.push_back(all.words[token]);
+      data.tokens.push_back(place->second);
+    }
+    data.offsets.push_back(std::ssize(data.tokens));
+    data.lines.push_back(all.lines[row]);
+  }
+  return data;
+}
+
+Dataset letters_in_one_sequence(const Dataset& all) {
+  Dataset data{.name = all.name, .modality = all.modality, .lines = {1}};
+  std::map<char, int32_t> numbered;
+  for (const int32_t token : all.tokens) {
+    for (const char letter : all.words[token]) {
+      const auto [place, is_new] = numbered.emplace(letter, numbered.size());
+      if (is_new) data.words.emplace_back(1, letter);
+      data.tokens.push_back(place->second);
+    }
+  }
+  data.offsets.push_back(std::ssize(data.tokens));
+  return data;
+}
+
 std::vector<Workload> all_workloads() {
-  const Options gaussian{{"emission", "gaussian"}, {"columns", "c1:c12"}, {"tolerance", "0"}};
+  const Options em{{"tolerance", "0"}};
+  const Options gaussian = em.with({{"emission", "gaussian"}, {"columns", "c1:c12"}});
+  const auto net = [](const char* layers) { return Options{{"layers", layers}, {"batch-size", "24"}}; };
   return {
-      {"sbn-reinforce", "sbn", "reinforce", kImages, 12'000, {{"layers", "200"}, {"batch-size", "24"}}},
-      {"sbn-rws", "sbn", "rws:samples=5", kImages, 6'000, {{"layers", "200,200,200"}, {"batch-size", "24"}}},
-      {"sbn-eval", "sbn", "rws", kImages, 400, {{"layers", "200"}, {"eval-samples", "1000"}}, true},
-      {"mixture-em", "mixture", "em", "yahoo/val.txt", 0, {{"components", "50"}, {"tolerance", "0"}}},
-      {"hmm-em", "hmm", "em", "ptb/test.txt", 0, {{"states", "45"}, {"tolerance", "0"}}},
-      {"neural-hmm", "neural-hmm", "exact", "ptb/test.txt", 0, {{"states", "64"}}},
-      {"crnnlm", "crnnlm", "reparam", "ptb/test.txt", 0, {{"hidden", "256"}, {"latent", "32"}}},
-      {"gaussian-hmm", "hmm", "em", kVowels, 0, gaussian.with({{"states", "16"}, {"sequence-column", "sequence"}})},
-      {"gaussian-mixture", "mixture", "em", kVowels, 0, gaussian.with({{"components", "16"}, {"covariance", "full"}})},
+      {"sbn-small", "sbn", "rws:samples=5", "digits", net("10"), first_images(60'000)},
+      {"sbn-reinforce", "sbn", "reinforce", kImages, net("200"), first_images(12'000)},
+      {"sbn-rws", "sbn", "rws:samples=5", kImages, net("200,200,200"), first_images(12'000)},
+      {"sbn-eval", "sbn", "rws", kImages, {{"layers", "200"}, {"eval-samples", "1000"}}, first_images(400), true},
+      {"vae-iwae", "vae", "iwae:samples=5", kImages, {{"batch-size", "100"}}, first_images(12'000)},
+      {"mixture-em", "mixture", "em", "yahoo/val.txt", em.with({{"components", "50"}})},
+      {"hmm-em", "hmm", "em", kNews, em.with({{"states", "45"}})},
+      {"hmm-large", "hmm", "em", kNews, em.with({{"states", "512"}})},
+      {"hmm-long", "hmm", "em", kNews, em.with({{"states", "8"}}), letters_in_one_sequence},
+      {"neural-hmm", "neural-hmm", "exact", kNews, {{"states", "64"}}},
+      {"crnnlm", "crnnlm", "reparam", kNews, {{"hidden", "256"}, {"latent", "32"}}},
+      {"pcfg", "pcfg", "exact", kNews, {{"nonterminals", "30"}, {"preterminals", "60"}}, sentence_openings},
+      {"gaussian-hmm", "hmm", "em", kVowels, gaussian.with({{"states", "16"}, {"sequence-column", "sequence"}})},
+      {"gaussian-mixture", "mixture", "em", kVowels, gaussian.with({{"components", "16"}, {"covariance", "full"}})},
   };
 }
 
@@ -59,16 +112,10 @@ class Laps : public Observer {
 
 Dataset read_workload(const Workload& workload, const Recipe& recipe, const std::filesystem::path& folder) {
   const ReadingSettings reading = RunSettings::parse(recipe.options).reading;
-  Dataset data =
-      read_dataset((folder / workload.file).string(), {.modality = possible_modalities(recipe, std::nullopt).front(),
-                                                       .columns = reading.columns,
-                                                       .sequence_column = reading.sequence_column});
-  if (workload.examples == 0) return data;
-  Rows first(std::min(workload.examples, data.size()));
-  std::iota(first.begin(), first.end(), 0);
-  data = data.select(first);
-  binarize_once(data);
-  return data;
+  const std::string source = is_built_in(workload.file) ? workload.file : (folder / workload.file).string();
+  return workload.excerpt(read_dataset(source, {.modality = possible_modalities(recipe, std::nullopt).front(),
+                                                .columns = reading.columns,
+                                                .sequence_column = reading.sequence_column}));
 }
 
 Json measure(const Registry& registry, const Workload& workload, const Options& given) {
@@ -92,7 +139,9 @@ Json measure(const Registry& registry, const Workload& workload, const Options& 
     Trainer(run, splits, nullptr, laps, Cluster()).fit([] {});
   }
   const bool text = is_sequence(splits.shape.modality);
-  const auto items = static_cast<double>(text ? splits.train.tokens() : splits.train.size());
+  // A grammar does not parse the end symbol.
+  const int64_t tokens = recipe.model.emits_end ? splits.train.tokens() : splits.train.data().offsets.back();
+  const auto items = static_cast<double>(text ? tokens : splits.train.size());
   return {{"workload", workload.name},
           {"per_second", std::round(items / laps.median_after_the_first())},
           {"unit", text ? "tokens" : "examples"}};
