@@ -67,8 +67,14 @@ struct Derivative {
 // Makes a result that was computed outside autograd a function of the derivative's inputs.
 Tensor with_derivative(const Tensor& result, Derivative derivative);
 
+// The multiply-adds that are worth a thread.
+inline constexpr int64_t product_grain = 1 << 18;
+
 // out = left * right + addend, on all threads.
 void multiply_in_parallel(const simd::Product& product);
+
+// Does the product if its contiguous left operand holds only two values, such as 0 and 1, and says whether it did.
+bool multiply_if_binary(const simd::Product& product);
 
 // out [columns] += the sum of the rows of a contiguous matrix, each times its weight if there are weights.
 void add_rows(const float* matrix, int64_t rows, int64_t columns, const float* weights, float* out);

@@ -17,7 +17,8 @@ file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/lvzoo")
 file(CREATE_LINK "${root}/models" "${PROJECT_BINARY_DIR}/include/lvzoo/models" SYMBOLIC)
 
 # Joined, LibTorch's headers are parsed once. The loops include themselves for each instruction set, so they stay apart.
-file(GLOB joined CONFIGURE_DEPENDS "${root}/models/kernels/*.cpp" "${root}/tests/models/kernels/*_test.cpp")
+file(GLOB joined CONFIGURE_DEPENDS "${root}/models/kernels/*.cpp" "${root}/models/kernels/structures/*.cpp"
+     "${root}/tests/models/kernels/*_test.cpp")
 file(GLOB loops CONFIGURE_DEPENDS "${root}/models/kernels/simd/*.cpp")
 add_executable(kernel_tests ${joined} ${loops})
 set_target_properties(kernel_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

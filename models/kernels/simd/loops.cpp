@@ -26,10 +26,10 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/vectors_inl.h>
 #include <lvzoo/models/kernels/simd/product_inl.h>
 #include <lvzoo/models/kernels/simd/bit_product_inl.h>
-#include <lvzoo/models/kernels/simd/adam_inl.h>
+#include <lvzoo/models/kernels/simd/updates_inl.h>
 #include <lvzoo/models/kernels/simd/bernoulli_inl.h>
-#include <lvzoo/models/kernels/simd/chain_inl.h>
-#include <lvzoo/models/kernels/simd/gibbs_inl.h>
+#include <lvzoo/models/kernels/simd/structures/chain_inl.h>
+#include <lvzoo/models/kernels/simd/structures/gibbs_inl.h>
 #include <lvzoo/models/kernels/simd/lstm_inl.h>
 #include <lvzoo/models/kernels/simd/noise_inl.h>
 #include <lvzoo/models/kernels/simd/quadratic_inl.h>
