@@ -39,7 +39,10 @@ simd::Sentences sentences_of(const Tensor& indices, const Tensor& lengths, int64
 // Into how many parts to cut `work`, so that each thread gets at least `grain` of it.
 int64_t parts_for(int64_t work, int64_t grain);
 
-// Calls task(part) for each part, on LibTorch's own threads. Tasks must not call LibTorch.
+void run_on_every_thread(c10::function_ref<void()> task);
+
+// Calls task(part) for each part, on LibTorch's own threads, or in turn while their cores are busy with other work.
+// Tasks must not call LibTorch.
 void run_parts(int64_t parts, c10::function_ref<void(int64_t)> task);
 
 // Calls task(piece) for each piece. A thread that finishes its own run of pieces helps with the others', so the outcome

@@ -172,7 +172,7 @@ void use_threads(int64_t threads) {
   const int count = static_cast<int>(threads > 0 ? std::min(threads, kMostThreads) : available_cores());
   if (at::get_num_threads() != count) at::set_num_threads(count);
   // Small probabilities are common here, and denormal numbers cost a hundred cycles each. The setting is per thread.
-  kernels::run_parts(count, [](int64_t) { at::globalContext().setFlushDenormal(true); });
+  kernels::run_on_every_thread([] { at::globalContext().setFlushDenormal(true); });
 }
 
 }  // namespace lvzoo
