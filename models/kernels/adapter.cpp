@@ -70,6 +70,8 @@ Tensor with_derivative(const Tensor& result, Derivative derivative) {
   return result;
 }
 
+bool is_fused(const torch::autograd::Node& node) { return typeid(node) == typeid(FusedKernel); }
+
 Tensor empty_floats(torch::IntArrayRef shape) { return at::detail::empty_cpu(shape, torch::kFloat); }
 
 Tensor zero_floats(torch::IntArrayRef shape) {

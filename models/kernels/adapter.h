@@ -69,6 +69,8 @@ struct Derivative {
 
 // Makes a result that was computed outside autograd a function of the derivative's inputs.
 Tensor with_derivative(const Tensor& result, Derivative derivative);
+// Whether with_derivative made this node.
+bool is_fused(const torch::autograd::Node& node);
 
 // The multiply-adds that are worth a thread.
 inline constexpr int64_t product_grain = 1 << 18;

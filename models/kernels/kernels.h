@@ -76,6 +76,10 @@ Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& 
 Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                            const Tensor& lengths);
 
+// The gradient of the mean of `values` in each of `leaves`, or undefined for one that they do not involve. It frees the
+// graph.
+std::vector<Tensor> gradients_of_mean(const Tensor& values, const std::vector<Tensor>& leaves);
+
 // One AdamW step in place, with the gradient multiplied by `gradient_scale`. If `average` is defined it then moves
 // towards the new parameter by the share `average_weight`. An entry that is -inf stays so in both.
 struct AdamStep {

@@ -7,6 +7,7 @@ Optimizer::Optimizer(const NamedTensors& tensors, const Settings& settings) : se
     if (!tensor.requires_grad()) continue;
     names_.push_back(name);
     parameters_.push_back(tensor);
+    graph_ends_.push_back(torch::autograd::impl::gradient_edge(tensor));
     const Tensor average = settings.average > 0 ? tensor.detach().clone() : Tensor();
     states_.push_back({tensor.detach(), torch::zeros_like(tensor), torch::zeros_like(tensor), average});
   }
@@ -64,8 +65,7 @@ NamedTensors Optimizer::state() const {
 
 std::vector<Tensor> gradients_of(const Tensor& surrogate, const std::vector<Tensor>& parameters) {
   if (parameters.empty()) return {};
-  const Tensor shares = torch::full_like(surrogate, 1.0 / static_cast<double>(surrogate.numel()));
-  auto gradients = torch::autograd::grad({surrogate}, parameters, {shares}, false, false, /*allow_unused=*/true);
+  std::vector<Tensor> gradients = kernels::gradients_of_mean(surrogate, parameters);
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) gradients[i] = torch::zeros_like(parameters[i]);
   }

@@ -32,8 +32,8 @@ class Optimizer {
   Settings settings_;
   std::vector<std::string> names_;
   std::vector<Tensor> parameters_;
+  std::vector<torch::autograd::Edge> graph_ends_;  // held, or autograd would make them anew at each step
   std::vector<kernels::AdamState> states_;
-
   Tensor steps_ = torch::zeros({1}, torch::kLong);
 };
 
