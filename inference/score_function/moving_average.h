@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lvzoo/inference/strategy.h>
+#include <lvzoo/models/kernels/kernels.h>
 
 namespace lvzoo::strategies {
 
@@ -14,7 +15,7 @@ class MovingAverage : public torch::nn::Module {
   Tensor value_or(const Tensor& fallback) const { return value_.where(weight_ > 0, fallback); }
   void update(const Tensor& values) {
     constexpr double kDecay = 0.9;
-    value_.addcdiv_(values.mean().sub_(value_), weight_.mul_(kDecay).add_(1));
+    kernels::update_moving_average(value_, weight_, values, kDecay);
   }
 
  private:

@@ -49,7 +49,10 @@ void run_parts(int64_t parts, c10::function_ref<void(int64_t)> task);
 // must not depend on which thread does which.
 void run_pieces(int64_t pieces, int64_t parts, c10::function_ref<void(int64_t)> task);
 
-// Calls task(begin, end) on at most `parts` even ranges that cover [0, size) and start at multiples of `alignment`.
+// The begin and end of one of `parts` even ranges that cover [0, size) and start at multiples of `alignment`.
+std::pair<int64_t, int64_t> range_of(int64_t part, int64_t parts, int64_t size, int64_t alignment);
+
+// Calls task(begin, end) on at most `parts` such ranges, none of them empty.
 void run_ranges(int64_t size, int64_t parts, int64_t alignment, c10::function_ref<void(int64_t, int64_t)> task);
 
 // What a backward pass is given. `saved` holds the inputs and then the tensors that were kept.

@@ -6,6 +6,7 @@
 #include <torch/torch.h>
 
 #include <cstdint>
+#include <span>
 
 namespace lvzoo::kernels {
 
@@ -96,6 +97,13 @@ struct AdamState {
   Tensor parameter, first_moment, second_moment, average;
 };
 void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep& step);
+void adam_update_all(std::span<const AdamState> states, std::span<const Tensor> gradients, const AdamStep& step);
+
+// For tensors of one element: weight = decay * weight + 1, and then average += (mean(values) - average) / weight.
+void update_moving_average(const Tensor& average, const Tensor& weight, const Tensor& values, double decay);
+
+// No gradient.
+Tensor sum_in_float64(const Tensor& values);
 
 namespace plain {
 Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,

@@ -108,13 +108,14 @@ void run_pieces(int64_t pieces, int64_t parts, c10::function_ref<void(int64_t)> 
   });
 }
 
-void run_ranges(int64_t size, int64_t parts, int64_t alignment, c10::function_ref<void(int64_t, int64_t)> task) {
+std::pair<int64_t, int64_t> range_of(int64_t part, int64_t parts, int64_t size, int64_t alignment) {
   const int64_t blocks = (size + alignment - 1) / alignment;
-  parts = std::min(parts, blocks);
-  if (parts == 0) return;
-  run_parts(parts, [&](int64_t part) {
-    task(blocks * part / parts * alignment, std::min(size, blocks * (part + 1) / parts * alignment));
-  });
+  return {blocks * part / parts * alignment, std::min(size, blocks * (part + 1) / parts * alignment)};
+}
+
+void run_ranges(int64_t size, int64_t parts, int64_t alignment, c10::function_ref<void(int64_t, int64_t)> task) {
+  parts = std::min(parts, (size + alignment - 1) / alignment);
+  if (parts > 0) run_parts(parts, [&](int64_t part) { std::apply(task, range_of(part, parts, size, alignment)); });
 }
 
 }  // namespace lvzoo::kernels

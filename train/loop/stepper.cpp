@@ -70,7 +70,7 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
                     position.kl_weight, true,   nullptr, position.progress};
     Objective objective = strategy.objective(step);
     check_objective(objective, part, !parameters.empty());
-    if (pass == 0) value = objective.figure.sum(torch::kDouble);
+    if (pass == 0) value = kernels::sum_in_float64(objective.figure);
     if (idle) value.zero_();
     if (!objective.statistics.empty()) {
       if (idle) std::ranges::for_each(objective.statistics, &Tensor::zero_);

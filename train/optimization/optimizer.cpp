@@ -29,16 +29,16 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
     shrink = (settings_.clip / total(squares).sqrt()).clamp_max(1);
     if (shrink.is_cpu()) update.gradient_scale *= std::exchange(shrink, Tensor()).item<double>();
   }
+  std::vector<Tensor> clipped;
+  if (shrink.defined()) {
+    std::ranges::transform(gradients, std::back_inserter(clipped), [&](const Tensor& each) { return each * shrink; });
+    gradients = clipped;
+  }
+  if (settings_.rule == UpdateRule::Adam) return kernels::adam_update_all(states_, gradients, update);
   for (size_t i = 0; i < states_.size(); ++i) {
     const kernels::AdamState& state = states_[i];
-    const Tensor gradient = shrink.defined() ? gradients[i] * shrink : gradients[i];
-
-    if (settings_.rule == UpdateRule::Adam) {
-      kernels::adam_update(state, gradient, update);
-      continue;
-    }
     state.parameter.mul_(1 - learning_rate * update.weight_decay)
-        .sub_(gradient * (learning_rate * update.gradient_scale));
+        .sub_(gradients[i] * (learning_rate * update.gradient_scale));
     kernels::plain::update_average(state, update.average_weight);
   }
 }
