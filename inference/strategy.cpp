@@ -1,4 +1,6 @@
 #include <lvzoo/inference/strategy.h>
+#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
@@ -63,10 +65,14 @@ Tensor gradient_only_in(const Tensor& objective, const std::vector<Tensor>& para
   return gradient_of(sum);
 }
 
-Objective Scored::with_elbo(const Tensor& surrogate) const { return {surrogate, true_log_weight.mean(0), q}; }
+Tensor Scored::importance_weights() const { return kernels::softmax_of_columns(log_weight); }
+
+Objective Scored::with_elbo(const Tensor& surrogate) const {
+  return {surrogate, true_log_weight.size(0) == 1 ? true_log_weight[0] : true_log_weight.mean(0), q};
+}
 
 Objective Scored::with_importance_bound(const Tensor& surrogate) const {
-  return {surrogate, true_log_weight.logsumexp(0) - std::log(true_log_weight.size(0)), q};
+  return {surrogate, log_mean_exp(true_log_weight, 0), q};
 }
 
 Scored score(const Step& step, std::shared_ptr<Distribution> q, const Draw& draw) {

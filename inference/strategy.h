@@ -113,6 +113,8 @@ struct Scored {
   Tensor log_weight;       // log_p - kl_weight * log_q
   Tensor true_log_weight;  // log p(x, z) - log q(z | x) whatever the KL weight, without gradient
 
+  // The softmax of log_weight over the samples, without gradient.
+  Tensor importance_weights() const;
   // An Objective that reports the ELBO, or the bound that uses all the samples at once.
   Objective with_elbo(const Tensor& surrogate) const;
   Objective with_importance_bound(const Tensor& surrogate) const;

@@ -48,7 +48,7 @@ class ReweightedWakeSleep : public Strategy {
 
   Objective objective(const Step& step) override {
     const Scored wake = draw_and_score(step, samples_);
-    const Tensor weights = wake.log_weight.detach().softmax(0);
+    const Tensor weights = wake.importance_weights();
     Tensor surrogate = (weights * wake.log_p.add(wake.log_q, wake_share_)).sum(0);
     if (wake_share_ < 1) surrogate = surrogate + (1 - wake_share_) * sleep_phase(step, step.batch.size());
     return wake.with_importance_bound(surrogate);

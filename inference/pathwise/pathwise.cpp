@@ -7,6 +7,7 @@
 // dreg     The same bound. With w_k the normalized weights, the model follows sum_k w_k grad f_k, and the guide
 //          sum_k w_k^2 (df_k / dz_k) grad z_k (Tucker et al. 2019).
 #include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
@@ -70,7 +71,7 @@ class Iwae : public Strategy {
   Objective objective(const Step& step) override {
     PathwiseSampler sampler(step.random);
     const Scored drawn = draw_and_score(step, samples, sampler);
-    return drawn.with_importance_bound(drawn.log_weight.logsumexp(0));
+    return drawn.with_importance_bound(log_sum_exp(drawn.log_weight, 0));
   }
   Target model_target() const override { return {Target::Kind::Bound, samples}; }
 
@@ -84,7 +85,7 @@ class Dreg : public Iwae {
 
   Objective objective(const Step& step) override {
     const Scored drawn = draw_through_path_only(step, samples);
-    const Tensor weights = drawn.log_weight.detach().softmax(0);
+    const Tensor weights = drawn.importance_weights();
     // Only the guide lies beyond z, so the second factor of w goes there. With a KL weight c it is 1 - c + c w.
     const Tensor second = (1 - step.kl_weight + step.kl_weight * weights).unsqueeze(2);
     drawn.z.front().register_hook([second](const Tensor& gradient) { return gradient * second; });

@@ -5,6 +5,7 @@
 // vimco  For the K-sample bound L = log mean_k exp f_k: grad L + sum_k (L - L_-k) grad log q(z_k), where L_-k puts
 //        the mean of the other f_j in place of f_k (Mnih and Rezende 2016).
 #include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/distributions/log_space.h>
 
 namespace lvzoo::strategies {
 namespace {
@@ -30,7 +31,7 @@ class Vimco : public Strategy {
   Objective objective(const Step& step) override {
     const Scored drawn = draw_and_score(step, samples_);
     // log q keeps its gradient inside the bound: unlike the ELBO's, that term does not average to zero.
-    const Tensor bound = drawn.log_weight.logsumexp(0);
+    const Tensor bound = log_sum_exp(drawn.log_weight, 0);
     const Tensor signal = drawn.log_weight.detach();
     const Tensor own = torch::eye(samples_, signal.options().dtype(torch::kBool)).unsqueeze(2);
     const Tensor without_own = mean_of_others(signal).where(own, signal).logsumexp(1);

@@ -1,4 +1,5 @@
 #include <lvzoo/models/chains/neural_hmm.h>
+#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/support/embedded.h>
 #include <lvzoo/models/support/memory.h>
 
@@ -15,8 +16,12 @@ NeuralHmm::NeuralHmm(const DataShape& data, int64_t states, int64_t embedding, i
 }
 
 ChainTables NeuralHmm::chain_tables() const {
+  // The forward algorithm reads a row for each word, so the table is made that way up and never transposed.
+  const Dense& words = emission_->output();
+  const Tensor by_word =
+      kernels::log_softmax_of_columns(kernels::linear(words.weight, emission_->features(embedding_), {}), words.bias);
   return {start_.log_softmax(0).unsqueeze(0), transition_->forward(embedding_).log_softmax(1).unsqueeze(0),
-          emission_->forward(embedding_).log_softmax(1).unsqueeze(0)};
+          by_word.t().unsqueeze(0)};
 }
 
 ModelSpec NeuralHmm::spec() {

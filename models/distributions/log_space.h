@@ -21,12 +21,8 @@ inline Tensor safe_log(const Tensor& x) {
   return x.masked_fill(zero, 1).log().masked_fill(zero, kLogZero);
 }
 
-inline Tensor log_sum_exp(const Tensor& x, int64_t dim) {
-  const Tensor shift = finite_max(x, dim);
-  return safe_log((x - shift).exp().sum(dim)) + shift.squeeze(dim);
-}
-
-inline Tensor log_mean_exp(const Tensor& x, int64_t dim) { return log_sum_exp(x, dim) - std::log(x.size(dim)); }
+Tensor log_sum_exp(const Tensor& x, int64_t dim);
+Tensor log_mean_exp(const Tensor& x, int64_t dim);
 
 // Indicators select from a table by multiplication, where 0 * -inf must be 0. `selectable` stands a huge finite
 // number in for -inf, and `selected` turns a sum that picked one up back into -inf.

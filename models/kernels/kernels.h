@@ -37,6 +37,15 @@ Tensor transposed(const Tensor& matrix);
 // values, such as 0 and 1, is multiplied faster.
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);
 
+// addend + log sum exp(x) along an axis. Where all are -inf it is -inf, with a zero gradient.
+Tensor log_sum_exp(const Tensor& x, int64_t axis, double addend = 0);
+
+// x.softmax(0). No gradient.
+Tensor softmax_of_columns(const Tensor& x);
+
+// The log-softmax down each column of matrix [R, C] + row_bias [R].
+Tensor log_softmax_of_columns(const Tensor& matrix, const Tensor& row_bias);
+
 // log softmax(hidden [N, H] * weight [V, H]^T + bias [V]) at target [N], as [N], in memory that does not grow with
 // N * V.
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
@@ -109,6 +118,7 @@ namespace plain {
 Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,
                    const Tensor& weight, double power, const Tensor& uniform);
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
+Tensor log_sum_exp(const Tensor& x, int64_t axis, double addend);
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
 Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_hh, const Tensor& bias);
 Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths);

@@ -1,5 +1,6 @@
 // The kernels in ordinary ATen operations: the reference for the fused loops, and the code that runs in float64 and on
 // other devices. Only the chain reads a value back from the device, once in a call.
+#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/kernels/adapter.h>
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/support/device.h>
@@ -43,11 +44,7 @@ Tensor predict(const Tensor& filtered, const std::vector<Tensor>& transitions) {
   return moved.view(filtered.sizes());
 }
 
-Tensor log_sum_over_last(const Tensor& x) {
-  const Tensor shift = shift_of(x, {-1});
-  const Tensor sum = (x - shift).exp().sum(-1);
-  return sum.masked_fill(sum == 0, 1).log().masked_fill(sum == 0, minus_infinity) + shift.squeeze(-1);
-}
+Tensor log_sum_over_last(const Tensor& x) { return plain::log_sum_exp(x, -1, 0); }
 
 // The forward algorithm with a logarithm for each state, which loses none but takes K^2 exponentials a step. `scores`
 // is [T, B, K^L], and `padding` [T, B].
@@ -82,6 +79,12 @@ Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value) {
   const Tensor log_off = torch::log_sigmoid(-logits);
   if (!broadcast_each_other(logits, value)) return (value * logits + log_off).sum(-1);
   return torch::einsum("...d,...d->...", {logits, value.to(logits.scalar_type())}) + log_off.sum(-1);
+}
+
+Tensor log_sum_exp(const Tensor& x, int64_t axis, double addend) {
+  const Tensor shift = finite_max(x, axis);
+  const Tensor logarithm = safe_log((x - shift).exp().sum(axis)) + shift.squeeze(axis);
+  return addend == 0 ? logarithm : logarithm + addend;
 }
 
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target) {

@@ -21,6 +21,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 #include <hwy/cache_control.h>
+#include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/vectors_inl.h>
@@ -34,6 +35,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/noise_inl.h>
 #include <lvzoo/models/kernels/simd/quadratic_inl.h>
 #include <lvzoo/models/kernels/simd/words_inl.h>
+#include <lvzoo/models/kernels/simd/log_sums_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -164,6 +166,40 @@ void lstm_backward(const Lstm& lstm, int64_t begin, int64_t end, const float* up
 
 HWY_EXPORT(adam_update);
 void adam_update(const Adam& adam, int64_t begin, int64_t end) { HWY_DYNAMIC_DISPATCH(adam_update)(adam, begin, end); }
+
+HWY_EXPORT(exp_sums_of_rows);
+void exp_sums_of_rows(const LogWeights& matrix, int64_t begin, int64_t end, float* largest, float* sums) {
+  HWY_DYNAMIC_DISPATCH(exp_sums_of_rows)(matrix, begin, end, largest, sums);
+}
+
+HWY_EXPORT(exp_sums_of_columns);
+void exp_sums_of_columns(const LogWeights& matrix, int64_t begin, int64_t end, float* largest, float* sums) {
+  HWY_DYNAMIC_DISPATCH(exp_sums_of_columns)(matrix, begin, end, largest, sums);
+}
+
+HWY_EXPORT(scaled_exp_by_row);
+void scaled_exp_by_row(const LogWeights& matrix, int64_t begin, int64_t end, const float* shifts, const float* factors,
+                       float* out) {
+  HWY_DYNAMIC_DISPATCH(scaled_exp_by_row)(matrix, begin, end, shifts, factors, out);
+}
+
+HWY_EXPORT(scaled_exp_by_column);
+void scaled_exp_by_column(const LogWeights& matrix, int64_t begin, int64_t end, const float* shifts,
+                          const float* factors, float* out) {
+  HWY_DYNAMIC_DISPATCH(scaled_exp_by_column)(matrix, begin, end, shifts, factors, out);
+}
+
+HWY_EXPORT(normalize_columns);
+void normalize_columns(const LogWeights& matrix, int64_t begin, int64_t end, const float* shifts, const float* log_sums,
+                       float* out) {
+  HWY_DYNAMIC_DISPATCH(normalize_columns)(matrix, begin, end, shifts, log_sums, out);
+}
+
+HWY_EXPORT(log_softmax_gradient);
+void log_softmax_gradient(const LogWeights& matrix, int64_t begin, int64_t end, const float* upstream,
+                          const float* column_sums, float* out, float* row_sums) {
+  HWY_DYNAMIC_DISPATCH(log_softmax_gradient)(matrix, begin, end, upstream, column_sums, out, row_sums);
+}
 
 }  // namespace lvzoo::kernels::simd
 #endif

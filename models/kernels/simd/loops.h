@@ -73,6 +73,27 @@ void bernoulli_log_prob(const Bernoulli& pairs, int64_t begin, int64_t end, floa
 void bernoulli_logit_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out);
 void bernoulli_value_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out);
 
+// A matrix of log-weights whose entry (r, c) is values[r * columns + c] + row_bias[r]. The ranges are of rows.
+struct LogWeights {
+  const float* values;
+  const float* row_bias;  // or null
+  int64_t columns;
+};
+// For each row, or for each column: the largest entry, which is never -inf, and the sum of exp(entry - largest).
+void exp_sums_of_rows(const LogWeights& matrix, int64_t begin, int64_t end, float* largest, float* sums);
+void exp_sums_of_columns(const LogWeights& matrix, int64_t begin, int64_t end, float* largest, float* sums);
+// out = factor * exp(entry - shift), with a shift and a factor for each row, or for each column.
+void scaled_exp_by_row(const LogWeights& matrix, int64_t begin, int64_t end, const float* shifts, const float* factors,
+                       float* out);
+void scaled_exp_by_column(const LogWeights& matrix, int64_t begin, int64_t end, const float* shifts,
+                          const float* factors, float* out);
+// out = (entry - shift) - log_sum, by column.
+void normalize_columns(const LogWeights& matrix, int64_t begin, int64_t end, const float* shifts, const float* log_sums,
+                       float* out);
+// out = upstream - column_sums * exp(entry), where the entries are normalized; `row_sums` are those of out.
+void log_softmax_gradient(const LogWeights& matrix, int64_t begin, int64_t end, const float* upstream,
+                          const float* column_sums, float* out, float* row_sums);
+
 // Returns log softmax(logits) at the target, and replaces the logits by total * (softmax - one-hot target).
 float softmax_residual(float* logits, int64_t words, int64_t target, float* total);
 

@@ -1,4 +1,4 @@
-// What all loops share: walking an array by vectors, and the exponential.
+// What all loops share: walking an array by vectors, the exponential and the logarithm.
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
@@ -52,6 +52,15 @@ HWY_INLINE Vector exp_nonpositive(Vector x) {
   return hn::IfThenZeroElse(hn::Lt(x, all(-87)), hn::Mul(series, power));
 }
 
+HWY_INLINE Vector exponential(Vector x) {
+  return hn::IfThenElse(hn::Gt(x, all(88)), all(INFINITY), exp_nonpositive(x));
+}
+
+// Highway's own is only for positive, finite numbers. This one gives -inf at 0, and leaves inf and NaN as they are.
+HWY_INLINE Vector logarithm(Vector x) {
+  return hn::IfThenElse(hn::Eq(x, all(0)), all(-INFINITY), hn::IfThenElse(hn::IsFinite(x), hn::Log(tag, x), x));
+}
+
 HWY_INLINE Vector exp_minus_abs(Vector x) { return exp_nonpositive(hn::Or(x, hn::SignBit(tag))); }
 
 HWY_INLINE Vector sigmoid(Vector x) {
@@ -71,9 +80,24 @@ HWY_INLINE void add_scaled(const float* from, float weight, int64_t size, float*
   for_vectors(0, size, [=](auto at) HWY_ATTR { at.store(hn::MulAdd(at.load(from), all(weight), at.load(to)), to); });
 }
 
+// Rows are summed in registers, a block at a time. Few wide rows fit the prefetcher at once.
 void add_rows(const Matrix& matrix, int64_t rows, int64_t columns, const float* weights, float* out) {
-  for (int64_t row = 0; row < rows; ++row)
-    add_scaled(matrix.from(row, 0).data, weights ? weights[row] : 1, columns, out);
+  const int64_t block = columns > 256 ? 8 : 128;
+  for (int64_t first = 0; first < rows; first += block) {
+    const int64_t last = std::min(rows, first + block);
+    for_vectors(0, columns, [=](auto at) HWY_ATTR {
+      const auto plus_row = [&](Vector sum, int64_t row) HWY_ATTR {
+        return hn::MulAdd(at.load(matrix.data + row * matrix.row_stride), all(weights ? weights[row] : 1), sum);
+      };
+      Vector even = at.load(out), odd = all(0);
+      int64_t row = first;
+      for (; row + 2 <= last; row += 2) {
+        even = plus_row(even, row);
+        odd = plus_row(odd, row + 1);
+      }
+      at.store(hn::Add(even, row < last ? plus_row(odd, row) : odd), out);
+    });
+  }
 }
 
 }  // namespace lvzoo::kernels::simd::HWY_NAMESPACE
