@@ -4,6 +4,7 @@
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
+#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/structures/tree_distribution.h>
 #include <lvzoo/models/support/error.h>
 
@@ -23,7 +24,7 @@ class BernoulliStack : public Distribution {
   Draw draw(int64_t samples, Sampler& sampler) const override {
     Draw draw = Bernoulli(first_logits_).draw(samples, sampler);
     for (const auto& layer : upward_) {
-      const Tensor logits = layer->forward(draw.z.back() - activity_);
+      const Tensor logits = layer->forward(kernels::shifted(draw.z.back(), -activity_));
       draw.z.push_back(sampler.bits(logits, logits.sizes()));
       draw.log_prob.push_back(Bernoulli(logits).log_density(draw.z.back()));
     }
@@ -38,7 +39,7 @@ class BernoulliStack : public Distribution {
     }
     Terms terms{Bernoulli(first_logits_).log_density(z.front())};
     for (size_t l = 0; l < upward_.size(); ++l)
-      terms.push_back(Bernoulli(upward_[l]->forward(z[l] - activity_)).log_density(z[l + 1]));
+      terms.push_back(Bernoulli(upward_[l]->forward(kernels::shifted(z[l], -activity_))).log_density(z[l + 1]));
     return terms;
   }
 

@@ -55,7 +55,7 @@ SigmoidLayer::SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autor
 }
 
 Tensor SigmoidLayer::logits_from(const Tensor& above) const {
-  return weight.defined() ? kernels::linear(above - activity_, weight, bias) : bias;
+  return weight.defined() ? kernels::linear(kernels::shifted(above, -activity_), weight, bias) : bias;
 }
 
 Tensor SigmoidLayer::logits(const Tensor& above, const Tensor& own) const {

@@ -35,7 +35,7 @@ Tensor Random::uniform(torch::IntArrayRef shape, const torch::TensorOptions& opt
 }
 
 Tensor Random::bits(const Tensor& logits, torch::IntArrayRef shape) {
-  return kernels::bernoulli_sample(next(), logits.detach(), shape);
+  return kernels::bernoulli_sample(next(), logits, shape);
 }
 
 Tensor Random::category(const Tensor& logits, torch::IntArrayRef shape) {

@@ -72,10 +72,7 @@ Draw Gaussian::draw(int64_t samples, Sampler& sampler) const {
   return {z, log_prob(z)};
 }
 
-Terms Gaussian::log_prob(const Latents& z) const {
-  const Tensor noise = (z.front() - mean_) * (-log_scale_).exp();
-  return {(-0.5 * noise.square() - (log_scale_ + 0.5 * std::log(2 * std::numbers::pi))).sum(-1)};
-}
+Terms Gaussian::log_prob(const Latents& z) const { return {kernels::gaussian_log_prob(mean_, log_scale_, z.front())}; }
 
 Tensor Gaussian::exact_entropy() const {
   return (log_scale_ + 0.5 * std::log(2 * std::numbers::pi * std::numbers::e)).sum(-1);

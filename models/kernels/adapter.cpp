@@ -82,6 +82,13 @@ Tensor zero_floats(torch::IntArrayRef shape) {
   return zeros;
 }
 
+bool repeats_through(const Tensor& operand, torch::IntArrayRef shape) {
+  torch::IntArrayRef own = operand.sizes();
+  if (own.empty() || own.size() > shape.size()) return false;
+  while (own.size() > 1 && own.front() == 1) own = own.slice(1);
+  return own == shape.slice(shape.size() - own.size());
+}
+
 bool broadcast_each_other(const Tensor& first, const Tensor& second) {
   const int64_t joint = c10::multiply_integers(at::infer_size_dimvector(first.sizes(), second.sizes()));
   return joint > first.numel() && joint > second.numel();

@@ -30,6 +30,9 @@ inline float* floats(const Tensor& tensor) { return tensor.defined() ? tensor.da
 Tensor empty_floats(torch::IntArrayRef shape);
 Tensor zero_floats(torch::IntArrayRef shape);
 
+// Whether broadcasting to `shape` only repeats the whole of the operand, which has at least one axis.
+bool repeats_through(const Tensor& operand, torch::IntArrayRef shape);
+
 // Whether each has an axis along which it is repeated to match the other.
 bool broadcast_each_other(const Tensor& first, const Tensor& second);
 

@@ -12,9 +12,7 @@ constexpr int64_t grain = 8192;
 Tensor as_repeating_rows(const Tensor& operand, torch::IntArrayRef shape) {
   Tensor rows = operand;
   while (!needs_gradient(rows) && rows.dim() > 1 && rows.stride(0) == 0) rows = rows.select(0, 0);
-  torch::IntArrayRef own = rows.sizes();
-  while (own.size() > 1 && own.front() == 1) own = own.slice(1);
-  return (own == shape.slice(shape.size() - own.size()) ? rows : rows.expand(shape)).contiguous();
+  return (repeats_through(rows, shape) ? rows : rows.expand(shape)).contiguous();
 }
 
 simd::Bernoulli pairs_of(const Tensor& logits, const Tensor& value, int64_t rows) {

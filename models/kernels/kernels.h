@@ -17,6 +17,15 @@ using torch::Tensor;
 // Logits must be finite.
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
 
+// The log-density of `value` under independent Gaussians, summed over the last axis. All three broadcast.
+Tensor gaussian_log_prob(const Tensor& mean, const Tensor& log_scale, const Tensor& value);
+
+// x + offset.
+Tensor shifted(const Tensor& x, double offset);
+
+// To within 2e-7, which near 0 is a larger share of the result than in LibTorch's.
+Tensor tanh(const Tensor& x);
+
 // Uniform noise in the open interval (0, 1), a pure function of `key`.
 Tensor uniform(uint64_t key, torch::IntArrayRef shape, const torch::TensorOptions& options);
 
@@ -118,6 +127,7 @@ namespace plain {
 Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,
                    const Tensor& weight, double power, const Tensor& uniform);
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
+Tensor gaussian_log_prob(const Tensor& mean, const Tensor& log_scale, const Tensor& value);
 Tensor log_sum_exp(const Tensor& x, int64_t axis, double addend);
 Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& bias, const Tensor& target);
 Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_hh, const Tensor& bias);

@@ -10,7 +10,7 @@ namespace {
 Tensor activated(const Tensor& x, Activation activation) {
   switch (activation) {
     case Activation::Tanh:
-      return x.tanh();
+      return kernels::tanh(x);
     case Activation::Relu:
       return x.relu();
     case Activation::LeakyRelu:

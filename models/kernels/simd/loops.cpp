@@ -36,6 +36,8 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/quadratic_inl.h>
 #include <lvzoo/models/kernels/simd/words_inl.h>
 #include <lvzoo/models/kernels/simd/log_sums_inl.h>
+#include <lvzoo/models/kernels/simd/elementwise_inl.h>
+#include <lvzoo/models/kernels/simd/gaussian_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -199,6 +201,30 @@ HWY_EXPORT(log_softmax_gradient);
 void log_softmax_gradient(const LogWeights& matrix, int64_t begin, int64_t end, const float* upstream,
                           const float* column_sums, float* out, float* row_sums) {
   HWY_DYNAMIC_DISPATCH(log_softmax_gradient)(matrix, begin, end, upstream, column_sums, out, row_sums);
+}
+
+HWY_EXPORT(shift_elements);
+void shift_elements(const float* values, float offset, int64_t begin, int64_t end, float* out) {
+  HWY_DYNAMIC_DISPATCH(shift_elements)(values, offset, begin, end, out);
+}
+
+HWY_EXPORT(tanh_elements);
+void tanh_elements(const float* values, int64_t begin, int64_t end, float* out) {
+  HWY_DYNAMIC_DISPATCH(tanh_elements)(values, begin, end, out);
+}
+
+HWY_EXPORT(tanh_gradient);
+void tanh_gradient(const float* results, const float* upstream, int64_t begin, int64_t end, float* out) {
+  HWY_DYNAMIC_DISPATCH(tanh_gradient)(results, upstream, begin, end, out);
+}
+
+HWY_EXPORT(gaussian_log_prob);
+void gaussian_log_prob(const Gaussians& pairs, float* out) { HWY_DYNAMIC_DISPATCH(gaussian_log_prob)(pairs, out); }
+
+HWY_EXPORT(gaussian_gradients);
+void gaussian_gradients(const Gaussians& pairs, const float* upstream, float* to_mean, float* to_log_scale,
+                        float* to_values) {
+  HWY_DYNAMIC_DISPATCH(gaussian_gradients)(pairs, upstream, to_mean, to_log_scale, to_values);
 }
 
 }  // namespace lvzoo::kernels::simd

@@ -73,6 +73,20 @@ void bernoulli_log_prob(const Bernoulli& pairs, int64_t begin, int64_t end, floa
 void bernoulli_logit_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out);
 void bernoulli_value_gradient(const Bernoulli& pairs, int64_t begin, int64_t end, const float* upstream, float* out);
 
+// Elements [begin, end) of kernels::shifted and kernels::tanh, and of the latter's gradient.
+void shift_elements(const float* values, float offset, int64_t begin, int64_t end, float* out);
+void tanh_elements(const float* values, int64_t begin, int64_t end, float* out);
+void tanh_gradient(const float* results, const float* upstream, int64_t begin, int64_t end, float* out);
+
+// Row r of `rows` values meets row r % parameter_rows of the means and log-scales.
+struct Gaussians {
+  const float *mean, *log_scale, *values;
+  int64_t rows, parameter_rows, width;
+};
+void gaussian_log_prob(const Gaussians& pairs, float* out);
+void gaussian_gradients(const Gaussians& pairs, const float* upstream, float* to_mean, float* to_log_scale,
+                        float* to_values);
+
 // A matrix of log-weights whose entry (r, c) is values[r * columns + c] + row_bias[r]. The ranges are of rows.
 struct LogWeights {
   const float* values;

@@ -3,13 +3,7 @@
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
-HWY_INLINE Vector tanh(Vector x) {
-  const Vector small = exp_minus_abs(hn::Add(x, x));
-  return hn::CopySignToAbs(hn::Div(hn::Sub(all(1), small), hn::Add(all(1), small)), x);
-}
-
 HWY_INLINE Vector sigmoid_slope(Vector value) { return hn::NegMulAdd(value, value, value); }
-HWY_INLINE Vector tanh_slope(Vector value) { return hn::NegMulAdd(value, value, all(1)); }
 
 void lstm_forward(const Lstm& lstm, int64_t begin, int64_t end) {
   const int64_t width = lstm.width, step = lstm.batch * width;

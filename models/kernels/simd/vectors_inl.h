@@ -68,6 +68,13 @@ HWY_INLINE Vector sigmoid(Vector x) {
   return hn::Div(hn::IfThenElse(hn::Gt(x, all(0)), all(1), small), hn::Add(all(1), small));
 }
 
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector small = exp_minus_abs(hn::Add(x, x));
+  return hn::CopySignToAbs(hn::Div(hn::Sub(all(1), small), hn::Add(all(1), small)), x);
+}
+
+HWY_INLINE Vector tanh_slope(Vector value) { return hn::NegMulAdd(value, value, all(1)); }
+
 // The largest element, or the lowest finite number if all are -inf, so that subtracting it never makes a NaN.
 HWY_INLINE float shift_of(const float* array, int64_t size) {
   constexpr float lowest = std::numeric_limits<float>::lowest();
