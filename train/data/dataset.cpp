@@ -34,6 +34,14 @@ void append_range(std::vector<Item>& to, const std::vector<Item>& from, int64_t 
 
 }  // namespace
 
+void Dataset::write_thresholded(std::span<const int64_t> examples, float* out) const {
+  constexpr int kHalfGrey = 128;
+  for (const int64_t example : examples) {
+    const uint8_t* own = &levels[example * width];
+    out = std::transform(own, own + width, out, [](uint8_t level) { return level >= kHalfGrey ? 1.0F : 0.0F; });
+  }
+}
+
 Dataset Dataset::select(std::span<const int64_t> examples) const {
   Dataset chosen;
   chosen.name = name;

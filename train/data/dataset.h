@@ -70,6 +70,9 @@ struct Dataset {
   int64_t size() const { return static_cast<int64_t>(lines.size()); }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
 
+  // Writes the levels of the given examples, [examples, width], as 0 below one half and 1 from there on.
+  void write_thresholded(std::span<const int64_t> examples, float* out) const;
+
   // The given examples, in the given order.
   Dataset select(std::span<const int64_t> examples) const;
 

@@ -6,9 +6,22 @@
 namespace lvzoo {
 namespace {
 
-constexpr int kHalfGrey = 128;
 constexpr int kWhite = 255;
 constexpr int64_t kLongSentence = 256;
+
+Tensor thresholded(const Dataset& data, std::span<const int64_t> rows, const torch::TensorOptions& options) {
+  const Tensor x = at::empty({std::ssize(rows), data.width}, torch::kFloat);
+  data.write_thresholded(rows, x.data_ptr<float>());
+  return x.to(options, /*non_blocking=*/true);
+}
+
+Tensor resampled(const Dataset& data, std::span<const int64_t> rows, const torch::TensorOptions& options,
+                 Random& noise) {
+  const Tensor levels = torch::empty({std::ssize(rows), data.width}, torch::kByte);
+  for (int64_t i = 0; i < std::ssize(rows); ++i)
+    std::copy_n(&data.levels[rows[i] * data.width], data.width, levels.data_ptr<uint8_t>() + i * data.width);
+  return levels.to(options, /*non_blocking=*/true).div_(kWhite).gt_(noise.uniform(levels.sizes(), options));
+}
 
 }  // namespace
 
@@ -171,15 +184,10 @@ Batch EncodedDataset::measured(std::span<const int64_t> rows, const torch::Tenso
 
 Batch EncodedDataset::stacked_vectors(std::span<const int64_t> rows, const torch::TensorOptions& options,
                                       Random* noise) const {
-  const Tensor chosen = torch::empty({std::ssize(rows), data_.width}, torch::kByte);
-  for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    std::copy_n(&data_.levels[rows[i] * data_.width], data_.width, chosen.data_ptr<uint8_t>() + i * data_.width);
-  }
-  const Tensor x = chosen.to(options, /*non_blocking=*/true);
-  const bool resample = data_.grey && noise != nullptr;
-  Batch batch = Batch::bits(resample ? x.div_(kWhite).gt_(noise->uniform(x.sizes(), options)) : x.ge_(kHalfGrey));
+  Batch batch = Batch::bits(data_.grey && noise != nullptr ? resampled(data_, rows, options, *noise)
+                                                           : thresholded(data_, rows, options));
   if (!has_missing_) return batch;
-  const Tensor observed = torch::empty(x.sizes(), torch::kBool);
+  const Tensor observed = torch::empty(batch.x.sizes(), torch::kBool);
   for (int64_t i = 0; i < observed.numel(); ++i)
     observed.data_ptr<bool>()[i] = !data_.missing_bits[rows[i / data_.width] * data_.width + i % data_.width];
   batch.observed = observed.to(options.device());
