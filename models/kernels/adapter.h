@@ -84,7 +84,7 @@ inline constexpr int64_t product_grain = 1 << 18;
 // out = left * right + addend, on all threads.
 void multiply_in_parallel(const simd::Product& product);
 
-// Does the product if its contiguous left operand holds only two values, such as 0 and 1, and says whether it did.
+// Does the product if each column of its contiguous left operand holds only two values, and says whether it did.
 bool multiply_if_binary(const simd::Product& product);
 
 // out [columns] += the sum of the rows of a contiguous matrix, each times its weight if there are weights.

@@ -42,8 +42,8 @@ Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& childr
 // matrix.t().contiguous(), whose gradient is contiguous too.
 Tensor transposed(const Tensor& matrix);
 
-// input [..., I] times weight [O, I] transposed, plus bias [O] if it is defined. An input with only two distinct
-// values, such as 0 and 1, is multiplied faster.
+// input [..., I] times weight [O, I] transposed, plus bias [O] if it is defined. An input whose columns each hold only
+// two values, as bits do even when centred, is multiplied faster.
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias);
 
 // addend + log sum exp(x) along an axis. Where all are -inf it is -inf, with a zero gradient.

@@ -60,12 +60,16 @@ void multiply_in_pieces(const simd::Product& product, int64_t parts) {
 
 bool multiply_if_binary(const simd::Product& product) {
   if (product.rows < least_bit_rows || product.columns < 64 || work_of(product) < product_grain) return false;
-  const float *first = product.left.data, *last = first + product.rows * product.depth - 1;
-  const float* other = std::find_if(first, last, [=](float entry) { return entry != *first; });
+  const float* first = product.left.data;
+  // Three rows turn away nearly every dense input.
+  for (int64_t i = 0; i < std::min<int64_t>(product.depth, 32); ++i) {
+    const float a = first[i], b = first[product.depth + i], c = first[2 * product.depth + i];
+    if (a != b && b != c && a != c) return false;
+  }
   std::vector<uint32_t> words((product.depth + 31) / 32 * product.rows);
-  const simd::Bits bits{words.data(), product.rows, *first, *other};
-  // The first row turns away nearly every dense input before any thread is woken.
-  if (!simd::encode_bits(first, 0, 1, product.depth, bits)) return false;
+  std::vector<float> off(simd::padded(product.depth)), on(off.size());
+  const simd::Bits bits{words.data(), product.rows, off.data(), on.data()};
+  simd::find_levels(first, product.depth, bits);
   std::atomic<bool> binary = true;
   run_ranges(product.rows, parts_for(product.rows * product.depth, 1 << 16), 16, [&](int64_t begin, int64_t end) {
     if (!simd::encode_bits(first, begin, end, product.depth, bits)) binary = false;

@@ -1,5 +1,5 @@
-// The product of a two-valued matrix with a dense one, by the method of four Russians: the 16 combinations of each
-// four rows of the right operand are tabulated, and one addition then does the work of four multiplications.
+// The product of a matrix of two-valued columns with a dense one, by the method of four Russians: the 16 combinations
+// of each four rows of the right operand are tabulated, and one addition then does the work of four multiplications.
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
@@ -9,14 +9,35 @@ constexpr int64_t strip_vectors = strip_width / lanes;
 constexpr int64_t strip_rows = 1024;
 using SubsetSums = float[word_bits / 4][16][strip_width];
 
+void find_levels(const float* matrix, int64_t columns, const Bits& bits) {
+  constexpr int64_t block = 8;
+  std::copy_n(matrix, columns, bits.off);
+  std::copy_n(matrix, columns, bits.on);
+  bool found_all = false;
+  for (int64_t first = 0; first < bits.rows && !found_all; first += block) {
+    found_all = true;
+    for_vectors(0, columns, [=, &found_all](auto at) HWY_ATTR {
+      Vector least = at.load(bits.off), greatest = at.load(bits.on);
+      for (int64_t row = first; row < std::min(bits.rows, first + block); ++row) {
+        least = hn::Min(least, at.load(matrix + row * columns));
+        greatest = hn::Max(greatest, at.load(matrix + row * columns));
+      }
+      found_all &= hn::AllFalse(tag, hn::Eq(least, at.inside_or(greatest, 1)));
+      at.store(least, bits.off);
+      at.store(greatest, bits.on);
+    });
+  }
+}
+
 bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits) {
   for (int64_t row = begin; row < end; ++row) {
     auto known = hn::FirstN(tag, lanes);
     for (int64_t first = 0; first < columns; first += word_bits) {
       uint64_t word = 0;
       for_vectors(0, std::min(word_bits, columns - first), [&](auto at) HWY_ATTR {
-        const Vector entries = at.inside_or(at.load(matrix + row * columns + first), bits.off);
-        const auto off = hn::Eq(entries, all(bits.off)), on = hn::AndNot(off, hn::Eq(entries, all(bits.on)));
+        const Vector entries = at.load(matrix + row * columns + first);
+        const auto off = hn::Eq(entries, at.load(bits.off + first));
+        const auto on = hn::AndNot(off, hn::Eq(entries, at.load(bits.on + first)));
         known = hn::And(known, hn::Or(off, on));
         word |= hn::BitsFromMask(tag, on) << at.offset;
       });
@@ -27,18 +48,17 @@ bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t column
   return true;
 }
 
-HWY_INLINE void tabulate(const float* strip, int64_t groups, const Bits& bits, SubsetSums& table) {
-  const Vector off = all(bits.off), on = all(bits.on);
-  for (int64_t group = 0; group < groups; ++group) {
+HWY_INLINE void tabulate(const float* strip, int64_t groups, const float* off, const float* on, SubsetSums& table) {
+  for (int64_t group = 0; group < groups; ++group, off += 4, on += 4) {
     for (int64_t j = 0; j < strip_width; j += lanes) {
       const float* rows = strip + 4 * group * strip_width + j;
       const Vector a = load(rows), b = load(rows + strip_width);
       const Vector c = load(rows + 2 * strip_width), d = load(rows + 3 * strip_width);
       Vector low[4], high[4];
       for (int pair = 0; pair < 4; ++pair) {
-        const Vector first = pair % 2 == 0 ? off : on, second = pair / 2 == 0 ? off : on;
-        low[pair] = hn::MulAdd(first, a, hn::Mul(second, b));
-        high[pair] = hn::MulAdd(first, c, hn::Mul(second, d));
+        const float *first = pair % 2 == 0 ? off : on, *second = pair / 2 == 0 ? off : on;
+        low[pair] = hn::MulAdd(all(first[0]), a, hn::Mul(all(second[1]), b));
+        high[pair] = hn::MulAdd(all(first[2]), c, hn::Mul(all(second[3]), d));
       }
       HWY_UNROLL(16)
       for (int subset = 0; subset < 16; ++subset)
@@ -95,7 +115,7 @@ void multiply_bits(const Product& product, const Bits& bits) {
           hwy::Prefetch(next + word_bits - 1);
         }
         std::fill(strip + depth * strip_width, strip + 4 * groups * strip_width, 0.0F);
-        tabulate(strip, groups, bits, table);
+        tabulate(strip, groups, bits.off + term, bits.on + term, table);
         const bool direct = term + depth == product.depth && columns == strip_width;
         add_subsets(table, groups, bits.words + term / word_bits * bits.rows + row, rows, term == 0 ? bias : sums,
                     term == 0 ? 0 : strip_width, direct ? out : sums, direct ? product.out_stride : strip_width,

@@ -75,6 +75,11 @@ void noise_to_bits(const float* logits, int64_t period, int64_t begin, int64_t e
   HWY_DYNAMIC_DISPATCH(noise_to_bits)(logits, period, begin, end, noise);
 }
 
+HWY_EXPORT(find_levels);
+void find_levels(const float* matrix, int64_t columns, const Bits& bits) {
+  HWY_DYNAMIC_DISPATCH(find_levels)(matrix, columns, bits);
+}
+
 HWY_EXPORT(encode_bits);
 bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits) {
   return HWY_DYNAMIC_DISPATCH(encode_bits)(matrix, begin, end, columns, bits);

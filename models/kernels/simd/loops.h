@@ -50,12 +50,15 @@ void pack(const Matrix& right, int64_t depth, int64_t columns, float* packed);
 // Copies a matrix that lies column by column into one that lies row by row.
 void copy(const Matrix& from, int64_t rows, int64_t columns, float* out, int64_t out_stride);
 
-// A matrix with only two values: entry (r, c) is `on` if bit c % 32 of words[c / 32 * rows + r] is set, else `off`.
+// A matrix with only two values in each column: entry (r, c) is on[c] if bit c % 32 of words[c / 32 * rows + r] is
+// set, and else off[c]. Both arrays are padded with zeros to a multiple of 4.
 struct Bits {
   uint32_t* words;
   int64_t rows;
-  float off, on;
+  float *off, *on;
 };
+// Sets `off` and `on` to each column's least and greatest value.
+void find_levels(const float* matrix, int64_t columns, const Bits& bits);
 // Encodes rows [begin, end), and returns false at any other value. `multiply_bits` takes them as its left operand.
 bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits);
 void multiply_bits(const Product& product, const Bits& bits);
