@@ -62,11 +62,11 @@ void run_ranges(int64_t size, int64_t parts, int64_t alignment, c10::function_re
 struct Backward {
   Tensor upstream;  // contiguous
   variable_list saved;
-  std::array<bool, 4> needed{};  // by input
+  std::array<bool, 6> needed{};  // by input
 };
 
 struct Derivative {
-  variable_list inputs;  // at most four; any may be undefined
+  variable_list inputs;  // at most six; any may be undefined
   variable_list kept;
   std::function<variable_list(const Backward&)> backward;  // one gradient for each input
   // The result again from `saved`, in ATen. It stands in for `backward` when the gradient must be differentiable.

@@ -1,32 +1,9 @@
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/structures/tree.h>
 #include <lvzoo/models/structures/tree.h>
-#include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
 namespace {
-
-// Inside probabilities of all spans of one width: value [B, spans, symbols] * exp(log_scale [B, spans, 1]).
-struct Cells {
-  Tensor value;
-  Tensor log_scale;
-};
-
-Cells rescaled(const Tensor& value, const Tensor& log_scale) {
-  const Tensor largest = value.detach().amax(2, /*keepdim=*/true);
-  return {value / largest.masked_fill(largest == 0, 1), log_scale + largest.to(torch::kDouble).log()};
-}
-
-// The children of every span, by split point along axis 2. Widening a span adds one child on each side.
-struct Children {
-  Tensor left;
-  Tensor right;
-
-  void add(const Tensor& new_left, const Tensor& new_right) {
-    const int64_t spans = new_left.size(1);
-    left = left.defined() ? torch::cat({left.narrow(1, 0, spans), new_left}, 2) : new_left;
-    right = right.defined() ? torch::cat({new_right, right.narrow(1, 1, spans)}, 2) : new_right;
-  }
-};
 
 // The best parse of one sentence (Cocke, Kasami and Younger).
 class BestParse {
@@ -103,19 +80,6 @@ class BestParse {
   std::vector<double> chart_;
 };
 
-Tensor as_chart(std::span<const Cells> by_width) {
-  const Tensor& words = by_width.front().value;
-  Tensor chart = torch::full({words.size(0), words.size(1), words.size(1), words.size(2)}, kLogZero, words.options());
-  for (int64_t i = 0; i < std::ssize(by_width); ++i) {
-    const Tensor value = by_width[i].value.detach();
-    chart.select(2, i)
-        .narrow(1, 0, value.size(1))
-        .narrow(2, 0, value.size(2))
-        .copy_(value.log() + by_width[i].log_scale);
-  }
-  return chart;
-}
-
 Tensor on_host(const Tensor& tensor) { return tensor.detach().to(torch::kCPU, torch::kDouble).contiguous(); }
 
 }  // namespace
@@ -148,66 +112,8 @@ Tree Tree::by_example() const {
 }
 
 Tree::Inside Tree::inside(bool with_chart) const {
-  const int64_t branching = binary_.size(-3);
-  const bool shared = binary_.dim() == 3;
-  const int64_t length = leaves_.size(1);
-  const Tensor rules = binary_.exp();
-  const Tensor shift = finite_max(leaves_, 2);
-  std::vector<Cells> chart{{}, rescaled((leaves_ - shift).exp(), shift.to(torch::kDouble))};
-
-  // Only words can carry a symbol that does not branch, so the rules meet each word once, outside the loop.
-  const Tensor words = chart[1].value;
-  const Tensor word_on_left = torch::einsum(shared ? "bty,ayz->btaz" : "bty,bayz->btaz", {words, rules});
-  const Tensor word_before_phrase = word_on_left.narrow(3, 0, branching).contiguous();
-  const Tensor word_after_phrase =
-      torch::einsum(shared ? "btz,ayz->btay" : "btz,bayz->btay", {words, rules.narrow(-2, 0, branching)});
-  const Tensor two_phrases = rules.narrow(-2, 0, branching).narrow(-1, 0, branching).flatten(-2).mT();
-  const auto join = [](const Tensor& word, const Tensor& sibling) { return (word * sibling.unsqueeze(2)).sum(3); };
-
-  Children scales;
-  Children wide;
-  for (int64_t width = 2; width <= length; ++width) {
-    const int64_t spans = length - width + 1;
-    const Cells widest = chart[width - 1];
-    scales.add(widest.log_scale.narrow(1, 0, spans), widest.log_scale.narrow(1, 1, spans));
-    const Tensor log_weights = scales.left + scales.right;
-    const Tensor log_scale = finite_max(log_weights, 2);
-    const Tensor weights = (log_weights - log_scale).exp().to(words.dtype());
-
-    const Tensor& first_word = width == 2 ? word_on_left : word_before_phrase;
-    Tensor sum = join(first_word.narrow(1, 0, spans), widest.value.narrow(1, 1, spans)) * weights.narrow(2, 0, 1);
-    if (width > 2) {
-      sum = sum + join(word_after_phrase.narrow(1, width - 1, spans), widest.value.narrow(1, 0, spans)) *
-                      weights.narrow(2, -1, 1);
-    }
-    if (width > 3) {
-      const Tensor child = chart[width - 2].value.unsqueeze(2);
-      wide.add(child.narrow(1, 0, spans), child.narrow(1, 2, spans));
-      const Tensor left = wide.left * weights.narrow(2, 1, width - 3).unsqueeze(3);
-      sum = sum + left.transpose(2, 3).matmul(wide.right).flatten(2).matmul(two_phrases);
-    }
-    if (phrases_.defined()) {
-      const Tensor own = phrases_.diagonal(width - 1, 1, 2).mT();
-      const Tensor highest = finite_max(own, 2);
-      chart.push_back(rescaled(sum * (own - highest).exp(), log_scale + highest));
-    } else {
-      chart.push_back(rescaled(sum, log_scale));
-    }
-  }
-
-  const Tensor root = root_.exp();
-  std::vector<Tensor> tops;
-  std::vector<Tensor> top_scales;
-  for (const Cells& cells : std::span(chart).subspan(1)) {
-    const Tensor top = cells.value.select(1, 0);
-    const Tensor weights = root.narrow(-1, 0, top.size(1));
-    tops.push_back(root.dim() == 1 ? top.mv(weights) : (top * weights).sum(1));
-    top_scales.push_back(cells.log_scale.select(1, 0));
-  }
-  const Tensor last = sent_beside(root, lengths_ - 1).unsqueeze(1);
-  const Tensor log_top = safe_log(torch::stack(tops, 1).gather(1, last));
-  return {(log_top + torch::cat(top_scales, 1).gather(1, last)).squeeze(1).to(root.dtype()),
-          with_chart ? as_chart(std::span(chart).subspan(1)) : Tensor()};
+  const auto [log_partition, chart] = kernels::inside({root_, binary_, leaves_, phrases_, lengths_}, with_chart);
+  return {log_partition, chart};
 }
 
 std::vector<Tensor> Tree::counts() const {

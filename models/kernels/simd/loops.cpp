@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <numbers>
 #include <utility>
 
 // This leaves the baseline, AVX2, AVX-512 and NEON, all with vectors whose size is known at compile time.
@@ -38,6 +39,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/log_sums_inl.h>
 #include <lvzoo/models/kernels/simd/elementwise_inl.h>
 #include <lvzoo/models/kernels/simd/gaussian_inl.h>
+#include <lvzoo/models/kernels/simd/structures/tree_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -230,6 +232,17 @@ HWY_EXPORT(gaussian_gradients);
 void gaussian_gradients(const Gaussians& pairs, const float* upstream, float* to_mean, float* to_log_scale,
                         float* to_values) {
   HWY_DYNAMIC_DISPATCH(gaussian_gradients)(pairs, upstream, to_mean, to_log_scale, to_values);
+}
+
+HWY_EXPORT(inside_pass);
+void inside_pass(const Forest& forest, int64_t part, int64_t parts, double* log_partitions) {
+  HWY_DYNAMIC_DISPATCH(inside_pass)(forest, part, parts, log_partitions);
+}
+
+HWY_EXPORT(outside_pass);
+void outside_pass(const Forest& forest, int64_t part, int64_t parts, const float* upstream,
+                  const TreeFactors& gradients) {
+  HWY_DYNAMIC_DISPATCH(outside_pass)(forest, part, parts, upstream, gradients);
 }
 
 }  // namespace lvzoo::kernels::simd

@@ -162,6 +162,31 @@ ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const floa
 void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
                          int64_t end, float* table);
 
+// The factors of kernels::inside as weights, or their gradients, for sentences padded to T words. N symbols of S
+// branch.
+struct TreeFactors {
+  float* root;           // [sentences, S]
+  float* words;          // [sentences, T, S], at most 1
+  float* word_on_left;   // [sentences, T, S, N]: by right child and parent, summed over the word's symbol
+  float* word_on_right;  // [sentences, T, N, N]: by left child and parent
+  float* two_phrases;    // [1 or sentences, N * N, N]: by both children, and parent
+  float* phrases;        // [sentences, T, T, N] in logs, or null
+};
+struct Forest {
+  int64_t sentences, positions, branching, symbols;
+  bool shared_rules;
+  const int64_t* lengths;
+  TreeFactors factors;
+  // The inside pass writes these for the outside pass. A span's scores are its cell times 2 to its exponent.
+  float* cells;       // [sentences, first word, width - 1, N], for widths above 1
+  double* exponents;  // [sentences, first word, width - 1]
+};
+// Both take sentences part, part + parts, and so on. The gradients must start at zero, and if the rules are shared
+// each part needs its own gradient to two_phrases.
+void inside_pass(const Forest& forest, int64_t part, int64_t parts, double* log_partitions);
+void outside_pass(const Forest& forest, int64_t part, int64_t parts, const float* upstream,
+                  const TreeFactors& gradients);
+
 // The recurrence of an LSTM for sentences [begin, end) of the batch.
 struct Lstm {
   int64_t steps, batch, width;

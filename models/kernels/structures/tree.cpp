@@ -1,0 +1,143 @@
+// The inside algorithm, fused. Each thread takes a fixed share of the sentences, and their counts are added in order.
+#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/adapter.h>
+#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/kernels/structures/tree.h>
+
+#include <numbers>
+#include <numeric>
+
+namespace lvzoo::kernels {
+namespace {
+
+// The saved tensors are the fields of TreeFactors in their order, and then the cells and the exponents.
+constexpr size_t differentiable_factors = 6;
+
+TreeFactors factors_in(const variable_list& saved) {
+  return {saved[0], saved[1], saved[2], saved[3], saved[4], saved[5], saved[6], saved[7]};
+}
+
+simd::TreeFactors arrays_in(const variable_list& tensors) {
+  return {floats(tensors[0]), floats(tensors[1]), floats(tensors[2]),
+          floats(tensors[3]), floats(tensors[4]), floats(tensors[5])};
+}
+
+simd::Forest forest_of(const variable_list& saved) {
+  const TreeFactors factors = factors_in(saved);
+  return {.sentences = factors.words.size(0),
+          .positions = factors.words.size(1),
+          .branching = factors.two_phrases.size(-1),
+          .symbols = factors.words.size(2),
+          .shared_rules = factors.two_phrases.dim() == 2,
+          .lengths = factors.lengths.data_ptr<int64_t>(),
+          .factors = arrays_in(saved),
+          .cells = floats(saved[8]),
+          .exponents = saved[9].data_ptr<double>()};
+}
+
+int64_t parts_of(const simd::Forest& forest) {
+  const int64_t spans = forest.sentences * forest.positions * forest.positions / 2;
+  return std::min(forest.sentences, parts_for(spans * std::max<int64_t>(forest.branching, 8), 1024));
+}
+
+variable_list outside_gradients(const Backward& pass) {
+  const simd::Forest forest = forest_of(pass.saved);
+  const int64_t parts = parts_of(forest), n = forest.branching;
+  variable_list gradients(differentiable_factors);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (pass.saved[i].defined()) gradients[i] = zero_floats(pass.saved[i].sizes());
+  }
+  Tensor& to_rules = gradients[4];
+  if (forest.shared_rules) to_rules = zero_floats({parts, n * n, n});
+  const simd::TreeFactors arrays = arrays_in(gradients);
+  run_parts(parts, [&, upstream = floats(pass.upstream)](int64_t part) {
+    simd::TreeFactors own = arrays;
+    if (forest.shared_rules) own.two_phrases += part * n * n * n;
+    simd::outside_pass(forest, part, parts, upstream, own);
+  });
+  if (forest.shared_rules) to_rules = to_rules.sum(0);
+  return gradients;
+}
+
+Tensor chart_of(const simd::Forest& forest, const double* word_shifts) {
+  const int64_t positions = forest.positions;
+  Tensor chart = torch::full({forest.sentences, positions, positions, forest.symbols}, kLogZero, torch::kFloat);
+  run_ranges(forest.sentences * positions, parts_of(forest), 1, [&, out = floats(chart)](int64_t begin, int64_t end) {
+    for (int64_t word = begin; word < end; ++word) {
+      double shift = 0;
+      for (int64_t further = 0; word % positions + further < forest.lengths[word / positions]; ++further) {
+        const int64_t span = word * positions + further;
+        shift += word_shifts[word + further];
+        const double log_scale = shift + std::numbers::ln2 * forest.exponents[span];
+        const auto cell = further == 0 ? std::span(forest.factors.words + word * forest.symbols, forest.symbols)
+                                       : std::span(forest.cells + span * forest.branching, forest.branching);
+        std::ranges::transform(cell, out + span * forest.symbols,
+                               [=](float score) { return std::log(score) + log_scale; });
+      }
+    }
+  });
+  return chart;
+}
+
+}  // namespace
+
+TreeFactors factors_of(const TreePotentials& potentials) {
+  const int64_t n = potentials.binary.size(-3);
+  const Tensor shifts = finite_max(potentials.leaves, 2);
+  const Tensor words = (potentials.leaves - shifts).exp();
+  const Tensor rules = potentials.binary.exp();
+  // From rules [..., other child, parent, word's symbol].
+  const auto applied = [&](const Tensor& arranged) {
+    const Tensor weight = arranged.flatten(-3, -2);
+    return (weight.dim() == 2 ? kernels::linear(words, weight, {}) : words.bmm(weight.mT())).unflatten(2, {-1, n});
+  };
+  const Tensor phrase_on_left = rules.narrow(-2, 0, n);
+  return {.root = potentials.root.exp().expand({words.size(0), -1}),
+          .words = words,
+          .word_on_left = applied(rules.movedim(-1, -3)),
+          .word_on_right = applied(phrase_on_left.transpose(-3, -2)),
+          .two_phrases = phrase_on_left.narrow(-1, 0, n).flatten(-2).mT(),
+          .phrases = potentials.phrases,
+          .word_shifts = shifts.squeeze(2).to(torch::kDouble),
+          .lengths = potentials.lengths};
+}
+
+InsideScores inside(const TreePotentials& potentials, bool with_chart) {
+  const TreeFactors factors = factors_of(potentials);
+  const Tensor& phrases = factors.phrases;
+  if (!fusable(factors.root, factors.words, factors.two_phrases) || (phrases.defined() && !fusable(phrases)))
+    return plain::inside(factors, with_chart);
+  const int64_t sentences = factors.words.size(0), positions = factors.words.size(1), n = factors.two_phrases.size(-1);
+  TORCH_CHECK(factors.root.size(1) == factors.words.size(2) && factors.lengths.sizes() == sentences &&
+                  (!phrases.defined() || phrases.sizes() == torch::IntArrayRef({sentences, positions, positions, n})),
+              "inside: the shapes do not fit leaves of ", potentials.leaves.sizes());
+  variable_list saved{factors.root,        factors.words, factors.word_on_left, factors.word_on_right,
+                      factors.two_phrases, phrases,       factors.word_shifts,  factors.lengths};
+  for (Tensor& tensor : saved) tensor = tensor.defined() ? tensor.contiguous() : tensor;
+  saved.push_back(empty_floats({sentences, positions, positions, n}));
+  saved.push_back(torch::empty({sentences, positions, positions}, torch::kDouble));
+  const simd::Forest forest = forest_of(saved);
+  for (const int64_t length : std::span(forest.lengths, sentences))
+    TORCH_CHECK(length >= 1 && length <= positions, "a tree cannot have ", length, " of ", positions, " words");
+
+  std::vector<double> totals(sentences);
+  const int64_t parts = parts_of(forest);
+  run_parts(parts, [&](int64_t part) { simd::inside_pass(forest, part, parts, totals.data()); });
+  const double* word_shifts = factors_in(saved).word_shifts.data_ptr<double>();
+  InsideScores scores{empty_floats({sentences}), with_chart ? chart_of(forest, word_shifts) : Tensor()};
+  for (int64_t b = 0; b < sentences; ++b) {
+    const double* own = word_shifts + b * positions;
+    floats(scores.log_partition)[b] = static_cast<float>(std::accumulate(own, own + forest.lengths[b], totals[b]));
+  }
+  if (!needs_gradient(potentials.root, potentials.binary, potentials.leaves, phrases)) return scores;
+  const auto first_kept = saved.begin() + differentiable_factors;
+  with_derivative(scores.log_partition, {.inputs = {saved.begin(), first_kept},
+                                         .kept = {first_kept, saved.end()},
+                                         .backward = outside_gradients,
+                                         .twin = [](const variable_list& all) {
+                                           return plain::inside(factors_in(all), false).log_partition;
+                                         }});
+  return scores;
+}
+
+}  // namespace lvzoo::kernels
