@@ -32,13 +32,6 @@ Tensor uniform(uint64_t key, torch::IntArrayRef shape, const torch::TensorOption
 // 0s and 1s of the given shape, to which `logits` broadcasts; a pure function of `key`. No gradient.
 Tensor bernoulli_sample(uint64_t key, const Tensor& logits, torch::IntArrayRef shape);
 
-// One Gibbs sweep, in order, over `bits` [..., H] whose log-density is
-//   field . bits + power * bernoulli_log_prob(child_logits, children),
-// where child_logits [..., D] are those of the present bits and move with them by weight [D, H]. A bit flips if its
-// `uniform` [..., H] is below the chance of the flip. `field` and `children` broadcast. No gradient.
-Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,
-                   const Tensor& weight, double power, const Tensor& uniform);
-
 // matrix.t().contiguous(), whose gradient is contiguous too.
 Tensor transposed(const Tensor& matrix);
 
@@ -124,8 +117,6 @@ void update_moving_average(const Tensor& average, const Tensor& weight, const Te
 Tensor sum_in_float64(const Tensor& values);
 
 namespace plain {
-Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,
-                   const Tensor& weight, double power, const Tensor& uniform);
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);
 Tensor gaussian_log_prob(const Tensor& mean, const Tensor& log_scale, const Tensor& value);
 Tensor log_sum_exp(const Tensor& x, int64_t axis, double addend);

@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 #include <numbers>
+#include <tuple>
 #include <utility>
 
 // This leaves the baseline, AVX2, AVX-512 and NEON, all with vectors whose size is known at compile time.
@@ -21,6 +22,7 @@
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <hwy/aligned_allocator.h>
 #include <hwy/cache_control.h>
 #include <hwy/contrib/math/math-inl.h>
 
@@ -40,6 +42,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/elementwise_inl.h>
 #include <lvzoo/models/kernels/simd/gaussian_inl.h>
 #include <lvzoo/models/kernels/simd/structures/tree_inl.h>
+#include <lvzoo/models/kernels/simd/structures/mean_field_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -243,6 +246,26 @@ HWY_EXPORT(outside_pass);
 void outside_pass(const Forest& forest, int64_t part, int64_t parts, const float* upstream,
                   const TreeFactors& gradients) {
   HWY_DYNAMIC_DISPATCH(outside_pass)(forest, part, parts, upstream, gradients);
+}
+
+HWY_EXPORT(tilted_moments);
+void tilted_moments(const Activations& layer, int64_t begin, int64_t end, float* moments) {
+  HWY_DYNAMIC_DISPATCH(tilted_moments)(layer, begin, end, moments);
+}
+
+HWY_EXPORT(tilted_moments_gradient);
+void tilted_moments_gradient(const Activations& layer, int64_t begin, int64_t end, const float* upstream, float* out) {
+  HWY_DYNAMIC_DISPATCH(tilted_moments_gradient)(layer, begin, end, upstream, out);
+}
+
+HWY_EXPORT(tighten);
+void tighten(const Activations& layer, int64_t begin, int64_t end, const float* bias) {
+  HWY_DYNAMIC_DISPATCH(tighten)(layer, begin, end, bias);
+}
+
+HWY_EXPORT(mean_field_sweep);
+void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(mean_field_sweep)(sweep, begin, end);
 }
 
 }  // namespace lvzoo::kernels::simd

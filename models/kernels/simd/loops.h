@@ -2,6 +2,7 @@
 // in the best instruction set that the CPU offers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -220,19 +221,42 @@ struct Quadratic {
 void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, float* scores);
 void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float* weights, double* moments);
 
-// Rows [begin, end) of kernels::gibbs_sweep. No weight exceeds largest_gibbs_weight in size.
-inline constexpr float largest_gibbs_weight = 20;
-inline int64_t gibbs_stride(int64_t children) { return (children + 63) / 64 * 64; }
+// Rows [begin, end) of kernels::gibbs_sweep. No weight exceeds largest_fused_weight in size.
+inline constexpr float largest_fused_weight = 20;
+inline int64_t outgoing_stride(int64_t children) { return (children + 63) / 64 * 64; }
 struct GibbsSweep {
   int64_t units, children;
   float* state;               // [rows, units]
   const float* field;         // [rows, units]: the part of each unit's log-odds that is linear in the state
   const float* thresholds;    // [rows, units]
   const float* child_logits;  // [rows, children]
-  const float* rising;        // [units, gibbs_stride]: exp(weight), padded with 1
+  const float* rising;        // [units, outgoing_stride]: exp(weight), padded with 1
   const float* falling;       // the same for exp(-weight)
   float power;
 };
 void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end);
+
+// The kernels of structures/belief_net.h, with its names. No weight exceeds largest_fused_weight in size.
+struct Activations {
+  int64_t rows, parents, children;
+  const float *outgoing, *rising;  // [parents, outgoing_stride]: the weights, padded with 0, and their exponentials
+  const float *on, *off;           // [rows, parents]: each parent's two probabilities
+  float *xi, *log_total;           // [rows, children]
+  float* shares;                   // [2, rows, children]
+};
+// The ranges are of children, and begin at a multiple of row_alignment. Moments are [2, rows, children], and the
+// gradient is shaped as `outgoing`.
+void tilted_moments(const Activations& layer, int64_t begin, int64_t end, float* moments);
+void tilted_moments_gradient(const Activations& layer, int64_t begin, int64_t end, const float* upstream, float* out);
+void tighten(const Activations& layer, int64_t begin, int64_t end, const float* bias);
+// The range is of rows. The parents of each group are the units that are swept, and a second group is those units too.
+struct MeanFieldSweep {
+  std::span<const Activations> groups;
+  std::array<const float*, 2> values;  // of each group, [rows, children]
+  float* logits;                       // [rows, units]
+  const float* activation;             // [rows, units]
+  float surest;
+};
+void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end);
 
 }  // namespace lvzoo::kernels::simd

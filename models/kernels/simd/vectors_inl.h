@@ -7,6 +7,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::CappedTag<float, 16> tag;
 constexpr int64_t lanes = hn::MaxLanes(tag);
 using Vector = hn::Vec<decltype(tag)>;
+using AlignedFloats = hwy::AlignedVector<float>;
 
 HWY_INLINE Vector all(float value) { return hn::Set(tag, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(tag, from); }

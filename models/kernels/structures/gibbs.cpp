@@ -1,12 +1,26 @@
 #include <lvzoo/models/kernels/adapter.h>
 #include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/kernels/structures/belief_net.h>
 
 namespace lvzoo::kernels {
+
+Connections::Connections(const Tensor& weights) : weight(weights) {
+  if (!fusable(weight)) return;
+  const Tensor held = weight.detach();
+  const auto [least, greatest] = held.aminmax();
+  const bool fits =
+      -least.item<float>() <= simd::largest_fused_weight && greatest.item<float>() <= simd::largest_fused_weight;
+  if (!fits) return;
+  const int64_t children = weight.size(0);
+  outgoing = torch::constant_pad_nd(transposed(held), {0, simd::outgoing_stride(children) - children}).contiguous();
+  rising = outgoing.exp();
+}
 
 Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,
                    const Tensor& weight, double power, const Tensor& uniform) {
   const torch::NoGradGuard no_grad;
-  if (!fusable(bits, child_logits, weight) || !(weight.abs().max().item<float>() <= simd::largest_gibbs_weight)) {
+  const Tensor rising = Connections(weight).rising;
+  if (!fusable(bits, child_logits) || !rising.defined()) {
     return plain::gibbs_sweep(bits, field, children, child_logits, weight, power, uniform);
   }
   const int64_t units = weight.size(1);
@@ -15,11 +29,10 @@ Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& childr
   TORCH_CHECK(bits.size(-1) == units && uniform.sizes() == bits.sizes() && child_logits.numel() == rows * width,
               "gibbs_sweep: the shapes do not fit");
   Tensor state = bits.clone(c10::MemoryFormat::Contiguous);
-  const Tensor outgoing = transposed(weight);
-  const Tensor whole_field = (field + power * kernels::linear(children, outgoing, {})).expand_as(bits).contiguous();
+  const Tensor whole_field =
+      (field + power * kernels::linear(children, transposed(weight), {})).expand_as(bits).contiguous();
   const Tensor thresholds = uniform.logit().contiguous();
   const Tensor logits = child_logits.contiguous();
-  const Tensor rising = torch::constant_pad_nd(outgoing, {0, simd::gibbs_stride(width) - width}).exp_();
   const Tensor falling = rising.reciprocal();
   const simd::GibbsSweep sweep{
       units,          width,          floats(state),   floats(whole_field),      floats(thresholds),

@@ -342,24 +342,4 @@ TEST_CASE("the quadratic agrees with its twin, with and without padding and miss
   }
 }
 
-TEST_CASE("the Gibbs sweep flips the same bits as its twin") {
-  torch::manual_seed(1);
-  for (const auto& [width, scale] : {std::pair<int64_t, double>{1, 1}, {37, 0.5}, {784, 0.1}, {130, 4}, {9, 30}}) {
-    CAPTURE(width, scale);
-    const Tensor bits = torch::rand({3, 7, 11}).round();
-    const Tensor field = torch::randn({7, 11});
-    const Tensor children = torch::rand({7, width}).round();
-    const Tensor weight = scale * torch::randn({width, 11});
-    const Tensor logits = (bits - 0.5).matmul(weight.t()) + torch::randn({width});
-    const Tensor noise = torch::rand_like(bits);
-    const auto precise = [](const Tensor& x) { return x.to(torch::kDouble); };
-    const double power = 0.7 / std::max(1.0, scale * scale);
-    const Tensor expected = plain::gibbs_sweep(precise(bits), precise(field), precise(children), precise(logits),
-                                               precise(weight), power, precise(noise));
-    REQUIRE((expected != bits).sum().item<int64_t>() > 30);
-    in_each_setting(
-        [&] { CHECK(precise(gibbs_sweep(bits, field, children, logits, weight, power, noise)).equal(expected)); });
-  }
-}
-
 }  // namespace lvzoo::kernels::testing

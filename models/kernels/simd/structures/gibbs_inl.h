@@ -4,6 +4,32 @@
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
+// A product beyond the range of float32: after each multiplication, its exponent is moved into an integer.
+struct LongProduct {
+  static constexpr hn::RebindToSigned<decltype(tag)> integers{};
+  Vector mantissa;
+  hn::Vec<decltype(integers)> exponent;
+
+  static HWY_INLINE LongProduct one() { return {all(1), hn::Zero(integers)}; }
+
+  // The factor may be a product of four that each lie within exp(largest_fused_weight) of 1.
+  HWY_INLINE void multiply(Vector factor) {
+    const auto bits = hn::BitCast(integers, hn::Mul(mantissa, factor));
+    exponent = hn::Add(exponent, hn::Sub(hn::ShiftRight<23>(bits), hn::Set(integers, 127)));
+    mantissa = hn::Or(hn::BitCast(tag, hn::And(bits, hn::Set(integers, 0x7FFFFF))), all(1));
+  }
+  HWY_INLINE Vector logs() const {
+    return hn::MulAdd(hn::ConvertTo(tag, exponent), all(std::numbers::ln2_v<float>), hn::Log(tag, mantissa));
+  }
+  HWY_INLINE float log_of_all_lanes() const {
+    float mantissas[lanes];
+    store(mantissa, mantissas);
+    float whole = 1;
+    for (const float each : mantissas) whole *= each;
+    return std::log(whole) + std::numbers::ln2_v<float> * static_cast<float>(hn::ReduceSum(integers, exponent));
+  }
+};
+
 struct ChildProbabilities {
   float* on;
   float* off;
@@ -12,23 +38,13 @@ struct ChildProbabilities {
     return hn::MulAdd(load(on + at), load(ratios + at), load(off + at));
   }
 
-  // Four factors fit a float, so after every four the product's exponent is moved into an integer.
   HWY_INLINE float log_product(const float* ratios, int64_t width) const {
-    constexpr hn::RebindToSigned<decltype(tag)> integers;
-    Vector product = all(1);
-    auto exponents = hn::Zero(integers);
+    LongProduct product = LongProduct::one();
     for (int64_t at = 0; at < width; at += 4 * lanes) {
-      const Vector four = hn::Mul(hn::Mul(factor(ratios, at), factor(ratios, at + lanes)),
-                                  hn::Mul(factor(ratios, at + 2 * lanes), factor(ratios, at + 3 * lanes)));
-      const auto bits = hn::BitCast(integers, hn::Mul(product, four));
-      exponents = hn::Add(exponents, hn::Sub(hn::ShiftRight<23>(bits), hn::Set(integers, 127)));
-      product = hn::Or(hn::BitCast(tag, hn::And(bits, hn::Set(integers, 0x7FFFFF))), all(1));
+      product.multiply(hn::Mul(hn::Mul(factor(ratios, at), factor(ratios, at + lanes)),
+                               hn::Mul(factor(ratios, at + 2 * lanes), factor(ratios, at + 3 * lanes))));
     }
-    float mantissas[lanes];
-    store(product, mantissas);
-    float whole = 1;
-    for (const float mantissa : mantissas) whole *= mantissa;
-    return std::log(whole) + 0.693147181F * static_cast<float>(hn::ReduceSum(integers, exponents));
+    return product.log_of_all_lanes();
   }
 
   HWY_INLINE void flip(const float* ratios, int64_t width) const {
@@ -42,7 +58,7 @@ struct ChildProbabilities {
 
 void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end) {
   constexpr int64_t together = 4;  // rows that share each unit's ratios while those are in the cache
-  const int64_t stride = gibbs_stride(sweep.children);
+  const int64_t stride = outgoing_stride(sweep.children);
   const int64_t width = (sweep.children + 4 * lanes - 1) / (4 * lanes) * (4 * lanes);
   std::vector<float> on(together * stride, 0);
   std::vector<float> off(together * stride, 1);
