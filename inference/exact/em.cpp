@@ -10,6 +10,7 @@
 // (step + 2)^-0.7 (Liang and Klein 2009). An entry that starts at probability 0 stays there.
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
 
 #include <fmt/format.h>
 
@@ -18,26 +19,27 @@ namespace {
 
 class Counting : public Strategy {
  public:
-  Counting(Model& model, const DataShape& data, const Options& options, double pseudo_count)
+  // Counts outlive an update only if something reads them later.
+  Counting(Model& model, const DataShape& data, const Options& options, double each_entry, bool reads_counts)
       : tabular(dynamic_cast<Tabular&>(model)),
+        pseudo_count(each_entry),
         examples_(std::max<int64_t>(1, data.examples)),
         stepwise_(options.flag("stepwise")),
-        tolerance_(options.real("tolerance")),
-        rows_can_be_empty_(pseudo_count == 0) {
+        tolerance_(options.real("tolerance")) {
     const torch::NoGradGuard no_gradient;
+    const bool keeps_counts = reads_counts || stepwise_;
     for (const Tensor& logits : tabular.table_logits()) {
-      const Tensor table = logits.log_softmax(-1);
+      gathered_.push_back(register_buffer(fmt::format("gathered{}", gathered_.size()), torch::zeros_like(logits)));
+      if (!keeps_counts) continue;
       // Before any data is seen, the counts are those that the initial tables would explain.
       const auto scale = static_cast<double>(std::max(examples_, data.tokens));
-      const double rows = std::max(1.0, static_cast<double>(table.numel()) / static_cast<double>(table.size(-1)));
-      counts.push_back(register_buffer(fmt::format("counts{}", counts.size()), table.exp() * scale / rows));
-      priors.push_back(register_buffer(fmt::format("prior{}", priors.size()),
-                                       torch::full_like(table, pseudo_count).masked_fill_(table.isneginf(), 0)));
-      gathered_.push_back(register_buffer(fmt::format("gathered{}", gathered_.size()), torch::zeros_like(table)));
+      const double rows = std::max(1.0, static_cast<double>(logits.numel()) / static_cast<double>(logits.size(-1)));
+      counts.push_back(
+          register_buffer(fmt::format("counts{}", counts.size()), logits.log_softmax(-1).exp() * scale / rows));
     }
     if (const Emission* emission = tabular.parametric_emission()) {
-      counts.push_back(register_buffer("emission_counts", torch::zeros_like(emission->natural_parameters())));
-      gathered_.push_back(register_buffer("emission_gathered", torch::zeros_like(counts.back())));
+      gathered_.push_back(register_buffer("emission_gathered", torch::zeros_like(emission->natural_parameters())));
+      if (keeps_counts) counts.push_back(register_buffer("emission_counts", torch::zeros_like(gathered_.back())));
     }
   }
 
@@ -46,7 +48,7 @@ class Counting : public Strategy {
   void to(torch::Device device, torch::Dtype dtype, bool non_blocking) override {
     Strategy::to(device, dtype, non_blocking);
     if (const Emission* emission = tabular.parametric_emission()) {
-      for (const Tensor& sums : {counts.back(), gathered_.back()})
+      for (const Tensor& sums : {latest_counts().back(), gathered_.back()})
         sums.set_data(sums.to(emission->natural_parameters().dtype()));
     }
   }
@@ -60,7 +62,7 @@ class Counting : public Strategy {
       objective.figure = log_z.detach();
       return log_z;
     });
-    for (size_t i = 0; i < priors.size(); ++i)
+    for (size_t i = 0; i < tabular.table_logits().size(); ++i)
       objective.figure = objective.figure + prior_term(i, tables[i]) / examples_;
     return objective;
   }
@@ -85,13 +87,13 @@ class Counting : public Strategy {
   // What a table adds to the objective of the whole data set.
   virtual Tensor prior_term(size_t table, const Tensor& expectation_table) const = 0;
 
-  Tensor with_pseudo_counts(size_t table) const { return counts[table] + priors[table]; }
-
   Tabular& tabular;
+  double pseudo_count;  // for each entry that is not ruled out
   std::vector<Tensor> counts;
-  std::vector<Tensor> priors;  // pseudo-counts, 0 where an entry is ruled out
 
  private:
+  const std::vector<Tensor>& latest_counts() const { return counts.empty() ? gathered_ : counts; }
+
   void maximize(double scale, double rate) {
     const torch::NoGradGuard no_gradient;
     for (size_t i = 0; i < counts.size(); ++i) {
@@ -100,43 +102,48 @@ class Counting : public Strategy {
       } else {
         counts[i].copy_(gathered_[i]);
       }
-      gathered_[i].zero_();
     }
-    if (Emission* emission = tabular.parametric_emission()) emission->maximize(counts.back());
-    std::vector<Tensor> logits = tabular.table_logits();
+    const std::vector<Tensor>& latest = latest_counts();
+    if (Emission* emission = tabular.parametric_emission()) emission->maximize(latest.back().clone());
+    const std::vector<Tensor> logits = tabular.table_logits();
     for (size_t i = 0; i < logits.size(); ++i) {
       // Logits need no normalizing. A row that nothing used has no new information, and keeps its probabilities.
-      const Tensor earlier = rows_can_be_empty_ ? logits[i].clone() : Tensor();
-      torch::add_out(logits[i], counts[i], priors[i]).log_();
-      if (rows_can_be_empty_) logits[i].copy_(logits[i].where(counts[i].any(-1, /*keepdim=*/true), earlier));
+      const Tensor earlier = pseudo_count == 0 ? logits[i].clone() : Tensor();
+      kernels::set_to_log_counts(logits[i], latest[i], pseudo_count);
+      if (earlier.defined()) logits[i].copy_(logits[i].where(latest[i].any(-1, /*keepdim=*/true), earlier));
     }
+    for (const Tensor& sums : gathered_) sums.zero_();
   }
 
   int64_t examples_;
   bool stepwise_;
   double tolerance_;
-  bool rows_can_be_empty_;
   std::vector<Tensor> gathered_;  // since the last update
 };
 
 class ClosedFormEm : public Counting {
  public:
   ClosedFormEm(Model& model, const DataShape& data, const Options& options)
-      : Counting(model, data, options, options.real("smoothing")) {}
+      : Counting(model, data, options, options.real("smoothing"), /*reads_counts=*/false) {}
 
  private:
   std::vector<Tensor> expectation_tables() const override { return tabular.log_tables(); }
-  Tensor prior_term(size_t table, const Tensor& log_table) const override {
-    return selectable(log_table).mul_(priors[table]).sum();
+  Tensor prior_term(size_t /*table*/, const Tensor& log_table) const override {
+    return pseudo_count * kernels::finite_sum(log_table);
   }
 };
 
 class VariationalBayes : public Counting {
  public:
   VariationalBayes(Model& model, const DataShape& data, const Options& options)
-      : Counting(model, data, options, options.real("concentration")) {}
+      : Counting(model, data, options, options.real("concentration"), /*reads_counts=*/true) {}
 
  private:
+  Tensor prior_of(size_t table) const {
+    return torch::full_like(counts[table], pseudo_count).masked_fill_(tabular.table_logits()[table].isneginf(), 0);
+  }
+  Tensor with_pseudo_counts(size_t table) const { return counts[table] + prior_of(table); }
+
   std::vector<Tensor> expectation_tables() const override {
     std::vector<Tensor> tables;
     for (size_t i = 0; i < counts.size(); ++i) {
@@ -151,7 +158,7 @@ class VariationalBayes : public Counting {
   Tensor prior_term(size_t table, const Tensor& expected_log) const override {
     const Tensor posterior = with_pseudo_counts(table).to(torch::kDouble);
     const Tensor allowed = posterior > 0;
-    const Tensor prior = priors[table].to(torch::kDouble);
+    const Tensor prior = prior_of(table).to(torch::kDouble);
     const auto log_beta = [&](const Tensor& a) {
       return a.lgamma().where(allowed, 0).sum() - a.sum(-1).lgamma().sum();
     };

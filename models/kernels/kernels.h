@@ -113,8 +113,12 @@ void adam_update_all(std::span<const AdamState> states, std::span<const Tensor> 
 // For tensors of one element: weight = decay * weight + 1, and then average += (mean(values) - average) / weight.
 void update_moving_average(const Tensor& average, const Tensor& weight, const Tensor& values, double decay);
 
-// No gradient.
+// logits = log(counts + pseudo_count) in place, except that an entry that is -inf stays so.
+void set_to_log_counts(const Tensor& logits, const Tensor& counts, double pseudo_count);
+
+// The sum in float64, without gradient; finite_sum leaves out the entries that are -inf.
 Tensor sum_in_float64(const Tensor& values);
+Tensor finite_sum(const Tensor& values);
 
 namespace plain {
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value);

@@ -93,4 +93,28 @@ Tensor sum_in_float64(const Tensor& values) {
                                : values.detach().sum(torch::kDouble);
 }
 
+Tensor finite_sum(const Tensor& values) {
+  if (!fusable(values) || !values.is_contiguous()) return sum_in_float64(values.masked_fill(values.isneginf(), 0));
+  std::vector<double> sums(parts_for(values.numel(), 4 * update_grain));
+  run_parts(std::ssize(sums), [&, size = values.numel(), entries = floats(values)](int64_t part) {
+    const auto [begin, end] = range_of(part, std::ssize(sums), size, simd::row_alignment);
+    sums[part] = simd::finite_sum(entries, begin, end);
+  });
+  return torch::scalar_tensor(std::accumulate(sums.begin(), sums.end(), 0.0), torch::kDouble);
+}
+
+void set_to_log_counts(const Tensor& logits, const Tensor& counts, double pseudo_count) {
+  const torch::NoGradGuard no_gradient;
+  if (!fusable(logits, counts) || !logits.is_contiguous() || !counts.is_contiguous() ||
+      logits.sizes() != counts.sizes()) {
+    logits.copy_((counts + pseudo_count).masked_fill_(logits.isneginf(), 0).log_());
+    return;
+  }
+  run_ranges(logits.numel(), parts_for(logits.numel(), update_grain), simd::row_alignment,
+             [&, from = floats(counts), out = floats(logits)](int64_t begin, int64_t end) {
+               simd::log_counts(from, static_cast<float>(pseudo_count), begin, end, out);
+             });
+  torch::autograd::impl::bump_version(logits);
+}
+
 }  // namespace lvzoo::kernels

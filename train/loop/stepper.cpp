@@ -105,4 +105,12 @@ NamedTensors Stepper::state() const {
   return state;
 }
 
+NamedTensors Stepper::unused_state(const NamedTensors& checkpoint) const {
+  const auto steps = checkpoint.find("optimizer.model.steps");
+  if (steps == checkpoint.end() || steps->second.any().item<bool>()) return {};
+  NamedTensors unused = with_prefix(model_optimizer_.state(), "optimizer.model.");
+  std::erase_if(unused, [](const auto& item) { return item.first.find("_moment.") == std::string::npos; });
+  return unused;
+}
+
 }  // namespace lvzoo

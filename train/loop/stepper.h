@@ -26,6 +26,9 @@ class Stepper {
   const Remedies& remedies() const { return remedies_; }
   void swap_averages();
   NamedTensors state() const;
+  // The part of state() that a checkpoint can do without: the model's moments, if by then it has taken no gradient
+  // step.
+  NamedTensors unused_state(const NamedTensors& checkpoint) const;
 
  private:
   const Run& run_;

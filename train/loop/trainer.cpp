@@ -312,10 +312,20 @@ NamedTensors Trainer::state() const {
   return state;
 }
 
-TensorFile Trainer::checkpoint() const { return {state(), {{"progress", serialized(progress_).dump()}}}; }
+TensorFile Trainer::checkpoint() const {
+  NamedTensors tensors = state();
+  for (const auto& [name, unused] : stepper_->unused_state(tensors)) tensors.erase(name);
+  return {tensors, {{"progress", serialized(progress_).dump()}}};
+}
 
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
-  copy_tensors(checkpoint.tensors, state(), source);
+  const NamedTensors present = state();
+  NamedTensors stored = checkpoint.tensors;
+  stored.merge(stepper_->unused_state(stored));
+  // An earlier release's strategy may have stored what today's works out for itself.
+  std::erase_if(stored,
+                [&](const auto& item) { return item.first.starts_with("strategy.") && !present.contains(item.first); });
+  copy_tensors(stored, present, source);
   progress_ = progress_in(checkpoint, source);
   plan_epoch();
 }

@@ -268,5 +268,15 @@ void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end) {
   HWY_DYNAMIC_DISPATCH(mean_field_sweep)(sweep, begin, end);
 }
 
+HWY_EXPORT(log_counts);
+void log_counts(const float* counts, float pseudo_count, int64_t begin, int64_t end, float* logits) {
+  HWY_DYNAMIC_DISPATCH(log_counts)(counts, pseudo_count, begin, end, logits);
+}
+
+HWY_EXPORT(finite_sum);
+double finite_sum(const float* values, int64_t begin, int64_t end) {
+  return HWY_DYNAMIC_DISPATCH(finite_sum)(values, begin, end);
+}
+
 }  // namespace lvzoo::kernels::simd
 #endif

@@ -206,6 +206,10 @@ struct Adam {
 };
 void adam_update(const Adam& adam, int64_t begin, int64_t end);
 
+// Elements [begin, end) of kernels::set_to_log_counts and kernels::finite_sum.
+void log_counts(const float* counts, float pseudo_count, int64_t begin, int64_t end, float* logits);
+double finite_sum(const float* values, int64_t begin, int64_t end);
+
 // Rows [begin, end) of kernels::quadratic. Coefficients and moments are [padded_terms, padded_classes], and both sizes
 // are multiples of quadratic_tile.
 inline constexpr int64_t quadratic_tile = 8;

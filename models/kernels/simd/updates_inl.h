@@ -1,4 +1,4 @@
-// AdamW and the running average of the parameters, in one pass.
+// AdamW with the running average of the parameters, and the M-step of a table, each in one pass.
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
@@ -24,6 +24,26 @@ void adam_update(const Adam& adam, int64_t begin, int64_t end) {
     const Vector average = towards(at.load(adam.average), parameter, adam.average_weight);
     at.store(hn::IfThenElse(hn::IsInf(parameter), parameter, average), adam.average);
   });
+}
+
+void log_counts(const float* counts, float pseudo_count, int64_t begin, int64_t end, float* logits) {
+  for_vectors(begin, end, [=](auto at) HWY_ATTR {
+    const auto ruled_out = hn::Eq(at.load(logits), all(-INFINITY));
+    at.store(logarithm(hn::IfThenZeroElse(ruled_out, hn::Add(at.load(counts), all(pseudo_count)))), logits);
+  });
+}
+
+double finite_sum(const float* values, int64_t begin, int64_t end) {
+  constexpr int64_t run = 32 * lanes;
+  double total = 0;
+  for (; begin < end; begin += run) {
+    Vector sum = all(0);
+    for_vectors(begin, std::min(end, begin + run), [&](auto at) HWY_ATTR {
+      sum = hn::Add(sum, hn::IfThenZeroElse(hn::Eq(at.load(values), all(-INFINITY)), at.load(values)));
+    });
+    total += hn::ReduceSum(tag, sum);
+  }
+  return total;
 }
 
 }  // namespace lvzoo::kernels::simd::HWY_NAMESPACE
