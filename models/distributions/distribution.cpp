@@ -4,6 +4,10 @@ namespace lvzoo {
 
 Tensor total(const Terms& terms) { return std::accumulate(terms.begin() + 1, terms.end(), terms.front()); }
 
+Random* Sampler::plain_stream() const {
+  return typeid(*this) == typeid(Sampler) && typeid(random_) == typeid(Random) ? &random_ : nullptr;
+}
+
 Tensor GreedySampler::bits(const Tensor& logits, torch::IntArrayRef shape) {
   return (logits > 0).to(logits.dtype()).expand(shape);
 }

@@ -38,6 +38,9 @@ class Sampler {
   // Whether a continuous value stays a differentiable function of its noise.
   virtual bool pathwise() const { return false; }
 
+  // The stream, if nothing overrides how it draws, and otherwise null. A distribution may then draw its sites at once.
+  Random* plain_stream() const;
+
  protected:
   Random& random() const { return random_; }
 

@@ -1,7 +1,27 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
 
+#include <ranges>
+
 namespace lvzoo {
+namespace {
+
+// The states [S, B, L, T] that win each step, from float32 scores [S, B, L, T, K] that already hold Gumbel noise.
+Tensor follow_chains(const Tensor& scores, const Tensor& transition) {
+  const int64_t chains = scores.size(2), steps = scores.size(3), states = scores.size(4);
+  Tensor paths = torch::empty(scores.sizes().slice(0, 4), torch::kLong);
+  const float *own = scores.data_ptr<float>(), *tables = transition.data_ptr<float>();
+  int64_t* path = paths.data_ptr<int64_t>();
+  for (int64_t place = 0, count = paths.numel(); place < count; ++place, own += states) {
+    const float* row =
+        place % steps == 0 ? nullptr : tables + (place / steps % chains * states + path[place - 1]) * states;
+    const auto score = [&](int64_t state) { return row == nullptr ? own[state] : own[state] + row[state]; };
+    path[place] = std::ranges::max(std::views::iota(int64_t{0}, states), {}, score);
+  }
+  return paths;
+}
+
+}  // namespace
 
 MarkovChain::MarkovChain(Tensor unary, const Tensor& transition, const Tensor& mask)
     : unary_(std::move(unary)),
@@ -11,7 +31,13 @@ MarkovChain::MarkovChain(Tensor unary, const Tensor& transition, const Tensor& m
 Draw MarkovChain::draw(int64_t samples, Sampler& sampler) const {
   // A sampler may give a gradient to the logits that it sees, so in the padding it sees constants.
   Tensor z;
-  if (transition_.defined()) {
+  Random* random = unary_.is_cpu() && unary_.scalar_type() == torch::kFloat ? sampler.plain_stream() : nullptr;
+  if (transition_.defined() && random != nullptr) {
+    const Tensor scores =
+        gumbel_noise(random->uniform(sample_shape(samples, unary_), unary_.options())).add_(unary_.detach());
+    const Tensor tables = transition_.expand({unary_.size(1), -1, -1}).contiguous();
+    z = indicators(follow_chains(scores, tables), unary_.size(3), unary_.options()) * mask_;
+  } else if (transition_.defined()) {
     std::vector<Tensor> path;
     for (const Tensor& unary : unary_.unbind(2)) {
       const Tensor logits = path.empty() ? unary : unary + torch::einsum("sblj,ljk->sblk", {path.back(), transition_});

@@ -1,6 +1,7 @@
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/concrete.h>
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/distributions/markov_chain.h>
 #include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/models/structures/tree.h>
 
@@ -73,4 +74,23 @@ TEST_CASE("the inside algorithm counts the trees of a long sentence without unde
   CHECK(std::abs(trees.log_partition().item<double>() - (log_catalan + 89 * std::log(0.4) + 90 * std::log(0.6e-3))) <
         1e-3);
   CHECK(std::abs(trees.counts()[1].item<double>() - 89) < 1e-2);
+}
+
+TEST_CASE("chains that are drawn all at once come with the frequencies of their probabilities") {
+  constexpr int64_t kDraws = 100'000;
+  torch::manual_seed(1);
+  const Tensor transition = 1.5 * torch::randn({2, 2, 2});
+  transition[1][0][1] = kLogZero;
+  const MarkovChain chains(torch::randn({2, 2, 3, 2}), transition,
+                           torch::tensor({{true, true, true}, {true, true, false}}));
+  Random random(1);
+  const Draw draw = chains.sample(kDraws, random);
+  CHECK(draw.z.front().select(1, 1).select(2, 2).sum().item<double>() == 0);
+  const Tensor paths =
+      (draw.z.front().select(4, 1).flatten(2) * torch::pow(2, torch::arange(6))).sum(2).to(torch::kLong);
+  for (const int64_t example : {0, 1}) {
+    const Tensor own = paths.select(1, example);
+    const Tensor expected = kDraws * draw.log_prob.front().select(1, example).exp();
+    CHECK(((own.bincount().index({own}) - expected).abs() / (expected + 1).sqrt()).max().item<double>() < 5);
+  }
 }
