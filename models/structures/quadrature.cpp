@@ -33,9 +33,17 @@ class Lattice {
     const torch::NoGradGuard no_gradient;
     points_ = reference.value(cells_.to(reference.mean().options()) * step);
     log_volume_ = (reference.log_scale() + std::log(step)).sum();
-    const Tensor scores = torch::cat(Nodes::points(points_, piece).map(log_density, {}));
-    log_integral_ = log_sum_exp(scores.to(torch::kDouble), 0) + log_volume_;
-    depth_ = (finite_max(scores, 0) - scores).amin(1).cpu();
+    // The scores of a fine grid fill hundreds of megabytes, so they stay in their pieces and are never copied whole.
+    std::vector<Tensor> pieces = Nodes::points(points_, piece).map(log_density, {});
+    std::vector<Tensor> log_sums, peaks;
+    for (const Tensor& scores : pieces) {
+      log_sums.push_back(log_sum_exp(scores, 0));
+      peaks.push_back(scores.amax(0));
+    }
+    log_integral_ = log_sum_exp(torch::stack(log_sums).to(torch::kDouble), 0) + log_volume_;
+    const Tensor highest = finite_max(torch::stack(peaks), 0);
+    for (Tensor& scores : pieces) scores = (highest - scores).amin(1);
+    depth_ = torch::cat(pieces).cpu();
   }
 
   const Tensor& log_integral() const { return log_integral_; }
