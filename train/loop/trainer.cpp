@@ -278,7 +278,11 @@ double Trainer::validate(EpochRecord& record) {
               streams_.fork("stand-in", progress_.curve.size()));
   }
   const bool was_annealed = std::ranges::count(progress_.curve, NllKind::Ais, &EpochRecord::valid_nll_kind) > 0;
-  const Score score = validation_score(run_, *splits_.valid, was_annealed);
+  // The first release gave its rows no kind, and they were exact wherever they could be.
+  const std::optional<NllKind> earlier =
+      progress_.curve.empty() ? std::nullopt
+                              : std::optional(progress_.curve.back().valid_nll_kind.value_or(NllKind::Exact));
+  const Score score = validation_score(run_, *splits_.valid, was_annealed ? NllKind::Ais : earlier);
   if (score.nll_kind == NllKind::Ais && !was_annealed && progress_.best != Progress::kNone) anneal_best_score();
   record.valid_nll = score.nll;
   record.valid_elbo = score.elbo;
@@ -296,7 +300,7 @@ double Trainer::validate(EpochRecord& record) {
 void Trainer::anneal_best_score() {
   const NamedTensors present = cloned(run_.weights());
   copy_tensors(best_weights_, run_.weights(), "best weights");
-  const Score score = validation_score(run_, *splits_.valid, /*annealed=*/true);
+  const Score score = validation_score(run_, *splits_.valid, NllKind::Ais);
   const double best = std::min(value_of(Criterion::Nll, score), Progress::kNone);
   copy_tensors(present, run_.weights(), "present weights");
   progress_.restart_best = progress_.restart_best == progress_.best ? best : Progress::kNone;

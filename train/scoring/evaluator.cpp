@@ -11,10 +11,10 @@ namespace {
 
 constexpr int64_t kAnnealedAtOnce = 32;
 
-NllKind kind_for(EvaluatorChoice method, const Model& model) {
+NllKind kind_for(EvaluatorChoice method, bool affords_exact) {
   switch (method) {
     case EvaluatorChoice::Auto:
-      return model.exact_is_affordable() ? NllKind::Exact : NllKind::Importance;
+      return affords_exact ? NllKind::Exact : NllKind::Importance;
     case EvaluatorChoice::Exact:
       return NllKind::Exact;
     case EvaluatorChoice::Importance:
@@ -40,10 +40,12 @@ void require_room_to_score(const Run& run, const EncodedDataset& examples, Evalu
       fmt::format("--ais-chains {}", chains));
 }
 
-Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples)
+Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples,
+                     bool avoids_exact)
     : run_(run),
       examples_(examples),
-      kind_(kind_for(method, *run.model)),
+      affords_exact_(!avoids_exact && run.model->exact_is_affordable()),
+      kind_(kind_for(method, affords_exact_)),
       samples_(samples),
       may_anneal_(method == EvaluatorChoice::Auto),
       trained_by_(run.strategy) {
@@ -76,7 +78,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
   if (found.q) {
     found.under_q = importance_estimate(model, found.batch, *found.q,
                                         from_q ? samples_ : std::min(samples_, kSamplesForElboAlone), random);
-    if (model.exact_is_affordable() && !model.latent().is_continuous() && has_exact_elbo(model.latent(), *found.q)) {
+    if (affords_exact_ && !model.latent().is_continuous() && has_exact_elbo(model.latent(), *found.q)) {
       found.under_q.elbo = exact_elbo(model, found.batch, {[&] { return found.q; }}).to(torch::kDouble);
     }
   }
@@ -101,8 +103,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
 }
 
 Inferred Evaluator::infer(const Estimate& estimate, Random& random) const {
-  if (kind_ == NllKind::Exact || run_.model->exact_is_affordable())
-    return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
+  if (kind_ == NllKind::Exact || affords_exact_) return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
   const auto q = estimate.q ? estimate.q : run_.proposal(estimate.batch, random);
   return lvzoo::infer(*run_.model, estimate.batch, q.get(), random);
 }

@@ -16,8 +16,10 @@ void require_room_to_score(const Run& run, const EncodedDataset& examples, Evalu
 // model with hard samples, whatever trained it. Its estimates go through check_likelihood before they are reported.
 class Evaluator {
  public:
-  // Where the method needs a guide that the run lacks, one is fitted to `examples`.
-  Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples);
+  // Where the method needs a guide that the run lacks, one is fitted to `examples`. With `avoids_exact`, it goes about
+  // the model as if exact scores were not affordable.
+  Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorChoice method, int64_t samples,
+            bool avoids_exact = false);
 
   NllKind kind() const { return kind_; }
   int64_t samples() const;  // per example; 0 if exact
@@ -43,6 +45,7 @@ class Evaluator {
  private:
   Run run_;
   const EncodedDataset& examples_;
+  bool affords_exact_;
   NllKind kind_;
   int64_t samples_;
   bool may_anneal_;

@@ -44,6 +44,16 @@ Tensor baseline_log_prob(const Tensor& trivial_model, ValueKind values, const Ba
   return (batch.is_sequence() ? each.where(batch.mask, 0) : each).sum(1);
 }
 
+// Whether an exact score after each epoch would take longer than the epoch, and the run's own guide can stand in.
+bool validates_by_sampling(const Run& run) {
+  constexpr double kMostConfigurations = 4096;
+  const LatentSpace& latent = run.model->latent();
+  if (!run.recipe.uses_guide() || run.settings->scoring.evaluator == EvaluatorChoice::Exact) return false;
+  if (latent.is_continuous()) return true;
+  const bool enumerated = latent.kind == LatentKind::Bits || latent.kind == LatentKind::Categories;
+  return enumerated && latent.configurations() > kMostConfigurations;
+}
+
 class LikelihoodMeter {
  public:
   void add(const Rows& rows, const Evaluator::Estimate& estimate) {
@@ -141,20 +151,21 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   return score;
 }
 
-Score validation_score(const Run& run, const EncodedDataset& examples, bool annealed) {
+Score validation_score(const Run& run, const EncodedDataset& examples, std::optional<NllKind> earlier) {
   const ScoringSettings& settings = run.settings->scoring;
   // A frozen model is judged by its ELBO, and a user who names a method that needs no annealing gets none.
   const bool plain = run.settings->training.frozen || settings.evaluator == EvaluatorChoice::Importance ||
                      settings.evaluator == EvaluatorChoice::Bound;
-  const EvaluatorChoice method =
-      plain && !run.model->exact_is_affordable() ? EvaluatorChoice::Importance : EvaluatorChoice::Auto;
-  const Evaluator evaluator(run, examples, method, settings.valid_samples);
+  const bool exact = run.model->exact_is_affordable() && (earlier == NllKind::Exact || !validates_by_sampling(run));
+  const Evaluator evaluator(run, examples, plain && !exact ? EvaluatorChoice::Importance : EvaluatorChoice::Auto,
+                            settings.valid_samples, /*avoids_exact=*/!exact);
   Random random = run.random("validation");
   LikelihoodMeter likelihood;
   for (const Rows& rows : evaluator.plan())
     likelihood.add(rows, evaluator.estimate(rows, run.settings->training.frozen, random));
   Observer silent;
-  return likelihood.score(evaluator, annealed ? Purpose::AnnealedValidation : Purpose::Validation, silent);
+  return likelihood.score(evaluator, earlier == NllKind::Ais ? Purpose::AnnealedValidation : Purpose::Validation,
+                          silent);
 }
 
 double label_accuracy(const Run& run, const EncodedDataset& examples) {
