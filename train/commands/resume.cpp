@@ -13,6 +13,7 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 
 Json resume(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
+  const Stopwatch stopwatch;
   const Cluster cluster = Cluster::world();
   const RunConfig config = read_config(run);
   require_one_job(cluster, config.options.with(given).with({{"out", run.string()}}));
@@ -62,7 +63,7 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
     read_tensors(run / kCheckpointFile);  // a damaged checkpoint must not cost a finished run its result
     fs::remove(run / kResultFile);
   }
-  const auto result = training.complete(run, cluster);
+  const auto result = training.complete(run, cluster, stopwatch);
   return result ? serialized(*result) : Json();
 }
 

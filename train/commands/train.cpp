@@ -10,6 +10,7 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 
 Json train(const Registry& registry, const Options& given, Observer& observer) {
+  const Stopwatch stopwatch;
   const Cluster cluster = Cluster::world();
   require_one_job(cluster, given);
   cluster.choose_gpu();
@@ -34,7 +35,7 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
   TrainingRun training(registry, recipe, splits, output.command, observer);
   training.initialize();
   const auto lock = cluster.leads() ? claim_folder(folder, output.force, options) : nullptr;
-  const auto result = training.complete(folder, cluster);
+  const auto result = training.complete(folder, cluster, stopwatch);
   return result ? serialized(*result) : Json();
 }
 

@@ -316,10 +316,12 @@ NamedTensors Trainer::state() const {
   return state;
 }
 
-TensorFile Trainer::checkpoint() const {
+TensorFile Trainer::checkpoint(double total_seconds) const {
+  Progress progress = progress_;
+  progress.total_seconds = total_seconds;
   NamedTensors tensors = state();
   for (const auto& [name, unused] : stepper_->unused_state(tensors)) tensors.erase(name);
-  return {tensors, {{"progress", serialized(progress_).dump()}}};
+  return {tensors, {{"progress", serialized(progress).dump()}}};
 }
 
 void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {

@@ -27,7 +27,7 @@ class Trainer {
 
   const Progress& progress() const { return progress_; }
   const NamedTensors& best_weights() const { return best_weights_; }
-  TensorFile checkpoint() const;
+  TensorFile checkpoint(double total_seconds) const;
   void restore(const TensorFile& checkpoint, const std::string& source);
 
  private:

@@ -84,7 +84,8 @@ std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunR
 }  // namespace
 
 RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& config, const Progress& progress,
-                     const std::string& stopped, const std::filesystem::path& folder, Observer& observer) {
+                     const std::string& stopped, const std::filesystem::path& folder, const Stopwatch& stopwatch,
+                     Observer& observer) {
   RunReport report{unscored_result(run, splits, progress, stopped), config.command, splits.train.data().name,
                    progress.curve};
   RunResult& result = report.result;
@@ -116,6 +117,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
     if (warning.kind != WarningKind::NoEffect)
       observer.note("warning: " + warning.message);  // that came before training
   }
+  result.total_seconds = stopwatch.seconds();
   write_file(folder / kReportFile, run_page(report));
   write_json(folder / kResultFile, serialized(result));
   return result;

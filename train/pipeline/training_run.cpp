@@ -32,7 +32,7 @@ void TrainingRun::initialize() {
   load_initial_weights(registry_, run_, splits_.shape, observer_);
 }
 
-std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Cluster& cluster) {
+std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Cluster& cluster, Stopwatch stopwatch) {
   use_threads(run_.settings->machine.threads);
   const fs::path checkpoint = folder / kCheckpointFile;
   const bool continues = cluster.leaders_value(fs::exists(checkpoint) ? 1 : 0) > 0;
@@ -42,6 +42,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
       teacher_ ? strategies::imitation([this](const Batch& batch) { return teacher_->assignments(batch); }) : nullptr;
   Trainer trainer(run_, splits_, warm_start, observer_, cluster, shadow_recipes_);
   if (continues) trainer.restore(read_tensors(checkpoint), checkpoint.string());
+  stopwatch.earlier_seconds = trainer.progress().total_seconds;
   if (cluster.leads()) {
     write_config(folder, config_);
     write_vocabulary(folder, run_.vocabulary);
@@ -55,7 +56,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   observer_.stage("training");
   const std::string stopped = trainer.fit([&] {
     // The checkpoint holds all that the other two files do, so a crash between these writes loses nothing.
-    write_tensors(checkpoint, trainer.checkpoint());
+    write_tensors(checkpoint, trainer.checkpoint(stopwatch.seconds()));
     write_best_and_curve();
   });
   const size_t saved_rows = trainer.progress().curve.size();
@@ -63,7 +64,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   if (!cluster.leads()) return std::nullopt;
   if (trainer.progress().curve.size() > saved_rows) write_best_and_curve();
   copy_tensors(trainer.best_weights(), run_.weights(), "best weights");
-  return finish_run(run_, splits_, config_, trainer.progress(), stopped, folder, observer_);
+  return finish_run(run_, splits_, config_, trainer.progress(), stopped, folder, stopwatch, observer_);
 }
 
 }  // namespace lvzoo

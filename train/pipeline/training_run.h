@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/pipeline/stopwatch.h>
 #include <lvzoo/train/pipeline/teacher.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -21,7 +22,8 @@ class TrainingRun {
 
   // Trains from the folder's checkpoint, or from the start if it has none, then scores the run and writes its report.
   // The first rank must hold the folder's lock, and it alone gets the result.
-  std::optional<RunResult> complete(const std::filesystem::path& folder, const Cluster& cluster);
+  std::optional<RunResult> complete(const std::filesystem::path& folder, const Cluster& cluster,
+                                    Stopwatch stopwatch = {});
 
  private:
   const Registry& registry_;

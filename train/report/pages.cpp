@@ -22,6 +22,7 @@ std::vector<Fact> run_facts(const RunResult& result) {
       {"best epoch", whole(result.best_epoch)},
       {"steps", whole(result.steps)},
       {"seconds of training", fixed(result.train_seconds, 1)},
+      {"seconds in all", fixed(result.total_seconds, 1)},
       {"parameters", whole(result.parameters)},
       {"vocabulary", result.vocabulary_size > 0 ? whole(result.vocabulary_size) : ""}};
   std::erase_if(facts, [](const Fact& fact) { return fact.value.empty(); });

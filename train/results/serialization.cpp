@@ -126,6 +126,7 @@ void fields(Progress& r, auto& key) {
   key.added("objective_since_record", r.objective_since_record, r.objective_sum);
   key.added("examples_since_record", r.examples_since_record, r.examples);
   key.added("best_step", r.best_step, int64_t{0});
+  key.added("total_seconds", r.total_seconds, r.seconds);
 }
 
 void fields(ClusterSummary& r, auto& key) {
@@ -146,6 +147,7 @@ void fields(RunResult& r, auto& key) {
   key("best_epoch", r.best_epoch);
   key("steps", r.steps);
   key("train_seconds", r.train_seconds);
+  key("total_seconds", r.total_seconds);
   key("parameters", r.parameters);
   key("vocabulary_size", r.vocabulary_size);
   key("version", r.version);

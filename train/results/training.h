@@ -58,6 +58,7 @@ struct Progress {
   double objective_since_record = 0;
   int64_t examples_since_record = 0;
   int64_t best_step = 0;
+  double total_seconds = 0;  // as in RunResult, up to the checkpoint that this was read from
 
   int64_t epochs_begun() const { return total_epochs + (batch > 0 ? 1 : 0); }
   bool has_record_of_restart() const { return !curve.empty() && curve.back().restart == restart; }
@@ -103,6 +104,7 @@ struct RunResult {
   std::optional<int64_t> records;  // rows of metrics.jsonl; in older runs there is one for each epoch
   std::optional<Varied> varied;    // in a comparison
   std::optional<std::vector<ClusterSummary>> clusters;
+  std::optional<double> total_seconds;  // from reading the data to the report, over all its sittings
 
   bool stopped_by_budget() const { return stopped == "epochs" || stopped == "steps" || stopped == "max-seconds"; }
   bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }

@@ -112,6 +112,42 @@ TEST_CASE("a finished run is left alone, or extended to the bits of a longer one
   CHECK(lvzoo.read("short/model.safetensors") == lvzoo.read("long/model.safetensors"));
 }
 
+TEST_CASE("the total time covers validation, and goes on over a resumed run") {
+  Library lvzoo;
+  const Json first =
+      lvzoo.train("run", "--model sbn --layers 4 --inference exact --data bars --epochs 30 --patience 0");
+  const double total = first["total_seconds"];
+  CHECK(total > first["train_seconds"].get<double>());
+  const Json second = lvzoo.resume("run", "--epochs 31");
+  CHECK(second["total_seconds"].get<double>() > second["train_seconds"].get<double>());
+}
+
+TEST_CASE("validation samples where an exact score is dear, and the final score stays exact") {
+  Library lvzoo;
+  const auto kinds = [&](const std::string& flags) {
+    const Json result = lvzoo.train("run", flags + " --force true --data bars --batch-size 200 --epochs 1");
+    CHECK(result["valid"]["nll_kind"] == "exact");
+    return lvzoo.metrics("run").back()["valid_nll_kind"];
+  };
+  CHECK(kinds("--model sbn --layers 12 --inference rws") == "exact");
+  CHECK(kinds("--model sbn --layers 13 --inference rws") == "importance");
+  CHECK(kinds("--model sbn --layers 13 --inference rws --evaluator exact") == "exact");
+  CHECK(kinds("--model sbn --layers 13 --inference gibbs") == "exact");
+  CHECK(kinds("--model vae --latent 1 --hidden 4 --inference reparam") == "importance");
+}
+
+TEST_CASE("a closed-form checkpoint holds the weights twice and the counts once") {
+  Library lvzoo;
+  lvzoo.train("run", "--model hmm --states 5 --inference em --epochs 2 --data " + two_kinds(lvzoo, "hmm", 7));
+  const auto floats_in = [&](const std::string& file) {
+    int64_t count = 0;
+    for (const auto& [name, tensor] : read_tensors(lvzoo / file).tensors)
+      count += tensor.is_floating_point() ? tensor.numel() : 0;
+    return count;
+  };
+  CHECK(floats_in("run/checkpoint.safetensors") == 3 * floats_in("run/model.safetensors"));
+}
+
 TEST_CASE("evaluation never changes training, and the seed does") {
   Library lvzoo;
   const std::string flags =

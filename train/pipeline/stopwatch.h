@@ -1,0 +1,17 @@
+#pragma once
+
+#include <chrono>
+
+namespace lvzoo {
+
+// The time that a run has taken in all: since this was made, and in earlier sittings up to their last checkpoint.
+struct Stopwatch {
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+  double earlier_seconds = 0;
+
+  double seconds() const {
+    return earlier_seconds + std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+};
+
+}  // namespace lvzoo
