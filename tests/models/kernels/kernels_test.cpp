@@ -141,7 +141,7 @@ TEST_CASE("linear matches LibTorch's", "[kernels]") {
     const Tensor bias = torch::randn({size[2]}), bits = (input > 0).to(torch::kFloat);
     const Tensor nearly_bits = bits.clone();
     nearly_bits[-1][-1] = 0.5;
-    for (const Tensor& rows : {input, bits - 0.5, nearly_bits})
+    for (const Tensor& rows : {input, bits - 0.5, bits - torch::rand({size[1]}), nearly_bits})
       check_against_twin(fused_linear, library_linear, {rows, weight, bias});
     check_against_twin(fused_linear, library_linear, {bits, weight});
   }
