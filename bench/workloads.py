@@ -24,6 +24,11 @@ def mnist(count: int = 12_000) -> np.ndarray:
     return (np.random.default_rng(0).random(pixels.shape) < pixels / 255).astype(np.float32)
 
 
+def digits() -> np.ndarray:
+    table = np.genfromtxt(pathlib.Path(__file__).parent / "../train/data/digits/train.csv", delimiter=",", names=True)
+    return np.stack([table[name] for name in table.dtype.names or () if name != "label"], 1).astype(np.float32)
+
+
 def corpus(path: str) -> tuple[list[np.ndarray], int]:
     """Token ids per line, each ending in an end-of-sentence id, and the vocabulary size."""
     ids: dict[str, int] = collections.defaultdict(lambda: len(ids))
@@ -52,9 +57,9 @@ def batches(lines: list[np.ndarray], size: int) -> list[tuple[np.ndarray, np.nda
 
 
 def main(peers: Mapping[tuple[str, str], Callable[[], Workload]]) -> None:
-    """Times the workloads named on the command line, or all. Prints one JSON line for each."""
+    """Times what the command line names as WORKLOAD or WORKLOAD:PEER, or all. Prints one JSON line for each."""
     for (workload, peer), build in peers.items():
-        if sys.argv[1:] and workload not in sys.argv[1:]:
+        if sys.argv[1:] and not {workload, f"{workload}:{peer}"} & set(sys.argv[1:]):
             continue
         one_pass, items, unit = build()
         one_pass()  # warm-up and compilation are not charged to the peer
