@@ -27,6 +27,7 @@ bool needs_gradient(const Tensors&... tensors) {
 }
 
 inline float* floats(const Tensor& tensor) { return tensor.defined() ? tensor.data_ptr<float>() : nullptr; }
+inline simd::Matrix matrix_of(const Tensor& matrix) { return {floats(matrix), matrix.stride(0), matrix.stride(1)}; }
 Tensor empty_floats(torch::IntArrayRef shape);
 Tensor zero_floats(torch::IntArrayRef shape);
 

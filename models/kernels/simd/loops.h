@@ -2,7 +2,6 @@
 // in the best instruction set that the CPU offers.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -58,7 +57,7 @@ struct Bits {
   int64_t rows;
   float *off, *on;
 };
-// Sets `off` and `on` to each column's least and greatest value.
+// Sets `off` and `on` to two values of each column, which differ unless the column has only one.
 void find_levels(const float* matrix, int64_t columns, const Bits& bits);
 // Encodes rows [begin, end), and returns false at any other value. `multiply_bits` takes them as its left operand.
 bool encode_bits(const float* matrix, int64_t begin, int64_t end, int64_t columns, const Bits& bits);
@@ -256,9 +255,8 @@ void tighten(const Activations& layer, int64_t begin, int64_t end, const float* 
 // The range is of rows. The parents of each group are the units that are swept, and a second group is those units too.
 struct MeanFieldSweep {
   std::span<const Activations> groups;
-  std::array<const float*, 2> values;  // of each group, [rows, children]
-  float* logits;                       // [rows, units]
-  const float* activation;             // [rows, units]
+  float* logits;  // [rows, units]
+  float* field;   // [rows, units]: the part of the slope that is not from the log-totals; it is used up
   float surest;
 };
 void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end);

@@ -126,16 +126,18 @@ void mean_field_sweep(const Tensor& logits, const Tensor& activation, std::span<
     return plain::mean_field_sweep(logits, activation, groups, surest);
   std::vector<LayerArrays> layers;
   std::vector<simd::Activations> arrays;
-  std::array<Tensor, 2> values;
+  const Tensor field = activation.expand_as(logits).clone(c10::MemoryFormat::Contiguous);
+  const int64_t units = logits.size(1);
   for (const ChildUnits& group : groups) {
-    const auto own_rows = [&](const Tensor& table) { return table.narrow(0, group.first_parent, logits.size(1)); };
-    values.at(layers.size()) = group.values.expand_as(group.sum.xi).contiguous();
+    const auto own_rows = [&](const Tensor& table) { return table.narrow(0, group.first_parent, units); };
     layers.emplace_back(own_rows(group.connections.outgoing), own_rows(group.connections.rising), logits, group.sum);
     arrays.push_back(layers.back().arrays());
+    const Tensor residuals = group.values - group.sum.xi;
+    const Tensor weight = group.connections.weight.narrow(1, group.first_parent, units);
+    multiply_in_parallel({logits.size(0), units, weight.size(0), matrix_of(residuals), matrix_of(weight), floats(field),
+                          units, floats(field), units});
   }
-  const Tensor field = activation.expand_as(logits).contiguous();
-  const simd::MeanFieldSweep sweep{
-      arrays, {floats(values[0]), floats(values[1])}, floats(logits), floats(field), static_cast<float>(surest)};
+  const simd::MeanFieldSweep sweep{arrays, floats(logits), floats(field), static_cast<float>(surest)};
   run_ranges(logits.size(0), layers.front().parts(), 1,
              [&](int64_t begin, int64_t end) { simd::mean_field_sweep(sweep, begin, end); });
 }

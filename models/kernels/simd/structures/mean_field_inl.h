@@ -28,11 +28,6 @@ struct Tilted {
   }
 };
 
-HWY_INLINE Tilted tilted_ratios(Vector tilt, const float* weight, const float* rising) {
-  const Vector low = exp2_of_product(tilt, load(weight));
-  return {low, hn::Mul(low, load(rising))};
-}
-
 // The weights into one vector of children, gathered so that they stay in the first-level cache for all rows.
 class Strip {
  public:
@@ -48,7 +43,8 @@ class Strip {
 
   const float* weight(int64_t parent) const { return tables_.data() + 2 * lanes * parent; }
   HWY_INLINE Tilted ratios(Vector tilt, int64_t parent) const {
-    return tilted_ratios(tilt, weight(parent), weight(parent) + lanes);
+    const Vector low = exp2_of_product(tilt, load(weight(parent)));
+    return {low, hn::Mul(low, load(weight(parent) + lanes))};
   }
 
   HWY_NOINLINE Tilted log_moments(int64_t row, Vector xi) const {
@@ -166,49 +162,54 @@ void tighten(const Activations& layer, int64_t begin, int64_t end, const float* 
 class MovingChildren {
  public:
   explicit MovingChildren(const Activations& group)
-      : group_(group), width_(hwy::RoundUpTo(group.children, lanes)), state_(fields * width_) {}
+      : group_(group), width_(hwy::RoundUpTo(group.children, lanes)), state_(fields * width_), settled_(2 * width_) {}
 
-  void open(int64_t row, const float* values) {
+  void open(int64_t row) {
     const int64_t place = row * group_.children;
     for_vectors(0, group_.children, [&](auto at) HWY_ATTR {
       float* own = &state_[fields * at.offset];
-      const Vector xi = at.load(group_.xi + place);
-      store(tilt_in_bits(xi), own + tilt * lanes);
-      store(hn::Sub(at.load(values + place), xi), own + residual * lanes);
+      store(tilt_in_bits(at.load(group_.xi + place)), own + tilt * lanes);
       store(at.inside_or(at.load(group_.shares + place), 1), own + rest_low * lanes);
       store(at.load(group_.shares + group_.rows * group_.children + place), own + rest_high * lanes);
-      for (const int field : {ratio_low, ratio_high, growth, mantissa}) store(all(1), own + field * lanes);
-      store(all(0), own + exponent * lanes);
+      for (const int field : {ratio_low, ratio_high, growth}) store(all(1), own + field * lanes);
+      keep(LongProduct::one(), at.offset);
     });
     moved_to(0, 1);
   }
 
-  // The derivative of the children's terms of the bound in the mean of a parent, which now has these probabilities.
+  // The derivative of minus the children's log-totals in the mean of a parent, which now has these probabilities.
   HWY_NOINLINE float slope(int64_t parent, float on, float off) {
+    constexpr int64_t run = 16 * lanes;
     const float* weights = group_.outgoing + parent * outgoing_stride(group_.children);
     const float* rising = group_.rising + parent * outgoing_stride(group_.children);
     const float last_on = last_on_, last_off = last_off_;
+    float* const state = state_.data();
     Vector sum = all(0);
-    float* own = state_.data();
-    for (int64_t child = 0, width = width_; child < width; child += lanes, own += fields * lanes) {
-      const Tilted moments = moments_of(own, last_on, last_off);
-      const Vector total = hn::Add(moments.low, moments.high);
-      const Tilted ratios = tilted_ratios(load(own + tilt * lanes), weights + child, rising + child);
-      const Tilted factors = ratios.factors(on, off);
-      const Vector scale = hn::Div(all(1), hn::Mul(hn::Mul(factors.low, factors.high), total));
-      const Tilted rest = moments * Tilted{hn::Mul(factors.high, scale), hn::Mul(factors.low, scale)};
-      Vector change = hn::Mul(load(own + residual * lanes), load(weights + child));
-      change = hn::MulAdd(rest.low, hn::Sub(all(1), ratios.low), change);
-      sum = hn::Add(sum, hn::MulAdd(rest.high, hn::Sub(all(1), ratios.high), change));
-      store(rest.low, own + rest_low * lanes);
-      store(rest.high, own + rest_high * lanes);
-      store(ratios.low, own + ratio_low * lanes);
-      store(ratios.high, own + ratio_high * lanes);
-      store(hn::Mul(load(own + growth * lanes), total), own + growth * lanes);
+    // Two loops, because one chain of dependencies of their joint length would leave the processor idle.
+    for (int64_t first = 0; first < width_; first += run) {
+      const int64_t last = std::min(width_, first + run);
+      alignas(64) float lows[run];
+      for (int64_t child = first; child < last; child += lanes)
+        store(exp2_of_product(load(state + fields * child + tilt * lanes), load(weights + child)),
+              &lows[child - first]);
+      for (int64_t child = first; child < last; child += lanes) {
+        float* own = state + fields * child;
+        const Tilted moments = moments_of(own, last_on, last_off);
+        const Vector total = hn::Add(moments.low, moments.high), low = load(&lows[child - first]);
+        const Tilted ratios{low, hn::Mul(low, load(rising + child))}, factors = ratios.factors(on, off);
+        const Vector scale = hn::Div(all(1), hn::Mul(hn::Mul(factors.low, factors.high), total));
+        const Tilted rest = moments * Tilted{factors.high, factors.low};
+        const Vector change =
+            hn::MulAdd(rest.low, hn::Sub(all(1), ratios.low), hn::Mul(rest.high, hn::Sub(all(1), ratios.high)));
+        store(ratios.low, own + ratio_low * lanes);
+        store(ratios.high, own + ratio_high * lanes);
+        store(hn::Mul(load(own + growth * lanes), total), own + growth * lanes);
+        store(hn::Mul(rest.low, scale), own + rest_low * lanes);
+        store(hn::Mul(rest.high, scale), own + rest_high * lanes);
+        sum = hn::MulAdd(change, scale, sum);
+      }
     }
-    if (parent % 4 == 3) {
-      for (own = state_.data(); own != state_.data() + state_.size(); own += fields * lanes) settle(own);
-    }
+    for (int64_t child = 0; parent % 4 == 3 && child < width_; child += lanes) keep(settle(child), child);
     return hn::ReduceSum(tag, sum);
   }
 
@@ -218,10 +219,9 @@ class MovingChildren {
   void close(int64_t row) {
     const int64_t place = row * group_.children;
     for_vectors(0, group_.children, [&](auto at) HWY_ATTR {
-      float* own = &state_[fields * at.offset];
-      const Tilted moments = moments_of(own, last_on_, last_off_);
+      const Tilted moments = moments_of(&state_[fields * at.offset], last_on_, last_off_);
       const Vector total = hn::Add(moments.low, moments.high);
-      LongProduct product = settle(own);
+      LongProduct product = settle(at.offset);
       product.multiply(total);
       at.store(hn::Add(at.load(group_.log_total + place), product.logs()), group_.log_total + place);
       at.store(hn::Div(moments.low, total), group_.shares + place);
@@ -230,47 +230,51 @@ class MovingChildren {
   }
 
  private:
-  // The vectors that each vector of children has. The total has grown by growth * mantissa * 2^exponent.
-  enum Field { tilt, residual, rest_low, rest_high, ratio_low, ratio_high, growth, mantissa, exponent, fields };
+  // The vectors that each vector of children has. `growth` is that of the total since it was last settled.
+  enum Field { tilt, rest_low, rest_high, ratio_low, ratio_high, growth, fields };
 
   static HWY_INLINE Tilted moments_of(const float* own, float on, float off) {
     return Tilted{load(own + rest_low * lanes), load(own + rest_high * lanes)} *
            Tilted{load(own + ratio_low * lanes), load(own + ratio_high * lanes)}.factors(on, off);
   }
 
-  static HWY_INLINE LongProduct settle(float* own) {
-    LongProduct product{load(own + mantissa * lanes), hn::BitCast(LongProduct::integers, load(own + exponent * lanes))};
-    product.multiply(load(own + growth * lanes));
-    store(all(1), own + growth * lanes);
-    store(product.mantissa, own + mantissa * lanes);
-    store(hn::BitCast(tag, product.exponent), own + exponent * lanes);
+  HWY_INLINE void keep(const LongProduct& product, int64_t child) {
+    store(product.mantissa, &settled_[2 * child]);
+    store(hn::BitCast(tag, product.exponent), &settled_[2 * child + lanes]);
+  }
+
+  HWY_INLINE LongProduct settle(int64_t child) {
+    float* recent = &state_[fields * child + growth * lanes];
+    LongProduct product{load(&settled_[2 * child]),
+                        hn::BitCast(LongProduct::integers, load(&settled_[2 * child + lanes]))};
+    product.multiply(load(recent));
+    store(all(1), recent);
     return product;
   }
 
   const Activations& group_;
   int64_t width_;
   AlignedFloats state_;
+  AlignedFloats settled_;  // a LongProduct for each vector of children
   float last_on_ = 0, last_off_ = 1;
 };
 
 void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end) {
-  const auto chance = [](float logit) { return 1 / (1 + std::exp(-logit)); };
-  const int64_t units = sweep.groups.front().parents;
+  const Activations& below = sweep.groups.front();
+  const int64_t units = below.parents;
   std::vector<MovingChildren> groups(sweep.groups.begin(), sweep.groups.end());
-  std::vector<float> activation(units);
   for (int64_t row = begin; row < end; ++row) {
-    float* logits = sweep.logits + row * units;
-    std::copy_n(sweep.activation + row * units, units, activation.begin());
-    for (size_t i = 0; i < groups.size(); ++i) groups[i].open(row, sweep.values[i]);
+    for (MovingChildren& group : groups) group.open(row);
     for (int64_t unit = 0; unit < units; ++unit) {
-      const float on = chance(logits[unit]), off = chance(-logits[unit]);
-      float slope = activation[unit];
-      for (MovingChildren& group : groups) slope += group.slope(unit, on, off);
-      slope = logits[unit] = std::clamp(slope, -sweep.surest, sweep.surest);
-      for (MovingChildren& group : groups) group.moved_to(chance(slope), chance(-slope));
-      if (groups.size() > 1)
-        add_scaled(sweep.groups[1].outgoing + unit * outgoing_stride(units), chance(slope) - on, units,
-                   activation.data());
+      const int64_t place = row * units + unit;
+      float slope = sweep.field[place];
+      for (MovingChildren& group : groups) slope += group.slope(unit, below.on[place], below.off[place]);
+      const float odds = std::exp(sweep.logits[place] = std::clamp(slope, -sweep.surest, sweep.surest));
+      const float off = 1 / (1 + odds), on = odds * off;
+      for (MovingChildren& group : groups) group.moved_to(on, off);
+      if (groups.size() == 1) continue;
+      const float* lateral = sweep.groups[1].outgoing + unit * outgoing_stride(units);
+      add_scaled(lateral, on - below.on[place], units, sweep.field + row * units);
     }
     for (MovingChildren& group : groups) group.close(row);
   }
