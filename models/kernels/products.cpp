@@ -56,6 +56,27 @@ void multiply_in_pieces(const simd::Product& product, int64_t parts) {
   });
 }
 
+// Each thread sums over its own part of the depth, and so reads the rows that it has just written elsewhere.
+void multiply_by_depth(const simd::Product& product, int64_t parts) {
+  const int64_t size = product.rows * product.columns;
+  const Tensor memory = empty_floats({parts - 1, size});
+  float* partial = floats(memory);
+  run_parts(parts, [&](int64_t part) {
+    const auto [begin, end] = range_of(part, parts, product.depth, 1);
+    simd::Product own = product;
+    if (part > 0)
+      own = {.rows = own.rows, .columns = own.columns, .out = partial + (part - 1) * size, .out_stride = own.columns};
+    own.depth = end - begin;
+    own.left = product.left.from(0, begin);
+    own.right = product.right.from(begin, 0);
+    simd::multiply(own);
+  });
+  for (int64_t row = 0; row < product.rows; ++row) {
+    simd::add_rows({partial + row * product.columns, size}, parts - 1, product.columns, nullptr,
+                   product.out + row * product.out_stride);
+  }
+}
+
 }  // namespace
 
 bool multiply_if_binary(const simd::Product& product) {
@@ -88,6 +109,8 @@ void multiply_in_parallel(const simd::Product& product) {
                                             : work_of(product) >= large_product && !simd::multiply_rivals_blas();
   if (suits_blas) return multiply_with_blas(product);
   const int64_t parts = parts_for(work_of(product), product_grain);
+  if (parts > 1 && product.depth >= 8 * parts * std::max(product.rows, product.columns))
+    return multiply_by_depth(product, parts);
   if (parts > 1 && work_of(product) >= large_product * parts) return multiply_in_pieces(product, parts);
   // Threads that share out the rows each pack the whole right operand, which takes many rows to repay.
   if (product.rows >= std::min(96 * parts, product.columns)) {

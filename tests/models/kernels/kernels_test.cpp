@@ -135,7 +135,9 @@ TEST_CASE("linear matches LibTorch's", "[kernels]") {
                                                               {1, 301, 259},
                                                               {23, 785, 67},
                                                               {261, 77, 263},
-                                                              {1031, 34, 97}}) {
+                                                              {1031, 34, 97},
+                                                              {2003, 19, 45},
+                                                              {5, 7001, 18}}) {
     CAPTURE(size);
     const Tensor input = torch::randn({size[0], size[1]}), weight = torch::randn({size[2], size[1]});
     const Tensor bias = torch::randn({size[2]}), bits = (input > 0).to(torch::kFloat);
