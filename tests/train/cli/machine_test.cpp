@@ -44,7 +44,7 @@ TEST_CASE("a terminal shows progress under any locale, and numbers are read the 
   const Shell shell;
   const Outcome outcome = on_terminal(shell, locale +
                                                  " lvzoo compare --model sbn --data bars --inference rws --seeds 1 "
-                                                 "--epochs 10 --lr-grid 0.001,0.003 --out run");
+                                                 "--epochs 100 --patience 0 --lr-grid 0.001,0.003 --out run");
   CHECK(outcome.status == 0);
   CHECK_THAT(outcome.out, ContainsSubstring("training") && ContainsSubstring("%"));
   CHECK(read_json(shell / "run/rws/lr-0.003-seed-0/result.json")["lr"] == 0.003);

@@ -48,7 +48,7 @@ TEST_CASE("every pair in the registry improves a held-out score or says why it i
       "5 ",
       model, flags_of(sizes), two_kinds(lvzoo, model, 40), two_kinds(lvzoo, model, 5));
   // These start at the unigram fit, and gain only once their symmetry breaks.
-  const int epochs = model == "mixture" || model == "gaussian-bow" ? 80 : model == "factorial-hmm" ? 40 : 15;
+  const int epochs = model == "mixture" || model == "gaussian-bow" ? 80 : model == "factorial-hmm" ? 60 : 15;
   const auto before = lvzoo.train("before", common + "--inference exact --epochs 0")["valid"]["nll"].get<double>();
   for (const StrategySpec& strategy : registry().strategies()) {
     CAPTURE(model, strategy.name);

@@ -5,6 +5,8 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include <regex>
+
 #include "tests/support/library.h"
 
 using namespace lvzoo;
@@ -56,12 +58,16 @@ TEST_CASE("a damaged file of a comparison is rebuilt") {
   Library lvzoo;
   const Json first = lvzoo.compare("out", kBrief + "--seeds 2");
   const std::string intact = lvzoo.read("out/" + file);
+  // A result that is rebuilt is scored again, which takes time.
+  const auto untimed = [](const std::string& text) {
+    return std::regex_replace(text, std::regex(R"("total_seconds":[^,]*)"), "");
+  };
   for (const std::string& damaged : {intact.substr(0, intact.size() / 2), intact.substr(0, intact.find('\n') + 1),
                                      std::string(), std::string("{}\n"), std::string("[1]")}) {
     CAPTURE(file, damaged);
     lvzoo.write("out/" + file, damaged);
-    CHECK(lvzoo.compare("out", kBrief + "--seeds 2") == first);
-    CHECK(lvzoo.read("out/" + file) == intact);
+    CHECK(untimed(lvzoo.compare("out", kBrief + "--seeds 2").dump()) == untimed(first.dump()));
+    CHECK(untimed(lvzoo.read("out/" + file)) == untimed(intact));
   }
   CHECK_THAT(lvzoo.notes(), ContainsSubstring(file + " is damaged"));
 }
