@@ -124,6 +124,9 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
                     path.string()));
     comparison = rebuilt_from_runs(folder);
   }
+  // The first release's default, which a command that is run again does not name.
+  if (comparison.settings.has("valid-samples") && comparison.settings.text("valid-samples") == "20")
+    comparison.kept.set("valid-samples", "20");
   if (format > kFormatVersion) throw InputError(fmt::format("{} comes from a newer lvzoo", path.string()));
   return comparison;
 }

@@ -270,19 +270,29 @@ void Trainer::add_record() {
   observer_.epoch(serialized(record));
 }
 
+// Once it is fitted, the guide only has to keep up, so its steps follow those of the model.
+void Trainer::fit_stand_in() {
+  constexpr int64_t kFewestSteps = 8, kMostSteps = 200, kExamplesForAStep = 150;
+  const bool fitted = progress_.has_record_of_restart();
+  const int64_t steps =
+      fitted ? std::clamp(progress_.examples_since_record / kExamplesForAStep, kFewestSteps, kMostSteps) : kMostSteps;
+  fit_guide(run_, *run_.guide, fitted ? GuideState::Trained : GuideState::Untrained,
+            endless_batches(run_, splits_.train), std::min(steps, run_.settings->scoring.refit_steps),
+            streams_.fork("stand-in", progress_.curve.size()));
+}
+
 double Trainer::validate(EpochRecord& record) {
-  constexpr int64_t kStandInSteps = 200;
-  if (run_.guide && !uses_guide_) {
-    fit_guide(run_, *run_.guide, progress_.has_record_of_restart() ? GuideState::Trained : GuideState::Untrained,
-              endless_batches(run_, splits_.train), std::min(kStandInSteps, run_.settings->scoring.refit_steps),
-              streams_.fork("stand-in", progress_.curve.size()));
-  }
+  if (run_.guide && !uses_guide_) fit_stand_in();
   const bool was_annealed = std::ranges::count(progress_.curve, NllKind::Ais, &EpochRecord::valid_nll_kind) > 0;
   // The first release gave its rows no kind, and they were exact wherever they could be.
   const std::optional<NllKind> earlier =
       progress_.curve.empty() ? std::nullopt
                               : std::optional(progress_.curve.back().valid_nll_kind.value_or(NllKind::Exact));
-  const Score score = validation_score(run_, *splits_.valid, was_annealed ? NllKind::Ais : earlier);
+  // On small data the check costs as much as the score, and a guide changes little from one epoch to the next.
+  constexpr size_t kRowsForACheck = 5;
+  const bool checked = progress_.curve.size() < kRowsForACheck || progress_.curve.size() % kRowsForACheck == 0;
+  const Score score =
+      validation_score(run_, *splits_.valid, {splits_.train.size(), was_annealed ? NllKind::Ais : earlier, checked});
   if (score.nll_kind == NllKind::Ais && !was_annealed && progress_.best != Progress::kNone) anneal_best_score();
   record.valid_nll = score.nll;
   record.valid_elbo = score.elbo;
@@ -300,7 +310,7 @@ double Trainer::validate(EpochRecord& record) {
 void Trainer::anneal_best_score() {
   const NamedTensors present = cloned(run_.weights());
   copy_tensors(best_weights_, run_.weights(), "best weights");
-  const Score score = validation_score(run_, *splits_.valid, NllKind::Ais);
+  const Score score = validation_score(run_, *splits_.valid, {splits_.train.size(), NllKind::Ais});
   const double best = std::min(value_of(Criterion::Nll, score), Progress::kNone);
   copy_tensors(present, run_.weights(), "present weights");
   progress_.restart_best = progress_.restart_best == progress_.best ? best : Progress::kNone;

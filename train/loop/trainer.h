@@ -43,6 +43,7 @@ class Trainer {
   void add_record();
   EpochRecord new_record() const;
   void unless_diverged(const std::function<void()>& work);
+  void fit_stand_in();
   double validate(EpochRecord& record);
   void anneal_best_score();
   double epochs_done() const;

@@ -151,14 +151,20 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   return score;
 }
 
-Score validation_score(const Run& run, const EncodedDataset& examples, std::optional<NllKind> earlier) {
+Score validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation) {
+  const std::optional<NllKind> earlier = validation.earlier;
   const ScoringSettings& settings = run.settings->scoring;
   // A frozen model is judged by its ELBO, and a user who names a method that needs no annealing gets none.
   const bool plain = run.settings->training.frozen || settings.evaluator == EvaluatorChoice::Importance ||
-                     settings.evaluator == EvaluatorChoice::Bound;
-  const bool exact = run.model->exact_is_affordable() && (earlier == NllKind::Exact || !validates_by_sampling(run));
+                     settings.evaluator == EvaluatorChoice::Bound || (!validation.checked && earlier != NllKind::Ais);
+  const bool exact =
+      run.model->exact_is_affordable() && (earlier ? earlier == NllKind::Exact : !validates_by_sampling(run));
+  // Two samples for each training example cost about a third of an epoch that takes one, with its gradient.
+  const int64_t samples = settings.valid_samples > 0
+                              ? settings.valid_samples
+                              : std::clamp<int64_t>(2 * validation.training_examples / examples.size(), 5, 20);
   const Evaluator evaluator(run, examples, plain && !exact ? EvaluatorChoice::Importance : EvaluatorChoice::Auto,
-                            settings.valid_samples, /*avoids_exact=*/!exact);
+                            samples, /*avoids_exact=*/!exact);
   Random random = run.random("validation");
   LikelihoodMeter likelihood;
   for (const Rows& rows : evaluator.plan())

@@ -10,9 +10,15 @@ namespace lvzoo {
 // Every measure that applies, under the run's scoring options. Throws Divergence if the likelihood is NaN.
 Score score(const Run& run, const EncodedDataset& examples, Observer& observer);
 
-// The likelihood alone, quickly, with the same noise at every call so that epochs compare closely. `earlier` is the
-// kind of the run's last such score, if it has one: once a score is exact or annealed, so are all the others.
-Score validation_score(const Run& run, const EncodedDataset& examples, std::optional<NllKind> earlier);
+struct Validation {
+  int64_t training_examples;
+  // The kind of the run's last validation score, if it has one. Only sampling ever gives way to another, annealing.
+  std::optional<NllKind> earlier;
+  bool checked = true;  // whether an importance estimate is checked, and annealed if it fails
+};
+
+// The likelihood alone, quickly, with the same noise at every call so that epochs compare closely.
+Score validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation);
 
 // The share of the labels that `examples` clamp which the model finds without them.
 double label_accuracy(const Run& run, const EncodedDataset& examples);
