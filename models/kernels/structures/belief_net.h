@@ -44,6 +44,7 @@ struct TiltedSum {
 
 // Moves each xi in place, where that lowers the bound. The bound is convex in xi, and for a Gaussian activation its
 // minimum solves xi = sigmoid(mean + (1/2 - xi) variance), so one Newton step on that equation proposes the move.
+// A sum in which one moment has underflowed can no longer be trusted, so there the move is always taken.
 void tighten(const Connections& connections, const Tensor& bias, const Tensor& logits, const TiltedSum& sum);
 
 // Units with the values or means [B, n], among whose parents are those of a sweep.

@@ -153,7 +153,7 @@ void plain::tighten(const Tensor& weight, const Tensor& bias, const Tensor& logi
   const Tensor target = (mean + (0.5 - sum.xi) * variance).sigmoid();
   const Tensor xi = sum.xi + (target - sum.xi) / (1 + variance * target * (1 - target));
   const TiltedSum proposal = TiltedSum::of(bias, xi, plain::tilted_moments(weight, logits, xi));
-  const Tensor helps = (xi - sum.xi) * mean + proposal.log_total < sum.log_total;
+  const Tensor helps = ((xi - sum.xi) * mean + proposal.log_total < sum.log_total) | (sum.shares.amin(0) == 0);
   for (const auto field : {&TiltedSum::xi, &TiltedSum::log_total, &TiltedSum::shares})
     (sum.*field).copy_((proposal.*field).where(helps, sum.*field));
 }

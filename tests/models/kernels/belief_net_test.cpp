@@ -102,4 +102,17 @@ TEST_CASE("fused mean-field sweeps follow their twins, and keep their sums true"
   }
 }
 
+TEST_CASE("a moment that has underflowed comes back when its parents switch off", "[kernels]") {
+  const Connections connections(torch::ones({1, 300}));
+  const Tensor logits = torch::zeros({1, 300}), bias = torch::full({1}, -10.0), half = torch::full({1, 1}, 0.5);
+  const TiltedSum sum = TiltedSum::of(bias, half, tilted_moments(connections, logits, half));
+  const std::array groups{ChildUnits{connections, 0, torch::ones({1, 1}), sum}};
+  for (int round = 0; round < 4; ++round) {
+    tighten(connections, bias, logits, sum);
+    mean_field_sweep(logits, torch::full({300}, -6.0), groups, 15);
+  }
+  // The child is on against the odds, so each parent gains nearly its whole weight.
+  CHECK(std::abs(logits.mean().item<double>() + 5) < 0.05);
+}
+
 }  // namespace lvzoo::kernels::testing

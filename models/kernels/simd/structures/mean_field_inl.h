@@ -146,7 +146,11 @@ void tighten(const Activations& layer, int64_t begin, int64_t end, const float* 
       const Vector softplus =
           hn::Add(hn::Max(log_odds, all(0)), hn::Log(tag, hn::Add(all(1), exp_minus_abs(log_odds))));
       const Vector log_total = hn::Add(hn::NegMulAdd(proposal, own, moments.low), softplus);
-      const auto helps = hn::Lt(hn::MulAdd(hn::Sub(proposal, xi), mean, log_total), at.load(layer.log_total + place));
+      const Vector least_share =
+          hn::Min(at.load(layer.shares + place), at.load(layer.shares + layer.rows * layer.children + place));
+      const auto helps =
+          hn::Or(hn::Lt(hn::MulAdd(hn::Sub(proposal, xi), mean, log_total), at.load(layer.log_total + place)),
+                 hn::Eq(least_share, all(0)));
       const auto keep = [&](Vector value, float* array)
                             HWY_ATTR { at.store(hn::IfThenElse(helps, value, at.load(array + place)), array + place); };
       keep(proposal, layer.xi);
