@@ -56,7 +56,13 @@ Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const 
   Options settings = only(recipe.options, joined({of_data, scoring_options(), recipe.model.options}))
                          .with({{"model", recipe.model.name}});
   // With several models, each has defaults of its own.
-  if (row.varied.contains("model")) settings = only(settings, joined({of_data, scoring_options()}));
+  if (row.varied.contains("model")) {
+    const Options scoring = only(settings, scoring_options());
+    settings = only(settings, of_data);
+    for (const auto& [option, value] : scoring.values()) {
+      if (!row.varied.contains(option)) settings.set(fmt::format("{} (for {})", option, recipe.model.name), value);
+    }
+  }
   std::string source;
   for (const auto& [option, value] : row.varied) {
     settings.erase(option);

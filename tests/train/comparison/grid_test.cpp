@@ -4,6 +4,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "tests/support/library.h"
+#include "tests/support/program.h"
 
 using namespace lvzoo;
 using namespace lvzoo::testing;
@@ -158,4 +159,16 @@ TEST_CASE("audit finds the relaxations biased on both benchmark models, and no o
     CHECK(row["guide"]["biased"] == (row["inference"] == "straight-through" || row["inference"] == "gumbel-rao"));
     CHECK(row["model"]["biased"] == false);
   }
+}
+
+TEST_CASE("a grid of models with different scoring defaults continues, but not under other scoring") {
+  const Shell shell;
+  const std::string command =
+      "lvzoo compare --vary model gaussian-bow crnnlm --inference reparam --latent 3 --hidden 4 --epochs 1 --out out "
+      "--data " +
+      shell.write("a.txt", "a b\nb a\n");
+  CHECK(shell.run(command + " --seeds 1").status == 0);
+  CHECK(shell.run(command + " --seeds 2").status == 0);
+  CHECK_THAT(shell.run(command + " --seeds 2 --eval-samples 3").err,
+             ContainsSubstring("--eval-samples (for gaussian-bow) 1000"));
 }
