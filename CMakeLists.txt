@@ -81,6 +81,7 @@ endif()
 add_executable(lvzoo_program train/cli/program.cpp)
 set_target_properties(lvzoo_program PROPERTIES OUTPUT_NAME lvzoo)
 target_link_libraries(lvzoo_program PRIVATE lvzoo)
+target_precompile_headers(lvzoo_program REUSE_FROM lvzoo)
 
 if(LVZOO_TESTS)
   enable_testing()
