@@ -125,7 +125,7 @@ runs/reproduce/vae/result.json: | runs/reproduce/vae-reparam-long/result.json
 # Reports show the data, so they stay behind, as do checkpoints and this machine's paths.
 weights: $(patsubst weights/%/config.json,runs/reproduce/%/result.json,$(wildcard weights/*/config.json))
 	for run in $(^D); do cp $$run/{*.json,metrics.jsonl,{model,baseline}.safetensors} weights/$${run##*/}; done
-	sed -i 's|$(CURDIR)/runs/reproduce/||' weights/*/config.json
+	sed -i 's|$(CURDIR)/runs/reproduce/||; s|$(CURDIR)/||' weights/*/config.json
 
 matrix: program
 	sed -i '/^|/,$$d' docs/matrix.md
