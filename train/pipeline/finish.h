@@ -1,8 +1,8 @@
 // From a run's best weights to its scores, its report and its result.
 #pragma once
 
-#include <lvzoo/train/pipeline/stopwatch.h>
 #include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/stopwatch.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <lvzoo/train/loop/cluster.h>
-#include <lvzoo/train/pipeline/stopwatch.h>
 #include <lvzoo/train/pipeline/teacher.h>
+#include <lvzoo/train/run/stopwatch.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {
