@@ -147,7 +147,7 @@ def pcfg(branching: int = 30, leaves: int = 60, width: int = 12) -> Workload:
             count = width - size + 1
             shifts = {k: scale[k][:, :count] + scale[size - k][:, k : k + count] for k in range(1, size)}
             top = jax.lax.stop_gradient(jnp.stack(list(shifts.values())).max(0))
-            inside = 0
+            inside: Tree = 0
             for kind in {(k == 1, size - k == 1) for k in shifts}:
                 splits = [k for k in shifts if (k == 1, size - k == 1) == kind]
                 left = jnp.stack([chart[k][:, :count] * jnp.exp(shifts[k] - top)[..., None] for k in splits], 2)
