@@ -39,15 +39,15 @@ void load_initial_weights(const Registry& registry, Run& run, const DataShape& s
   }
   for (const std::string& name : added) wanted.erase(name);
   copy_tensors(under_prefix(stored, "model."), wanted, path.string());
-  if (!added.empty()) {
-    Run::open(registry, start);  // refuses a file that lacks tensors of its own model
-    observer.note(fmt::format("these start untrained, since {} has none: {}", start, fmt::join(added, ", ")));
-  }
-  if (run.model->latent().kind == LatentKind::Bits) {
+  if (!added.empty() || run.model->latent().kind == LatentKind::Bits) {
+    // Opening the run also refuses a file that lacks tensors of its own model.
     const double activity = Run::open(registry, start).model->latent().activity;
     if (activity != run.model->latent().activity) {
       throw InputError(fmt::format("--init {}: its weights hold only for --activity {}", start, activity));
     }
+  }
+  if (!added.empty()) {
+    observer.note(fmt::format("these start untrained, since {} has none: {}", start, fmt::join(added, ", ")));
   }
   // Guides that compete on a frozen model all start untrained.
   const NamedTensors stored_guide = under_prefix(stored, "guide.");
