@@ -208,6 +208,11 @@ std::optional<double> move_cost(const Model& model) {
   throw std::logic_error("unknown move");
 }
 
+int64_t moves_to_settle(const Model& model) {
+  // Langevin moves mix so slowly that after six, the gap of a discrete VAE is still less than its true error.
+  return move_for(model) == Move::Langevin ? 24 : 6;
+}
+
 Tensor annealed_estimate(const Model& model, const Batch& batch, const AnnealingSettings& settings, Random& random,
                          const Distribution* q) {
   const torch::NoGradGuard no_gradient;

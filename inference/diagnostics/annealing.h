@@ -14,6 +14,8 @@ struct AnnealingSettings {
 
 // Roughly how many evaluations of log p(x, z) one move costs, or nothing if this model's latent cannot be moved.
 std::optional<double> move_cost(const Model& model);
+// How many moves take a sample of a poor q far enough towards the posterior to show that it is poor.
+int64_t moves_to_settle(const Model& model);
 
 // An estimate [B] of log p(x) that is a lower bound in expectation. It starts from the prior or, given a q over bits,
 // categories or a Gaussian latent, from independent variables with q's moments. The closer q is, the fewer steps it

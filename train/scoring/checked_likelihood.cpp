@@ -111,7 +111,6 @@ class Checker {
   }
 
   double importance_error() {
-    constexpr int64_t kMoves = 6;
     constexpr int64_t kMostChecked = 256;
     const int64_t samples = evaluator_.samples();
     // The weights' own spread shows an error that the moves may be too few to find: it is the mean share of the
@@ -120,11 +119,12 @@ class Checker {
     const double from_weights = std::max(0.0, -std::log1p(-held));
     // With no moves to look further, weights that rest on about one sample say nothing of how much is missed.
     if (!move_cost_) return held + 1 / static_cast<double>(samples) > 0.5 ? INFINITY : from_weights;
-    const int64_t count =
-        examples_for(kShareOfTimeForChecks * static_cast<double>(samples) / (kMoves * *move_cost_), kMostChecked);
+    const int64_t moves = moves_to_settle(model_);
+    const double cost = static_cast<double>(moves) * *move_cost_;
+    const int64_t count = examples_for(kShareOfTimeForChecks * static_cast<double>(samples) / cost, kMostChecked);
     const Tensor gaps = measured(0, count, 1, [&](const Batch& batch, const Tensor& places) {
       const auto q = run_.proposal(batch, random_);
-      const Latents z = moved_towards_posterior(model_, batch, *q, kMoves, random_);
+      const Latents z = moved_towards_posterior(model_, batch, *q, moves, random_);
       return importance_gap(model_, batch, *q, z, shuffled_.index({places}), samples);
     });
     return std::max(from_weights, mean_width(gaps));

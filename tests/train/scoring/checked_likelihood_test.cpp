@@ -98,6 +98,20 @@ TEST_CASE("annealing a sample of many examples gives the mean of annealing them 
   CHECK_THAT(annealed["nll"].get<double>(), WithinAbs(truth, 0.4));
 }
 
+TEST_CASE("the check of an estimate over 200 bits under a nonlinear decoder covers what annealing finds") {
+  Library lvzoo;
+  std::filesystem::create_directory_symlink(std::filesystem::path(LVZOO_SOURCE) / "weights/bernoulli-vae",
+                                            lvzoo / "run");
+  std::string lines;
+  const Json drawn = lvzoo.sample("run", "--count 64");
+  for (const Json& bits : drawn["samples"]) lines += bits.dump().substr(1, 2 * 784 - 1) + "\n";
+  const std::string data = "--eval-samples 10 --data " + lvzoo.write("drawn.csv", lines);
+  const Json named = lvzoo.eval("run", data + " --evaluator importance");
+  const Json annealed = lvzoo.eval("run", data + " --ais-chains 1 --ais-steps 30");
+  REQUIRE(annealed["nll_kind"] == "ais");
+  CHECK(named["nll"].get<double>() - named["nll_error"].get<double>() < annealed["nll"].get<double>());
+}
+
 TEST_CASE("annealing from a guide is unbiased for p(x), with few steps and in every kind of net") {
   const auto [model, options] = GENERATE(table<std::string, Options>(
       {{"sbn", {{"precision", "float32"}}}, {"sbn", {{"autoregressive", "true"}}}, {"vae", {}}}));
