@@ -86,6 +86,8 @@ const OptionTable<TrainingSettings>& training_table() {
        Option::share("average", 0.05,
                      "score and keep an average of the weights over about this share of the steps so far")},
       {&S::weight_decay, Option::non_negative("weight-decay", 0, "decoupled weight decay")},
+      {&S::l1_penalty,
+       Option::non_negative("l1-penalty", 0, "nats an example for each unit of |w| in the model's weight matrices")},
       {&S::clip,
        Option::non_negative("clip", 0, "largest norm of the model's gradient and of the guide's; 0 for no limit")},
       {&S::restarts, Option::integer("restarts", 1, 1, "train this many times and keep the best on validation data")},

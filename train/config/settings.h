@@ -61,6 +61,7 @@ struct TrainingSettings {
   double checkpoint_seconds;
   int64_t steps, log_every;  // 0 for no limit, and for a row after each epoch
   std::string audit_with;
+  double l1_penalty;
 
   bool counts_in_steps() const { return steps > 0 || log_every > 0; }
   Criterion criterion() const { return frozen ? Criterion::NegativeElbo : Criterion::Nll; }

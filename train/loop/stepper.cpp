@@ -8,8 +8,8 @@
 namespace lvzoo {
 namespace {
 
-Optimizer::Settings settings_of(const TrainingSettings& training) {
-  return {training.optimizer, training.weight_decay, training.clip, training.average};
+Optimizer::Settings settings_of(const TrainingSettings& training, double l1_penalty) {
+  return {training.optimizer, training.weight_decay, training.clip, training.average, l1_penalty};
 }
 
 NamedTensors trainable_model(const Run& run) {
@@ -39,9 +39,9 @@ Stepper::Stepper(const Run& run, const Cluster& cluster)
       model_rate_(run.settings->training.lr),
       guide_rate_(run.recipe.guide_learning_rate()),
       bfloat16_(run.settings->machine.precision == Precision::Bfloat16),
-      model_optimizer_(trainable_model(run), settings_of(run.settings->training)),
+      model_optimizer_(trainable_model(run), settings_of(run.settings->training, run.settings->training.l1_penalty)),
       guide_optimizer_(guide_ != nullptr ? named_tensors(*guide_, "") : NamedTensors(),
-                       settings_of(run.settings->training)),
+                       settings_of(run.settings->training, /*l1_penalty=*/0)),
       baseline_optimizer_(named_tensors(*run.strategy, ""), {}) {}
 
 Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& position, Random& random) {

@@ -22,6 +22,14 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
                            .gradient_scale = -1,
                            .average_weight = 1 / (1 + settings_.average * static_cast<double>(step - 1)),
                            .step = step};
+  std::vector<Tensor> penalized;
+  if (settings_.l1_penalty > 0) {
+    std::ranges::transform(
+        gradients, parameters_, std::back_inserter(penalized), [&](const Tensor& gradient, const Tensor& parameter) {
+          return parameter.dim() < 2 ? gradient : gradient.sub(parameter.sign(), settings_.l1_penalty);
+        });
+    gradients = penalized;
+  }
   Tensor shrink;  // stays on a GPU, where reading it would stall the step
   if (settings_.clip > 0) {
     Terms squares;

@@ -8,7 +8,8 @@ namespace lvzoo {
 
 // Adam (Kingma and Ba 2015) or SGD for one group of parameters, with decoupled weight decay, clipping, and a running
 // average in which step t has the weight 1 / (1 + average * (t - 1)). That average spans a fixed share of the run
-// so far, so it needs no knowledge of when the run will end.
+// so far, so it needs no knowledge of when the run will end. An L1 penalty takes l1_penalty * |w| from the objective
+// for each entry w of a matrix, and leaves the biases alone.
 class Optimizer {
  public:
   struct Settings {
@@ -16,6 +17,7 @@ class Optimizer {
     double weight_decay = 0;
     double clip = 0;
     double average = 0;
+    double l1_penalty = 0;
   };
   // Takes those of `tensors` that need a gradient.
   Optimizer(const NamedTensors& tensors, const Settings& settings);

@@ -69,7 +69,7 @@ TEST_CASE("a run paused in mid-epoch resumes to the same bits, under every strat
       {"factorial-hmm", "gibbs"},
       {"crnnlm", "reparam:encoder-updates=1"},
       {"vae", "semi-amortized:encoder=none"},
-      {"sbn", "rws:optimizer=sgd:schedule=cosine:clip=1:weight-decay=0.1"}};
+      {"sbn", "rws:optimizer=sgd:schedule=cosine:clip=1:weight-decay=0.1:l1-penalty=0.001"}};
   for (const StrategySpec& strategy : registry().strategies()) {
     const auto fits = [&](const std::string& model) {
       return !refusal(registry(), model, strategy.name, tiny_sizes(model));

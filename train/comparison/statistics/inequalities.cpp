@@ -16,7 +16,8 @@ Options effective_options(const Candidate& candidate) {
   } else {
     leave_out({"guide-lr", "free-bits", "encoder-updates", "encoder-epochs"});
   }
-  if (candidate.closed_form) leave_out({"lr", "optimizer", "schedule", "average", "weight-decay", "clip"});
+  if (candidate.closed_form)
+    leave_out({"lr", "optimizer", "schedule", "average", "weight-decay", "l1-penalty", "clip"});
   // The other entries' annealing is an inequality, so it is shown as off and not left out.
   if (!recipe.strategy.honours_kl_weight)
     options = options.with({{"kl-annealing", "none"}, {"autoencoder-epochs", "0"}});
