@@ -105,9 +105,10 @@ Tensor finite_sum(const Tensor& values) {
 
 void set_to_log_counts(const Tensor& logits, const Tensor& counts, double pseudo_count) {
   const torch::NoGradGuard no_gradient;
-  if (!fusable(logits, counts) || !logits.is_contiguous() || !counts.is_contiguous() ||
+  const bool fits_float = pseudo_count == 0 || std::abs(std::log10(pseudo_count)) < 30;
+  if (!fits_float || !fusable(logits, counts) || !logits.is_contiguous() || !counts.is_contiguous() ||
       logits.sizes() != counts.sizes()) {
-    logits.copy_((counts + pseudo_count).masked_fill_(logits.isneginf(), 0).log_());
+    logits.copy_((counts.to(torch::kDouble) + pseudo_count).masked_fill_(logits.isneginf(), 0).log_());
     return;
   }
   run_ranges(logits.numel(), parts_for(logits.numel(), update_grain), simd::row_alignment,
