@@ -1,5 +1,6 @@
 #include <lvzoo/models/chains/chain_emission.h>
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/structures/log_matrix.h>
 #include <lvzoo/models/structures/chain.h>
 
 namespace lvzoo {
@@ -12,6 +13,14 @@ Tensor one_chain_scores(const Tensor& natural, const Batch& batch, const Emissio
     return natural.index_select(1, batch.x.flatten()).unflatten(1, batch.x.sizes()).permute({1, 2, 0});
   const auto [table, rows] = word_rows(natural, batch);
   return torch::embedding(table, rows);
+}
+
+// The sum of one score [..., K] from each chain, for every joint state: [..., K^L].
+Tensor joint_scores(const std::vector<Tensor>& chains) {
+  Tensor joint = chains.front();
+  for (const Tensor& next : std::span(chains).subspan(1))
+    joint = (joint.unsqueeze(-1) + next.unsqueeze(-2)).flatten(-2);
+  return joint;
 }
 
 }  // namespace
@@ -27,10 +36,11 @@ ChainEmission::ChainEmission(const Tensor& logits, const Batch& batch, const Emi
   word_logits_ = shifted.index_select(2, batch.x.flatten()).unflatten(2, batch.x.sizes()).permute({2, 0, 3, 1});
   factors_ = shifted.exp();
   if (std::pow(states, chains_) > kMostJointStates) return;
-  std::vector<Tensor> by_word = factors_.transpose(1, 2).unbind(0);
-  const Tensor last = by_word.back();
+  std::vector<Tensor> by_word = shifted.transpose(1, 2).unbind(0);
+  const kernels::LogMatrix last(by_word.back());
   by_word.pop_back();
-  joint_normalizers_ = joint_weights(by_word).t().mm(last).view(std::vector<int64_t>(chains_, states));
+  log_normalizers_ = last.after(joint_scores(by_word).t()).flatten();
+  joint_normalizers_ = log_normalizers_.exp().view(std::vector<int64_t>(chains_, states));
 }
 
 Tensor ChainEmission::normalizers(int64_t chain, const Tensor& z) const {
@@ -59,10 +69,7 @@ Tensor ChainEmission::log_likelihood(const Tensor& z) const {
 
 Tensor ChainEmission::joint_log_probabilities() const {
   if (chains_ == 1) return word_logits_.squeeze(1);
-  const std::vector<Tensor> chains = word_logits_.unbind(1);
-  Tensor joint = chains.front();
-  for (const Tensor& next : std::span(chains).subspan(1)) joint = (joint.unsqueeze(3) + next.unsqueeze(2)).flatten(2);
-  return joint - joint_normalizers_.flatten().log();
+  return joint_scores(word_logits_.unbind(1)) - log_normalizers_;
 }
 
 }  // namespace lvzoo

@@ -30,6 +30,7 @@ class ChainEmission {
   Tensor word_logits_;
   Tensor factors_;            // exp(logits)
   Tensor joint_normalizers_;  // [K, ..., K], unless there are too many
+  Tensor log_normalizers_;    // their logarithms, [K^L]
 };
 
 }  // namespace lvzoo

@@ -81,10 +81,11 @@ enum class Monomials {
 // Only the coefficients get a gradient. Both passes sum in float64.
 Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type);
 
-// The log-partition [B] of L chains of K states that emit together, by the scaled forward algorithm. Log-potentials:
+// The log-partition [B] of L chains of K states that emit together, by the forward algorithm. Log-potentials:
 // start [L, K], transition [L, K, K] (from, to), and emission [R, K^L] (chain 0 is the slowest digit), of which
 // position t of sentence b uses row rows[b, t] while t < lengths[b]. Any potential may be -inf. An impossible
-// sentence gives -inf and a zero gradient. Scales are summed in float64. Memory is O(B T K^L + L K^2).
+// sentence gives -inf and a zero gradient. No state is lost to underflow (structures/scaling.h), and one chain is fused
+// in float64 too. Memory is O(B T K^L + L K^2).
 Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                            const Tensor& lengths);
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/kernels/structures/log_matrix.h>
 #include <lvzoo/models/structures/chain.h>
 #include <lvzoo/models/support/device.h>
 
@@ -122,10 +123,10 @@ Tensor Chain::best() const {
 MarkovChain Chain::directed() const {
   TORCH_CHECK(start_.size(0) == 1, "coupled chains are not independent Markov chains");
   const Tensor present = mask();
-  const Tensor backward_step = transition_[0].exp().t();
+  const kernels::LogMatrix backward_step(transition_[0].t());
   std::vector<Tensor> unaries = emission_by_position().unbind(1);
   for (int64_t t = std::ssize(unaries) - 1; t > 0; --t) {
-    const Tensor future = safe_log((unaries[t] - finite_max(unaries[t], 1)).exp().mm(backward_step));
+    const Tensor future = backward_step.after(unaries[t] - finite_max(unaries[t], 1));
     unaries[t - 1] = unaries[t - 1] + future.where(present.narrow(1, t, 1), 0);
   }
   unaries.front() = unaries.front() + start_;

@@ -1,4 +1,5 @@
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/structures/log_matrix.h>
 #include <lvzoo/models/structures/tree_distribution.h>
 #include <lvzoo/models/support/device.h>
 #include <lvzoo/models/support/error.h>
@@ -11,7 +12,7 @@ class GrowingTrees {
  public:
   GrowingTrees(const Tree& scores, Tensor chart, int64_t samples, Sampler& sampler)
       : chart_(std::move(chart)),
-        rules_(scores.potentials()[1].detach().exp().expand({chart_.size(0), -1, -1, -1})),
+        rules_(scores.potentials()[1].detach().expand({chart_.size(0), -1, -1, -1})),
         sampler_(sampler),
         sentence_(torch::arange(chart_.size(0), chart_.device()).expand({samples, -1})),
         spare_(2 * chart_.size(1) - 1),
@@ -35,14 +36,13 @@ class GrowingTrees {
     const Tensor splits = start.unsqueeze(2) + torch::arange(1, chart_.size(1), start.options());
     const Tensor left = cells(start.unsqueeze(2), splits);
     const Tensor right = cells(splits, end.unsqueeze(2));
-    const Tensor shift = finite_max(right, 3);
-    const Tensor chosen = choose((left + shift + (right - shift).exp().matmul(rules.mT()).log()).flatten(2), active);
+    const Tensor chosen = choose((left + kernels::LogMatrix(rules.mT()).after(right)).flatten(2), active);
     const Tensor offset = chosen.floor_divide(symbols);
     const Tensor left_symbol = chosen % symbols;
     const auto row = [&](const Tensor& table, const Tensor& index) {
       return table.gather(2, as_index(index, symbols)).squeeze(2);
     };
-    const Tensor right_symbol = choose(row(rules, left_symbol).log() + row(right, offset), active);
+    const Tensor right_symbol = choose(row(rules, left_symbol) + row(right, offset), active);
 
     // A left child of width w takes up 2 w - 1 places.
     const Tensor split = start + offset + 1;

@@ -1,12 +1,14 @@
 // Highway compiles this file once for each instruction set, and picks among them at run time. The loops are in the
 // *_inl.h files, which are included only here, so that Highway's headers are parsed for one source file alone.
 #include <lvzoo/models/kernels/simd/loops.h>
+#include <lvzoo/models/kernels/structures/scaling.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <memory>
 #include <numbers>
+#include <numeric>
 #include <tuple>
 #include <utility>
 
@@ -33,6 +35,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/models/kernels/simd/updates_inl.h>
 #include <lvzoo/models/kernels/simd/bernoulli_inl.h>
 #include <lvzoo/models/kernels/simd/structures/chain_inl.h>
+#include <lvzoo/models/kernels/simd/structures/chain_logs_inl.h>
 #include <lvzoo/models/kernels/simd/structures/gibbs_inl.h>
 #include <lvzoo/models/kernels/simd/lstm_inl.h>
 #include <lvzoo/models/kernels/simd/noise_inl.h>
@@ -149,6 +152,22 @@ HWY_EXPORT(add_emission_counts);
 void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
                          int64_t end, float* table) {
   HWY_DYNAMIC_DISPATCH(add_emission_counts)(chain, rows, counts, begin, end, table);
+}
+
+HWY_EXPORT(log_chain_forward);
+bool log_chain_forward(const LogChain& chain, double* log_partitions) {
+  return HWY_DYNAMIC_DISPATCH(log_chain_forward)(chain, log_partitions);
+}
+
+HWY_EXPORT(log_chain_backward);
+void log_chain_backward(const LogChain& chain, const double* reversed, const double* upstream,
+                        const LogChainCounts& counts) {
+  HWY_DYNAMIC_DISPATCH(log_chain_backward)(chain, reversed, upstream, counts);
+}
+
+HWY_EXPORT(add_posteriors);
+void add_posteriors(const LogChain& chain, const double* posteriors, double* start, double* emission) {
+  HWY_DYNAMIC_DISPATCH(add_posteriors)(chain, posteriors, start, emission);
 }
 
 HWY_EXPORT(quadratic_scores);

@@ -1,4 +1,4 @@
-// The raw loops behind the kernels. Each runs on the calling thread, over float32 arrays that the adapter has checked,
+// The raw loops behind the kernels. Each runs on the calling thread, over arrays that the adapter has checked,
 // in the best instruction set that the CPU offers.
 #pragma once
 
@@ -140,6 +140,7 @@ struct Chain {
   const float* start;       // [padded_states]
   const float* transition;  // [states, padded_states], packed; transposed for the backward pass
   const float* emission;    // [table_rows, states] log-potentials
+  float rarest_transition;
   // The forward pass writes these for the backward pass.
   float* likelihoods;  // [rows used, padded_states]: each row's exponential, scaled to a largest entry of 1
   float* filtered;     // [tokens, padded_states]
@@ -155,12 +156,39 @@ struct ChainCounts {
   std::vector<float> start, transition;  // [padded_states], [states, padded_states]
   std::vector<float> emission;           // [rows used, padded_states]
 };
-// A sentence too improbable for float32 gets -inf, and no counts. Returns false at an index outside the table.
+// A sentence that breaks the rule of scaling gets -inf, and no counts. Returns false at an index outside the table.
 bool chain_forward(const Chain& chain, ChainRows& rows, double* log_partitions);
 ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const float* upstream);
 // Adds the emission counts of rows [begin, end) to table [table_rows, states].
 void add_emission_counts(const Chain& chain, const ChainRows& rows, const ChainCounts& counts, int64_t begin,
                          int64_t end, float* table);
+
+// One thread's share of the same algorithm on logarithms.
+struct LogChain {
+  struct Source {
+    int64_t state;
+    double log_weight;
+  };
+  Sentences sentences;
+  std::span<const int64_t> order;
+  int64_t states, padded_states;
+  const double *start, *emission;  // [states], [table_rows, states]
+  const double *weights, *shifts;  // log transition[i, j] = log weights[i, j] + shifts[j], padded along both axes
+  const Source* sources;           // the possible transitions into state j begin at first_source[j]
+  const int64_t* first_source;
+  double* predicted;  // [tokens, states], sentence by sentence: the forward pass writes it for the backward pass
+};
+// Weighted by the upstream gradient. The pairs must start at zero.
+struct LogChainCounts {
+  double* posteriors;            // [tokens, states]
+  double *scaled_pairs, *pairs;  // [states, padded_states]: the transition counts are scaled_pairs * weights + pairs
+};
+// Adds to `log_partitions`, or returns false at an index outside the table.
+bool log_chain_forward(const LogChain& chain, double* log_partitions);
+// `reversed` is the transpose of the weights.
+void log_chain_backward(const LogChain& chain, const double* reversed, const double* upstream,
+                        const LogChainCounts& counts);
+void add_posteriors(const LogChain& chain, const double* posteriors, double* start, double* emission);
 
 // The factors of kernels::inside as weights, or their gradients, for sentences padded to T words. N symbols of S
 // branch.
@@ -182,7 +210,8 @@ struct Forest {
   double* exponents;  // [sentences, first word, width - 1]
 };
 // Both take sentences part, part + parts, and so on. The gradients must start at zero, and if the rules are shared
-// each part needs its own gradient to two_phrases.
+// each part needs its own gradient to two_phrases. A sentence that breaks the rule of scaling gets -inf, and must have
+// an upstream gradient of 0.
 void inside_pass(const Forest& forest, int64_t part, int64_t parts, double* log_partitions);
 void outside_pass(const Forest& forest, int64_t part, int64_t parts, const float* upstream,
                   const TreeFactors& gradients);

@@ -84,6 +84,12 @@ HWY_INLINE float shift_of(const float* array, int64_t size) {
   return hn::ReduceMax(tag, largest);
 }
 
+HWY_INLINE bool all_at_least(const float* array, int64_t size, float least) {
+  Vector smallest = all(least);
+  for_vectors(0, size, [&](auto at) HWY_ATTR { smallest = hn::Min(smallest, at.inside_or(at.load(array), least)); });
+  return hn::AllTrue(tag, hn::Ge(smallest, all(least)));
+}
+
 HWY_INLINE void add_scaled(const float* from, float weight, int64_t size, float* to) {
   for_vectors(0, size, [=](auto at) HWY_ATTR { at.store(hn::MulAdd(at.load(from), all(weight), at.load(to)), to); });
 }

@@ -1,7 +1,7 @@
-// The log-partition of one chain. Each thread takes a fixed share of the sentences, and their counts are added in
-// order.
-#include <lvzoo/models/kernels/adapter.h>
+// The log-partition of one chain, fused, from scaled weights in float32. Each thread takes a fixed share of the
+// sentences, and their counts are added in order.
 #include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/kernels/structures/chain.h>
 
 #include <algorithm>
 #include <atomic>
@@ -25,29 +25,17 @@ enum Saved {
   scales_at
 };
 
-struct Share {
-  std::vector<int64_t> sentences;
-  int64_t first_token = 0, tokens = 0;
+struct Share : ChainShare {
   int64_t first_row = 0;  // of the likelihoods
   simd::ChainRows rows;
 };
 
-// Deals the sentences out longest first, so that the shares are even and each is sorted.
 std::vector<Share> deal(const simd::Sentences& sentences, int64_t count, int64_t states) {
-  const int64_t* lengths = sentences.lengths;
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [=](int64_t a, int64_t b) { return lengths[a] > lengths[b]; });
-  const int64_t work = c10::sum_integers(lengths, lengths + count) * states * std::max<int64_t>(states, 32);
-  std::vector<Share> shares(std::min(count, parts_for(work, 1 << 18)));
-  for (int64_t rank = 0; rank < count && lengths[order[rank]] > 0; ++rank) {
-    Share& share = shares[rank % shares.size()];
-    share.sentences.push_back(order[rank]);
-    share.tokens += lengths[order[rank]];
-  }
-  for (size_t i = 1; i < shares.size(); ++i) {
-    shares[i].first_token = shares[i - 1].first_token + shares[i - 1].tokens;
-    shares[i].first_row = shares[i - 1].first_row + std::min(shares[i - 1].tokens, sentences.table_rows);
+  std::vector<Share> shares;
+  int64_t first_row = 0;
+  for (ChainShare& share : deal_sentences(sentences, count, states)) {
+    shares.push_back({std::move(share), first_row});
+    first_row += std::min(shares.back().tokens, sentences.table_rows);
   }
   return shares;
 }
@@ -106,9 +94,10 @@ variable_list expected_counts(const Backward& pass, const std::vector<Share>& sh
   return {start, pairs.narrow(2, 0, states) * weights.narrow(0, 0, states).narrow(1, 0, states), emission};
 }
 
-Tensor in_float64(const variable_list& saved, const Tensor& rows, const Tensor& lengths) {
-  return plain::chain_log_partition(saved[start_at].to(torch::kDouble), saved[transition_at].to(torch::kDouble),
-                                    saved[emission_at].to(torch::kDouble), rows, lengths)
+Tensor in_float64(decltype(chain_in_logs)& log_partition, const variable_list& saved, const Tensor& rows,
+                  const Tensor& lengths) {
+  return log_partition(saved[start_at].to(torch::kDouble), saved[transition_at].to(torch::kDouble),
+                       saved[emission_at].to(torch::kDouble), rows, lengths)
       .to(torch::kFloat);
 }
 
@@ -125,7 +114,8 @@ std::vector<double> log_partitions(variable_list& saved, std::vector<Share>& sha
                {weights, empty_floats({rows, padded}), empty_floats({tokens, padded}), empty_floats({tokens})});
 
   const Tensor transition = packed({floats(weights), padded}, states, padded);
-  const simd::Chain chain = chain_of(saved, start, transition);
+  simd::Chain chain = chain_of(saved, start, transition);
+  chain.rarest_transition = std::exp(saved[transition_at].min().item<float>() - transition_shift);
   std::vector<double> totals(saved[rows_at].size(0));
   std::atomic<bool> in_range = true;
   run_parts(std::ssize(shares), [&](int64_t part) {
@@ -142,6 +132,22 @@ std::vector<double> log_partitions(variable_list& saved, std::vector<Share>& sha
 
 }  // namespace
 
+std::vector<ChainShare> deal_sentences(const simd::Sentences& sentences, int64_t count, int64_t states) {
+  const int64_t* lengths = sentences.lengths;
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [=](int64_t a, int64_t b) { return lengths[a] > lengths[b]; });
+  const int64_t work = c10::sum_integers(lengths, lengths + count) * states * std::max<int64_t>(states, 32);
+  std::vector<ChainShare> shares(std::min(count, parts_for(work, 1 << 18)));
+  for (int64_t rank = 0; rank < count && lengths[order[rank]] > 0; ++rank) {
+    ChainShare& share = shares[rank % shares.size()];
+    share.sentences.push_back(order[rank]);
+    share.tokens += lengths[order[rank]];
+  }
+  for (size_t i = 1; i < shares.size(); ++i) shares[i].first_token = shares[i - 1].first_token + shares[i - 1].tokens;
+  return shares;
+}
+
 Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                            const Tensor& lengths) {
   TORCH_CHECK(start.dim() == 2 &&
@@ -149,34 +155,42 @@ Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const 
                   emission.dim() == 2 && emission.size(1) == std::llround(std::pow(start.size(1), start.size(0))),
               "expected start [L, K], transition [L, K, K] and emission [R, K^L], not ", start.sizes(), ", ",
               transition.sizes(), " and ", emission.sizes());
-  if (!fusable(start, transition, emission) || start.size(0) != 1 || rows.numel() == 0) {
+  const bool is_one_chain = start.size(0) == 1 && rows.numel() > 0;
+  if (is_one_chain && emission.is_cpu() && emission.scalar_type() == torch::kDouble)
+    return chain_in_logs(start, transition, emission, rows, lengths);
+  if (!is_one_chain || !fusable(start, transition, emission))
     return plain::chain_log_partition(start, transition, emission, rows, lengths);
-  }
   variable_list saved{start, transition, emission.contiguous(), rows.contiguous(), lengths.contiguous()};
   std::vector<Share> shares =
       deal(sentences_of(saved[rows_at], saved[lengths_at], emission.size(0)), rows.size(0), start.size(1));
   const std::vector<double> totals = log_partitions(saved, shares);
 
+  std::vector<int64_t> untrusted;
+  for (int64_t sentence = 0; sentence < std::ssize(totals); ++sentence) {
+    if (!std::isfinite(totals[sentence])) untrusted.push_back(sentence);
+  }
+  if (untrusted.size() == totals.size()) {
+    saved.resize(weights_at);
+    return in_float64(chain_in_logs, saved, rows, lengths);
+  }
+
   Tensor result = empty_floats({rows.size(0)});
   std::copy(totals.begin(), totals.end(), floats(result));
-
   if (needs_gradient(start, transition, emission)) {
     result = with_derivative(
         result,
         {.inputs = {saved.begin(), saved.begin() + rows_at},
          .kept = {saved.begin() + rows_at, saved.end()},
          .backward = [shares = std::move(shares)](const Backward& pass) { return expected_counts(pass, shares); },
-         .twin = [](const variable_list& all) { return in_float64(all, all[rows_at], all[lengths_at]); }});
+         .twin =
+             [](const variable_list& all) {
+               return in_float64(plain::chain_log_partition, all, all[rows_at], all[lengths_at]);
+             }});
   }
-
-  // A sentence that came out impossible may be only too improbable for float32.
-  std::vector<int64_t> lost;
-  for (int64_t sentence = 0; sentence < std::ssize(totals); ++sentence) {
-    if (!std::isfinite(totals[sentence])) lost.push_back(sentence);
-  }
-  if (lost.empty()) return result;
-  const Tensor again = torch::tensor(lost);
-  return result.index_copy(0, again, in_float64(saved, rows.index_select(0, again), lengths.index_select(0, again)));
+  if (untrusted.empty()) return result;
+  const Tensor again = torch::tensor(untrusted);
+  return result.index_copy(
+      0, again, in_float64(chain_in_logs, saved, rows.index_select(0, again), lengths.index_select(0, again)));
 }
 
 }  // namespace lvzoo::kernels

@@ -1,5 +1,7 @@
-// The inside algorithm in ATen, a width at a time, as matrix products on rescaled probabilities.
+// The inside algorithm in ATen, a width at a time, as matrix products: on rescaled probabilities, and on logarithms.
 #include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/models/kernels/structures/log_matrix.h>
 #include <lvzoo/models/kernels/structures/tree.h>
 #include <lvzoo/models/support/device.h>
 
@@ -13,8 +15,8 @@ struct Cells {
 };
 
 Cells rescaled(const Tensor& value, const Tensor& log_scale) {
-  const Tensor largest = value.detach().amax(2, /*keepdim=*/true);
-  return {value / largest.masked_fill(largest == 0, 1), log_scale + largest.to(torch::kDouble).log()};
+  const Tensor largest = value.detach().amax(2, /*keepdim=*/true).clamp_min(least_trusted(value));
+  return {value / largest, log_scale + largest.to(torch::kDouble).log()};
 }
 
 // The children of every span, by split point along axis 2. Widening a span adds one child on each side.
@@ -29,28 +31,35 @@ struct SpanChildren {
   }
 };
 
-Tensor as_chart(std::span<const Cells> by_width) {
-  const Tensor& words = by_width.front().value;
-  Tensor chart = torch::full({words.size(0), words.size(1), words.size(1), words.size(2)}, kLogZero, words.options());
-  for (int64_t i = 0; i < std::ssize(by_width); ++i) {
-    const Tensor value = by_width[i].value.detach();
-    chart.select(2, i)
-        .narrow(1, 0, value.size(1))
-        .narrow(2, 0, value.size(2))
-        .copy_(value.log() + by_width[i].log_scale);
-  }
+// From the log inside scores [B, spans, symbols] of each width.
+Tensor as_chart(const std::vector<Tensor>& by_width, torch::Dtype type) {
+  const Tensor& words = by_width.front();
+  Tensor chart =
+      torch::full({words.size(0), words.size(1), words.size(1), words.size(2)}, kLogZero, words.options().dtype(type));
+  for (int64_t i = 0; i < std::ssize(by_width); ++i)
+    chart.select(2, i).narrow(1, 0, by_width[i].size(1)).narrow(2, 0, by_width[i].size(2)).copy_(by_width[i].detach());
   return chart;
 }
 
+// Of a value [B] for each width, the one for each sentence's length.
+Tensor at_length(const std::vector<Tensor>& by_width, const Tensor& lengths) {
+  return torch::stack(by_width, 1).gather(1, sent_beside(by_width.front(), lengths - 1).unsqueeze(1)).squeeze(1);
+}
+
+Tensor phrases_of_width(const Tensor& phrases, int64_t width) { return phrases.diagonal(width - 1, 1, 2).mT(); }
+
 }  // namespace
 
-InsideScores inside(const TreeFactors& factors, bool with_chart) {
+InsideScores scaled_inside(const TreeFactors& factors, bool with_chart) {
   const Tensor& words = factors.words;
   const int64_t length = words.size(1);
   std::vector<Cells> chart{{}, rescaled(words, factors.word_shifts.unsqueeze(2))};
   const Tensor word_before_phrase = factors.word_on_left.narrow(2, 0, factors.two_phrases.size(-1)).contiguous();
   const auto join = [](const Tensor& word, const Tensor& sibling) { return (word * sibling.unsqueeze(3)).sum(2); };
 
+  const double least = least_trusted(words);
+  const Tensor words_left = sent_beside(words, factors.lengths.unsqueeze(1) - torch::arange(length));
+  Tensor untrusted = torch::zeros({words.size(0)}, words.options().dtype(torch::kBool));
   SpanChildren scales;
   SpanChildren wide;
   for (int64_t width = 2; width <= length; ++width) {
@@ -58,7 +67,7 @@ InsideScores inside(const TreeFactors& factors, bool with_chart) {
     const Cells widest = chart[width - 1];
     scales.add(widest.log_scale.narrow(1, 0, spans), widest.log_scale.narrow(1, 1, spans));
     const Tensor log_weights = scales.left + scales.right;
-    const Tensor log_scale = finite_max(log_weights, 2);
+    Tensor log_scale = finite_max(log_weights, 2);
     const Tensor weights = (log_weights - log_scale).exp().to(words.dtype());
 
     const Tensor& first_word = width == 2 ? factors.word_on_left : word_before_phrase;
@@ -74,25 +83,67 @@ InsideScores inside(const TreeFactors& factors, bool with_chart) {
       sum = sum + left.transpose(2, 3).matmul(wide.right).flatten(2).matmul(factors.two_phrases);
     }
     if (factors.phrases.defined()) {
-      const Tensor own = factors.phrases.diagonal(width - 1, 1, 2).mT();
+      const Tensor own = phrases_of_width(factors.phrases, width);
       const Tensor highest = finite_max(own, 2);
-      chart.push_back(rescaled(sum * (own - highest).exp(), log_scale + highest));
-    } else {
-      chart.push_back(rescaled(sum, log_scale));
+      sum = sum * (own - highest).exp();
+      log_scale = log_scale + highest;
     }
+    untrusted |= ((sum.detach().amin(2) < least) & (words_left.narrow(1, 0, spans) >= width)).any(1);
+    chart.push_back(rescaled(sum, log_scale + factors.rule_shift.unsqueeze(2)));
   }
 
-  std::vector<Tensor> tops;
-  std::vector<Tensor> top_scales;
+  std::vector<Tensor> tops, top_scales, logs;
   for (const Cells& cells : std::span(chart).subspan(1)) {
     const Tensor top = cells.value.select(1, 0);
     tops.push_back((top * factors.root.narrow(1, 0, top.size(1))).sum(1));
-    top_scales.push_back(cells.log_scale.select(1, 0));
+    top_scales.push_back(cells.log_scale.select(1, 0).squeeze(1));
+    if (with_chart) logs.push_back(cells.value.detach().log() + cells.log_scale);
   }
-  const Tensor last = sent_beside(words, factors.lengths - 1).unsqueeze(1);
-  const Tensor log_top = safe_log(torch::stack(tops, 1).gather(1, last));
-  return {(log_top + torch::cat(top_scales, 1).gather(1, last)).squeeze(1).to(words.dtype()),
-          with_chart ? as_chart(std::span(chart).subspan(1)) : Tensor()};
+  const Tensor top = at_length(tops, factors.lengths);
+  const Tensor total = top.clamp_min(least).log() + at_length(top_scales, factors.lengths) + factors.root_shift;
+  return {total.masked_fill(untrusted | (top < least), kLogZero).to(words.dtype()),
+          with_chart ? as_chart(logs, words.scalar_type()) : Tensor()};
+}
+
+InsideScores inside_in_logs(const TreePotentials& potentials, bool with_chart) {
+  const Tensor words = potentials.leaves.to(torch::kDouble), rules = potentials.binary.to(torch::kDouble);
+  const int64_t length = words.size(1), n = rules.size(-3);
+  // From rules [..., word's symbol, other child, parent].
+  const auto applied = [&](const Tensor& arranged) {
+    return LogMatrix(arranged.flatten(-2)).after(words).unflatten(2, {-1, n});
+  };
+  const Tensor by_children = rules.movedim(-3, -1), phrase_on_left = by_children.narrow(-3, 0, n);
+  const Tensor word_on_left = applied(by_children), word_on_right = applied(phrase_on_left.transpose(-3, -2));
+  const Tensor word_before_phrase = word_on_left.narrow(2, 0, n).contiguous();
+  const LogMatrix two_phrases(phrase_on_left.narrow(-2, 0, n).flatten(-3, -2));
+  const auto join = [](const Tensor& word, const Tensor& sibling) {
+    return plain::log_sum_exp(word + sibling.unsqueeze(3), 2, 0);
+  };
+
+  std::vector<Tensor> chart{words};
+  SpanChildren wide;
+  for (int64_t width = 2; width <= potentials.lengths.max().item<int64_t>(); ++width) {
+    const int64_t spans = length - width + 1;
+    const Tensor& first_word = width == 2 ? word_on_left : word_before_phrase;
+    std::vector<Tensor> ways{join(first_word.narrow(1, 0, spans), chart.back().narrow(1, 1, spans))};
+    if (width > 2) ways.push_back(join(word_on_right.narrow(1, width - 1, spans), chart.back().narrow(1, 0, spans)));
+    if (width > 3) {
+      const Tensor child = chart[width - 3].unsqueeze(2);
+      wide.add(child.narrow(1, 0, spans), child.narrow(1, 2, spans));
+      // As one child grows the other shrinks, so the splits are of one scale only once it is all on one side.
+      const Tensor scale = finite_max(wide.right, 3);
+      ways.push_back(two_phrases.after(LogMatrix(wide.right - scale).after((wide.left + scale).mT()).flatten(2)));
+    }
+    const Tensor sum = plain::log_sum_exp(torch::stack(ways), 0, 0);
+    chart.push_back(potentials.phrases.defined() ? sum + phrases_of_width(potentials.phrases, width) : sum);
+  }
+
+  std::vector<Tensor> tops;
+  tops.reserve(chart.size());
+  for (const Tensor& cells : chart)
+    tops.push_back(plain::log_sum_exp(cells.select(1, 0) + potentials.root.narrow(-1, 0, cells.size(2)), 1, 0));
+  const torch::Dtype type = potentials.leaves.scalar_type();
+  return {at_length(tops, potentials.lengths).to(type), with_chart ? as_chart(chart, type) : Tensor()};
 }
 
 }  // namespace lvzoo::kernels::plain

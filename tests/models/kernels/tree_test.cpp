@@ -22,7 +22,7 @@ TreePotentials as_potentials(const Tensors& in, const Tensor& lengths) {
 void check_inside(const Tensors& potentials, const Tensor& lengths) {
   check_against_twin(
       [&](const Tensors& in) { return inside(as_potentials(in, lengths), false).log_partition; },
-      [&](const Tensors& in) { return plain::inside(factors_of(as_potentials(in, lengths)), false).log_partition; },
+      [&](const Tensors& in) { return plain::inside_in_logs(as_potentials(in, lengths), false).log_partition; },
       potentials);
 }
 
@@ -63,12 +63,25 @@ TEST_CASE("a sentence with no tree gives -inf and no counts, and NaN is passed o
   CHECK_THROWS(inside(as_potentials(potentials, torch::tensor({6, 7, 5})), false));
 }
 
+TEST_CASE("the plain pass in float32 is right about every sentence that it does not give up", "[kernels]") {
+  torch::manual_seed(5);
+  const Tensor lengths = torch::randint(1, 9, {200});
+  Tensors potentials = random_grammar(3, 5, lengths, /*by_example=*/true, /*with_phrases=*/true);
+  const Tensor sharpness = 40 * torch::rand({200}).square();
+  for (const Tensor& potential : potentials) potential.movedim(0, -1).mul_(sharpness);
+  const Tensor scaled = plain::scaled_inside(factors_of(as_potentials(potentials, lengths)), false).log_partition;
+  const Tensor truth = plain::inside_in_logs(as_potentials(potentials, lengths), false).log_partition;
+  const Tensor trusted = scaled.isfinite();
+  CHECK((trusted.sum().item<int64_t>() > 50 && trusted.sum().item<int64_t>() < 170));
+  CHECK(scaled.index({trusted}).allclose(truth.index({trusted}), 1e-5, 1e-4));
+}
+
 TEST_CASE("the fused chart and second derivatives are the twin's", "[kernels]") {
   torch::manual_seed(4);
   const Tensor lengths = torch::tensor({7, 7});
   const Tensors potentials = random_grammar(3, 5, lengths, false, true);
   const TreePotentials single = as_potentials(potentials, lengths);
-  const Tensor expected = plain::inside(factors_of(single), true).chart.to(torch::kDouble);
+  const Tensor expected = plain::scaled_inside(factors_of(single), true).chart.to(torch::kDouble);
   CHECK(error_of(inside(single, true).chart, expected) < 1e-6);
 
   const Function counts = [&](const Tensors& in) {

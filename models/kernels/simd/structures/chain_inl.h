@@ -5,10 +5,8 @@
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
-// A state lighter than this is dropped. beta is at most the inverse of its weight, and so stays finite.
+// A state lighter than this is dropped, before it turns denormal and slow. No trusted sum can miss it.
 constexpr float negligible_weight = 1e-30F;
-// A step with less in all could owe its value to dropped states.
-constexpr float least_total = 1e-12F;
 
 // Sentences that advance together. Those of step t are the first active(t), and start at token offsets[t].
 struct Cohort {
@@ -119,11 +117,18 @@ bool chain_forward(const Chain& chain, ChainRows& rows, double* log_partitions) 
   const std::vector<float> shifts = exponentiate_rows(chain, rows.used);
   for (const Cohort& cohort : cohorts) {
     std::vector<LogSum> sums(cohort.sentences.size());
+    bool any_trusted = true;
     for (int64_t t = 0; t < cohort.steps(); ++t) {
       const int64_t active = cohort.active(t);
       const int32_t* places = rows.places.data() + cohort.offsets[t];
       float* filtered = chain.filtered + cohort.offsets[t] * width;
       float* scales = chain.scales + cohort.offsets[t];
+      if (!std::exchange(any_trusted, false)) {
+        const int64_t rest = cohort.offsets.back() - cohort.offsets[t];
+        std::fill_n(filtered, rest * width, 0.0F);
+        std::fill_n(scales, rest, 0.0F);
+        break;
+      }
       for (int64_t i = 0; i < active; ++i) {
         prefetch_row(chain.likelihoods + places[i] * width, width);
         if (t == 0) std::copy_n(chain.start, width, filtered + i * width);
@@ -131,17 +136,25 @@ bool chain_forward(const Chain& chain, ChainRows& rows, double* log_partitions) 
       if (t > 0) apply_transition(chain, chain.filtered + cohort.offsets[t - 1] * width, active, filtered);
 
       // Two short loops, whose rounds do not wait for each other, in place of one long chain of dependencies.
-      for (int64_t i = 0; i < active; ++i)
-        scales[i] = observe(chain.likelihoods + places[i] * width, width, filtered + i * width);
+      for (int64_t i = 0; i < active; ++i) {
+        // A prediction is held to the rule in the units of the step before, where its terms were lost. It is no less
+        // than the rarest transition, which mostly settles the matter.
+        const float least = t == 0 ? 0 : least_trusted_float * chain.scales[cohort.offsets[t - 1] + i];
+        const bool trusted =
+            chain.rarest_transition >= least || all_at_least(filtered + i * width, chain.states, least);
+        scales[i] = trusted ? observe(chain.likelihoods + places[i] * width, width, filtered + i * width) : 0;
+      }
       for (int64_t i = 0; i < active; ++i) {
         float* weights = filtered + i * width;
         const float total = scales[i];
-        if (total >= least_total) {
+        if (total >= least_trusted_float) {
+          any_trusted = true;
           scales[i] = 1 / total;
           for (int64_t k = 0; k < width; k += lanes) store(hn::Mul(load(weights + k), all(1 / total)), weights + k);
           sums[i].sum += shifts[places[i]];
           sums[i].add_log_of(total);
         } else {
+          scales[i] = 0;
           std::fill_n(weights, width, 0.0F);
           sums[i].sum = -std::numeric_limits<double>::infinity();
         }
@@ -166,11 +179,41 @@ HWY_INLINE void smooth(const Chain& chain, int64_t token, int64_t place, const f
   }
 }
 
+// Rounding lets the sum of a posterior drift from step to step, and this brings it back to `total`.
+HWY_INLINE void renormalize(const float* filtered, int64_t width, float total, float* beta) {
+  Vector sum = all(0);
+  for (int64_t k = 0; k < width; k += lanes) sum = hn::MulAdd(load(filtered + k), load(beta + k), sum);
+  const float found = hn::ReduceSum(tag, sum);
+  for (int64_t k = 0; k < width && found != 0; k += lanes) store(hn::Mul(load(beta + k), all(total / found)), beta + k);
+}
+
+// A large float32 count would round small posteriors away, so counts are set aside before they grow large.
+class RecentCounts {
+ public:
+  RecentCounts(std::vector<float>& counts, int64_t period) : counts_(counts), period_(period) {}
+
+  void after(int64_t tokens) {
+    if ((tokens_ += tokens) < period_) return;
+    tokens_ = 0;
+    earlier_.resize(counts_.size());
+    add_scaled(counts_.data(), 1, std::ssize(counts_), earlier_.data());
+    std::ranges::fill(counts_, 0.0F);
+  }
+  void restore() { add_scaled(earlier_.data(), 1, std::ssize(earlier_), counts_.data()); }
+
+ private:
+  std::vector<float>& counts_;
+  std::vector<float> earlier_;
+  int64_t period_, tokens_ = 0;
+};
+
 ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const float* upstream) {
+  constexpr int64_t steps_between_renormalizing = 64;
   const int64_t width = chain.padded_states;
   ChainCounts counts{.start = std::vector<float>(width),
                      .transition = std::vector<float>(chain.states * width),
                      .emission = std::vector<float>(rows.used.size() * width)};
+  RecentCounts emitted(counts.emission, std::max<int64_t>(1024, 16 * std::ssize(rows.used)));
   std::vector<float> messages, betas, unused(width);
   for (const Cohort& cohort : cohorts_of(chain)) {
     // A token's message lies at the place of the token before it, so that one product gives the transition counts.
@@ -193,11 +236,14 @@ ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const floa
         if (i >= continuing) {
           std::fill_n(beta, width, upstream[cohort.sentences[i]]);
           std::fill_n(messages_at(t) + i * width, width, 0.0F);
+        } else if ((t + 1) % steps_between_renormalizing == 0) {
+          renormalize(chain.filtered + (offset + i) * width, width, upstream[cohort.sentences[i]], beta);
         }
         smooth(chain, offset + i, places[i], beta, counts.emission.data() + places[i] * width,
                t > 0 ? messages_at(t - 1) + i * width : unused.data());
         if (t == 0) smooth(chain, offset + i, places[i], beta, counts.start.data(), unused.data());
       }
+      emitted.after(active);
     }
     multiply({.rows = chain.states,
               .columns = width,
@@ -209,6 +255,7 @@ ChainCounts chain_backward(const Chain& chain, const ChainRows& rows, const floa
               .addend = counts.transition.data(),
               .addend_stride = width});
   }
+  emitted.restore();
   return counts;
 }
 

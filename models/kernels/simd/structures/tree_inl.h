@@ -4,7 +4,7 @@
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
-// 0 for an exponent of -inf, or any other below the range of float32. No exponent is above that range.
+// 0 for an exponent below the range of float32. No exponent is above that range.
 HWY_INLINE float power_of_two(double exponent) {
   return exponent < -126 ? 0 : hwy::BitCastScalar<float>(static_cast<uint32_t>(exponent + 127) << 23);
 }
@@ -52,14 +52,17 @@ class Parser {
                   .addend_stride = positions_ * n_,
                   .packed_right = rules_.data()});
       }
-      for (int64_t first = 0; first < spans; ++first) rescale(first, width);
+      for (int64_t first = 0; first < spans; ++first) {
+        if (!rescale(first, width)) return -INFINITY;
+      }
     }
+    if (top() < least_trusted_float) return -INFINITY;
     return std::log(static_cast<double>(top())) + std::numbers::ln2 * exponent(0, length_);
   }
 
   void outside(int64_t sentence, float upstream, const TreeFactors& gradients) {
     if (open(sentence)) HWY_NAMESPACE::pack({values_.factors.two_phrases, 1, n_}, n_, n_ * n_, rules_.data());
-    if (top() == 0) return;
+    if (upstream == 0) return;
     cell_gradients_.assign(length_ * positions_ * n_, 0);
     const Sentence to{own_factors(gradients, sentence), cell_gradients_.data()};
     copy_scaled(cell(values_, 0, length_), upstream / top(), symbols_over(length_), to.factors.root);
@@ -125,7 +128,7 @@ class Parser {
       const auto joint = [&](int64_t left) { return exponent(first, left) + exponent(first + left, width - left); };
       double base = -INFINITY;
       for (int64_t left = 1; left < width; ++left) base = std::max(base, joint(left));
-      bases_[first] = std::isinf(base) ? 0 : base;
+      bases_[first] = base;
       for (int64_t left = 1; left < width; ++left) split(first, left) = power_of_two(joint(left) - bases_[first]);
     }
   }
@@ -220,26 +223,26 @@ class Parser {
     return whole;
   }
 
-  void rescale(int64_t first, int64_t width) {
+  // Says whether the span's sums are trusted.
+  bool rescale(int64_t first, int64_t width) {
     float* sums = cell(values_, first, width);
     const double base = bases_[first] + weigh_phrase(first, width);
     const float total = dot(sums, factors_.data(), n_);
-    const int magnitude = std::isfinite(total) ? std::clamp(std::ilogb(total), -126, 126) : 0;
-    exponent(first, width) = total == 0 ? -INFINITY : base + magnitude;
+    if (!std::isfinite(total) || total < least_trusted_float) return false;
+    const int magnitude = std::ilogb(total);
+    exponent(first, width) = base + magnitude;
     const float scale = power_of_two(-magnitude);
     for (int64_t symbol = 0; symbol < n_; ++symbol) sums[symbol] = sums[symbol] * factors_[symbol] * scale;
+    return all_at_least(sums, n_, least_trusted_float * scale);
   }
 
-  // A symbol that cannot cover the span passes nothing on, however much it would be worth.
   void undo_rescale(int64_t first, int64_t width, const Sentence& to) {
     const float* scores = cell(values_, first, width);
     float* gradient = cell(to, first, width);
-    const double base = bases_[first] + weigh_phrase(first, width);
-    const float scale = std::isinf(exponent(first, width)) ? 0 : power_of_two(base - exponent(first, width));
+    const float scale = power_of_two(bases_[first] + weigh_phrase(first, width) - exponent(first, width));
     for (int64_t symbol = 0; symbol < n_; ++symbol) {
-      const float upstream = scores[symbol] == 0 ? 0 : gradient[symbol];
-      if (to.factors.phrases) phrase(to, first, width)[symbol] = upstream * scores[symbol];
-      gradient[symbol] = upstream * factors_[symbol] * scale;
+      if (to.factors.phrases) phrase(to, first, width)[symbol] = gradient[symbol] * scores[symbol];
+      gradient[symbol] *= factors_[symbol] * scale;
     }
   }
 
