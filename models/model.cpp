@@ -15,10 +15,15 @@ Terms Model::log_joint_terms(const Batch& batch, const Latents& z) const {
 Terms Model::checked_log_joint_terms(const Batch& batch, const Latents& z) const {
   latent_.check(z, "the z given to the model");
   Terms terms = log_joint_terms(batch, z);
-  const std::array shape{z.front().size(0), std::max(batch.size(), z.front().dim() > 1 ? z.front().size(1) : 1)};
+  // A z without its sample axis is scored by broadcasting, and says nothing about the shape of the result.
+  const bool has_samples = z.front().dim() >= 3;
+  const int64_t own_batch = has_samples ? z.front().size(1) : 1;
+  const std::array shape{z.front().size(0), std::max(batch.size(), own_batch)};
   for (size_t i = 0; i < terms.size(); ++i) {
-    // A z without its sample axis is scored by broadcasting, and says nothing about the shape of the result.
-    if (terms[i].defined() && (z.front().dim() < 3 || at::is_expandable_to(terms[i].sizes(), shape))) continue;
+    // A sum over too many axes would broadcast too. Only the prior of a z that all examples share may lack their axis.
+    const bool fits = terms[i].defined() && (!has_samples || terms[i].sizes().equals(shape) ||
+                                             (i > 0 && terms[i].sizes().equals({shape[0], own_batch})));
+    if (fits) continue;
     throw ContractError(fmt::format("the model's {} has the shape [{}], and should be [samples, batch], here [{}]",
                                     i == 0 ? "log_likelihood" : "log_prior", fmt::join(terms[i].sizes(), ", "),
                                     fmt::join(shape, ", ")));

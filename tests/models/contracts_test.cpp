@@ -17,13 +17,24 @@ using Catch::Matchers::MessageMatches;
 
 namespace {
 
-enum class Fault { None, UnsummedLikelihood, OneLayerDream, OneLayerDraw, NoFigure, MeanFigure, Detached, NoGuide };
+enum class Fault {
+  None,
+  UnsummedLikelihood,
+  SummedLikelihood,
+  OneLayerDream,
+  OneLayerDraw,
+  NoFigure,
+  MeanFigure,
+  Detached,
+  NoGuide
+};
 
 struct FaultyNet : Sbn {
   FaultyNet(const DataShape& data, Fault fault) : Sbn(data, {3, 2}), fault(fault) {}
 
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override {
     const Tensor right = Sbn::log_likelihood(batch, z);
+    if (fault == Fault::SummedLikelihood) return right.sum();
     return fault == Fault::UnsummedLikelihood ? right.unsqueeze(2).expand({-1, -1, data().size}) : right;
   }
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override {
@@ -77,6 +88,7 @@ Json train_with(Fault fault) {
 TEST_CASE("a broken contract is named, and a kept one trains") {
   const auto [fault, message] = GENERATE(table<Fault, std::string>({
       {Fault::UnsummedLikelihood, "log_likelihood has the shape [2, 500, 25], and should be [samples, batch]"},
+      {Fault::SummedLikelihood, "log_likelihood has the shape [], and should be [samples, batch]"},
       {Fault::OneLayerDream, "the z from the model's simulate has the wrong shape"},
       {Fault::OneLayerDraw, "it holds 1 tensor(s), and the latent has 2 layer(s)"},
       {Fault::NoFigure, "Objective::figure"},
