@@ -9,6 +9,7 @@
 #include <sched.h>
 
 #ifdef LVZOO_WITH_MPI
+#include <dlfcn.h>
 #include <mpi.h>
 #endif
 
@@ -52,7 +53,7 @@ bool can_talk_to_launcher() {
 #ifdef OPEN_MPI
   return in_environment("PMIX_RANK");
 #else
-  return in_environment("PMI_RANK") || (in_environment("PMIX_RANK") && !in_environment("OMPI_COMM_WORLD_SIZE"));
+  return in_environment("PMI_RANK") || (in_environment("PMIX_RANK") && dlsym(RTLD_DEFAULT, "PMIx_Init") != nullptr);
 #endif
 }
 

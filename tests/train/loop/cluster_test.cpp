@@ -73,7 +73,8 @@ TEST_CASE("MPI starts only for shared work among several tasks") {
   const std::string train = "lvzoo train --model hmm --inference em --epochs 1 --data sentences --out ";
   CHECK(shell.run(on_ranks(1) + "bash -c '" + train + "a && " + train + "b'").status == 0);
   CHECK(shell.run("PMIX_RANK=0 PMIX_NAMESPACE=x lvzoo eval a --data sentences").status == 0);
-  for (const std::string launcher : {"SLURM_STEP_NUM_TASKS=2 ", "OMPI_COMM_WORLD_SIZE=2 PMIX_RANK=0 "}) {
+  for (const std::string launcher : {"SLURM_STEP_NUM_TASKS=2 ", "OMPI_COMM_WORLD_SIZE=2 PMIX_RANK=0 ",
+                                     "SLURM_STEP_NUM_TASKS=2 PMIX_RANK=0 PMIX_NAMESPACE=x "}) {
     const Outcome outcome = shell.run(launcher + train + "c --force");
     CHECK(outcome.status == 2);
     CHECK_THAT(outcome.err, Catch::Matchers::ContainsSubstring("srun --mpi=pmi2"));
