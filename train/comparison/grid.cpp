@@ -58,9 +58,12 @@ std::vector<Options> cells_of(const Grid& grid) {
       throw InputError(fmt::format("--vary {} needs one file for each of the {} in --vary data", variation.option,
                                    data->values.size()));
   }
+  constexpr size_t kMostCells = 10'000;
   std::vector<Options> cells(1);
   for (const Variation& variation : grid) {
     if (follows_data(variation)) continue;
+    if (cells.size() * variation.values.size() > kMostCells)
+      throw InputError(fmt::format("--vary makes more than {} combinations", kMostCells));
     std::vector<Options> crossed;
     for (const Options& cell : cells) {
       for (size_t i = 0; i < variation.values.size(); ++i) {

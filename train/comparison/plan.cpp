@@ -87,6 +87,17 @@ Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPl
   return candidates;
 }
 
+// Every run is planned before the first begins, so a slip of the finger must not be.
+void require_sane_size(const CompareSettings& settings, int64_t rows) {
+  constexpr int64_t kMostRuns = 100'000;
+  const int64_t seeds = settings.seeds.value_or(settings.max_seeds);
+  const int64_t candidates = rows * std::max<int64_t>(1, std::ssize(settings.lr_grid));
+  if (seeds <= kMostRuns / candidates) return;
+  throw InputError(fmt::format("--{} {} makes {:.0f} runs, and a comparison holds at most {}",
+                               settings.seeds ? "seeds" : "max-seeds", seeds, static_cast<double>(seeds) * candidates,
+                               kMostRuns));
+}
+
 void require_known_row(const std::string& flag, const std::string& text, const std::vector<Candidate>& rows) {
   if (text.empty() || std::ranges::any_of(rows, [&](const Candidate& row) { return row.answers_to(text); })) return;
   std::vector<std::string> labels;
@@ -184,6 +195,7 @@ ComparisonPlan plan_comparison(const Registry& registry, const Options& options,
   ComparisonPlan plan{CompareSettings::parse(options)};
   const CompareSettings& settings = plan.settings;
   const std::vector<Candidate> rows = plan_rows(registry, options, settings.grid, plan.notes);
+  require_sane_size(settings, std::ssize(rows));
   require_known_row("reference", settings.reference, rows);
   require_known_row("audit-along", settings.audit_along, rows);
   require_all_applicable(options, settings.grid, rows);
