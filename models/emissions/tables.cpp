@@ -32,18 +32,30 @@ class ColumnEmission : public TableEmission {
  public:
   using TableEmission::TableEmission;
 
-  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
-    Tensor levels = indicators_of(batch.x);
-    if (batch.observed.defined()) levels = levels * batch.observed.unsqueeze(-1);
-    return selected(levels.flatten(-2).matmul(selectable(natural).flatten(1).t()));
-  }
   Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
     const Tensor rows = classes.unsqueeze(-1) * logits.size(1) + torch::arange(logits.size(1), classes.options());
     return random.index(logits.flatten(0, 1), rows, temperature);
   }
+};
 
- private:
-  virtual Tensor indicators_of(const Tensor& x) const { return indicators(x, logits.size(2), logits.options()); }
+// A row picks one entry from each column's table, so its cost does not grow with their levels.
+class ClassEmission : public ColumnEmission {
+ public:
+  using ColumnEmission::ColumnEmission;
+
+  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
+    const int64_t columns = natural.size(1), levels = natural.size(2);
+    Tensor table = kernels::transposed(natural.flatten(1));
+    Tensor entries = batch.x + torch::arange(columns, batch.x.options()) * levels;
+    if (batch.observed.defined()) {
+      entries = entries.where(batch.observed, table.size(0));
+      table = torch::constant_pad_nd(table, {0, 0, 0, 1});
+    }
+    entries = entries.flatten(0, -2);
+    return kernels::bag_sum(table, entries, torch::full({entries.size(0)}, columns, torch::kLong))
+        .unflatten(0, batch.x.sizes().slice(0, batch.x.dim() - 1));
+  }
+  double footprint() const override { return 32.0 * static_cast<double>(logits.size(0) + logits.size(1)); }
 };
 
 class BernoulliEmission : public ColumnEmission {
@@ -56,13 +68,15 @@ class BernoulliEmission : public ColumnEmission {
     logits.copy_(off_and_on(cluster_means(members, data.sample, logits.softmax(2).select(2, 1), 10)).log());
   }
 
+  Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
+    Tensor levels = off_and_on(batch.x);
+    if (batch.observed.defined()) levels = levels * batch.observed.unsqueeze(-1);
+    return selected(levels.flatten(-2).matmul(selectable(natural).flatten(1).t()));
+  }
   Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
     return ColumnEmission::sample(classes, random, temperature).to(logits.dtype());
   }
   Tensor means() const override { return ColumnEmission::means().select(2, 1); }
-
- private:
-  Tensor indicators_of(const Tensor& x) const override { return off_and_on(x); }
 };
 
 class WordEmission : public TableEmission {
@@ -103,7 +117,7 @@ std::shared_ptr<Emission> table_emission(const DataShape& data, int64_t classes,
     case ValueKind::Token:
       return std::make_shared<WordEmission>(data.frequency, classes, spread);
     case ValueKind::Class:
-      return std::make_shared<ColumnEmission>(data.frequency, classes, spread);
+      return std::make_shared<ClassEmission>(data.frequency, classes, spread);
     case ValueKind::Real:
     case ValueKind::Count:
       break;

@@ -117,7 +117,7 @@ void Trainer::plan_epoch() {
   if (only_batch_ || std::exchange(planned_epoch_, progress_.epoch) == progress_.epoch) return;
   const int64_t batch_size = settings_.batch_size;
   Random order = streams_.fork("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
-  plan_ = splits_.train.epoch(batch_size, *run_.model, order);
+  plan_ = splits_.train.epoch(batch_size, *run_.model, uses_guide_, order);
   if (plan_.size() == 1 && !splits_.train.data().grey)
     only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
 }

@@ -222,15 +222,19 @@ Batch EncodedDataset::padded_sequences(std::span<const int64_t> rows, const torc
           .end = end_};
 }
 
-std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, const Model& model) const {
+std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, const Model& model, bool guided) const {
   constexpr double kBytesPerBatch = 400e6;
+  // A guide reads classes as indicators, which can take far more room than the model needs.
+  const DataShape& shape = model.data();
+  const int64_t indicators = guided && shape.values() == ValueKind::Class ? shape.frequency.numel() : 0;
+  const auto bytes = [&](int64_t row) { return model.footprint(length(row)) + 32.0 * indicators * length(row); };
   std::ranges::stable_sort(rows, {}, [&](int64_t row) { return length(row); });
 
   std::vector<Rows> batches(1);
   for (const int64_t row : rows) {
     const auto held = std::ssize(batches.back());
     const bool outlier = held > 0 && length(row) > std::max(kLongSentence, 2 * length(batches.back().front()));
-    if (held == batch_size || outlier || (held > 0 && (held + 1) * model.footprint(length(row)) > kBytesPerBatch)) {
+    if (held == batch_size || outlier || (held > 0 && (held + 1) * bytes(row) > kBytesPerBatch)) {
       batches.emplace_back();
     }
     batches.back().push_back(row);
@@ -238,11 +242,11 @@ std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, cons
   return batches;
 }
 
-std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, Random& order) const {
+std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, bool guided, Random& order) const {
   const Rows repeated = label_weight_ > 1 ? labelled_rows() : Rows();
   Rows rows = order.permutation(size() + (label_weight_ - 1) * std::ssize(repeated));
   for (int64_t& row : rows) row = row < size() ? row : repeated[(row - size()) % repeated.size()];
-  std::vector<Rows> batches = in_batches(std::move(rows), batch_size, model);
+  std::vector<Rows> batches = in_batches(std::move(rows), batch_size, model, guided);
   std::vector<Rows> shuffled;
   for (const int64_t turn : order.permutation(std::ssize(batches))) shuffled.push_back(std::move(batches[turn]));
   return shuffled;

@@ -36,11 +36,11 @@ class EncodedDataset {
   // Grey levels are resampled if there is `noise`, and thresholded if not.
   Batch batch(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise = nullptr) const;
 
-  // `rows` in batches of similar length. A batch is cut short where the model would need too much memory for it, and
-  // a very long sentence never pads short ones.
-  std::vector<Rows> in_batches(Rows rows, int64_t batch_size, const Model& model) const;
+  // `rows` in batches of similar length. A batch is cut short where the model, or a guide if it is `guided`, would need
+  // too much memory for it, and a very long sentence never pads short ones.
+  std::vector<Rows> in_batches(Rows rows, int64_t batch_size, const Model& model, bool guided = false) const;
   // Every example once, in such batches, shuffled.
-  std::vector<Rows> epoch(int64_t batch_size, const Model& model, Random& order) const;
+  std::vector<Rows> epoch(int64_t batch_size, const Model& model, bool guided, Random& order) const;
 
   // Up to `count` rows, spread evenly through the file, that can share a batch: very long sentences are passed over.
   Rows spread(int64_t count) const;

@@ -101,7 +101,8 @@ class Checker {
     for (int64_t place = begin; place < end; ++place) place_of[rows.emplace_back(first_.rows[order_[place]])] = place;
     PerExample values;
     std::vector<Tensor> all_places;
-    for (Rows& part : evaluator_.examples().in_batches(rows, std::max<int64_t>(1, kRowsAtOnce / chains), model_)) {
+    for (Rows& part :
+         evaluator_.examples().in_batches(rows, std::max<int64_t>(1, kRowsAtOnce / chains), model_, /*guided=*/true)) {
       observer_.check_interrupt();
       const Batch batch = evaluator_.examples().batch(part, model_.tensor_options());
       for (int64_t& row : part) row = place_of[row];

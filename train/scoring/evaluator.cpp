@@ -65,7 +65,7 @@ std::vector<Rows> Evaluator::plan(int64_t begin, int64_t end) const {
                               kind_ == NllKind::Exact ? 256
                               : kind_ == NllKind::Ais ? kAnnealedAtOnce
                                                       : 64,
-                              *run_.model);
+                              *run_.model, /*guided=*/run_.guide != nullptr);
 }
 
 Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& random) const {
