@@ -1,6 +1,5 @@
 #include <lvzoo/models/gaussian/gaussian_model.h>
 #include <lvzoo/models/networks/layers.h>
-#include <lvzoo/models/structures/quadrature.h>
 
 #include <fmt/format.h>
 
@@ -31,7 +30,8 @@ std::optional<std::string> GaussianModel::why_intractable() const {
 std::unique_ptr<Structure> GaussianModel::posterior(const Batch& batch) const {
   if (const auto reason = why_intractable()) throw std::logic_error(*reason);
   const auto log_density = [this, batch](const Latents& z) { return log_joint(batch, z); };
-  return std::make_unique<Enumeration>(quadrature(prior(), log_density, shared_nodes_at_once(batch), parameters()));
+  return std::make_unique<Enumeration>(
+      quadrature(prior(), log_density, shared_nodes_at_once(batch), parameters(), fisher_coordinates()));
 }
 
 std::vector<Option> GaussianModel::latent_options(int64_t dimensions) {

@@ -2,6 +2,7 @@
 
 #include <lvzoo/models/distributions/gaussian.h>
 #include <lvzoo/models/model.h>
+#include <lvzoo/models/structures/quadrature.h>
 
 namespace lvzoo {
 
@@ -25,6 +26,10 @@ class GaussianModel : public Model {
 
   // --latent and --learn-prior.
   static std::vector<Option> latent_options(int64_t dimensions);
+
+ protected:
+  // A decoder that can turn sharply gives these, so that quadrature looks closely where it does.
+  virtual FisherCoordinates fisher_coordinates() const { return {}; }
 
  private:
   Tensor prior_mean_, prior_log_scale_;  // [1, D]

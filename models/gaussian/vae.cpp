@@ -17,6 +17,10 @@ Batch Vae::decode(const Tensor& z, Random& random, const SimulationSettings& set
   return output_->sample(hidden_->forward(z), random, settings.temperature);
 }
 
+FisherCoordinates Vae::fisher_coordinates() const {
+  return [this](const Tensor& z) { return output_->fisher_coordinates(hidden_->forward(z)); };
+}
+
 ModelSpec Vae::spec() {
   std::vector<Option> options = latent_options(50);
   options.push_back(Option::sizes("hidden", "200,200", "width of the hidden layers"));

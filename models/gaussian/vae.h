@@ -16,6 +16,8 @@ class Vae : public GaussianModel {
   Batch decode(const Tensor& z, Random& random, const SimulationSettings& settings) const override;
 
  private:
+  FisherCoordinates fisher_coordinates() const override;
+
   std::shared_ptr<HiddenLayers> hidden_;
   std::shared_ptr<OutputLayer> output_;
 };

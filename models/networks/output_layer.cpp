@@ -26,6 +26,7 @@ class BernoulliOutput : public OutputLayer {
   Batch sample(const Tensor& features, Random& random, double temperature) const override {
     return Batch::vectors(tempered_bits(forward(features), temperature, random));
   }
+  Tensor fisher_coordinates(const Tensor& features) const override { return 2 * (forward(features) / 2).exp().atan(); }
 };
 
 class GaussianOutput : public OutputLayer {
@@ -48,6 +49,7 @@ class GaussianOutput : public OutputLayer {
     const Tensor noise = std::sqrt(temperature) * random.normal(mean.sizes(), mean.options());
     return Batch::vectors(units_->restore(mean + scale() * noise));
   }
+  Tensor fisher_coordinates(const Tensor& features) const override { return forward(features) / scale(); }
 
  private:
   Tensor scale() const { return ((2 * log_scale_.to(torch::kDouble)).exp() + 1e-4).sqrt(); }
@@ -69,6 +71,7 @@ class PoissonOutput : public OutputLayer {
   Batch sample(const Tensor& features, Random& random, double temperature) const override {
     return Batch::vectors(poisson_counts(log_rates(features).exp(), temperature, random));
   }
+  Tensor fisher_coordinates(const Tensor& features) const override { return 2 * (log_rates(features) / 2).exp(); }
 
  private:
   Tensor log_rates(const Tensor& features) const { return forward(features).to(torch::kDouble).clamp_max(40); }

@@ -19,6 +19,8 @@ class OutputLayer : public Dense {
   virtual Tensor log_prob(const Tensor& features, const Batch& batch) const = 0;
   // One example for each row of features [n, inputs]. Temperature 0 takes the likeliest.
   virtual Batch sample(const Tensor& features, Random& random, double temperature) const = 0;
+  // The outputs in units in which every distribution's Fisher information is 1. By default, as they are.
+  virtual Tensor fisher_coordinates(const Tensor& features) const { return forward(features); }
 };
 
 // The one that suits the data, starting near the trivial model.

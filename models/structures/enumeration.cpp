@@ -79,15 +79,39 @@ std::vector<Tensor> Nodes::map(const Function& function, const std::vector<Tenso
   return results;
 }
 
-Enumeration::Enumeration(Nodes nodes, Nodes::Function score, std::vector<Tensor> parameters)
-    : nodes_(std::move(nodes)), score_(std::move(score)), parameters_(std::move(parameters)) {}
+Enumeration::Enumeration(Nodes nodes, Nodes::Function score, std::vector<Tensor> parameters, LogWeights log_weights)
+    : nodes_(std::move(nodes)),
+      score_(std::move(score)),
+      parameters_(std::move(parameters)),
+      log_weights_(std::move(log_weights)) {}
+
+std::vector<Tensor> Enumeration::map_scores(
+    const std::function<Tensor(const Latents&, const Tensor&)>& function) const {
+  if (!log_weights_)
+    return nodes_.map([function, score = score_](const Latents& z) { return function(z, score(z)); }, parameters_);
+  // The weights travel as one more layer.
+  const Nodes weighted{nodes_.count, nodes_.piece,
+                       [make = nodes_.make, weights = log_weights_](int64_t begin, int64_t end) {
+                         Latents z = make(begin, end);
+                         z.push_back(weights(begin, end));
+                         return z;
+                       }};
+  return weighted.map(
+      [function, score = score_](const Latents& layers) {
+        const Latents z(layers.begin(), layers.end() - 1);
+        return function(z, score(z) + layers.back());
+      },
+      parameters_);
+}
 
 Tensor Enumeration::log_partition() const {
-  const auto pieces = nodes_.map([score = score_](const Latents& z) { return log_sum_exp(score(z), 0); }, parameters_);
+  const auto pieces = map_scores([](const Latents& /*z*/, const Tensor& scores) { return log_sum_exp(scores, 0); });
   return pieces.size() == 1 ? pieces.front() : log_sum_exp(torch::stack(pieces), 0);
 }
 
-std::vector<Tensor> Enumeration::potentials() const { return {torch::cat(nodes_.map(score_, parameters_))}; }
+std::vector<Tensor> Enumeration::potentials() const {
+  return {torch::cat(map_scores([](const Latents& /*z*/, const Tensor& scores) { return scores; }))};
+}
 
 std::vector<Tensor> Enumeration::counts() const {
   const torch::NoGradGuard no_gradient;
@@ -97,8 +121,10 @@ std::vector<Tensor> Enumeration::counts() const {
 Tensor Enumeration::expectation(const std::function<Tensor(const Tensor&)>& statistic) const {
   const torch::NoGradGuard no_gradient;
   const Tensor log_z = log_partition();
-  return total(
-      nodes_.map([&](const Latents& z) { return (score_(z) - log_z).exp().t().mm(statistic(side_by_side(z))); }, {}));
+  return total(map_scores([&](const Latents& z, const Tensor& scores) {
+    const Tensor values = statistic(side_by_side(z));
+    return (scores - log_z).exp().t().to(values.dtype()).mm(values);
+  }));
 }
 
 Tensor Enumeration::marginals() const {
@@ -106,17 +132,24 @@ Tensor Enumeration::marginals() const {
 }
 
 std::optional<Moments> Enumeration::exact_moments() const {
-  const auto powers = expectation([](const Tensor& z) { return torch::cat({z, z.square()}, 1); }).chunk(2, 1);
-  return Moments{powers[0], (powers[1] - powers[0].square()).clamp_min(1e-12)};
+  // A narrow posterior's variance is a small difference, which the rounding of the weights or of their sum would swamp.
+  torch::Dtype type{};
+  const Tensor sums = expectation([&](const Tensor& z) {
+    type = z.scalar_type();
+    const Tensor precise = z.to(torch::kDouble);
+    return torch::constant_pad_nd(torch::cat({precise, precise.square()}, 1), {1, 0}, 1);
+  });
+  const auto powers = (sums.slice(1, 1) / sums.narrow(1, 0, 1)).chunk(2, 1);
+  return Moments{powers[0].to(type), (powers[1] - powers[0].square()).clamp_min(1e-12).to(type)};
 }
 
 Tensor Enumeration::best() const {
   const torch::NoGradGuard no_gradient;
-  const auto score_and_node = [&](const Latents& z) {
-    const auto [score, node] = score_(z).max(0);
+  const auto score_and_node = [&](const Latents& z, const Tensor& scores) {
+    const auto [score, node] = scores.max(0);
     return torch::cat({score.unsqueeze(1), side_by_side(z).index_select(0, node)}, 1);
   };
-  const Tensor winners = torch::stack(nodes_.map(score_and_node, {}));
+  const Tensor winners = torch::stack(map_scores(score_and_node));
   const Tensor piece = winners.select(2, 0).argmax(0);
   return winners.index({piece, torch::arange(piece.size(0), piece.options())}).slice(1, 1);
 }

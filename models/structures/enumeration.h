@@ -27,7 +27,9 @@ struct Nodes {
 // Z = sum over the nodes of exp(score(z)), in memory that does not grow with their number. `score` gives [nodes, B].
 class Enumeration : public Structure {
  public:
-  Enumeration(Nodes nodes, Nodes::Function score, std::vector<Tensor> parameters);
+  // Constants [end - begin, B] that are added to the scores of those nodes.
+  using LogWeights = std::function<Tensor(int64_t begin, int64_t end)>;
+  Enumeration(Nodes nodes, Nodes::Function score, std::vector<Tensor> parameters, LogWeights log_weights = {});
 
   Tensor log_partition() const override;
   std::vector<Tensor> potentials() const override;  // one: every node's score, [count, B]
@@ -41,9 +43,13 @@ class Enumeration : public Structure {
   Tensor expectation(const std::function<Tensor(const Tensor&)>& statistic) const;
 
  private:
+  // As Nodes::map, for a function of each piece and of its scores.
+  std::vector<Tensor> map_scores(const std::function<Tensor(const Latents&, const Tensor&)>& function) const;
+
   Nodes nodes_;
   Nodes::Function score_;
   std::vector<Tensor> parameters_;
+  LogWeights log_weights_;
 };
 
 }  // namespace lvzoo

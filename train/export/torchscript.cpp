@@ -178,7 +178,15 @@ std::string export_torchscript(const Run& run) {
   std::ostringstream file;
   module.save(file);
   std::string bytes = std::move(file).str();
-  check_export(run, bytes);
+  try {
+    check_export(run, bytes);
+  } catch (const std::runtime_error& error) {
+    // A script fails with its traceback, whose last line is the reason.
+    const std::string_view text = trim(error.what());
+    if (text.find('\n') == std::string_view::npos) throw;
+    throw std::runtime_error(
+        fmt::format("the export fails on the model's own samples: {}", text.substr(text.rfind('\n') + 1)));
+  }
   return bytes;
 }
 

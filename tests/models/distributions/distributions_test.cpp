@@ -4,6 +4,7 @@
 #include <lvzoo/models/distributions/markov_chain.h>
 #include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/models/structures/tree.h>
+#include <lvzoo/models/support/error.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -63,6 +64,22 @@ TEST_CASE("quadrature finds narrow, distant and separate modes") {
   const Enumeration integral = quadrature({origin, origin}, two_bumps, 4096, {});
   CHECK((integral.log_partition() - std::numbers::ln2).abs().max().item<double>() < 1e-3);
   CHECK(distance(integral.marginals(), centres + 0.75) < 1e-3);
+}
+
+TEST_CASE("quadrature follows a mode far beyond the prior, and a thin ridge") {
+  const Tensor centres = torch::tensor({{3000.0, -0.5}, {0.3, 0.2}}, torch::kDouble);
+  const Gaussian posteriors(centres, torch::tensor({{0.1, 2.0}, {1.0, 1e-4}}, torch::kDouble).log());
+  const Tensor origin = torch::zeros({1, 2}, torch::kDouble);
+  const Enumeration integral =
+      quadrature({origin, origin}, [&](const Latents& z) { return posteriors.log_prob(z).front(); }, 4096, {});
+  CHECK(integral.log_partition().abs().max().item<double>() < 1e-4);
+  CHECK(distance(integral.exact_moments()->variance.log() / 2, posteriors.log_scale()) < 1e-2);
+}
+
+TEST_CASE("quadrature refuses an integrand that it cannot resolve") {
+  const Tensor origin = torch::zeros({1, 1}, torch::kDouble);
+  const auto rough = [](const Latents& z) { return (30 * (1e9 * z.front()).sin() - z.front().square()).squeeze(2); };
+  CHECK_THROWS_AS(quadrature({origin, origin}, rough, 1 << 16, {}), Divergence);
 }
 
 TEST_CASE("the inside algorithm counts the trees of a long sentence without underflow") {
