@@ -324,8 +324,8 @@ int guarded(int argc, const char* const* argv, const Registry& registry) {
 int main(int argc, const char* const* argv, const Registry& registry) {
   std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit then fails a write, as a full disk does
   // Every step frees and allocates the same large tensors. Keeping them on the heap saves faulting their pages in anew.
-  constexpr int kKeptBytes = 1 << 28;
-  mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+  constexpr int kKeptBytes = 1 << 28, kMostBeforeGlibc235 = 1 << 25;
+  if (mallopt(M_MMAP_THRESHOLD, kKeptBytes) == 0) mallopt(M_MMAP_THRESHOLD, kMostBeforeGlibc235);
   mallopt(M_TRIM_THRESHOLD, kKeptBytes);
   const int status = guarded(argc, argv, registry);
   std::fflush(stdout);
