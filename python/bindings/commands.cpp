@@ -12,6 +12,7 @@
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/generate.h>
 #include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <ATen/Parallel.h>
@@ -219,7 +220,13 @@ void bind_commands(py::module_& module) {
                                  });
 
   module.def("check_run", [](const std::string& folder) { read_config(folder); });
-  module.def("claim_folder", [](const std::string& folder, bool force) { claim_folder(folder, force, {}); });
+  module.def("copy_folder",
+             [](const std::string& from, const std::string& to, bool force) { copy_folder(from, to, force); });
+  module.def("own_files", [](const std::string& folder) {
+    std::vector<py::bytes> names;
+    for (const std::filesystem::path& file : own_files(folder)) names.emplace_back(file.string());
+    return names;
+  });
   module.def("main", main_call, WithoutGil());
 }
 

@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import signal
@@ -29,6 +30,10 @@ class Printable(dict[str, Any]):
         return self._page and as_frame(self._page)
 
 
+def _within_comparison(run: Mapping[str, Any]) -> Path:
+    return Path(*Path(run["path"]).parts[-2:])
+
+
 class Comparison(Folder):
     """Runs of several strategies, ranked. It prints as the command line's table, and shows its report in a notebook."""
 
@@ -42,11 +47,20 @@ class Comparison(Folder):
 
     @property
     def runs(self) -> list[Run]:
-        """In the order of `result["runs"]`. They are part of this folder, so save the comparison before keeping one."""
-        runs = [Run(self._path.joinpath(*Path(run["path"]).parts[-2:])) for run in self.result["runs"]]
-        for run in runs:
-            vars(run)["_comparison"] = self  # a temporary folder must outlive them
+        """In the order of `result["runs"]`. They are part of this folder, and move with it when it is saved."""
+        runs = []
+        for result in self.result["runs"]:
+            run = Run(self._path)
+            run._place, run._within = self._place, _within_comparison(result)
+            runs.append(run)
         return runs
+
+    def _moved(self) -> None:
+        self.result = copy.copy(self.result)
+        self.result["report"] = str(self._path / "report.html")
+        self.result["runs"] = [
+            {**run, "path": str(self._path / _within_comparison(run))} for run in self.result["runs"]
+        ]
 
     def __repr__(self) -> str:
         return str(self.result)

@@ -12,6 +12,7 @@
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/terminal.h>
 
@@ -91,8 +92,9 @@ auto pausable(const std::function<std::string()>& to_continue, const Work& work)
 
 int finish_training(const Invocation& call, const fs::path& folder, const std::function<Json(Observer&)>& work) {
   const auto to_continue = [&] {
-    return fs::exists(folder / kConfigFile) ? "lvzoo resume " + shell_quoted(folder.string())
-                                            : "run the same command again";
+    const bool has_begun = fs::exists(replacement_of(folder)) ? work_in_progress(folder, Stored::Run) != folder
+                                                              : fs::exists(folder / kConfigFile);
+    return has_begun ? "lvzoo resume " + shell_quoted(folder.string()) : "run the same command again";
   };
   const Json result = pausable(to_continue, work);
   if (result.is_null()) return 0;

@@ -6,6 +6,7 @@
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
+#include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
 
@@ -82,10 +83,12 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
 
 std::filesystem::path audit_folder(const std::filesystem::path& run, const Options& given) {
   const OutputSettings output = output_table().parse(given);
-  if (output.out.empty()) return run;
-  if (std::filesystem::exists(std::filesystem::path(output.out) / "audit.json") && !output.force)
-    throw InputError(fmt::format("{} holds an audit; choose another --out, or replace it with --force", output.out));
-  return output.out;
+  const std::filesystem::path folder = output.out.empty() ? run : std::filesystem::path(output.out);
+  const auto taken = audit_files(folder);
+  // A run's own folder holds its latest audit.
+  if (taken.empty() || output.force || (output.out.empty() && holds_audit(run))) return folder;
+  throw InputError(
+      fmt::format("{} exists; choose another --out, or replace it with --force", (folder / taken.front()).string()));
 }
 
 void write_audit(const AuditResult& result, const std::filesystem::path& folder) {

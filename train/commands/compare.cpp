@@ -11,6 +11,11 @@
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/code_identity.h>
+#include <lvzoo/train/store/destination.h>
+
+#include <fmt/format.h>
+
+#include <ranges>
 
 namespace lvzoo {
 namespace {
@@ -84,7 +89,8 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   const Cluster cluster = Cluster::world();
   require_one_job(cluster, given);
   const OutputSettings output = output_table().parse(given);
-  const auto earlier = output.out.empty() || output.force ? std::nullopt : read_comparison(output.out, observer);
+  const std::filesystem::path begun = work_in_progress(output.out, Stored::Comparison);
+  const auto earlier = output.out.empty() || output.force ? std::nullopt : read_comparison(begun, observer);
   StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
   stored.options = stored.kept.with(given);
   ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, stored.grid, cluster);
@@ -95,16 +101,21 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   for (const Entry& entry : plan.entries) {
     const Recipe& recipe = entry.front().recipe;
     for (const std::string& warning : recipe.warnings) observer.note("warning: " + warning);
-    if (cluster.leads() && !continues) require_writable(plan.folder, output.force, given.with(recipe.options));
+    if (cluster.leads() && !continues)
+      require_writable(plan.folder, Stored::Comparison, output.force, given.with(recipe.options));
   }
   ComparisonData data;
   check_rows(registry, plan, data, earlier.has_value(), stored, observer);
   cluster.require_same("data", data_hashes(stored.settings));
 
-  std::unique_ptr<FolderLock> lock;
-  if (cluster.leads())
-    lock = continues ? std::make_unique<FolderLock>(plan.folder) : claim_folder(plan.folder, output.force, given);
-  cluster.wait_for_all();
+  std::optional<Destination> destination;
+  if (cluster.leads() && continues) destination.emplace(output.out, Stored::Comparison);
+  if (cluster.leads() && !continues) destination.emplace(output.out, Stored::Comparison, output.force, given);
+  const bool replaces = cluster.leaders_value(destination && destination->replaces() ? 1 : 0) > 0;
+  if (replaces) {
+    plan.folder = replacement_of(output.out);
+    observer.note(fmt::format("working in {}, which replaces the rest once it is finished", plan.folder.string()));
+  }
 
   Reporter reporter(registry, plan, output.command);
   const Scheduler scheduler{registry,       data,     cluster,
@@ -117,8 +128,14 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
     if (cluster.leads()) write_comparison(plan.folder, stored);
     scheduler.complete(plan);
   } while (asks_for_more_seeds(plan));
-  if (!cluster.leads()) return std::nullopt;
+  cluster.wait_for_all();
+  if (!destination) return std::nullopt;
   observer.stage("writing the report");
+  if (replaces) {
+    destination->commit();
+    plan.folder = destination->path();
+    for (Candidate& candidate : plan.entries | std::views::join) candidate.results.clear();  // they name their folders
+  }
   return reporter.write_all([&](const Candidate& row) { return &data.splits_of(row.recipe, observer).shown(); });
 }
 

@@ -5,6 +5,7 @@
 #include <lvzoo/train/optimization/fit_guide.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/run/stored_run.h>
+#include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
 #include <lvzoo/train/store/version.h>
@@ -57,8 +58,7 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
                    Observer& observer) {
   const Options options = given.with({{"tables", std::filesystem::absolute(tables).string()}});
   const OutputSettings output = output_table().parse(options);
-  const std::filesystem::path folder = required(options, "out");
-  require_writable(folder, output.force, options);
+  require_writable(required(options, "out"), Stored::Run, output.force, options);
   const Json json = read_json(tables);
   Run run;
   naming_file_in_errors(tables, [&] { run = run_from(registry, json, options); });
@@ -69,7 +69,8 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
               run.random("stand-in"));
   }
 
-  const auto lock = claim_folder(folder, output.force, options);
+  Destination destination(output.out, Stored::Run, output.force, options);
+  const std::filesystem::path folder = destination.path();
   write_config(folder, config_of(run, "", output.command));
   write_vocabulary(folder, run.vocabulary);
   write_tensors(folder / kWeightsFile, {run.weights()});
@@ -81,6 +82,7 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
               {"vocabulary_size", run.vocabulary.size()},
               {"version", version()}};
   write_json(folder / kResultFile, result);
+  destination.commit();
   return result;
 }
 

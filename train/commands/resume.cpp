@@ -5,6 +5,7 @@
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <fmt/format.h>
@@ -12,13 +13,12 @@
 namespace lvzoo {
 namespace fs = std::filesystem;
 
-Json resume(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
+namespace {
+
+Json continue_run(const Registry& registry, const fs::path& run, const Options& given, const Cluster& cluster,
+                  Observer& observer) {
   const Stopwatch stopwatch;
-  const Cluster cluster = Cluster::world();
   const RunConfig config = read_config(run);
-  require_one_job(cluster, config.options.with(given).with({{"out", run.string()}}));
-  cluster.choose_gpu();
-  const auto lock = cluster.leads() ? std::make_unique<FolderLock>(run) : nullptr;
   if (cluster.leads() && !config.was_imported()) repair_finished_run(run, observer);
   Options chosen = config.options.with(given);
   // A run that had no budget in steps is given one in place of its epochs.
@@ -65,6 +65,32 @@ Json resume(const Registry& registry, const fs::path& run, const Options& given,
   }
   const auto result = training.complete(run, cluster, stopwatch);
   return result ? serialized(*result) : Json();
+}
+
+}  // namespace
+
+Json resume(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
+  const Cluster cluster = Cluster::world();
+  if (!fs::is_directory(run)) read_config(run);  // which says what is wrong
+  const auto destination = cluster.leads() ? std::make_unique<Destination>(run, Stored::Run) : nullptr;
+  cluster.wait_for_all();
+  const fs::path folder = work_in_progress(run, Stored::Run);
+  require_one_job(cluster, read_config(folder).options.with(given).with({{"out", run.string()}}));
+  cluster.choose_gpu();
+  if (folder != run) {
+    // A new budget or new scores may well be meant for the old run, which finishing the other would remove.
+    if (!only(given, joined({training_options(), scoring_options()})).values().empty()) {
+      throw InputError(
+          fmt::format("{0} holds both a run and its unfinished replacement. Finish the replacement with `lvzoo resume "
+                      "{0}` alone, or "
+                      "delete {1} to keep the run",
+                      run.string(), folder.string()));
+    }
+    observer.note(fmt::format("continuing the run that --force began, which will replace the one in {}", run.string()));
+  }
+  Json result = continue_run(registry, folder, given, cluster, observer);
+  if (destination) destination->commit();
+  return result;
 }
 
 }  // namespace lvzoo

@@ -5,6 +5,7 @@
 #include <lvzoo/train/pipeline/initial_run.h>
 #include <lvzoo/train/pipeline/training_run.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/store/destination.h>
 
 namespace lvzoo {
 namespace fs = std::filesystem;
@@ -28,14 +29,16 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
   required(options, "data");
   const fs::path folder = required(options, "out");
   options = options.with(recipe.options);  // an entry can name an input too
-  if (cluster.leads()) require_writable(folder, output.force, options);
+  if (cluster.leads()) require_writable(folder, Stored::Run, output.force, options);
 
   const Splits splits = splits_for(recipe, observer);
   cluster.require_same("data", splits.hash);
   TrainingRun training(registry, recipe, splits, output.command, observer);
   training.initialize();
-  const auto lock = cluster.leads() ? claim_folder(folder, output.force, options) : nullptr;
-  const auto result = training.complete(folder, cluster, stopwatch);
+  const auto destination =
+      cluster.leads() ? std::make_unique<Destination>(folder, Stored::Run, output.force, options) : nullptr;
+  const auto result = training.complete(destination ? destination->path() : folder, cluster, stopwatch);
+  if (destination) destination->commit();
   return result ? serialized(*result) : Json();
 }
 

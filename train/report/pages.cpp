@@ -3,6 +3,7 @@
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/tables/summaries.h>
 #include <lvzoo/train/report/tracks.h>
+#include <lvzoo/train/store/folder.h>
 
 #include <fmt/ranges.h>
 

@@ -31,7 +31,6 @@ struct RenderedPage {
   std::string html;
   std::map<std::string, std::string> plots;  // each as an SVG file that stands alone, by its name
 };
-constexpr const char* kPlotsFolder = "figures";  // beside the page
 void write_page(const RenderedPage& page, const std::filesystem::path& path);
 
 std::string run_page(const RunReport& run);

@@ -14,6 +14,7 @@
 #include <cstdio>
 #include <memory>
 #include <random>
+#include <regex>
 #include <system_error>
 
 namespace lvzoo {
@@ -55,14 +56,18 @@ struct Writing {
 constexpr const char* kLockFile = ".lock";
 
 bool is_partial(const fs::path& path) {
-  return path.filename().string().starts_with('.') && path.extension() == ".partial";
+  static const std::regex kName(R"(\.[0-9a-f]{16}\.partial)");
+  return std::regex_match(path.filename().string(), kName);
 }
 
 }  // namespace
 
 int writes_in_progress() { return open_writes; }
 
-bool is_scratch_file(const fs::path& path) { return is_partial(path) || path.filename() == kLockFile; }
+bool is_scratch_file(const fs::path& path) {
+  std::error_code gone;
+  return is_partial(path) || (path.filename() == kLockFile && (fs::is_empty(path, gone) || gone));
+}
 
 std::string read_file(const fs::path& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
@@ -135,7 +140,7 @@ FolderLock::FolderLock(const fs::path& folder) : path_(folder / kLockFile) {
 
 FolderLock::~FolderLock() {
   if (descriptor_ < 0) return;
-  unlink(path_.c_str());
+  if (is_scratch_file(path_)) unlink(path_.c_str());
   close(descriptor_);
 }
 

@@ -31,19 +31,20 @@ bool is_ours(const fs::path& folder) {
   return marked(kConfigFile) || marked(kComparisonFile);
 }
 
+}  // namespace
+
 // A comparison whose own file is damaged is still known by its runs.
 bool is_run_or_comparison(const fs::path& folder) {
   return is_ours(folder) || (fs::exists(folder / kComparisonFile) && !runs_within(folder).empty());
 }
 
-bool is_blank(const fs::path& folder) { return std::ranges::all_of(fs::directory_iterator(folder), is_scratch_file); }
-
-bool lies_within(const fs::path& path, const fs::path& folder) {
-  const fs::path relative = path.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
+std::vector<std::string> input_files(const Options& options) {
+  std::vector<std::string> files;
+  for (const char* name : kInputOptions) {
+    if (names_a_file(options, name)) files.push_back(options.text(name));
+  }
+  return files;
 }
-
-}  // namespace
 
 Options with_absolute_paths(Options options) {
   for (const char* name : kInputOptions) {
@@ -225,45 +226,6 @@ std::vector<fs::path> runs_within(const fs::path& comparison) {
   }
   std::ranges::sort(runs);
   return runs;
-}
-
-void require_writable(const fs::path& folder, bool force, const Options& options) {
-  if (!fs::exists(folder) || (fs::is_directory(folder) && is_blank(folder))) return;
-  if (!fs::is_directory(folder) || !is_run_or_comparison(folder)) {
-    throw InputError(fmt::format(
-        "{} exists and is no lvzoo run or comparison, so not even --force replaces it; choose another --out",
-        folder.string()));
-  }
-  if (!force)
-    throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", folder.string()));
-  for (const char* name : kInputOptions) {
-    if (!names_a_file(options, name)) continue;
-    const fs::path input = fs::absolute(options.text(name));
-    const fs::path home = fs::canonical(folder);
-    if (lies_within(fs::weakly_canonical(input), home) ||
-        lies_within(fs::weakly_canonical(input.parent_path()), home)) {
-      throw InputError(
-          fmt::format("{} holds the input {}, so --force will not replace it", folder.string(), options.text(name)));
-    }
-  }
-}
-
-std::unique_ptr<FolderLock> claim_folder(const fs::path& folder, bool force, const Options& options) {
-  require_writable(folder, force, options);
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) throw InputError(fmt::format("{}: cannot create the folder: {}", folder.string(), error.message()));
-  auto lock = std::make_unique<FolderLock>(folder);
-  require_writable(folder, force, options);  // another process may have finished here before the lock was ours
-
-  // The file that marks the folder as ours goes last, so that an interrupted clearing can be forced again.
-  std::vector<fs::path> contents{fs::directory_iterator(folder), fs::directory_iterator()};
-  std::erase_if(contents, is_scratch_file);
-  std::ranges::partition(contents, [](const fs::path& path) {
-    return path.filename() != kConfigFile && path.filename() != kComparisonFile;
-  });
-  for (const fs::path& path : contents) fs::remove_all(path);
-  return lock;
 }
 
 }  // namespace lvzoo

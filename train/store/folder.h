@@ -19,6 +19,7 @@ constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kResultFile = "result.json";  // written last, so its presence means that the run is finished
 constexpr const char* kReportFile = "report.html";
 constexpr const char* kComparisonFile = "comparison.json";
+constexpr const char* kPlotsFolder = "figures";  // beside a page
 
 struct RunConfig {
   std::string model;
@@ -36,6 +37,8 @@ struct RunConfig {
   bool was_imported() const { return data_hash.empty(); }
 };
 
+// The files and runs that the options name as input.
+std::vector<std::string> input_files(const Options& options);
 // The same options with every input file named absolutely, so that a run can be resumed from any folder.
 Options with_absolute_paths(Options options);
 
@@ -69,10 +72,6 @@ void naming_file_in_errors(const std::filesystem::path& path, const std::functio
 // The folders of the runs that a comparison has begun.
 std::vector<std::filesystem::path> runs_within(const std::filesystem::path& comparison);
 
-// Throws an InputError unless `folder` may be written afresh: it is absent or empty, or else `force` is set and it is
-// a run or a comparison that holds none of the files that `options` name.
-void require_writable(const std::filesystem::path& folder, bool force, const Options& options);
-// Checks the same, and returns the folder created, locked and empty.
-std::unique_ptr<FolderLock> claim_folder(const std::filesystem::path& folder, bool force, const Options& options);
+bool is_run_or_comparison(const std::filesystem::path& folder);
 
 }  // namespace lvzoo
