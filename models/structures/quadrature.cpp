@@ -206,7 +206,9 @@ Partition settle(const Integrand& integrand, int64_t dimensions, torch::Device d
       continue;
     }
     const Tensor at_rim = partition.boxes.cumsum(1).abs().amax({1, 2}) == radius;
-    const Tensor spills = ((partition.log_mass >= log_integral - kNegligible) & at_rim.unsqueeze(1)).any(0);
+    Tensor spills = ((partition.log_mass >= log_integral - kNegligible) & at_rim.unsqueeze(1)).any(0);
+    // An example that fits badly can gain more by going further, even across a valley, than the prior charges for it.
+    if (radius < kLargestRadius) spills |= -log_integral > 2 * std::pow(std::sinh(radius / 2.0), 2);
     if (!spills.any().item<bool>()) return partition.without(partition.log_mass < log_integral - 1.5 * kNegligible);
     if (radius == kLargestRadius) break;
     const Tensor beyond = ring(radius, radius + 2, dimensions).to(device);

@@ -76,6 +76,17 @@ TEST_CASE("quadrature follows a mode far beyond the prior, and a thin ridge") {
   CHECK(distance(integral.exact_moments()->variance.log() / 2, posteriors.log_scale()) < 1e-2);
 }
 
+TEST_CASE("quadrature looks across a valley when an example fits badly") {
+  const Tensor origin = torch::zeros({1, 1}, torch::kDouble);
+  // The likelihood is exp(-100,000) near the origin, and 30,000 nats higher on a plateau beyond 150.
+  const auto far_plateau = [&](const Latents& z) {
+    return Gaussian(origin, origin).log_prob(z).front() - 1e5 + 3e4 * (z.front().squeeze(2) - 150).sigmoid();
+  };
+  const Tensor grid = torch::linspace(140, 170, 30'001, torch::kDouble).view({-1, 1, 1});
+  CHECK(distance(quadrature({origin, origin}, far_plateau, 4096, {}).log_partition(),
+                 far_plateau({grid}).logsumexp(0) + std::log(1e-3)) < 1e-3);
+}
+
 TEST_CASE("quadrature refuses an integrand that it cannot resolve") {
   const Tensor origin = torch::zeros({1, 1}, torch::kDouble);
   const auto rough = [](const Latents& z) { return (30 * (1e9 * z.front()).sin() - z.front().square()).squeeze(2); };
