@@ -39,7 +39,9 @@ class PoissonEmission : public Emission {
   void maximize(const Tensor& statistics) override {
     constexpr double kLowestRate = 1e-8;  // a rate of 0 would make some held-out example impossible
     const Tensor rows = statistics.select(1, 0);
-    log_rate_.copy_((statistics.select(1, 1) / rows).clamp_min(kLowestRate).log().where(rows > 0, log_rate_));
+    // A rate that was given lower is not raised, which could lower the likelihood.
+    log_rate_.copy_(
+        (statistics.select(1, 1) / rows).maximum(means().clamp_max(kLowestRate)).log().where(rows > 0, log_rate_));
   }
 
  private:

@@ -47,7 +47,8 @@ EmProblem hostile_problem(const std::string& kind) {
     tables.update({{"vocabulary", words}, {"emission", never_zero({3, 3})}});
     return {tables, "data.txt", lines_of_words(runs)};
   }
-  const Tensor centres = torch::tensor({{1.0}, {12.0}, {60.0}}, torch::kDouble);
+  const Tensor centres =
+      torch::tensor({{kind == "counts" && drawn_below(2) == 0 ? 1e-30 : 1.0}, {12.0}, {60.0}}, torch::kDouble);
   tables["columns"] = {"x"};
   tables.update(kind == "counts" ? Json{{"rates", to_json(centres)}}
                                  : Json{{"means", to_json(centres)}, {"covariances", to_json(torch::ones({3, 1, 1}))}});
@@ -69,10 +70,11 @@ TEST_CASE("EM never lowers its objective, with any smoothing and in both precisi
     Library lvzoo;
     lvzoo.import("start", problem.tables);
     const Json result = lvzoo.train(
-        "run", fmt::format("--init start --inference em --holdout 0 --tolerance 0 --epochs 12 --smoothing {} --precision {} "
-                           "--data {} {}",
-                           smoothing, is_double ? "float64" : "float32", lvzoo.write(problem.file, problem.contents),
-                           problem.flags));
+        "run",
+        fmt::format("--init start --inference em --holdout 0 --tolerance 0 --epochs 12 --smoothing {} --precision {} "
+                    "--data {} {}",
+                    smoothing, is_double ? "float64" : "float32", lvzoo.write(problem.file, problem.contents),
+                    problem.flags));
     CHECK(result["stopped"] == "epochs");
     double earlier = -std::numeric_limits<double>::infinity();
     for (const Json& row : lvzoo.metrics("run")) {
