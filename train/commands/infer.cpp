@@ -81,7 +81,9 @@ void write_answers(const Registry& registry, const fs::path& run, const Options&
 void predict(const Registry& registry, const fs::path& run, const Options& given, Observer& observer,
              const std::function<void(const Json&)>& emit) {
   const std::string& source = required(given, "data");
-  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
+  // A state too rare for float32 may still be the only one that can emit some word.
+  const Options precise = Options{{"precision", "float64"}}.with(given);
+  const Run opened = open_with_options(registry, run, precise, /*needs_labels=*/false, observer);
   predict_each(opened, load_held_out(source, opened, observer, /*keeps_source=*/true), observer, emit);
 }
 

@@ -130,3 +130,27 @@ TEST_CASE("OMP_NUM_THREADS limits the threads") {
       .json();
   CHECK(read_json(shell / "run/config.json")["options"]["threads"] == "1");
 }
+
+TEST_CASE("memory follows the job: a long series under imported tables, and one column of many levels") {
+  const Shell shell;
+  shell.write("tables.json", R"({"model": "hmm", "columns": ["x"], "start": [1, 0], "transition": [[0.9, 0.1], [0, 1]],
+                                "means": [[0], [10]], "covariances": [[[1]], [[1]]]})");
+  std::string series = "x\n";
+  for (int step = 0; step < 300'000; ++step) series += step < 100'000 ? "0.5\n" : "9.5\n";
+  shell.write("long.csv", series);
+  const Outcome predicted =
+      shell.run("lvzoo import tables.json --out known >/dev/null && exec lvzoo predict known --data long.csv");
+  CHECK(predicted.json()["mean"][0] == 10);
+  CHECK(predicted.peak_kilobytes < 500'000);
+
+  std::string table = "a,b,c,id\n";
+  for (int row = 0; row < 10'000; ++row)
+    table += fmt::format("v{},v{},v{},v{}\n", row % 2, row % 3, row % 5, row % 5000);
+  shell.write("wide.csv", table);
+  const Json result = shell
+                          .run(
+                              "lvzoo train --model mixture --emission categorical --inference em --components 2 "
+                              "--epochs 3 --holdout 0 --data wide.csv --out wide --json")
+                          .json();
+  CHECK(result["steps"] == 3);  // each pass is one batch
+}

@@ -104,6 +104,14 @@ TEST_CASE("rows between a sharp decoder's clusters score as on a fine grid: alon
                Catch::Matchers::WithinRel(together[row].item<double>(), 1e-5));
 }
 
+TEST_CASE("a float32 run predicts a word that only a very rare state emits") {
+  Library lvzoo;
+  lvzoo.import("start", Json::parse(R"({"model": "hmm", "vocabulary": ["a", "b"], "start": [1, 1e-35],
+                                        "transition": [[1, 0], [0, 1]], "emission": [[1, 0], [0.5, 0.5]]})"));
+  lvzoo.train("run", "--init start --inference em --epochs 0 --data " + lvzoo.write("a.txt", "a\n"));
+  CHECK_THAT(lvzoo.predict("run", "a\n").front()["next"]["b"].get<double>(), Catch::Matchers::WithinRel(2.5e-36, 1e-4));
+}
+
 TEST_CASE("predictions in a batch are those of each sequence alone") {
   Library lvzoo;
   lvzoo.train("run", "--model hmm --states 3 --inference em --epochs 3 --data " + lvzoo.write("a.txt", "a b a\nb b\n"));
@@ -113,27 +121,6 @@ TEST_CASE("predictions in a batch are those of each sequence alone") {
     CHECK_THAT(together.at(i)["next"]["a"].get<double>(),
                WithinAbs(lvzoo.predict("run", lines[i]).front()["next"]["a"].get<double>(), 1e-6));
   }
-}
-
-TEST_CASE("memory follows the job: a long series under imported tables, and one column of many levels") {
-  const Shell shell;
-  shell.write("tables.json", one_way_chain(kTwoGaussians).dump());
-  shell.write("long.csv", "x\n" + in_runs({{"0.5\n", 100'000}, {"9.5\n", 200'000}}));
-  const Outcome predicted =
-      shell.run("lvzoo import tables.json --out known >/dev/null && exec lvzoo predict known --data long.csv");
-  CHECK(predicted.json()["mean"][0] == 10);
-  CHECK(predicted.peak_kilobytes < 500'000);
-
-  std::string table = "a,b,c,id\n";
-  for (int row = 0; row < 10'000; ++row)
-    table += fmt::format("v{},v{},v{},v{}\n", row % 2, row % 3, row % 5, row % 5000);
-  shell.write("wide.csv", table);
-  const Json result = shell
-                          .run(
-                              "lvzoo train --model mixture --emission categorical --inference em --components 2 "
-                              "--epochs 3 --holdout 0 --data wide.csv --out wide --json")
-                          .json();
-  CHECK(result["steps"] == 3);  // each pass is one batch
 }
 
 }  // namespace
