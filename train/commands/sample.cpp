@@ -63,7 +63,9 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
   const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
   const DataShape& shape = opened.model->data();
   const auto width = static_cast<double>(shape.values_in(settings.max_length));
-  require_memory(48 * static_cast<double>(count) * width, fmt::format("--count {}", count));
+  require_memory(48 * static_cast<double>(count) * width,
+                 is_sequence(shape.modality) ? fmt::format("--count {} at --max-length {}", count, settings.max_length)
+                                             : fmt::format("--count {}", count));
   Random random = opened.random("sample");
 
   Json samples = Json::array();

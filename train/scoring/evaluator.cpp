@@ -32,6 +32,8 @@ NllKind kind_for(EvaluatorChoice method, bool affords_exact) {
 
 void require_room_to_score(const Run& run, const EncodedDataset& examples, EvaluatorChoice method) {
   examples.require_room(*run.model, 1);
+  const int64_t steps = run.settings->scoring.ais_steps;
+  require_memory(64 * static_cast<double>(steps), fmt::format("--ais-steps {}", steps));
   if (method != EvaluatorChoice::Ais) return;
   const int64_t chains = run.settings->scoring.ais_chains;
   const int64_t typical_length = std::max<int64_t>(1, examples.tokens() / examples.size());
