@@ -3,6 +3,7 @@ import gc
 import multiprocessing
 import os
 import pickle
+import resource
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -75,6 +76,18 @@ def test_the_runs_of_a_comparison_follow_it_when_it_is_saved():
     assert run.path is None
     comparison.save("saved")
     assert run.path == Path("saved/em/seed-0").absolute() and run.result["status"] == "ok"
+
+
+def test_a_save_that_fails_can_be_tried_again():
+    run = lvzoo.train(**HMM)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
+    try:
+        with pytest.raises(Exception, match="cannot write"):
+            run.save("run")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert run.save("run").result["status"] == "ok"
 
 
 def test_saving_by_force_leaves_other_files():

@@ -94,6 +94,7 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
   stored.options = stored.kept.with(given);
   ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, stored.grid, cluster);
+  if (earlier) plan.folder = begun;
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
 
   // Every fault that can be found is found before anything is written.

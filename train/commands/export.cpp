@@ -4,6 +4,7 @@
 #include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <fmt/format.h>
@@ -33,6 +34,11 @@ std::filesystem::path output_file(const Options& given) {
   const std::filesystem::path path = required(given, "out");
   if (std::filesystem::is_directory(path))
     throw InputError(fmt::format("--out {} is a folder; name a file", path.string()));
+  const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  if (is_run_or_comparison(target.parent_path()) &&
+      std::ranges::count(own_files(target.parent_path()), target.filename()) > 0)
+    throw InputError(
+        fmt::format("--out {} is part of a run or a comparison, which not even --force damages", path.string()));
   if (std::filesystem::exists(path) && !output_table().parse(given).force) {
     throw InputError(fmt::format("{} exists; choose another --out, or replace it with --force", path.string()));
   }

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <regex>
+
 namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
@@ -47,6 +49,31 @@ bool is_own_plot(const fs::path& path) {
   return read_file(path).starts_with(R"(<svg xmlns="http://www.w3.org/2000/svg" font-family="Helvetica, Arial)");
 }
 
+// Of a run's usual files, those that this one has no use for.
+std::vector<fs::path> never_written(const fs::path& run) {
+  try {
+    const RunConfig config = read_config(run);
+    std::vector<fs::path> names;
+    if (config.was_imported()) names = {kCheckpointFile, kBaselineFile, kMetricsFile, kReportFile};
+    if (!has_vocabulary(config.modality)) names.emplace_back(kVocabularyFile);
+    return names;
+  } catch (const InputError&) {
+    return {};  // a damaged run must still be replaceable
+  }
+}
+
+// Whether a run lies where its comparison would put it, unlike one that the user has saved or copied there.
+bool is_in_its_place(const fs::path& run) {
+  const Json config = Json::parse(read_file(run / kConfigFile));
+  const std::string entry = config.value("inference", ""), strategy = entry.substr(0, entry.find(':'));
+  const std::string row = run.parent_path().filename();
+  // Options follow the strategy's name, or a digest of them does if they are long.
+  static const std::regex kOptions("(_.*=.*|_[0-9a-f]{16})?"), kFlags("(_.*)?"), kSeed("(lr-.+-)?seed-[0-9]+");
+  return row.starts_with(strategy) &&
+         std::regex_match(row.substr(strategy.size()), entry == strategy ? kOptions : kFlags) &&
+         std::regex_match(run.filename().string(), kSeed);
+}
+
 bool is_blank(const fs::path& folder) { return std::ranges::all_of(fs::directory_iterator(folder), is_scratch_file); }
 
 bool lies_within(const fs::path& path, const fs::path& folder) {
@@ -69,8 +96,8 @@ void require_free(const fs::path& folder, const std::vector<fs::path>& names) {
 void remove_files(const fs::path& folder, const std::vector<fs::path>& files) {
   for (const fs::path& file : files) {
     fs::remove(folder / file);
-    for (fs::path parent = file.parent_path(); !parent.empty() && is_blank(folder / parent);
-         parent = parent.parent_path())
+    for (fs::path parent = file.parent_path();
+         !parent.empty() && fs::exists(folder / parent) && is_blank(folder / parent); parent = parent.parent_path())
       fs::remove_all(folder / parent);
   }
 }
@@ -122,6 +149,8 @@ std::vector<fs::path> own_files(const fs::path& folder) {
   const Stored kind = kind_of(folder);
   std::vector<fs::path> files = file_names(kind);
   std::erase_if(files, [&](const fs::path& file) { return !fs::is_regular_file(folder / file); });
+  for (const fs::path& name : kind == Stored::Run ? never_written(folder) : std::vector<fs::path>())
+    std::erase(files, name);
   if (holds_audit(folder)) {
     std::ranges::copy_if(audit_files(folder), std::back_inserter(files),
                          [](const fs::path& file) { return !file.has_parent_path(); });
@@ -129,6 +158,7 @@ std::vector<fs::path> own_files(const fs::path& folder) {
   std::ranges::copy_if(plots_in(folder), std::back_inserter(files),
                        [&](const fs::path& plot) { return is_own_plot(folder / plot); });
   for (const fs::path& run : kind == Stored::Comparison ? runs_within(folder) : std::vector<fs::path>()) {
+    if (!is_in_its_place(run)) continue;
     for (const fs::path& file : own_files(run)) files.push_back(run.lexically_relative(folder) / file);
   }
   return files;
@@ -193,9 +223,14 @@ void copy_folder(const fs::path& from, const fs::path& to, bool force) {
   const std::vector<fs::path> files = files_below(from);
   Destination destination(to, kind_of(from), force, {});
   require_free(to, files);
-  for (const fs::path& file : files) {
-    fs::create_directories((destination.path() / file).parent_path());
-    write_file(destination.path() / file, read_file(from / file));
+  try {
+    for (const fs::path& file : files) {
+      fs::create_directories((destination.path() / file).parent_path());
+      write_file(destination.path() / file, read_file(from / file));
+    }
+  } catch (...) {
+    remove_files(destination.path(), files);  // part of a copy is of no use, and would block another try
+    throw;
   }
   destination.commit();
 }

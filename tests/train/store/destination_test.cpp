@@ -52,7 +52,7 @@ TEST_CASE("a run stays until its replacement is finished, by resume if need be")
 
 TEST_CASE("a comparison stays until its replacement is finished, and then names its own runs") {
   Library lvzoo;
-  lvzoo.compare("out", kSmallHmm + "--epochs 2 --seeds 2");
+  lvzoo.compare("out", kSmallHmm + "--epochs 2 --seeds 2 --inference em,em:stepwise,exact:lr=0.1");
   const std::string old_results = lvzoo.read("out/results.json");
   lvzoo.pause_after(3);
   CHECK_THROWS_AS(lvzoo.compare("out", kSmallHmm + "--epochs 5 --seeds 1 --force"), Paused);
@@ -62,6 +62,8 @@ TEST_CASE("a comparison stays until its replacement is finished, and then names 
   CHECK(finished["runs"][0]["path"] == (lvzoo / "out/em/seed-0").string());
   CHECK(read_result(lvzoo / "out/em/seed-0").epochs == 5);
   CHECK_FALSE(fs::exists(lvzoo / "out/em/seed-1"));
+  CHECK_FALSE(fs::exists(lvzoo / "out/em_stepwise"));
+  CHECK_FALSE(fs::exists(lvzoo / "out/exact_lr=0.1"));
 }
 
 TEST_CASE("a replacement that was cut short while moving in is finished by resume") {
@@ -88,7 +90,11 @@ TEST_CASE("--force leaves the files that lvzoo did not write") {
   const std::array mine{"out/notes.txt", "out/figures/mine.svg", "out/em/seed-0/model.pt", "out/.draft.partial",
                         "out/.lock"};
   for (const char* name : mine) lvzoo.write(name, "mine");
+  lvzoo.train("out/final/best", kSmallHmm + "--epochs 1");
+  fs::copy(lvzoo / "out/em", lvzoo / "out/em_backup", fs::copy_options::recursive);
   lvzoo.train("out", kSmallHmm + "--epochs 1 --force");
+  CHECK(fs::exists(lvzoo / "out/final/best/model.safetensors"));
+  CHECK(fs::exists(lvzoo / "out/em_backup/seed-0/model.safetensors"));
   CHECK_FALSE(fs::exists(lvzoo / "out/results.csv"));
   CHECK_FALSE(fs::exists(lvzoo / "out/figures/valid-nll-by-epoch.svg"));
   CHECK_FALSE(fs::exists(lvzoo / "out/em/seed-0/config.json"));
@@ -96,6 +102,17 @@ TEST_CASE("--force leaves the files that lvzoo did not write") {
 
   lvzoo.write("out/results.csv", "mine");
   CHECK_THROWS_WITH(lvzoo.compare("out", kSmallHmm + "--epochs 1 --force"), ContainsSubstring("out/results.csv"));
+}
+
+TEST_CASE("not even --force replaces a run's weights by an export, or a user's file that has a run's name") {
+  const Shell shell;
+  shell.write("tables.json", known_hmm().dump());
+  REQUIRE(shell.run("lvzoo import tables.json --out run").status == 0);
+  shell.write("run/report.html", "mine");
+  const auto before = everything_in(shell / "run");
+  CHECK(shell.run("lvzoo export run --out run/model.safetensors --force").status == 2);
+  CHECK(shell.run("lvzoo train" + kSmallHmm + "--epochs 1 --out run --force").status == 2);
+  CHECK(everything_in(shell / "run") == before);
 }
 
 TEST_CASE("an audit replaces its own files in a run, and no others without --force") {

@@ -98,7 +98,7 @@ TEST_CASE("JSON nests 64 deep, and brackets in strings do not count", "[store]")
 
 TEST_CASE("A folder has one lock at a time, which clears what a killed process left, and leaves no file", "[store]") {
   const Scratch scratch;
-  scratch.write(".a.partial", "");
+  scratch.write(".0123456789abcdef.partial", "");
   scratch.write(".lock", "");
   {
     const FolderLock lock(scratch.path());
