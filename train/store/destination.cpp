@@ -68,10 +68,11 @@ bool is_in_its_place(const fs::path& run) {
   const std::string entry = config.value("inference", ""), strategy = entry.substr(0, entry.find(':'));
   const std::string row = run.parent_path().filename();
   // Options follow the strategy's name, or a digest of them does if they are long.
-  static const std::regex kOptions("(_.*=.*|_[0-9a-f]{16})?"), kFlags("(_.*)?"), kSeed("(lr-.+-)?seed-[0-9]+");
+  static const std::regex with_options("(_.*=.*|_[0-9a-f]{16})?"), with_flags("(_.*)?"),
+      by_seed("(lr-.+-)?seed-[0-9]+");
   return row.starts_with(strategy) &&
-         std::regex_match(row.substr(strategy.size()), entry == strategy ? kOptions : kFlags) &&
-         std::regex_match(run.filename().string(), kSeed);
+         std::regex_match(row.substr(strategy.size()), entry == strategy ? with_options : with_flags) &&
+         std::regex_match(run.filename().string(), by_seed);
 }
 
 bool is_blank(const fs::path& folder) { return std::ranges::all_of(fs::directory_iterator(folder), is_scratch_file); }
@@ -122,7 +123,7 @@ void finish_commit(const fs::path& folder) {
 
 bool is_committing(const fs::path& folder) { return fs::exists(folder / kWhole) || fs::exists(folder / kMovingIn); }
 
-const fs::path& created(const fs::path& folder, Stored kind, bool force, const Options& options) {
+fs::path created(const fs::path& folder, Stored kind, bool force, const Options& options) {
   require_writable(folder, kind, force, options);
   std::error_code error;
   fs::create_directories(folder, error);

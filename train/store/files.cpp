@@ -55,19 +55,22 @@ struct Writing {
 
 constexpr const char* kLockFile = ".lock";
 
+// Ours is always empty.
+bool is_own_lock(const fs::path& path) {
+  std::error_code gone;
+  return path.filename() == kLockFile && (fs::is_empty(path, gone) || gone);
+}
+
 bool is_partial(const fs::path& path) {
-  static const std::regex kName(R"(\.[0-9a-f]{16}\.partial)");
-  return std::regex_match(path.filename().string(), kName);
+  static const std::regex pattern(R"(\.[0-9a-f]{16}\.partial)");
+  return std::regex_match(path.filename().string(), pattern);
 }
 
 }  // namespace
 
 int writes_in_progress() { return open_writes; }
 
-bool is_scratch_file(const fs::path& path) {
-  std::error_code gone;
-  return is_partial(path) || (path.filename() == kLockFile && (fs::is_empty(path, gone) || gone));
-}
+bool is_scratch_file(const fs::path& path) { return is_partial(path) || is_own_lock(path); }
 
 std::string read_file(const fs::path& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
@@ -140,7 +143,7 @@ FolderLock::FolderLock(const fs::path& folder) : path_(folder / kLockFile) {
 
 FolderLock::~FolderLock() {
   if (descriptor_ < 0) return;
-  if (is_scratch_file(path_)) unlink(path_.c_str());
+  if (is_own_lock(path_)) unlink(path_.c_str());
   close(descriptor_);
 }
 

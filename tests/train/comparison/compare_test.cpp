@@ -82,8 +82,9 @@ TEST_CASE("run again, a comparison does only what is missing and refuses other s
 
 TEST_CASE("more runs than could ever be planned are refused at once") {
   Library lvzoo;
-  for (const std::string seeds : {"--seeds 100000000", "--seeds auto --max-seeds 100000000"})
-    CHECK_THROWS_WITH(lvzoo.compare("out", kSmall + "--inference rws " + seeds), ContainsSubstring("at most 100000"));
+  for (const std::string seeds :
+       {"--inference rws --seeds 100000000", "--inference rws --seeds auto --max-seeds 100000000"})
+    CHECK_THROWS_WITH(lvzoo.compare("out", kSmall + seeds), ContainsSubstring("at most 100000"));
 }
 
 TEST_CASE("strategies added later keep the comparison's budget, and must share its model and test data") {

@@ -193,7 +193,8 @@ class RecentCounts {
   RecentCounts(std::vector<float>& counts, int64_t period) : counts_(counts), period_(period) {}
 
   void after(int64_t tokens) {
-    if ((tokens_ += tokens) < period_) return;
+    tokens_ += tokens;
+    if (tokens_ < period_) return;
     tokens_ = 0;
     earlier_.resize(counts_.size());
     add_scaled(counts_.data(), 1, std::ssize(counts_), earlier_.data());
