@@ -345,6 +345,13 @@ void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
   copy_tensors(stored, present, source);
   progress_ = progress_in(checkpoint, source);
   plan_epoch();
+  // Batches are cut to fit memory, and another build may cut them elsewhere.
+  int64_t examples = 0;
+  for (int64_t i = 0; i < std::min(progress_.batch, std::ssize(plan_)); ++i) examples += std::ssize(plan_[i]);
+  if (examples != progress_.examples || progress_.batch > std::ssize(plan_)) {
+    throw InputError(fmt::format(
+        "{} was saved partway through an epoch of other batches; continue from its weights with train --init", source));
+  }
 }
 
 Progress progress_in(const TensorFile& checkpoint, const std::string& source) {

@@ -172,6 +172,16 @@ TEST_CASE("damaged, mismatched and newer runs are refused by name") {
   CHECK_THROWS_AS(lvzoo.eval("three", "--data sentences"), InputError);
 }
 
+TEST_CASE("an epoch is not continued with other batches than it began with") {
+  Library lvzoo;
+  lvzoo.pause_after(3);
+  CHECK_THROWS_AS(lvzoo.train("run", kQuick + "sentences --batch-size 10"), Paused);
+  Json config = read_json(lvzoo / "run/config.json");
+  config["options"]["batch-size"] = "100000";
+  lvzoo.write("run/config.json", config.dump());
+  CHECK_THROWS_WITH(lvzoo.resume("run"), ContainsSubstring("train --init"));
+}
+
 TEST_CASE("--force replaces only a run, and never the input") {
   Library lvzoo;
   lvzoo.train("run", kQuick + "sentences");
