@@ -5,6 +5,11 @@
 namespace lvzoo::kernels {
 namespace {
 
+simd::ByClass by_class(const Tensor& values) {
+  if (values.scalar_type() == torch::kDouble) return values.data_ptr<double>();
+  return floats(values);
+}
+
 class QuadraticRows {
  public:
   QuadraticRows(const Measurements& values, Monomials monomials, const Tensor& coefficients)
@@ -22,12 +27,12 @@ class QuadraticRows {
         rows_(values.x.numel() / table_.columns),
         parts_(parts_for(rows_ * terms_ * table_.padded_classes, 1 << 19)) {}
 
-  Tensor scores(const Tensor& coefficients, torch::IntArrayRef shape) const {
+  Tensor scores(const Tensor& coefficients, torch::IntArrayRef shape, torch::Dtype type) const {
     const Tensor padded = torch::zeros({table_.padded_terms, table_.padded_classes}, torch::kDouble);
     unpadded(padded).copy_(coefficients.detach());
-    Tensor result = empty_floats(shape);
+    Tensor result = torch::empty(shape, type);
     const auto* from = padded.data_ptr<double>();
-    float* to = floats(result);
+    const simd::ByClass to = by_class(result);
     run_ranges(rows_, parts_, 1,
                [&](int64_t begin, int64_t end) { simd::quadratic_scores(table_, begin, end, from, to); });
     return result;
@@ -35,7 +40,7 @@ class QuadraticRows {
 
   Tensor moments(const Tensor& weights) const {
     const Tensor sums = torch::zeros({parts_, table_.padded_terms, table_.padded_classes}, torch::kDouble);
-    const float* from = floats(weights);
+    const simd::ByClass from = by_class(weights);
     auto* to = sums.data_ptr<double>();
     const int64_t stride = sums.stride(0);
     run_parts(parts_, [&](int64_t part) {
@@ -81,11 +86,11 @@ Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& 
                   (!values.present.defined() || values.present.numel() * columns == values.x.numel()) &&
                   (!values.observed.defined() || values.observed.sizes() == values.x.sizes()),
               "quadratic: the shapes do not fit");
-  if (type != torch::kFloat || !values.x.is_cpu()) return plain::quadratic(values, monomials, coefficients, type);
+  if (!values.x.is_cpu()) return plain::quadratic(values, monomials, coefficients, type);
   const QuadraticRows rows(values, monomials, coefficients);
   std::vector<int64_t> shape = values.x.sizes().vec();
   shape.back() = coefficients.size(0);
-  Tensor result = rows.scores(coefficients, shape);
+  Tensor result = rows.scores(coefficients, shape, type);
   if (!needs_gradient(coefficients)) return result;
   return with_derivative(
       result,

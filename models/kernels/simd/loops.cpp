@@ -171,12 +171,12 @@ void add_posteriors(const LogChain& chain, const double* posteriors, double* sta
 }
 
 HWY_EXPORT(quadratic_scores);
-void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, float* scores) {
+void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, ByClass scores) {
   HWY_DYNAMIC_DISPATCH(quadratic_scores)(table, begin, end, coefficients, scores);
 }
 
 HWY_EXPORT(add_moments);
-void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float* weights, double* moments) {
+void add_moments(const Quadratic& table, int64_t begin, int64_t end, ByClass weights, double* moments) {
   HWY_DYNAMIC_DISPATCH(add_moments)(table, begin, end, weights, moments);
 }
 

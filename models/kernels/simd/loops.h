@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <variant>
 #include <vector>
 
 namespace lvzoo::kernels::simd {
@@ -250,8 +251,9 @@ struct Quadratic {
   const double* centre;
   const double* inverse_scale;
 };
-void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, float* scores);
-void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float* weights, double* moments);
+using ByClass = std::variant<float*, double*>;  // [rows, classes]
+void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, ByClass scores);
+void add_moments(const Quadratic& table, int64_t begin, int64_t end, ByClass weights, double* moments);
 
 // Rows [begin, end) of kernels::gibbs_sweep. No weight exceeds largest_fused_weight in size.
 inline constexpr float largest_fused_weight = 20;

@@ -78,9 +78,11 @@ class MonomialBlock {
   std::vector<double> monomials_;
 };
 
-void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, float* scores) {
+template <class Real>
+HWY_INLINE void write_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients,
+                             Real* scores) {
   const int64_t width = table.padded_classes;
-  std::fill(scores + begin * table.classes, scores + end * table.classes, 0.0F);
+  std::fill(scores + begin * table.classes, scores + end * table.classes, Real{0});
   std::vector<double> sums;
   for (MonomialBlock block(table, begin, end); block.advance();) {
     sums.assign(MonomialBlock::size * width, 0);
@@ -91,7 +93,8 @@ void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const 
   }
 }
 
-void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float* weights, double* moments) {
+template <class Real>
+HWY_INLINE void add_weighted(const Quadratic& table, int64_t begin, int64_t end, const Real* weights, double* moments) {
   const int64_t width = table.padded_classes;
   std::vector<double> gathered(MonomialBlock::size * width);
   for (MonomialBlock block(table, begin, end); block.advance();) {
@@ -100,6 +103,16 @@ void add_moments(const Quadratic& table, int64_t begin, int64_t end, const float
     add_precise_product(block.monomials(), MonomialBlock::size, 1, gathered.data(), table.padded_terms,
                         std::ssize(block.rows), width, moments);
   }
+}
+
+void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, ByClass scores) {
+  if (const auto* single = std::get_if<float*>(&scores)) return write_scores(table, begin, end, coefficients, *single);
+  write_scores(table, begin, end, coefficients, std::get<double*>(scores));
+}
+
+void add_moments(const Quadratic& table, int64_t begin, int64_t end, ByClass weights, double* moments) {
+  if (const auto* single = std::get_if<float*>(&weights)) return add_weighted(table, begin, end, *single, moments);
+  add_weighted(table, begin, end, std::get<double*>(weights), moments);
 }
 
 }  // namespace lvzoo::kernels::simd::HWY_NAMESPACE

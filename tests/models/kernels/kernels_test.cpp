@@ -339,7 +339,11 @@ TEST_CASE("the quadratic agrees with its twin, with and without padding and miss
         };
       };
       const int64_t terms = monomials == Monomials::Diagonal ? 3 * columns : (columns + 1) * (columns + 2) / 2;
-      check_against_twin(applied(quadratic), applied(plain::quadratic), {torch::randn({classes, terms})});
+      const Tensors coefficients{torch::randn({classes, terms})};
+      check_against_twin(applied(quadratic), applied(plain::quadratic), coefficients);
+      const Tensors fused = value_and_gradients(applied(quadratic), coefficients, torch::kDouble);
+      const Tensors expected = value_and_gradients(applied(plain::quadratic), coefficients, torch::kDouble);
+      for (size_t i = 0; i < fused.size(); ++i) CHECK(error_of(fused[i], expected[i]) < 1e-12);
     }
   }
 }
