@@ -62,11 +62,13 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
   return {posterior->best(), posterior->marginals()};
 }
 
-Tensor best_trees(const Model& model, const Batch& batch, const Inferred& inferred) {
+Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred) {
   const torch::NoGradGuard no_gradient;
-  const auto* compound = dynamic_cast<const CompoundGrammar*>(&model);
-  return compound == nullptr ? inferred.latent
-                             : compound->parses(batch, inferred.latent.to(model.tensor_options())).best();
+  if (const auto* compound = dynamic_cast<const CompoundGrammar*>(&model))
+    return compound->parses(batch, inferred.latent.to(model.tensor_options()));
+  const auto posterior = model.posterior(batch);
+  if (const auto* tree = dynamic_cast<const Tree*>(posterior.get())) return *tree;
+  throw ContractError("the exact posterior of a model whose latent is a tree must be a Tree");
 }
 
 Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options) {

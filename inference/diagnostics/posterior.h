@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/models/model.h>
+#include <lvzoo/models/structures/tree.h>
 
 namespace lvzoo {
 
@@ -25,8 +26,8 @@ struct Inferred {
 // From the exact posterior if `q` is null. Under q, a discrete latent takes the likeliest value at each site in turn.
 Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random);
 
-// For a model that is_grammar, the best trees [B, 2 T - 1, 3]: the latent itself, or those at the posterior mean.
-Tensor best_trees(const Model& model, const Batch& batch, const Inferred& inferred);
+// For a model that is_grammar, the scores of all trees; those of a compound grammar are at the posterior mean.
+Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred);
 
 // An Inferred::latent as one sample of indicators.
 Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options);

@@ -135,6 +135,16 @@ Tensor Tree::best() const {
   return spans.to(root_.device());
 }
 
+Tensor Tree::minimum_risk() const {
+  // At this weight, the rules only break ties and rule out what is impossible.
+  constexpr double kBracketWeight = 1e6;
+  const Tensor phrases = phrases_.defined()
+                             ? phrases_
+                             : leaves_.new_zeros({leaves_.size(0), leaves_.size(1), leaves_.size(1), binary_.size(-3)});
+  const Tensor brackets = on_host(with({root_, binary_, leaves_, phrases}).counts().back().sum(3, /*keepdim=*/true));
+  return with({root_, binary_, leaves_, on_host(phrases) + kBracketWeight * brackets.nan_to_num()}).best();
+}
+
 Tensor Tree::score_branches(const Tensor& spans) const {
   const Tensor width = spans.select(3, 1) - spans.select(3, 0);
   const Tensor symbol = spans.select(3, 2);

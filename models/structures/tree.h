@@ -20,6 +20,8 @@ class Tree : public Structure {
   std::vector<Tensor> counts() const override;
   Tensor marginals() const override;  // of the symbol above each word, [B, T, S]
   Tensor best() const override;       // [B, 2 T - 1, 3]
+  // The possible tree with the most brackets that are expected to be right (Goodman 1996), with its likeliest symbols.
+  Tensor minimum_risk() const;
 
   // The two parts of the score of spans [samples, B, 2 T - 1, 3], each [samples, B].
   Tensor score_branches(const Tensor& spans) const;

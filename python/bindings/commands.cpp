@@ -125,7 +125,10 @@ std::vector<Fields> answers_call(const Call& call, const Question& question) {
     fields["latent"] = std::monostate();
     if (answer.log_prob_kind) fields["log_prob_kind"] = serialized(*answer.log_prob_kind).get<std::string>();
     if (answer.latent.defined()) fields["latent"] = answer.latent;
-    if (answer.tree.defined()) fields["tree"] = answer.tree;
+    if (answer.tree.defined()) {
+      fields["tree"] = answer.tree;
+      fields["minimum_risk_tree"] = answer.minimum_risk_tree;
+    }
     if (answer.marginals.defined()) fields[name_of_marginals(run.model->latent())] = answer.marginals;
     if (has_vocabulary(examples.data().modality)) fields["words"] = words_of(examples.data(), answer.example);
   });

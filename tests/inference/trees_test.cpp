@@ -7,6 +7,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 
 #include <numbers>
 
@@ -36,6 +37,33 @@ Tensor score_by_hand(const std::vector<Tensor>& tables, int64_t example, const T
 }
 
 }  // namespace
+
+TEST_CASE("no tree is expected to have more brackets right than the minimum-risk tree") {
+  const Run run = tiny_run("pcfg", "exact");
+  const Batch batch = tiny_batch(*run.model);
+  Random random(GENERATE(range(0, 10)));
+  const int64_t symbols = run.model->latent().units();
+  const auto table = [&](torch::IntArrayRef shape) { return random.normal(shape, torch::kDouble); };
+  const int64_t branching = run.model->posterior(batch)->potentials()[1].size(0);
+  const auto brackets_of = [](const Tensor& spans) {  // [..., start, end], as indicators
+    return (torch::one_hot(spans.select(-1, 0).clamp_min(0), 5).unsqueeze(-1) *
+            torch::one_hot(spans.select(-1, 1).clamp_min(0), 5).unsqueeze(-2))
+        .sum(-3)
+        .triu(2)
+        .flatten(-2)
+        .to(torch::kDouble);
+  };
+  for (int64_t row = 0; row < 3; ++row) {
+    const Batch one = row_of(batch, row);
+    const Tree tree(table({symbols}), table({branching, symbols, symbols}), table({1, one.positions() - 1, symbols}),
+                    one.lengths - 1);
+    const Tensor all = every_latent(*run.model, one).front();
+    const Tensor posterior = (tree.score_branches(all) + tree.score_leaves(all)).squeeze(1).softmax(0);
+    const Tensor brackets = brackets_of(all.squeeze(1));
+    const Tensor chances = posterior.matmul(brackets);
+    CHECK(distance(brackets_of(tree.minimum_risk()[0]).dot(chances), brackets.mv(chances).max()) < 1e-5);
+  }
+}
 
 TEST_CASE("with rules by example and scores of spans, the sum, the best tree and the entropy equal brute force") {
   const Run run = tiny_run("pcfg", "exact", {{"nonterminals", "1"}});

@@ -68,7 +68,7 @@ class SelfCheck {
         return parses.score_branches(trees.unsqueeze(0)) + parses.score_leaves(trees.unsqueeze(0));
       };
       require_close("parse", score(seeded([&] { return exported_.run_method("parse", batch.x, lengths).toTensor(); })),
-                    score(best_trees(model_, batch, inferred)));
+                    score(parses.best()));
     }
     if (has_vocabulary(model_.data().modality)) check_text(batch);
   }

@@ -168,7 +168,7 @@ Figure parses_figure(const Run& run, const EncodedDataset& examples, Random& ran
     if (examples.data().length(row) > kLongest || parses.trees.size() == kTrees) continue;
     const Batch one = examples.batch({&row, 1}, run.model->tensor_options());
     const auto q = run.model->exact_is_affordable() ? nullptr : run.proposal(one, random);
-    const Tensor best = best_trees(*run.model, one, infer(*run.model, one, q.get(), random))[0].cpu();
+    const Tensor best = parses_of(*run.model, one, infer(*run.model, one, q.get(), random)).minimum_risk()[0].cpu();
     parses.trees.push_back({words_of(examples.data(), row)});
     const auto spans = best.accessor<int64_t, 2>();
     for (int64_t i = 0; i < spans.size(0); ++i)

@@ -46,7 +46,7 @@ void write_json_line(const Run& run, const Dataset& data, Answer answer, const S
 std::vector<std::string> induced_tags(const Run& run, const Answer& answer, int64_t words) {
   std::vector<std::string> tags(words, "_");
   if (!answer.latent.defined()) return tags;
-  const Tensor table = answer.tree.defined() ? answer.tree : torch::atleast_2d(answer.latent);
+  const Tensor table = answer.tree.defined() ? answer.minimum_risk_tree : torch::atleast_2d(answer.latent);
   const auto cell = table.accessor<int64_t, 2>();
   for (int64_t i = 0; i < table.size(0); ++i) {
     if (answer.tree.defined()) {
@@ -103,7 +103,7 @@ std::string bracketed(const Dataset& data, const Answer& answer) {
     for (const std::string& word : words) text += " (X " + without_brackets(word) + ")";
     return "(X" + text + ")\n";
   }
-  const auto spans = answer.tree.accessor<int64_t, 2>();
+  const auto spans = answer.minimum_risk_tree.accessor<int64_t, 2>();
   std::vector<int64_t> ends;  // of the open branches
   for (int64_t i = 0; i < spans.size(0); ++i) {
     const int64_t start = spans[i][0], end = spans[i][1];
@@ -178,6 +178,7 @@ Json answer_json(const Run& run, const Dataset& data, const Answer& answer) {
   if (const Json label = label_json(run, data, answer); !label.is_null()) line["label"] = label;
   if (answer.marginals.defined()) line[name_of_marginals(space)] = by_layer(answer.marginals, space);
   if (answer.tree.defined() && space.kind != LatentKind::Tree) line["tree"] = to_json(answer.tree);
+  if (answer.tree.defined()) line["minimum_risk_tree"] = to_json(answer.minimum_risk_tree);
   if (has_vocabulary(data.modality)) line["words"] = words_of(data, answer.example);
   return line;
 }

@@ -54,12 +54,21 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
     const Inferred inferred = evaluator.infer(estimate, random);
     const Tensor latents = inferred.latent.cpu();
     const Tensor marginals = question.marginals ? inferred.marginals.cpu() : Tensor();
-    const Tensor trees = is_grammar(model) ? best_trees(model, estimate.batch, inferred).cpu() : Tensor();
+    Tensor trees, minimum_risk_trees;
+    if (is_grammar(model)) {
+      const Tree parses = parses_of(model, estimate.batch, inferred);
+      trees = model.latent().kind == LatentKind::Tree ? latents : parses.best().cpu();
+      minimum_risk_trees = parses.minimum_risk().cpu();
+    }
     const Tensor possible = scores ? estimate.log_prob.isfinite().cpu() : torch::ones({std::ssize(rows)}, torch::kBool);
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
       if (!possible.data_ptr<bool>()[i] || examples.data().source.is_empty_text(rows[i])) continue;
       Answer& answer = answers[rows[i] - first];
-      if (trees.defined()) answer.tree = trees[i].index({trees[i].select(1, 0) >= 0});
+      if (trees.defined()) {
+        const Tensor is_span = trees[i].select(1, 0) >= 0;
+        answer.tree = trees[i].index({is_span});
+        answer.minimum_risk_tree = minimum_risk_trees[i].index({is_span});
+      }
       add_latent(model.latent(), latents[i], marginals.defined() ? marginals[i] : marginals, examples.length(rows[i]),
                  answer);
     }

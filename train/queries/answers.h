@@ -21,7 +21,8 @@ struct Answer {
   double log_prob = NAN;
   std::optional<NllKind> log_prob_kind;
   Tensor latent, marginals;  // as in Inferred, except that a single chain has no axis for the chains
-  Tensor tree;               // the spans of a grammar's best tree
+  Tensor tree;               // the spans of a grammar's likeliest tree
+  Tensor minimum_risk_tree;
 };
 
 // "marginals", "posterior" or "scale".

@@ -131,8 +131,9 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
       baseline.add(baseline_log_prob(run.baseline, run.model->data().values(), estimate.batch));
     if (labels.apply()) {
       const Inferred inferred = evaluator.infer(estimate, random);
-      labels.add(rows,
-                 (is_grammar(*run.model) ? best_trees(*run.model, estimate.batch, inferred) : inferred.latent).cpu());
+      labels.add(rows, (is_grammar(*run.model) ? parses_of(*run.model, estimate.batch, inferred).minimum_risk()
+                                               : inferred.latent)
+                           .cpu());
     }
     if (gaps) gaps->add(estimate.batch, random);
     usage.add(estimate.batch, estimate.q.get(), random);
