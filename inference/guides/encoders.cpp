@@ -3,9 +3,20 @@
 #include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
+namespace {
+
+// Adam would turn the tiny offset of a bit that never changes into huge weights, and an example in which that bit does
+// change would then wreck q. Centred exactly, the bit gets no gradient.
+Tensor centre_of_bits(const DataShape& data) {
+  const double rare = std::max(1e-3, 1.5 / static_cast<double>(std::max<int64_t>({data.examples, data.tokens, 4})));
+  const Tensor frequency = data.frequency.flatten();
+  return frequency.where(frequency.minimum(1 - frequency) > (data.examples > 0 ? rare : 0), frequency.round());
+}
+
+}  // namespace
 
 BitEncoder::BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation)
-    : mean_(register_buffer("mean", data.frequency.clone())),
+    : mean_(register_buffer("mean", centre_of_bits(data))),
       hidden_(register_module("hidden", std::make_shared<HiddenLayers>(data.size, hidden, activation))) {}
 
 Tensor BitEncoder::forward(const Batch& batch) const {
@@ -15,7 +26,7 @@ Tensor BitEncoder::forward(const Batch& batch) const {
 
 ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation)
     : levels_(data.values() == ValueKind::Class ? data.frequency.size(1) : 0) {
-  const Tensor centre = data.mean.defined() ? data.mean : data.frequency.flatten();
+  const Tensor centre = data.mean.defined() ? data.mean : centre_of_bits(data);
   units_ = register_module(
       "units", std::make_shared<Standardizer>(centre, data.mean.defined() ? data.scale : torch::ones_like(centre)));
   hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(centre.size(0), hidden, activation));
