@@ -22,14 +22,15 @@ CompoundPcfg::CompoundPcfg(const DataShape& data, const Sizes& sizes, bool learn
     : GaussianModel(data, sizes.latent, learned_prior), sizes_(sizes) {
   const int64_t symbols = sizes.nonterminals + sizes.preterminals;
   const int64_t inputs = sizes.embedding + sizes.latent;
-  nonterminal_embedding_ =
-      register_parameter("nonterminal_embedding", initial_weights({sizes.nonterminals, sizes.embedding}, 1));
-  preterminal_embedding_ =
-      register_parameter("preterminal_embedding", initial_weights({sizes.preterminals, sizes.embedding}, 1));
+  nonterminal_embedding_ = register_parameter(
+      "nonterminal_embedding", initial_weights({sizes.nonterminals, sizes.embedding}, kSymbolEmbeddingScale));
+  preterminal_embedding_ = register_parameter(
+      "preterminal_embedding", initial_weights({sizes.preterminals, sizes.embedding}, kSymbolEmbeddingScale));
   root_ = register_module("root", std::make_shared<Dense>(sizes.latent, symbols, 0.1));
-  binary_ = register_module("binary", std::make_shared<ResidualMlp>(inputs, sizes.hidden, symbols * symbols));
+  binary_ = register_module(
+      "binary", std::make_shared<ResidualMlp>(inputs, sizes.hidden, symbols * symbols, Tensor(), kRuleGain));
   emission_ =
-      register_module("emission", std::make_shared<ResidualMlp>(inputs, sizes.hidden, data.size, data.frequency.log()));
+      register_module("emission", std::make_shared<ResidualMlp>(inputs, sizes.hidden, data.size, Tensor(), kRuleGain));
 }
 
 Tensor CompoundPcfg::binary_rules(const Tensor& z) const {
@@ -128,9 +129,10 @@ ModelSpec CompoundPcfg::spec() {
           },
       .defaults = [](const Options& options) -> Options {
         return {{"lr", "0.002"},
-                {"epochs", "10"},
                 {"patience", "2"},
                 {"max-length", "40"},
+                {"kl-annealing", "linear"},
+                {"free-bits", "0.25"},
                 {"encoder", "lstm"},
                 {"guide-embedding", options.text("embedding")},
                 {"guide-hidden", options.text("hidden")},

@@ -21,6 +21,13 @@ class CompoundGrammar {
   virtual Tree parses(const Batch& batch, const Tensor& z) const = 0;
 };
 
+// How the neural grammars start. All symbols begin nearly alike and know nothing of the words' frequencies, so the
+// first thing that tells them apart is the order of words. Given distinct symbols or a unigram, a grammar settles on
+// arbitrary word classes and parses worse than chance. Small embeddings also learn quickly, and do not drown a compound
+// latent.
+constexpr double kSymbolEmbeddingScale = 0.085;
+constexpr double kRuleGain = 0.15;
+
 // Whether the model gives each sentence a tree, as its latent or beneath it.
 inline bool is_grammar(const Model& model) {
   return model.latent().kind == LatentKind::Tree || dynamic_cast<const CompoundGrammar*>(&model) != nullptr;

@@ -9,11 +9,14 @@ NeuralPcfg::NeuralPcfg(const DataShape& data, int64_t nonterminals, int64_t pret
     : GrammarModel(data, nonterminals, preterminals, /*nonterminals_emit=*/false) {
   const int64_t symbols = nonterminals + preterminals;
   root_ = register_parameter("root", initial_weights({symbols}, 0));
-  nonterminal_embedding_ = register_parameter("nonterminal_embedding", initial_weights({nonterminals, embedding}, 1));
-  preterminal_embedding_ = register_parameter("preterminal_embedding", initial_weights({preterminals, embedding}, 1));
-  binary_ = register_module("binary", std::make_shared<ResidualMlp>(embedding, hidden, symbols * symbols));
+  nonterminal_embedding_ =
+      register_parameter("nonterminal_embedding", initial_weights({nonterminals, embedding}, kSymbolEmbeddingScale));
+  preterminal_embedding_ =
+      register_parameter("preterminal_embedding", initial_weights({preterminals, embedding}, kSymbolEmbeddingScale));
+  binary_ = register_module("binary",
+                            std::make_shared<ResidualMlp>(embedding, hidden, symbols * symbols, Tensor(), kRuleGain));
   emission_ =
-      register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, data.frequency.log()));
+      register_module("emission", std::make_shared<ResidualMlp>(embedding, hidden, data.size, Tensor(), kRuleGain));
 }
 
 Grammar NeuralPcfg::grammar() const {
@@ -36,9 +39,7 @@ ModelSpec NeuralPcfg::spec() {
             return std::make_shared<NeuralPcfg>(data, options.integer("nonterminals"), options.integer("preterminals"),
                                                 options.integer("embedding"), options.integer("hidden"));
           },
-      .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.002"}, {"epochs", "10"}, {"patience", "2"}, {"max-length", "40"}};
-      },
+      .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"patience", "2"}, {"max-length", "40"}}; },
       .emits_end = false,
       .script = std::string(embedded_file("models/grammars/neural_pcfg.torchscript")),
   };

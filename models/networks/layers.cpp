@@ -60,11 +60,12 @@ Tensor HiddenLayers::forward(Tensor x) const {
   return x;
 }
 
-ResidualMlp::ResidualMlp(int64_t embedding, int64_t hidden, int64_t outputs, const Tensor& initial_bias)
+ResidualMlp::ResidualMlp(int64_t embedding, int64_t hidden, int64_t outputs, const Tensor& initial_bias,
+                         double output_gain)
     : input_(register_module("input", std::make_shared<Dense>(embedding, hidden))),
       inner_(register_module("inner", std::make_shared<Dense>(hidden, hidden))),
       outer_(register_module("outer", std::make_shared<Dense>(hidden, hidden))),
-      output_(register_module("output", std::make_shared<Dense>(hidden, outputs, 0.5, initial_bias))) {}
+      output_(register_module("output", std::make_shared<Dense>(hidden, outputs, output_gain, initial_bias))) {}
 
 Tensor ResidualMlp::features(const Tensor& embeddings) const {
   const Tensor hidden = input_->forward(embeddings);

@@ -48,7 +48,8 @@ using TanhLayers = HiddenLayers;
 // this place trains a neural HMM poorly (Chiu and Rush 2020).
 class ResidualMlp : public torch::nn::Module {
  public:
-  ResidualMlp(int64_t embedding, int64_t hidden, int64_t outputs, const Tensor& initial_bias = {});
+  ResidualMlp(int64_t embedding, int64_t hidden, int64_t outputs, const Tensor& initial_bias = {},
+              double output_gain = 0.5);
   Tensor forward(const Tensor& embeddings) const { return output_->forward(features(embeddings)); }
   // What the output layer reads.
   Tensor features(const Tensor& embeddings) const;
