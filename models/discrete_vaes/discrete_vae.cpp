@@ -26,10 +26,10 @@ ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::ve
                 return std::make_shared<DiscreteVae>(data, latent(options), discrete_vae_table().parse(options));
               },
           .defaults = [](const Options& options) -> Options {
-            return {{"lr", "0.001"},
-                    {"batch-size", "64"},
-                    {"guide-hidden", options.text("hidden")},
-                    {"guide-activation", options.text("activation")}};
+            return long_run_defaults(options).with({{"lr", "0.001"},
+                                                    {"batch-size", "64"},
+                                                    {"guide-hidden", options.text("hidden")},
+                                                    {"guide-activation", options.text("activation")}});
           },
           .script = "# uses: " + latent_script + "\n" +
                     std::string(embedded_file("models/discrete_vaes/discrete_vae.torchscript")),

@@ -36,7 +36,8 @@ ModelSpec Vae::spec() {
                                          options.flag("learn-prior"));
           },
       .defaults = [](const Options& options) -> Options {
-        return {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}};
+        return long_run_defaults(options).with(
+            {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}});
       },
       .script = std::string(embedded_file("models/gaussian/vae.torchscript")),
       .measured_modalities = output_modalities(),

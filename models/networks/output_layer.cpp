@@ -98,4 +98,12 @@ Option output_option() {
   return Option::choice("emission", {"auto", "bernoulli", "gaussian", "poisson"}, "what a column is");
 }
 
+Options long_run_defaults(const Options& options) {
+  constexpr int64_t kMostEpochsOfAShortRun = 100;
+  const bool is_short = options.integer("epochs") <= kMostEpochsOfAShortRun || options.integer("steps") > 0 ||
+                        options.real("max-seconds") > 0;
+  if (is_short || !options.text("init").empty() || options.text("optimizer") != "adam") return {};
+  return {{"kl-annealing", "linear"}, {"anneal-epochs", "10"}, {"weight-decay", "0.1"}};
+}
+
 }  // namespace lvzoo

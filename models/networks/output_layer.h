@@ -30,4 +30,8 @@ std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data)
 Option output_option();
 inline std::vector<Modality> output_modalities() { return {Modality::Reals, Modality::Counts}; }
 
+// For a VAE that trains until it stops improving: a slow start of the KL term keeps more latents in use, and weight
+// decay delays overfitting. A short budget gains from neither.
+Options long_run_defaults(const Options& options);
+
 }  // namespace lvzoo
