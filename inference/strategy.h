@@ -5,6 +5,8 @@
 #include <lvzoo/inference/guides/guide.h>
 #include <lvzoo/models/model.h>
 
+#include <span>
+
 namespace lvzoo {
 
 struct Step {
@@ -54,8 +56,8 @@ class Strategy : public torch::nn::Module {
   virtual void absorb(const std::vector<Tensor>& /*statistics*/, int64_t /*examples*/, int64_t /*step*/) {}
   // Called after each pass over the data.
   virtual void finish_epoch() {}
-  // Whether the mean objectives of two passes in a row show convergence.
-  virtual bool converged(double /*previous*/, double /*current*/) const { return false; }
+  // Whether the mean objectives of all the passes so far show convergence.
+  virtual bool converged(std::span<const double> /*objectives*/) const { return false; }
 
   // The q with which to score held-out data, or null. `guide` is the run's, or a stand-in if the strategy uses none.
   virtual std::shared_ptr<Distribution> proposal(const Model& model, const Guide* guide, const Batch& batch,

@@ -8,6 +8,7 @@
 //
 // With --stepwise, both move their counts towards each batch's, scaled up to the whole set, at the rate
 // (step + 2)^-0.7 (Liang and Klein 2009). An entry that starts at probability 0 stays there.
+#include <lvzoo/inference/exact/convergence.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/kernels/kernels.h>
@@ -25,7 +26,8 @@ class Counting : public Strategy {
         pseudo_count(each_entry),
         examples_(std::max<int64_t>(1, data.examples)),
         stepwise_(options.flag("stepwise")),
-        tolerance_(options.real("tolerance")) {
+        tolerance_(options.real("tolerance")),
+        observations_(std::max(1.0, static_cast<double>(data.tokens) / examples_)) {
     const torch::NoGradGuard no_gradient;
     const bool keeps_counts = reads_counts || stepwise_;
     for (const Tensor& logits : tabular.table_logits()) {
@@ -76,8 +78,9 @@ class Counting : public Strategy {
     if (!stepwise_) maximize(1, 1);
   }
 
-  bool converged(double previous, double current) const override {
-    return std::abs(current - previous) < tolerance_ * std::abs(previous);
+  // The noise of stepwise updates would pass for convergence.
+  bool converged(std::span<const double> objectives) const override {
+    return !stepwise_ && has_converged(objectives, observations_, tolerance_);
   }
 
   Target model_target() const override { return {Target::Kind::None}; }
@@ -118,6 +121,7 @@ class Counting : public Strategy {
   int64_t examples_;
   bool stepwise_;
   double tolerance_;
+  double observations_;           // in an average example
   std::vector<Tensor> gathered_;  // since the last update
 };
 
@@ -203,15 +207,23 @@ bool is_all_tables(const Model& model) {
 
 std::vector<Option> with_counting_options(std::vector<Option> options) {
   options.push_back(Option::flag("stepwise", "update the tables after every batch"));
-  options.push_back(
-      Option::non_negative("tolerance", 1e-7, "stop when a pass changes the objective by less than this share"));
+  options.push_back(Option::non_negative(
+      "tolerance", 0.01, "stop when all further passes would gain fewer nats than this for each word, row or step"));
   return options;
 }
 
 Options counting_defaults(const Model& model, const Options& options) {
   if (!has_closed_form(model)) return {};
-  if (options.flag("stepwise")) return {{"batch-size", "256"}, {"average", "0"}};
-  return {{"batch-size", "16384"}, {"epochs", "100"}, {"patience", "20"}, {"average", "0"}};
+  Options defaults{{"average", "0"}};
+  const Modality modality = model.data().modality;
+  // Words need smoothing, because most are rare. In a table it only has to keep unseen values possible.
+  if (!has_vocabulary(modality)) defaults = defaults.with({{"smoothing", "0.001"}, {"tolerance", "1e-8"}});
+  if (options.flag("stepwise")) return defaults.with({{"batch-size", "256"}});
+  defaults = defaults.with({{"batch-size", "16384"}, {"epochs", "5000"}, {"patience", "0"}});
+  if (!has_vocabulary(modality) && options.text("init").empty() && !options.flag("supervised"))
+    defaults.set("restarts", "32");
+  if (is_measured(modality)) defaults.set("precision", "float64");
+  return defaults;
 }
 
 }  // namespace

@@ -46,9 +46,7 @@ ModelSpec FactorialHmm::spec() {
           [](const DataShape& data, const Options& options) {
             return std::make_shared<FactorialHmm>(data, options.integer("chains"), options.integer("states"));
           },
-      .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"epochs", "20"}, {"patience", "3"}};
-      },
+      .defaults = [](const Options&) -> Options { return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"patience", "3"}}; },
       .read_tables = read_factorial_hmm,
       .script = std::string(embedded_file("models/chains/factorial_hmm.torchscript")),
   };

@@ -6,11 +6,19 @@
 #include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/models/support/option_sets.h>
 
+#include <fmt/format.h>
+
 namespace lvzoo {
 namespace {
 
 ChainTables as_one_chain(const std::vector<Tensor>& log_tables) {
   return {log_tables[0].unsqueeze(0), log_tables[1].unsqueeze(0), log_tables[2].unsqueeze(0)};
+}
+
+// Over a few symbols, states that start nearly alike stay on a plateau for hundreds of passes, or for ever.
+double initial_spread(const DataShape& data) {
+  constexpr int64_t kFewSymbols = 32;
+  return data.size <= kFewSymbols ? 2 : 0.5;
 }
 
 ImportedTables read_hmm(const Json& tables, int64_t words) {
@@ -26,13 +34,16 @@ ImportedTables read_hmm(const Json& tables, int64_t words) {
 }  // namespace
 
 Hmm::Hmm(const DataShape& data, int64_t states)
-    : Hmm(data, states, [&] { return table_emission(data, states, 0.5); }) {}
+    : Hmm(data, states, [&] { return table_emission(data, states, initial_spread(data)); }) {}
 
 Hmm::Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emission)
     : ChainModel(data, 1, states),
       start_(register_parameter("start", initial_weights({states}, 0.5))),
       transition_(register_parameter("transition", initial_weights({states, states}, 0.5))),
-      emission_(register_emission(*this, make_emission())) {}
+      emission_(register_emission(*this, make_emission())) {
+  // Regimes in measurements tend to last, but some alternate, so each start has a persistence of its own.
+  if (is_measured(data.modality)) transition_.detach().diagonal().add_(torch::rand({1}) * (3 + std::log(states)));
+}
 
 std::optional<Json> Hmm::tables() const {
   if (emission_module() == nullptr) return ChainModel::tables();
@@ -64,17 +75,21 @@ ModelSpec Hmm::spec() {
       .name = "hmm",
       .summary = "hidden Markov model of text, or of sequences of bits, reals, counts or classes",
       .modalities = {Modality::Text},
-      .options = joined({{states_option(16)}, emission_options()}),
+      .options = joined({{or_auto(states_option(16))}, emission_options()}),
       .make = [](const DataShape& data,
-                 const Options& options) { return std::make_shared<Hmm>(data, options.integer("states")); },
-      .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.05"}, {"guide-lr", "0.003"}, {"epochs", "30"}, {"patience", "5"}};
+                 const Options& options) { return std::make_shared<Hmm>(data, classes_in(options, "states", data)); },
+      .defaults = [](const Options& options) -> Options {
+        // Each word gets about the same pseudo-count in all, however many states share it.
+        const double states = options.text("states") == kAuto ? 16 : options.real("states");
+        const std::string smoothing =
+            fmt::format("{:.2g}", options.flag("supervised") ? 0.01 : 1.5 / std::max(states, 15.0));
+        return {{"lr", "0.05"}, {"guide-lr", "0.003"}, {"patience", "5"}, {"smoothing", smoothing}};
       },
       .read_tables = read_hmm,
       .script = std::string(embedded_file("models/chains/hmm.torchscript")),
       .make_with_emission =
           [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
-            const int64_t states = options.integer("states");
+            const int64_t states = classes_in(options, "states", data);
             return std::make_shared<Hmm>(data, states, [&] { return emission.make(data, states, options); });
           },
       .measured_modalities = {Modality::BitSequence, Modality::RealSequence, Modality::CountSequence,

@@ -37,7 +37,7 @@ ModelSpec NeuralHmm::spec() {
             return std::make_shared<NeuralHmm>(data, options.integer("states"), options.integer("embedding"),
                                                options.integer("hidden"));
           },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"epochs", "20"}, {"patience", "3"}}; },
+      .defaults = [](const Options&) -> Options { return {{"lr", "0.002"}, {"patience", "3"}}; },
       .script = std::string(embedded_file("models/chains/neural_hmm.torchscript")),
       .sums_out_missing = true,
       .labelled_option = "states",

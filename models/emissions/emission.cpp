@@ -18,6 +18,17 @@ double Emission::footprint() const {
   return 32 * (classes + 2 * static_cast<double>(parameter.numel()) / classes);
 }
 
+int64_t Emission::free_parameters() const {
+  if (is_table()) return free_entries(table_logits());
+  int64_t entries = 0;
+  for (const Tensor& parameter : parameters()) entries += parameter.numel();
+  return entries;
+}
+
+int64_t classes_in(const Options& options, const std::string& name, const DataShape& data) {
+  return options.text(name) == kAuto ? std::max<int64_t>(1, data.labels) : options.integer(name);
+}
+
 Batch drawn_sequences(const Tensor& drawn, const DataShape& data) {
   if (has_vocabulary(data.modality)) return Batch::text_until(drawn, data.end);
   return Batch::sequences(drawn, torch::full({drawn.size(0)}, drawn.size(1), torch::kLong));
@@ -26,7 +37,7 @@ Batch drawn_sequences(const Tensor& drawn, const DataShape& data) {
 std::vector<Option> emission_options() {
   Option option = Option::text(
       "emission", "what a column is: gaussian, poisson, bernoulli or categorical; auto reads bits or text");
-  option.fallback = "auto";
+  option.fallback = kAuto;
   return joined({{option}, gaussian_options()});
 }
 

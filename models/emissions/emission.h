@@ -27,6 +27,10 @@ class Emission : public torch::nn::Module {
   // The expected value under each class, for reports and predictions, or undefined: [K, data size], which for bits and
   // words is the chance of each, or [K, data size, levels] for columns of classes.
   virtual Tensor means() const { return {}; }
+  // The standard deviation of each column under each class, [K, data size], where that is a parameter of its own.
+  virtual Tensor deviations() const { return {}; }
+  // For AIC and BIC. By default, every entry of every parameter, or what the rows of a table leave free.
+  virtual int64_t free_parameters() const;
   // Its keys in the JSON of `export --format tables`, or null.
   virtual Json tables() const { return {}; }
   // Pairs [n, 2] of a class and a column in which it has shrunk to a point, or undefined. The column is -1 where the
@@ -66,6 +70,12 @@ struct EmissionSpec {
 
 // --emission and its companions, for a model that has a ModelSpec::make_with_emission.
 std::vector<Option> emission_options();
+
+// The value of a size such as --components. Until `auto` has been decided, it stands for the smallest size.
+int64_t classes_in(const Options& options, const std::string& name, const DataShape& data);
+
+// The entries of a probability table, less one for each row.
+inline int64_t free_entries(const Tensor& logits) { return logits.numel() - logits.numel() / logits.size(-1); }
 
 // Word log-probabilities [K, V] as a table [rows, K] and the row [B, T] that each position uses. Missing words share
 // one more row, which sums over the words that they could be.

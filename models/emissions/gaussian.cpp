@@ -19,15 +19,22 @@ constexpr double kAtFloor = 1e-3;      // what is left of the learned variance t
 
 double half_log_two_pi() { return std::log(2 * std::numbers::pi) / 2; }
 
+enum class Covariance { Spherical, Diagonal, Tied, Full };
+
 struct GaussianSettings {
-  bool full;
+  Covariance covariance;
   double floor;
 };
 
+// `auto` is decided by fitting each of the others, and stands for diagonal until then.
 OptionTable<GaussianSettings> gaussian_table() {
-  return {{&GaussianSettings::full, "covariance", {{"diagonal", false}, {"full", true}}, "of a Gaussian emission"},
+  using enum Covariance;
+  return {{&GaussianSettings::covariance,
+           "covariance",
+           {{kAuto, Diagonal}, {"spherical", Spherical}, {"diagonal", Diagonal}, {"tied", Tied}, {"full", Full}},
+           "of a Gaussian emission; auto chooses by BIC"},
           {&GaussianSettings::floor,
-           Option::positive("min-variance", 1e-6, "its least variance, as a share of the column's")}};
+           Option::positive("min-variance", 1e-12, "its least variance, as a share of the column's")}};
 }
 
 Tensor packed_factor(const Tensor& covariance) {
@@ -39,18 +46,20 @@ Tensor packed_factor(const Tensor& covariance) {
 // The natural parameters are float64 whatever the model's type, since variances are differences of large sums.
 class GaussianEmission : public Emission {
  public:
-  GaussianEmission(const DataShape& data, int64_t classes, double floor)
-      : floor(floor),
+  GaussianEmission(const DataShape& data, int64_t classes, const GaussianSettings& settings)
+      : covariance(settings.covariance),
+        floor(settings.floor),
         units(register_module("units", std::make_shared<Standardizer>(data.mean, data.scale))),
         mean(register_parameter("mean", initial_weights({classes, data.size}, 0.1))),
-        initial_log_scale(torch::zeros({data.size})) {
+        initial_variance(torch::ones({data.size}, torch::kDouble)) {
     if (!data.sample.defined()) return;
     const torch::NoGradGuard no_gradient;
     const Tensor points = units->standardize(data.sample);
-    const Tensor members = k_means(points.nan_to_num(), classes);
-    mean.copy_(cluster_means(members, points, mean, 0.01));
+    const Tensor members = k_means(points.nan_to_num() / stretch().sqrt(), classes);
+    mean.copy_(cluster_means(members, points, mean, kFewestRows));
     const Tensor within = (points - members.mm(mean.to(torch::kDouble))).square().nanmean(0).nan_to_num(1);
-    initial_log_scale.copy_((within + 0.01).log() / 2);
+    // Clusters that split a column exactly must not start collapsed.
+    initial_variance = within.where(within > 1e-13, 0.01);
   }
 
   Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
@@ -59,6 +68,7 @@ class GaussianEmission : public Emission {
     return units->restore(centres + scaled_noise(classes, noise));
   }
   Tensor means() const override { return units->restore(mean); }
+  Tensor deviations() const override { return variances().sqrt() * units->scale(); }
   Json tables() const override {
     return {{"means", to_json(means())},
             {"covariances", to_json(covariances() * units->scale().outer(units->scale()))}};
@@ -67,25 +77,37 @@ class GaussianEmission : public Emission {
 
  protected:
   virtual Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const = 0;
+  virtual Tensor variances() const = 0;  // [K, D]
   virtual Tensor covariances() const = 0;
+
+  // [D]: a spherical covariance is round in the data's units, so in standard units it is stretched along narrow
+  // columns.
+  Tensor stretch() const {
+    const Tensor scale = units->scale();
+    return covariance == Covariance::Spherical ? (scale.max() / scale).square() : torch::ones_like(scale);
+  }
 
   kernels::Measurements measurements(const Batch& batch) const {
     return {batch.x, batch.mask, batch.observed, units->centre(), units->scale()};
   }
   Tensor above_floor(const Tensor& variances) const { return (variances - floor).clamp_min(kAtFloor * floor); }
 
+  Covariance covariance;
   double floor;
   std::shared_ptr<Standardizer> units;
   Tensor mean;
-  Tensor initial_log_scale;
+  Tensor initial_variance;
 };
 
 // Each column's statistics are (1, x, x^2), and the natural parameters [K, 3, D].
 class DiagonalGaussian : public GaussianEmission {
  public:
-  DiagonalGaussian(const DataShape& data, int64_t classes, double least)
-      : GaussianEmission(data, classes, least),
-        log_scale_(register_parameter("log_scale", initial_log_scale.repeat({classes, 1}))) {}
+  DiagonalGaussian(const DataShape& data, int64_t classes, const GaussianSettings& settings)
+      : GaussianEmission(data, classes, settings) {
+    const Tensor variance =
+        is_spherical() ? (initial_variance / stretch()).mean(0, /*keepdim=*/true) : initial_variance;
+    log_scale_ = register_parameter("log_scale", (variance.log() / 2).to(torch::kFloat).repeat({classes, 1}));
+  }
 
   Tensor natural_parameters() const override {
     const Tensor variance = variances();
@@ -98,16 +120,24 @@ class DiagonalGaussian : public GaussianEmission {
                               mean.scalar_type());
   }
   void maximize(const Tensor& statistics) override {
-    const Tensor rows = statistics.select(1, 0);
-    const Tensor centre = statistics.select(1, 1) / rows;
-    const Tensor variance = statistics.select(1, 2) / rows - centre.square();
+    Tensor rows = statistics.select(1, 0);
+    const Tensor centre = statistics.select(1, 1) / rows.clamp_min(kFewestRows);
+    Tensor squares = statistics.select(1, 2) - rows * centre.square();
     mean.copy_(centre.where(rows > kFewestRows, mean));
-    log_scale_.copy_((above_floor(variance).log() / 2).where(rows > kFewestRows, log_scale_));
+    if (is_spherical()) {
+      squares = (squares / stretch()).sum(1, /*keepdim=*/true);
+      rows = rows.sum(1, /*keepdim=*/true);
+    }
+    log_scale_.copy_((above_floor(squares / rows).log() / 2).where(rows > kFewestRows, log_scale_));
   }
-  Tensor degenerate() const override { return (variances() < 2 * floor).nonzero(); }
+  Tensor degenerate() const override { return (unstretched_variances() < 2 * floor).expand_as(mean).nonzero(); }
 
  private:
-  Tensor variances() const { return (2 * log_scale_.to(torch::kDouble)).exp() + floor; }
+  bool is_spherical() const { return covariance == Covariance::Spherical; }
+  Tensor unstretched_variances() const { return (2 * log_scale_.to(torch::kDouble)).exp() + floor; }
+  Tensor variances() const override {
+    return is_spherical() ? unstretched_variances() * stretch() : unstretched_variances();
+  }
   Tensor covariances() const override { return variances().diag_embed(); }
   Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const override {
     return torch::embedding(variances().sqrt(), classes) * noise;
@@ -119,10 +149,11 @@ class DiagonalGaussian : public GaussianEmission {
 // With y = (1, x), log p = y' N y for natural parameters N [K, D + 1, D + 1], and the statistics are y y'.
 class FullGaussian : public GaussianEmission {
  public:
-  FullGaussian(const DataShape& data, int64_t classes, double least)
-      : GaussianEmission(data, classes, least),
-        factor_(register_parameter("factor",
-                                   initial_weights({classes, data.size, data.size}, 0) + initial_log_scale.diag())) {}
+  FullGaussian(const DataShape& data, int64_t classes, const GaussianSettings& settings)
+      : GaussianEmission(data, classes, settings),
+        factor_(register_parameter(
+            "factor", initial_weights({covariance == Covariance::Tied ? 1 : classes, data.size, data.size}, 0) +
+                          (initial_variance.log() / 2).to(torch::kFloat).diag())) {}
 
   Tensor natural_parameters() const override {
     const Tensor root = torch::linalg_cholesky(covariances());
@@ -150,28 +181,36 @@ class FullGaussian : public GaussianEmission {
     return (integrated - (batch.observed * log_scale).sum(-1, /*keepdim=*/true)).to(mean.dtype());
   }
   void maximize(const Tensor& statistics) override {
-    const Tensor rows = statistics.narrow(1, 0, 1).narrow(2, 0, 1);
-    const Tensor moments = (statistics + statistics.mT()) / (2 * rows.clamp_min(kFewestRows));
-    const Tensor centre = moments.slice(1, 1).narrow(2, 0, 1);
-    const auto [spectrum, axes] = torch::linalg_eigh(moments.slice(1, 1).slice(2, 1) - centre * centre.mT());
+    Tensor rows = statistics.narrow(1, 0, 1).narrow(2, 0, 1);
+    const Tensor sums = (statistics + statistics.mT()) / 2;
+    const Tensor centre = sums.slice(1, 1).narrow(2, 0, 1) / rows.clamp_min(kFewestRows);
+    Tensor scatter = sums.slice(1, 1).slice(2, 1) - rows * centre * centre.mT();
+    mean.copy_(centre.squeeze(2).where(rows.squeeze(2) > kFewestRows, mean));
+    if (covariance == Covariance::Tied) {
+      scatter = scatter.sum(0, /*keepdim=*/true);
+      rows = rows.sum(0, /*keepdim=*/true);
+    }
+    const auto [spectrum, axes] = torch::linalg_eigh(scatter / rows.clamp_min(kFewestRows));
     // The last term keeps the matrix positive in float64, however low the floor is.
     const Tensor learned = above_floor(spectrum).maximum(1e-14 * spectrum.amax(1, /*keepdim=*/true));
     factor_.copy_(packed_factor((axes * learned.unsqueeze(1)).bmm(axes.mT())).where(rows > kFewestRows, factor_));
-    mean.copy_(centre.squeeze(2).where(rows.squeeze(2) > kFewestRows, mean));
+  }
+  int64_t free_parameters() const override {
+    return mean.numel() + factor_.size(0) * mean.size(1) * (mean.size(1) + 1) / 2;
   }
   double footprint() const override { return GaussianEmission::footprint() + 24.0 * static_cast<double>(mean.numel()); }
   Tensor degenerate() const override {
-    const Tensor covariance = covariances();
-    const Tensor flat_columns = covariance.diagonal(0, 1, 2) < 2 * floor;
-    const Tensor flat_axes = (torch::linalg_eigvalsh(covariance) < 2 * floor).sum(1) > flat_columns.sum(1);
+    const Tensor flat_columns = variances() < 2 * floor;
+    const Tensor flat_axes = (torch::linalg_eigvalsh(covariances()) < 2 * floor).sum(1) > flat_columns.sum(1);
     return torch::cat({flat_columns.nonzero(), torch::constant_pad_nd(flat_axes.nonzero(), {0, 1}, -1)});
   }
 
  private:
+  Tensor variances() const override { return covariances().diagonal(0, 1, 2); }
   Tensor covariances() const override {
     const Tensor raw = factor_.to(torch::kDouble);
     const Tensor lower = raw.tril(-1) + raw.diagonal(0, 1, 2).exp().diag_embed();
-    return lower.bmm(lower.mT()) + floor * torch::eye(mean.size(1), raw.options());
+    return (lower.bmm(lower.mT()) + floor * torch::eye(mean.size(1), raw.options())).expand({mean.size(0), -1, -1});
   }
   Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const override {
     const Tensor roots = torch::linalg_cholesky(covariances());
@@ -215,14 +254,22 @@ EmissionSpec gaussian_emission() {
           .values = {ValueKind::Real},
           .make = [](const DataShape& data, int64_t classes, const Options& options) -> std::shared_ptr<Emission> {
             const GaussianSettings settings = gaussian_table().parse(options);
-            if (settings.full) return std::make_shared<FullGaussian>(data, classes, settings.floor);
-            return std::make_shared<DiagonalGaussian>(data, classes, settings.floor);
+            if (settings.covariance == Covariance::Tied || settings.covariance == Covariance::Full)
+              return std::make_shared<FullGaussian>(data, classes, settings);
+            return std::make_shared<DiagonalGaussian>(data, classes, settings);
           },
           .sums_out_missing = true,
           .script = "# uses: emission_gaussian"};
 }
 
 std::vector<Option> gaussian_options() { return gaussian_table().options(); }
+
+std::vector<std::string> distinct_covariances(int64_t classes, int64_t columns) {
+  std::vector<std::string> names{"diagonal"};
+  if (columns > 1) names.insert(names.end(), {"spherical", "full"});
+  if (classes > 1) names.emplace_back("tied");
+  return names;
+}
 
 ImportedTables read_gaussian_tables(const Json& tables, int64_t classes) {
   const Tensor means = read_table(tables, "means", {classes, -1});

@@ -1,7 +1,9 @@
 // p(x | k) = Normal(mean[k], covariance[k]), with parameters in standard units and densities of the data as given.
 //
-// diagonal  covariance = exp(2 log_scale) + floor
-// full      covariance = F F' + floor I, where F is the lower triangle of `factor`, with exp on its diagonal
+// diagonal   covariance = exp(2 log_scale) + floor, for log_scale [K, D]
+// spherical  the same for the widest column, with log_scale [K, 1]; in the data's units, every column has that variance
+// full       covariance = F F' + floor I, where F is the lower triangle of factor [K, D, D], with exp on its diagonal
+// tied       the same, with one factor [1, D, D] for all classes
 //
 // The floor is --min-variance. Missing values are integrated out, and the M-step maximizes subject to the floor, so EM
 // never lowers the likelihood. Classes start at the clusters of k-means.
@@ -15,6 +17,9 @@ struct ImportedTables;
 
 EmissionSpec gaussian_emission();
 std::vector<Option> gaussian_options();
+
+// The values of --covariance that give different models at these sizes.
+std::vector<std::string> distinct_covariances(int64_t classes, int64_t columns);
 
 // From the keys `means` [K, D] and `covariances` [K, D, D].
 ImportedTables read_gaussian_tables(const Json& tables, int64_t classes);

@@ -20,7 +20,8 @@ class PoissonEmission : public Emission {
       return;
     }
     const Tensor members = k_means(data.sample.where(~data.sample.isnan(), data.mean).sqrt(), classes);
-    log_rate_.copy_(cluster_means(members, data.sample, rates, 1).log());
+    // EM could never raise a rate of 0.
+    log_rate_.copy_(cluster_means(members, data.sample, rates, 1e-10).maximum(0.1 * rates.clamp_max(1)).log());
   }
 
   Tensor natural_parameters() const override { return torch::stack({-means(), log_rate_.to(torch::kDouble)}, 1); }

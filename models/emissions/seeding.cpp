@@ -41,6 +41,19 @@ Tensor k_means(const Tensor& points, int64_t clusters) {
   return members;
 }
 
+Tensor nearest_seeds(const Tensor& rows, int64_t clusters) {
+  Tensor nearest = torch::full({rows.size(0)}, rows.size(1) + 1, rows.options());
+  const Tensor members = torch::zeros({rows.size(0)}, torch::kLong);
+  for (int64_t cluster = 0; cluster < clusters; ++cluster) {
+    const Tensor seed = rows.index_select(0, (nearest.floor().square() + 1e-9).multinomial(1));
+    // The noise shares out the many ties.
+    const Tensor distance = (rows != seed).logical_and(~rows.isnan()).sum(1) + torch::rand_like(nearest);
+    members.masked_fill_(distance < nearest, cluster);
+    nearest = nearest.minimum(distance);
+  }
+  return members;
+}
+
 Tensor cluster_means(const Tensor& members, const Tensor& values, const Tensor& prior, double weight) {
   const Tensor seen = (~values.isnan()).to(values.dtype());
   return (members.t().mm(values.nan_to_num()) + weight * prior) / (members.t().mm(seen) + weight);

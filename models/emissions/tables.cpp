@@ -41,7 +41,17 @@ class ColumnEmission : public TableEmission {
 // A row picks one entry from each column's table, so its cost does not grow with their levels.
 class ClassEmission : public ColumnEmission {
  public:
-  using ColumnEmission::ColumnEmission;
+  ClassEmission(const DataShape& data, int64_t classes, double spread)
+      : ColumnEmission(data.frequency, classes, spread) {
+    if (!data.sample.defined()) return;
+    const torch::NoGradGuard no_gradient;
+    const Tensor members = nearest_seeds(data.sample, classes).unsqueeze(1);
+    const Tensor counts = torch::zeros_like(logits).index_put_(
+        {members, torch::arange(data.size), data.sample.nan_to_num().to(torch::kLong)},
+        (~data.sample.isnan()).to(logits.dtype()), /*accumulate=*/true);
+    // Halfway to the cluster's frequencies, since EM is slow to revive a level that starts near 0.
+    logits.copy_((counts / counts.sum(2, /*keepdim=*/true).clamp_min(1) + logits.softmax(2)).log());
+  }
 
   Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
     const int64_t columns = natural.size(1), levels = natural.size(2);
@@ -117,7 +127,7 @@ std::shared_ptr<Emission> table_emission(const DataShape& data, int64_t classes,
     case ValueKind::Token:
       return std::make_shared<WordEmission>(data.frequency, classes, spread);
     case ValueKind::Class:
-      return std::make_shared<ClassEmission>(data.frequency, classes, spread);
+      return std::make_shared<ClassEmission>(data, classes, spread);
     case ValueKind::Real:
     case ValueKind::Count:
       break;

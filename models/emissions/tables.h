@@ -1,9 +1,9 @@
 // The emissions that are probability tables. Classes start at the data's own frequencies, moved apart by normal noise
-// of scale `spread` on their logits.
+// of scale `spread` on their logits, and towards clusters of DataShape::sample if there is one.
 //
 // bernoulli    p(x | k) = prod_d softmax(logits[k, d])[x_d], for logits [K, D, 2]
-// categorical  the same for columns of classes, with logits [K, D, levels]; for text, p(word | k) =
-// softmax(logits[k])[word]
+// categorical  the same for columns of classes, with logits [K, D, levels]
+//              for text, p(word | k) = softmax(logits[k])[word]
 #pragma once
 
 #include <lvzoo/models/emissions/emission.h>

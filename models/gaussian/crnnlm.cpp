@@ -32,7 +32,6 @@ ModelSpec Crnnlm::spec() {
           },
       .defaults = [](const Options& options) -> Options {
         return {{"lr", "0.004"},
-                {"epochs", "15"},
                 {"patience", "2"},
                 {"clip", "25"},
                 {"encoder", "lstm"},

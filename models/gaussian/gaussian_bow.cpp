@@ -41,7 +41,7 @@ ModelSpec GaussianBow::spec() {
           [](const DataShape& data, const Options& options) {
             return std::make_shared<GaussianBow>(data, options.integer("latent"), options.flag("learn-prior"));
           },
-      .defaults = [](const Options&) -> Options { return {{"lr", "0.003"}, {"epochs", "30"}, {"patience", "4"}}; },
+      .defaults = [](const Options&) -> Options { return {{"lr", "0.003"}, {"patience", "10"}}; },
       .script = std::string(embedded_file("models/gaussian/gaussian_bow.torchscript")),
   };
 }

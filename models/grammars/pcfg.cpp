@@ -58,9 +58,7 @@ ModelSpec Pcfg::spec() {
           [](const DataShape& data, const Options& options) {
             return std::make_shared<Pcfg>(data, options.integer("nonterminals"), options.integer("preterminals"));
           },
-      .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.05"}, {"epochs", "20"}, {"patience", "3"}, {"max-length", "40"}};
-      },
+      .defaults = [](const Options&) -> Options { return {{"lr", "0.05"}, {"patience", "3"}, {"max-length", "40"}}; },
       .read_tables = read_pcfg,
       .emits_end = false,
       .script = std::string(embedded_file("models/grammars/pcfg.torchscript")),

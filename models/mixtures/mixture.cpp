@@ -77,17 +77,19 @@ ModelSpec Mixture::spec() {
       .name = "mixture",
       .summary = "mixture over text, or over vectors of bits, reals, counts or classes",
       .modalities = {Modality::Text, Modality::Bits},
-      .options = joined({{components_option()}, emission_options()}),
-      .make = [](const DataShape& data,
-                 const Options& options) { return std::make_shared<Mixture>(data, options.integer("components")); },
+      .options = joined({{or_auto(components_option())}, emission_options()}),
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<Mixture>(data, classes_in(options, "components", data));
+          },
       .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}, {"epochs", "50"}};
+        return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}};
       },
       .read_tables = read_mixture,
       .script = std::string(embedded_file("models/mixtures/mixture.torchscript")),
       .make_with_emission =
           [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
-            const int64_t components = options.integer("components");
+            const int64_t components = classes_in(options, "components", data);
             return std::make_shared<Mixture>(data, components,
                                              [&] { return emission.make(data, components, options); });
           },

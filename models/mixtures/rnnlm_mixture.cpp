@@ -1,5 +1,6 @@
 #include <lvzoo/models/mixtures/rnnlm_mixture.h>
 #include <lvzoo/models/support/embedded.h>
+#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 
@@ -64,8 +65,11 @@ ModelSpec RnnlmMixture::spec() {
             return std::make_shared<RnnlmMixture>(data, options.integer("components"), options.integer("embedding"),
                                                   options.integer("hidden"), options.flag("shared-net"));
           },
-      .defaults = [](const Options&) -> Options {
-        return {{"lr", "0.004"}, {"epochs", "15"}, {"patience", "2"}, {"clip", "25"}};
+      .defaults = [](const Options& options) -> Options {
+        // From a random start, the first components to improve take every sentence.
+        const bool is_new_mixture = options.integer("components") > 1 && options.text("init").empty();
+        return {
+            {"lr", "0.004"}, {"patience", "2"}, {"clip", "25"}, {"init-assignments", is_new_mixture ? kAuto : "none"}};
       },
       .script = std::string(embedded_file("models/mixtures/rnnlm_mixture.torchscript")),
   };

@@ -34,6 +34,17 @@ Options completed(const Options& values, const std::vector<Option>& declared) {
   return all;
 }
 
+Option or_auto(Option option) {
+  option.expects += ", or auto";
+  option.accepts = [accepts = option.accepts](const std::string& value) { return value == kAuto || accepts(value); };
+  return option;
+}
+
+Option with_fallback(Option option, std::string fallback) {
+  option.fallback = std::move(fallback);
+  return option;
+}
+
 bool same_value(const std::string& a, const std::string& b) {
   const auto number = [](const std::string& text) -> double {
     double value = NAN;

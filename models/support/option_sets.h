@@ -16,4 +16,9 @@ Options completed(const Options& values, const std::vector<Option>& declared);
 // Whether two values of an option are the same text or the same number, as 1e-3 and 0.001 are.
 bool same_value(const std::string& a, const std::string& b);
 
+constexpr const char* kAuto = "auto";
+// The same option, which may also be "auto".
+Option or_auto(Option option);
+Option with_fallback(Option option, std::string fallback);
+
 }  // namespace lvzoo

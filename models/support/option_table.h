@@ -3,6 +3,7 @@
 #include <lvzoo/models/support/option_sets.h>
 
 #include <algorithm>
+#include <optional>
 #include <type_traits>
 
 namespace lvzoo {
@@ -57,6 +58,9 @@ class OptionTable {
   static void read_into(bool& field, const Options& values, const std::string& name) { field = values.flag(name); }
   static void read_into(int64_t& field, const Options& values, const std::string& name) {
     field = values.integer(name);
+  }
+  static void read_into(std::optional<int64_t>& field, const Options& values, const std::string& name) {
+    if (values.text(name) != kAuto) field = values.integer(name);
   }
   static void read_into(double& field, const Options& values, const std::string& name) { field = values.real(name); }
   static void read_into(std::string& field, const Options& values, const std::string& name) {

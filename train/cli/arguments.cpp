@@ -70,8 +70,7 @@ std::vector<std::string> keys(const std::map<std::string, Value>& map) {
   throw InputError(fmt::format("{} has no option {}{}", command.name, flag, suggestion(flag, known)));
 }
 
-int run_command(const Command& command, int argc, const char* const* argv, Invocation invocation) {
-  CLI::App app(command.summary, "lvzoo " + command.name);
+void describe(CLI::App& app, const Command& command, Invocation& invocation) {
   app.allow_extras();
   app.footer("Example:\n  " + command.example);
   app.get_formatter()->enable_footer_formatting(false);
@@ -79,22 +78,42 @@ int run_command(const Command& command, int argc, const char* const* argv, Invoc
       fmt::format("Usage: lvzoo {} {}{}[OPTIONS]", command.name, command.operand, command.operand.empty() ? "" : " "));
   app.add_option("--config", invocation.config, "a TOML file of options; flags override it")->type_name("FILE");
   app.add_flag("--json", invocation.json, "print one JSON document");
+}
+
+std::string help_text(Command command, const Options& given) {
+  if (command.groups_given) command.groups = command.groups_given(given);
+  CLI::App app(command.summary, "lvzoo " + command.name);
+  Invocation unused;
+  VaryFlags none;
+  describe(app, command, unused);
+  add_flags(app, command, none);
+  return app.help();
+}
+
+Options given_in(const std::map<std::string, CLI::Option*>& flags) {
+  Options given;
+  for (const auto& [name, flag] : flags) {
+    if (flag->count() > 0 && name != vary_option().name) given.set(name, flag->as<std::string>());
+  }
+  return given;
+}
+
+int run_command(const Command& command, int argc, const char* const* argv, Invocation invocation) {
+  CLI::App app(command.summary, "lvzoo " + command.name);
+  describe(app, command, invocation);
   VaryFlags varied;
   const auto flags = add_flags(app, command, varied);
   try {
     app.parse(argc, argv);
     if (!invocation.config.empty()) invocation.options = read_config_file(invocation.config, keys(flags));
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+    fmt::print("{}", help_text(command, given_in(flags)));
     return 0;
   } catch (const CLI::Error& error) {
     throw InputError(error.what());
   }
 
-  Options from_flags;
-  for (const auto& [name, flag] : flags) {
-    if (flag->count() > 0 && name != vary_option().name) from_flags.set(name, flag->as<std::string>());
-  }
+  const Options from_flags = given_in(flags);
   merge_grids(varied, from_flags, invocation.options);
   invocation.options = invocation.options.with(from_flags);
   for (const std::string& word : app.remaining()) {

@@ -27,6 +27,8 @@ struct Command {
   std::string operand;  // its name in the help, ending in "..." if there may be any number; empty for none
   std::vector<OptionGroup> groups;
   std::function<int(const Invocation&)> run;
+  // The groups for --help, if the options given beside it change their defaults.
+  std::function<std::vector<OptionGroup>(const Options&)> groups_given;
 };
 
 class Registry;

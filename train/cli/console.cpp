@@ -107,7 +107,9 @@ void Console::epoch(const Json& row) {
   const std::scoped_lock lock(mutex_);
   if (terminal_) {
     place_ = line;
-  } else if (!silent_) {
+  } else if (const auto now = Clock::now(); !silent_ && (!last_row_ || now - *last_row_ > 1s + (now - start_) / 20)) {
+    // Hundreds of quick passes must not fill a log; metrics.jsonl has them all.
+    last_row_ = now;
     write_line(line);
   }
 }

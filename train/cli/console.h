@@ -41,6 +41,7 @@ class Console : public Observer {
   std::optional<double> done_;
   double first_done_ = 0;
   Clock::time_point start_ = Clock::now(), last_line_ = start_, first_progress_;
+  std::optional<Clock::time_point> last_row_;
   std::jthread watcher_;
 };
 

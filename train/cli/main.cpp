@@ -54,11 +54,33 @@ std::vector<OptionGroup> training_groups(const Registry& registry, std::vector<O
           {"Models", options_of(registry.models())},
           {"Strategies", options_of(registry.strategies())},
           {"Guide", guide_options(registry.guide_families())},
-          {"Training (models and strategies adjust these defaults; a run's config.json has its values)",
-           training_options()},
+          {"Training (give --model and --inference beside --help for the defaults that apply)", training_options()},
           {"Posterior collapse", collapse_options()},
           {"Scoring", scoring_options()},
           {"Machine", machine_options()}};
+}
+
+// The same groups with only what applies to the model and the strategy that are given, at their own defaults.
+std::vector<OptionGroup> as_given(std::vector<OptionGroup> groups, const Registry& registry, const Options& given) {
+  if (!given.has("model")) return groups;
+  const std::string& model = given.text("model");
+  const std::vector<std::string> named =
+      entries(registry, model, given.has("inference") ? given.text("inference") : "all", given);
+  const Recipe recipe = resolve(registry, model, named.front(), given);
+  for (OptionGroup& group : groups) {
+    if (group.title == "Models") group.options = recipe.model.options;
+    if (group.title == "Strategies" && named.size() > 1) continue;
+    if (group.title == "Strategies") group.options = recipe.strategy.options;
+    if (group.title.starts_with("Training"))
+      group.title = fmt::format("Training ({} by {}{})", model, named.front(),
+                                recipe.model.make_with_emission && !given.has("emission")
+                                    ? ", on text; give --emission for the defaults on a table"
+                                    : "");
+    for (Option& option : group.options) {
+      if (recipe.options.has(option.name)) option.fallback = recipe.options.text(option.name);
+    }
+  }
+  return groups;
 }
 
 std::vector<OptionGroup> scoring_groups(const std::vector<Option>& own) {
@@ -99,6 +121,7 @@ int finish_training(const Invocation& call, const fs::path& folder, const std::f
   const Json result = pausable(to_continue, work);
   if (result.is_null()) return 0;
   print(call, result, result_text(result));
+  std::fflush(stdout);  // or the note below could land inside a line
   if (result["status"] != "ok")
     throw std::runtime_error(result["stopped"].get<std::string>() + ". The best weights are kept");
   if (fs::exists(folder / kReportFile)) Console().note("Report: " + (folder / kReportFile).string());
@@ -171,7 +194,7 @@ std::vector<Command> commands(const Registry& registry) {
   for (Option& option : resumable) option.fallback.clear();
   resumable.push_back(code_change_option());
 
-  return {
+  std::vector<Command> all{
       {"compare", "train one model by several strategies, fairly, and rank them",
        "lvzoo compare --model sbn --layers 10 --data digits --inference exact,rws,nvil --seeds 3 --out runs/first", "",
        training_groups(
@@ -293,6 +316,13 @@ std::vector<Command> commands(const Registry& registry) {
          return 0;
        }},
   };
+  for (Command& command : all) {
+    if (command.name != "train" && command.name != "compare") continue;
+    command.groups_given = [&registry, groups = command.groups](const Options& given) {
+      return as_given(groups, registry, given);
+    };
+  }
+  return all;
 }
 
 namespace {

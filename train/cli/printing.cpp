@@ -1,5 +1,7 @@
 #include <lvzoo/train/cli/printing.h>
 #include <lvzoo/train/data/parsing/cells.h>
+#include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/results/serialization.h>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -24,21 +26,6 @@ std::string csv_line(const Json& cells) {
   std::vector<std::string> parts;
   for (const Json& cell : cells) parts.push_back(cell.is_string() ? csv_cell(cell.get<std::string>()) : cell.dump());
   return fmt::format("{}\n", fmt::join(parts, ","));
-}
-
-std::string clusters_text(const Json& clusters) {
-  constexpr size_t kShown = 50;
-  std::string text =
-      fmt::format("{:<12}{:>8}  {}\n", "cluster", "size", clusters[0].contains("means") ? "means" : "most telling");
-  for (size_t i = 0; i < std::min(kShown, clusters.size()); ++i) {
-    const Json& cluster = clusters[i];
-    std::vector<std::string> items = cluster.value("top_words", std::vector<std::string>());
-    for (const auto& [column, mean] : cluster.value("means", std::map<std::string, double>()))
-      items.push_back(fmt::format("{} {:.4g}", column, mean));
-    text += fmt::format("  {:<10}{:>8}  {}\n", value_text(cluster["name"]), value_text(cluster["size"]),
-                        fmt::join(items, cluster.contains("means") ? ", " : " "));
-  }
-  return clusters.size() > kShown ? text + "  ... and the rest in result.json\n" : text;
 }
 
 }  // namespace
@@ -68,7 +55,7 @@ std::string result_text(const Json& result) {
   for (const char* split : {"train", "valid", "test"}) {
     if (result.value(split, Json()).is_object()) text += fmt::format("{}\n{}", split, score_text(result[split]));
   }
-  if (result.contains("clusters")) text += clusters_text(result["clusters"]);
+  text += fit_text(deserialized<RunResult>(result));
   if (result.contains("true_nll"))
     text += fmt::format("The model that generated this data has nll {}.\n", value_text(result["true_nll"]));
   return text;

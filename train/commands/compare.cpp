@@ -29,7 +29,8 @@ bool check_stored_runs(ComparisonPlan& plan, const Options& given, const Cluster
       const RunConfig config = read_config(run.folder);
       const Options& stored = config.options;
       require_same_outside_code(config, run.recipe, run.folder, given, observer);
-      require_same(stored, with_absolute_paths(run.recipe.options), run.recipe, run.folder);
+      require_same(stored, with_absolute_paths(run.recipe.options).with(decided_in(stored, run.recipe)), run.recipe,
+                   run.folder);
       plan.threads = RunSettings::parse(stored).machine.threads;
       if (cluster.leads()) repair_finished_run(run.folder, observer);
     }
@@ -47,6 +48,7 @@ void check_rows(const Registry& registry, ComparisonPlan& plan, ComparisonData& 
   for (Entry& entry : plan.entries) {
     const Candidate& row = entry.front();
     const Splits& splits = data.splits_of(row.recipe, observer);
+    for (Candidate& candidate : entry) candidate.recipe = candidate.recipe.for_data(splits.shape.modality);
     const Options settings = shared_settings(plan, row, splits);
     if (continues) require_same(earlier, settings, row.recipe, plan.folder);
     stored.settings = stored.settings.with(settings);
@@ -92,9 +94,11 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   const std::filesystem::path begun = work_in_progress(output.out, Stored::Comparison);
   const auto earlier = output.out.empty() || output.force ? std::nullopt : read_comparison(begun, observer);
   StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
+  const Options asked_before = stored.options;
   stored.options = stored.kept.with(given);
   ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, stored.grid, cluster);
   if (earlier) plan.folder = begun;
+  if (earlier) keep_older_defaults(plan, asked_before.with(given));
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
 
   // Every fault that can be found is found before anything is written.

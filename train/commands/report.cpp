@@ -20,7 +20,7 @@ void adopt_stored_runs(const ComparisonPlan& plan, Candidate& candidate) {
     if (!std::filesystem::exists(folder / kConfigFile)) continue;
     Options options = read_config(folder).options;
     options.erase("seed");
-    candidate.recipe.options = candidate.recipe.options.with(options);
+    candidate.recipe.set(options);
     candidate.seeds = std::max(candidate.seeds, index + 1);
   }
 }

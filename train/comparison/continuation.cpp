@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <set>
 
 namespace lvzoo {
@@ -34,6 +35,16 @@ Options kept_among(const Options& options) {
   return kept;
 }
 
+// The defaults, among what all its runs share, of the build that wrote this file.
+Options shared_defaults(const StoredComparison& comparison) {
+  Options defaults;
+  for (const char* name : {"holdout", "components", "states", "covariance", "min-variance", "min-count"}) {
+    if (comparison.settings.has(name) && !comparison.options.has(name) && comparison.settings.text(name) != kVaried)
+      defaults.set(name, comparison.settings.text(name));
+  }
+  return defaults;
+}
+
 StoredComparison rebuilt_from_runs(const fs::path& folder) {
   const std::vector<fs::path> runs = runs_within(folder);
   const auto latest =
@@ -44,6 +55,7 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
   comparison.grid = grid_of_older(folder);
   comparison.rebuilt = true;
   comparison.kept = kept_among(config.options);
+  if (!last_trained_by_this_code(config.code)) comparison.kept = comparison.kept.with(shared_defaults(comparison));
   const Options own = entry_options(config.inference);
   for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
   return comparison;
@@ -74,6 +86,24 @@ Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const 
              {source + kDataHash, splits.hash + (splits.test ? "-" + splits.test->data().hash() : "")}});
 }
 
+void keep_older_defaults(ComparisonPlan& plan, const Options& asked) {
+  for (Candidate& candidate : plan.entries | std::views::join) {
+    const fs::path first = plan.run(candidate, 0).folder;
+    if (!fs::exists(first / kConfigFile)) continue;
+    const RunConfig config = read_config(first);
+    const Recipe& recipe = candidate.recipe;
+    Options defaults = only(config.options, joined({training_options(), collapse_options(), recipe.strategy.options,
+                                                    guide_options(recipe.guide_families), machine_options()}));
+    // Under one build, only the defaults that depend on the other entries can differ.
+    if (config.code == code_identity())
+      defaults = only(defaults, {Option::text("restarts", ""), Option::text("precision", "")});
+    const Options chosen = asked.with(candidate.given).with(entry_options(recipe.inference));
+    for (const auto& [name, value] : chosen.values()) defaults.erase(name);
+    for (const char* name : {"seed", "threads", "device", "audit-with"}) defaults.erase(name);
+    candidate.recipe.set(defaults);
+  }
+}
+
 Options options_from_runs(const fs::path& folder, const Options& settings) {
   std::set<std::string> names, rates;
   std::set<int64_t> seeds;
@@ -102,6 +132,7 @@ void write_comparison(const fs::path& folder, const StoredComparison& comparison
                                         {kGridKey, comparison.grid == GridScope::RatesInUse},
                                         {"settings", options_json(comparison.settings)},
                                         {"options", options_json(comparison.options)},
+                                        {"kept", options_json(comparison.kept)},
                                         {"scored_data", comparison.scored_data}});
 }
 
@@ -120,6 +151,8 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
       comparison.options = options_from_json(stored.value("options", Json::object()));
       comparison.kept =
           kept_among((format == 1 ? first_release_options() : comparison.options).with(comparison.settings));
+      comparison.kept = comparison.kept.with(stored.contains("kept") ? options_from_json(stored["kept"])
+                                                                     : shared_defaults(comparison));
       comparison.scored_data = stored.value("scored_data", Options::Values());
     });
   } catch (const InputError& damage) {

@@ -17,11 +17,14 @@ struct StoredComparison {
   Options options;
   std::map<std::string, std::string> scored_data;
   bool rebuilt = false;  // from one run, so that its settings hold more than all the runs share
-  Options kept;          // the first release's defaults that it began under
+  Options kept;          // the defaults of another build that it began under
 };
 
 // What `row` must have in common with every run in the folder that does not vary it.
 Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const Splits& splits);
+
+// Gives each row that has begun the defaults of its first run, apart from the options that were `asked` for.
+void keep_older_defaults(ComparisonPlan& plan, const Options& asked);
 
 // The options of a `compare` that would plan the runs in a folder that does not record its own.
 Options options_from_runs(const std::filesystem::path& folder, const Options& settings);

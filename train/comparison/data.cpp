@@ -6,12 +6,17 @@
 namespace lvzoo {
 
 const Splits& ComparisonData::splits_of(const Recipe& recipe, Observer& observer) {
-  Options source = only(recipe.options, joined({source_options(), reading_options(), {Option::text("init", "")}}));
-  // These decide whether values may be missing, and what a label names.
-  source.set("model", fmt::format("{} {}", recipe.model.sums_out_missing, recipe.model.labelled_option));
-  const std::pair key(source.values(), recipe.model.modalities);
-  const auto known = splits_.find(key);
-  return (known != splits_.end() ? known : splits_.emplace(key, splits_for(recipe, observer)).first)->second;
+  const auto key_of = [](const Recipe& some) {
+    Options source = only(some.options, joined({source_options(), reading_options(), {Option::text("init", "")}}));
+    // These decide whether values may be missing, and what a label names.
+    source.set("model", fmt::format("{} {}", some.model.sums_out_missing, some.model.labelled_option));
+    return std::pair(source.values(), some.model.modalities);
+  };
+  if (const auto known = splits_.find(key_of(recipe)); known != splits_.end()) return *known->second;
+  const auto splits = std::make_shared<const Splits>(splits_for(recipe, observer));
+  splits_[key_of(recipe)] = splits;
+  splits_.try_emplace(key_of(recipe.for_data(splits->shape.modality)), splits);
+  return *splits;
 }
 
 std::string scored_data_of(const Splits& splits) {

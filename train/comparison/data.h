@@ -11,7 +11,7 @@ class ComparisonData {
   const Splits& splits_of(const Recipe& recipe, Observer& observer);
 
  private:
-  std::map<std::pair<Options::Values, std::vector<Modality>>, Splits> splits_;
+  std::map<std::pair<Options::Values, std::vector<Modality>>, std::shared_ptr<const Splits>> splits_;
 };
 
 // The same for two sets of splits if their scores compare: the same held-out examples, read through the same

@@ -48,14 +48,25 @@ std::vector<double> parse_rates(const std::string& list) {
   return rates;
 }
 
-constexpr const char* kAuto = "auto";
-
-// The same option, which may also be "auto".
-Option or_auto(Option option, std::string fallback) {
-  option.fallback = std::move(fallback);
-  option.expects += ", or auto";
-  option.accepts = [accepts = option.accepts](const std::string& value) { return value == kAuto || accepts(value); };
-  return option;
+// A table fitted by EM alone gets many starts, float64 and all the rows. Beside other rows, that would be unfair.
+Options shared_effort(const std::vector<Candidate>& rows) {
+  Options shared;
+  for (const char* name : {"restarts", "precision", "holdout"}) {
+    const auto defaults_of = [&](const Candidate& row) {
+      std::set<std::string> values{row.recipe.options.text(name)};
+      for (const auto& [modality, defaults] : row.recipe.defaults_by_data) {
+        if (defaults.has(name)) values.insert(defaults.text(name));
+      }
+      return values;
+    };
+    std::set<std::set<std::string>> distinct;
+    for (const Candidate& row : rows) {
+      if (!row.given.has(name) && !entry_options(row.recipe.inference).has(name)) distinct.insert(defaults_of(row));
+    }
+    if (distinct.size() > 1)
+      shared.set(name, find_option(joined({training_options(), machine_options(), source_options()}), name)->fallback);
+  }
+  return shared;
 }
 
 // The guide keeps the ratio to the model's rate that the defaults give it, unless the user has set its rate.
@@ -71,9 +82,11 @@ Options rates_for(double rate, const Recipe& plain, const Options& chosen, GridS
 
 // A candidate for each rate of --lr-grid, or just the one.
 Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPlan& plan, GridScope scope) {
+  Options shared = plan.effort.with(plan.limits);
+  // A strategy that has its own test of convergence is not stopped by another's patience.
+  if (plain.recipe.options.integer("patience") == 0) shared.erase("patience");
   const auto recipe_with = [&](const Options& rates) {
-    return resolve(registry, plain.recipe.model.name, plain.recipe.inference,
-                   plan.limits.with(plain.given).with(rates));
+    return resolve(registry, plain.recipe.model.name, plain.recipe.inference, shared.with(plain.given).with(rates));
   };
   plain.recipe = recipe_with({});
   plain.seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
@@ -119,14 +132,15 @@ void require_all_applicable(const Options& options, const Grid& grid, const std:
 
 std::vector<Option> compare_options() {
   return {
-      or_auto(
-          Option::integer("seeds", 0, 1,
-                          "runs of each strategy, from --seed upwards; auto adds them until the verdicts are settled"),
-          "3"),
+      with_fallback(or_auto(Option::integer(
+                        "seeds", 0, 1,
+                        "runs of each strategy, from --seed upwards; auto adds them until the verdicts are settled")),
+                    "3"),
       Option::integer("max-seeds", 18, 2, "the most runs of a strategy under --seeds auto"),
-      or_auto(Option::non_negative(
-                  "margin", 0, "the largest difference in nats that counts as equivalent; auto is 0.5% of the score"),
-              kAuto),
+      with_fallback(
+          or_auto(Option::non_negative(
+              "margin", 0, "the largest difference in nats that counts as equivalent; auto is 0.5% of the score")),
+          kAuto),
       Option::text("reference", "the entry to compare the others with; by default, the best"),
       Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data"),
       vary_option(),
@@ -202,6 +216,7 @@ ComparisonPlan plan_comparison(const Registry& registry, const Options& options,
   required(rows.front().given, "data");
   plan.folder = required(options, "out");
   plan.limits = shared_limits(registry, rows, options, earlier);
+  plan.effort = shared_effort(rows);
   for (const Candidate& row : rows) plan.entries.push_back(at_each_rate(registry, row, plan, scope));
   if (!settings.audit_along.empty()) plan_audits(plan);
 

@@ -56,6 +56,7 @@ struct ComparisonPlan {
   CompareSettings settings;
   std::filesystem::path folder;
   Options limits;       // the epochs and patience of every entry that names none of its own
+  Options effort;       // other defaults that would differ among the entries
   int64_t threads = 1;  // for each run
   std::vector<Entry> entries;
   std::vector<std::string> notes;  // on what was asked for and is left out

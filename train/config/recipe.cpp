@@ -40,8 +40,8 @@ ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options&
   const Option* option = find_option(spec.options, "emission");
   if (option == nullptr || (!spec.make_with_emission && spec.measured_modalities.empty())) return spec;
   const std::string name = completed(options, {*option}).text(option->name);
-  if (name != "gaussian" && spec.make_with_emission && options.has("covariance") &&
-      options.text("covariance") == "full")
+  const std::string covariance = options.has("covariance") ? options.text("covariance") : kAuto;
+  if (name != "gaussian" && spec.make_with_emission && covariance != kAuto && covariance != "diagonal")
     throw InputError("--covariance needs --emission gaussian");
   if (name == option->fallback) return spec;
   const EmissionSpec& emission = registry.emission(name);
@@ -108,6 +108,54 @@ void require_float32_range(const Options& options, const std::vector<Option>& de
   }
 }
 
+// A mixture or an HMM of a table has few parameters, so all the rows fit them, and BIC can choose how many there are.
+Options table_defaults(const ModelSpec& spec, const Model& model) {
+  const Emission* emission = model.emission();
+  if (emission == nullptr || has_vocabulary(model.data().modality)) return {};
+  Options defaults{{"holdout", "0"}};
+  const Option* size = find_option(spec.options, spec.labelled_option);
+  if (size != nullptr && size->accepts(kAuto) && is_measured(model.data().modality) &&
+      (emission->is_table() || emission->can_maximize()))
+    defaults.set(size->name, kAuto);
+  return defaults;
+}
+
+// `plain` has what is `chosen`, and the declared defaults of the rest.
+Options defaults_for(const Recipe& recipe, const Model& model, const Options& plain, const Options& chosen) {
+  const RunSettings settings = RunSettings::parse(plain);
+  Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
+  defaults = defaults.with(table_defaults(recipe.model, model));
+  if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(model, plain));
+  if (const GuideFamilySpec* family = chosen_family(model, plain, recipe.guide_families);
+      family != nullptr && recipe.strategy.uses_guide(plain))
+    defaults = family->defaults.with(defaults);
+  if (settings.source.supervised) {
+    if (recipe.model.labelled_option.empty()) {
+      throw InputError(
+          fmt::format("--supervised needs a mixture, an hmm or a neural-hmm, whose latent a label can name, and not {}",
+                      recipe.model.name));
+    }
+    defaults.set(recipe.model.labelled_option, "1");  // Run::build raises it to the number of labels
+  }
+  if (settings.training.frozen) {
+    // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
+    defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
+    if (chosen.has("lr")) defaults.erase("guide-lr");
+  }
+  if (settings.training.schedule == Schedule::Cosine && !defaults.has("epochs"))
+    defaults.set("epochs", std::to_string(kUsualEpochs));
+  if (settings.training.max_seconds > 0 || settings.training.steps > 0) defaults = defaults.with(no_epoch_limits());
+  return defaults;
+}
+
+Options changed_from(const Options& before, const Options& after) {
+  Options changed;
+  for (const auto& [name, value] : after.values()) {
+    if (value != before.text(name)) changed.set(name, value);
+  }
+  return changed;
+}
+
 std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
                                    const Options& given) {
   Recipe recipe{with_emission(registry.model(model), registry, given),
@@ -137,24 +185,13 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   const RunSettings settings = RunSettings::parse(plain);
   if (settings.machine.precision != Precision::Float64) require_float32_range(plain, declared);
   const auto built = probe(recipe.model, plain, settings.source.data_kind);
-  Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
-  if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(*built, plain));
-  if (const GuideFamilySpec* family = chosen_family(*built, plain, recipe.guide_families);
-      family != nullptr && recipe.strategy.uses_guide(plain))
-    defaults = family->defaults.with(defaults);
-  if (settings.source.supervised) {
-    if (recipe.model.labelled_option.empty())
-      throw InputError(fmt::format(
-          "--supervised needs a mixture, an hmm or a neural-hmm, whose latent a label can name, and not {}", model));
-    defaults.set(recipe.model.labelled_option, "1");  // Run::build raises it to the number of labels
-  }
-  if (settings.training.frozen) {
-    // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
-    defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
-    if (chosen.has("lr")) defaults.erase("guide-lr");
-  }
-  if (settings.training.max_seconds > 0 || settings.training.steps > 0) defaults = defaults.with(no_epoch_limits());
-  recipe.options = completed(defaults.with(chosen), declared);
+  const auto options_for = [&](const Model& probed) {
+    return completed(defaults_for(recipe, probed, plain, chosen).with(chosen), declared);
+  };
+  recipe.options = options_for(*built);
+  for (const Modality modality : recipe.model.make_with_emission ? recipe.model.modalities : std::vector<Modality>())
+    recipe.defaults_by_data[modality] =
+        changed_from(recipe.options, options_for(*probe(recipe.model, plain, modality)));
 
   if (settings.scoring.evaluator == EvaluatorChoice::Exact) {
     if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
@@ -178,6 +215,28 @@ std::vector<std::string> strategies_that_fit(const Registry& registry, const std
 }
 
 }  // namespace
+
+Recipe Recipe::for_data(Modality modality) const {
+  Recipe known = *this;
+  if (defaults_by_data.contains(modality)) known.options = options.with(defaults_by_data.at(modality));
+  known.defaults_by_data.clear();
+  return known;
+}
+
+void Recipe::set(const Options& values) {
+  options = options.with(values);
+  for (auto& [modality, defaults] : defaults_by_data) {
+    for (const auto& [name, value] : values.values()) defaults.erase(name);
+  }
+}
+
+std::vector<std::string> Recipe::undecided() const {
+  if (!model.make_with_emission) return {};
+  std::vector<std::string> names{model.labelled_option};
+  if (options.has("emission") && options.text("emission") == "gaussian") names.emplace_back("covariance");
+  std::erase_if(names, [&](const std::string& name) { return !options.has(name) || options.text(name) != kAuto; });
+  return names;
+}
 
 Recipe resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
   auto [recipe, reason] = attempt(registry, model, entry, given);
@@ -244,12 +303,24 @@ bool updates_in_closed_form(const Recipe& recipe) {
   return strategy->model_target().kind == Target::Kind::None;
 }
 
+Options decided_in(const Options& stored, const Recipe& recipe) {
+  Options decided;
+  for (const std::string& name : recipe.undecided()) {
+    if (stored.has(name)) decided.set(name, stored.text(name));
+  }
+  return decided;
+}
+
 Options options_for_other_strategies(const Recipe& recipe) {
-  Options options = only(recipe.options, joined({recipe.model.options, guide_options(recipe.guide_families),
-                                                 reading_options(), scoring_options(), machine_options()}));
-  if (options.text("guide") == "auto") options.erase("guide");  // so that `flow` still means a flow
-  if (options.text("encoder") == "none") options.erase("encoder");
-  return options;
+  return only(recipe.options, joined({recipe.model.options, reading_options(), scoring_options(), machine_options()}))
+      .with(guide_shape(recipe.options, recipe.guide_families));
+}
+
+Options guide_shape(const Options& options, const GuideFamilies& families) {
+  Options shape = only(options, guide_options(families));
+  if (shape.has("guide") && shape.text("guide") == kAuto) shape.erase("guide");  // so that `flow` still means a flow
+  if (shape.has("encoder") && shape.text("encoder") == "none") shape.erase("encoder");
+  return shape;
 }
 
 void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own) {

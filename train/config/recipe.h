@@ -12,7 +12,15 @@ struct Recipe {
   Options options;
   GuideFamilies guide_families = built_in_guide_families();
   std::vector<std::string> warnings;  // about options that were given and have no effect
+  // The defaults that change if the data turns out to be of another kind than the model's first.
+  std::map<Modality, Options> defaults_by_data;
 
+  // The recipe once the kind of data is known.
+  Recipe for_data(Modality modality) const;
+  // Sets these options, whatever the kind of data.
+  void set(const Options& values);
+  // The options that are `auto`, and that fitting will decide by BIC.
+  std::vector<std::string> undecided() const;
   bool uses_guide() const { return strategy.uses_guide(options); }
   // Empty unless the model or the strategy is code from outside the program.
   std::string outside_code() const { return model.code + strategy.code; }
@@ -44,8 +52,14 @@ LatentSpace latent_of(const Recipe& recipe);
 // Whether the strategy takes no gradient steps on this model.
 bool updates_in_closed_form(const Recipe& recipe);
 
+// What a run of the recipe, with these `stored` options, made of Recipe::undecided.
+Options decided_in(const Options& stored, const Recipe& recipe);
+
 // Those of the recipe's options that describe the model, the guide, the data and the machine.
 Options options_for_other_strategies(const Recipe& recipe);
+
+// Those of a run's options that describe its guide, and hold for any strategy.
+Options guide_shape(const Options& options, const GuideFamilies& families);
 
 // Throws an InputError if something in `given`, other than the command's own options, applies to none of the recipes.
 void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own);

@@ -14,7 +14,7 @@ struct SourceSettings {
   std::string data, valid, test;
   double holdout;
   std::optional<Modality> data_kind;  // the file decides if unset
-  int64_t min_count;
+  std::optional<int64_t> min_count;   // the data decides if unset
   int64_t vocab_size;
   bool no_eos;
   int64_t max_length;
@@ -113,6 +113,9 @@ struct RunSettings {
   // Options that are not given take their defaults. A bad value throws an InputError.
   static RunSettings parse(const Options& options);
 };
+
+// The length of a run for schedules and warm-ups, where no budget says.
+constexpr int64_t kUsualEpochs = 100;
 
 // What --epochs and --patience default to under a budget in seconds or in steps.
 Options no_epoch_limits();

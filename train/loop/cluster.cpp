@@ -144,6 +144,20 @@ void Cluster::choose_gpu(int64_t worker, int64_t workers) const {
   c10::impl::VirtualGuardImpl(torch::kCUDA).setDevice({torch::kCUDA, index});
 }
 
+std::string Cluster::leaders_text(const std::string& text) const {
+  std::vector<double> bytes(text.begin(), text.end());
+  bytes.resize(std::llround(leaders_value(static_cast<double>(text.size()))));
+  if (!leads()) std::ranges::fill(bytes, 0);
+  sum(bytes);
+  return {bytes.begin(), bytes.end()};
+}
+
+void Cluster::copy_leaders(const torch::Tensor& tensor) const {
+  std::vector<torch::Tensor> own{leads() ? tensor.detach() : torch::zeros_like(tensor)};
+  sum(own);
+  tensor.detach().copy_(own.front());
+}
+
 void Cluster::require_same(const std::string& what, const std::string& value) const {
   const auto digest = static_cast<double>(std::hash<std::string>()(value) >> 12);
   std::array dissenters{leaders_value(digest) == digest ? 0.0 : 1.0};

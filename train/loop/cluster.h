@@ -28,6 +28,9 @@ class Cluster {
   void sum(std::span<double> values) const;
   // The leader's value. No rank returns before all have called.
   double leaders_value(double value) const;
+  std::string leaders_text(const std::string& text) const;
+  // Gives every rank the leader's values.
+  void copy_leaders(const torch::Tensor& tensor) const;
   void wait_for_all() const { leaders_value(0); }
   // Throws an InputError on every rank unless all give the same `value`, which is their `what`.
   void require_same(const std::string& what, const std::string& value) const;

@@ -32,6 +32,11 @@ Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_
       shadows_(std::make_unique<Shadows>(run, shadow_recipes_, splits.shape, 0)),
       best_weights_(cloned(run.weights())) {}
 
+void Trainer::follow(const SearchRecord& search, double seconds) {
+  progress_.search = search;
+  if (has_raced()) progress_.seconds = seconds;
+}
+
 std::string Trainer::fit(const std::function<void()>& save) {
   // Syncing files takes longer than an epoch of a small model, so epochs this brief share a checkpoint.
   constexpr double kBriefSeconds = 2;
@@ -41,7 +46,7 @@ std::string Trainer::fit(const std::function<void()>& save) {
   };
   while (progress_.failure.empty()) {
     if (!reason_to_stop().empty()) {
-      if (progress_.restart + 1 >= settings_.restarts) break;
+      if (progress_.restart + 1 >= restarts()) break;
       record_last_steps();
       if (progress_.failure.empty()) restart();
       continue;
@@ -67,17 +72,19 @@ void Trainer::unless_diverged(const std::function<void()>& work) {
 }
 
 std::string Trainer::reason_to_stop() const {
-  const int64_t patience = settings_.patience;
+  // With no validation data, patience watches the training objective, which is much noisier.
+  constexpr int64_t kLeastUnvalidated = 20;
+  const int64_t patience = splits_.valid ? settings_.patience : std::max(settings_.patience, kLeastUnvalidated);
   if (out_of_steps() && progress_.batch != std::ssize(plan_) && !row_is_due()) return "steps";
   if (progress_.batch > 0) return "";
   if (progress_.converged) return "converged";
-  if (patience > 0 && progress_.stale_epochs >= patience) return "patience";
-  if (out_of_time()) return "max-seconds";
+  if (settings_.patience > 0 && progress_.stale_epochs >= patience) return "patience";
+  if (out_of_time() && progress_.step > 0) return "max-seconds";
   return progress_.epoch >= settings_.epochs ? "epochs" : "";
 }
 
 bool Trainer::out_of_time() const {
-  const double budget = settings_.max_seconds / static_cast<double>(settings_.restarts);
+  const double budget = settings_.max_seconds / static_cast<double>(restarts());
   return budget > 0 && progress_.seconds >= budget * static_cast<double>(progress_.restart + 1);
 }
 
@@ -87,11 +94,24 @@ double Trainer::epochs_done() const {
 }
 
 double Trainer::budget_used() const {
-  const double budget = settings_.max_seconds / static_cast<double>(settings_.restarts);
+  const double budget = settings_.max_seconds / static_cast<double>(restarts());
   const double by_time = budget > 0 ? progress_.seconds / budget - static_cast<double>(progress_.restart) : 0;
   const double by_steps =
       settings_.steps > 0 ? static_cast<double>(progress_.step) / static_cast<double>(settings_.steps) : 0;
   return std::min(1.0, std::max({by_time, by_steps, epochs_done() / static_cast<double>(settings_.epochs)}));
+}
+
+// Patience usually ends a run long before its budget, and warm-ups must be over by then.
+double Trainer::warm_up_progress() const {
+  const double by_patience = settings_.patience > 0 ? epochs_done() / kUsualEpochs : 0;
+  return std::min(1.0, std::max(budget_used(), by_patience));
+}
+
+// A warm start that nobody asked for must leave most of a short budget to the strategy.
+bool Trainer::warms_up_in(int64_t epoch) const {
+  constexpr double kMostOfBudget = 0.2;
+  return warm_start_ && epoch <= settings_.init_epochs &&
+         (settings_.init_assignments != kAuto || budget_used() < kMostOfBudget);
 }
 
 void Trainer::restart() {
@@ -103,7 +123,8 @@ void Trainer::restart() {
        .best = p.best,
        .best_epoch = p.best_epoch,
        .curve = p.curve,
-       .best_step = p.best_step};
+       .best_step = p.best_step,
+       .search = p.search};
   Run fresh = Run::build(run_.recipe, run_.vocabulary, splits_.shape, p.restart);
   seed_from_labels(fresh, splits_, p.restart);
   copy_tensors(fresh.weights(), run_.weights(), "restart");
@@ -158,8 +179,7 @@ void Trainer::take_steps(const std::function<void()>& save) {
     progress_.objective_sum += objective_sum;
     progress_.objective_since_record += objective_sum;
     progress_.seconds += seconds;
-    observer_.progress((static_cast<double>(progress_.restart) + budget_used()) /
-                       static_cast<double>(settings_.restarts));
+    observer_.progress((static_cast<double>(progress_.restart) + budget_used()) / static_cast<double>(restarts()));
     if (ranks_pausing > 0 || seconds_since_saved() >= settings_.checkpoint_seconds) {
       save();
       last = Clock::now();
@@ -175,8 +195,8 @@ void Trainer::take_steps(const std::function<void()>& save) {
 Tensor Trainer::take_step() {
   const Remedies& remedies = stepper_->remedies();
   Stepper::Position position{
-      .index = progress_.step, .kl_weight = remedies.kl_weight(epochs_done()), .progress = budget_used()};
-  if (settings_.schedule == Schedule::Cosine) position.rate = (1 + std::cos(std::numbers::pi * position.progress)) / 2;
+      .index = progress_.step, .kl_weight = remedies.kl_weight(epochs_done()), .progress = warm_up_progress()};
+  if (settings_.schedule == Schedule::Cosine) position.rate = (1 + std::cos(std::numbers::pi * budget_used())) / 2;
 
   Random data = streams_.fork("data", progress_.total_steps);
   Random noise = streams_.fork("step", progress_.total_steps).fork("rank", cluster_.rank());
@@ -210,11 +230,11 @@ void Trainer::finish_epoch() {
   p.seconds +=
       cluster_.leaders_value(std::chrono::duration<double>(time_when_done(tensor_options_.device()) - start).count());
 
-  const double objective = p.objective_sum / static_cast<double>(p.examples);
-  p.converged = p.epoch > 0 && !warming_up() && run_.strategy->converged(p.last_objective, objective);
+  p.objectives.push_back(p.objective_sum / static_cast<double>(p.examples));
+  // The objective of a pass that ran out of time is of other examples.
+  p.converged = !warming_up() && p.batch == std::ssize(plan_) && run_.strategy->converged(p.objectives);
   ++p.epoch;
   ++p.total_epochs;
-  p.last_objective = objective;
   p.batch = p.examples = 0;
   p.objective_sum = 0;
 }
@@ -227,11 +247,11 @@ EpochRecord Trainer::new_record() const {
   if (out_of_time() && settings_.log_every == 0 && p.examples_since_record < splits_.train.size())
     record.share_of_pass = examples / static_cast<double>(splits_.train.size());
   if (settings_.audit) {
-    const GradientVariances own = gradient_variances(run_, splits_.train, p.step, budget_used());
+    const GradientVariances own = gradient_variances(run_, splits_.train, p.step, warm_up_progress());
     record.model_variance = own.model_variance;
     record.guide_variance = own.guide_variance;
   }
-  if (!shadows_->empty()) record.along = shadows_->measure(splits_.train, p.step, budget_used());
+  if (!shadows_->empty()) record.along = shadows_->measure(splits_.train, p.step, warm_up_progress());
   return record;
 }
 
@@ -251,7 +271,8 @@ void Trainer::add_record() {
   const bool last_of_restart = out_of_steps() || !reason_to_stop().empty();
   const bool counts = !warms_up_in(record.epoch) || last_of_restart;
   const bool improves = value < p.best || p.best == Progress::kNone;
-  if (counts && (splits_.valid ? improves : p.restart == 0 || (last_of_restart && improves))) {
+  const bool chooses_epoch = splits_.valid && !has_raced();
+  if (counts && (chooses_epoch ? improves : p.restart == 0 || (last_of_restart && improves))) {
     p.best = std::min(value, Progress::kNone);
     p.best_epoch = record.epoch;
     p.best_step = record.step;
@@ -260,7 +281,7 @@ void Trainer::add_record() {
   stepper_->swap_averages();
 
   const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(record.epoch) - 0.5) < 1;
-  if (counts && splits_.valid && std::isfinite(value)) {
+  if (counts && std::isfinite(value)) {
     const int64_t new_epochs = record.epoch - (p.has_record_of_restart() ? p.curve.back().epoch : 0);
     p.stale_epochs = value < p.restart_best ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
     p.restart_best = std::min(p.restart_best, value);

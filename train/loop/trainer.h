@@ -17,6 +17,9 @@ class Trainer {
   Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
           const Cluster& cluster, std::vector<Recipe> shadow_recipes = {});
 
+  // What a search tried before this trainer began, and the seconds that count against its budget.
+  void follow(const SearchRecord& search, double seconds);
+
   // Trains until there is a reason to stop, and returns it. `save` is called whenever a checkpoint is due. A loss
   // that is not finite ends training with Progress::failure set; a pause throws Paused.
   std::string fit(const std::function<void()>& save);
@@ -48,12 +51,16 @@ class Trainer {
   void anneal_best_score();
   double epochs_done() const;
   double budget_used() const;
+  double warm_up_progress() const;
+  // A start that won a race is the only one, and is fitted to the training data alone.
+  bool has_raced() const { return progress_.search.starts > 0; }
+  int64_t restarts() const { return has_raced() ? 1 : settings_.restarts; }
   bool out_of_time() const;
   bool out_of_steps() const { return settings_.steps > 0 && progress_.step >= settings_.steps; }
   bool at_logged_step() const { return settings_.log_every > 0 && progress_.step % settings_.log_every == 0; }
   // A checkpoint may be of the very step after which a row was to be made.
   bool row_is_due() const { return progress_.examples_since_record > 0 && at_logged_step(); }
-  bool warms_up_in(int64_t epoch) const { return warm_start_ && epoch <= settings_.init_epochs; }
+  bool warms_up_in(int64_t epoch) const;
   bool warming_up() const { return warms_up_in(progress_.epoch + 1); }
   double seconds_since_saved() const { return std::chrono::duration<double>(Clock::now() - saved_).count(); }
   NamedTensors state() const;

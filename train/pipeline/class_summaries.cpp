@@ -16,6 +16,42 @@ Tensor lift_of(const Tensor& chances) {
   return chances.size(0) > 1 ? torch::xlogy(chances, chances / chances.mean(0).clamp_min(1e-30)) : chances;
 }
 
+std::vector<double> listed(const Tensor& row) {
+  const Tensor values = row.to(torch::kCPU, torch::kDouble).contiguous();
+  return {values.data_ptr<double>(), values.data_ptr<double>() + values.numel()};
+}
+
+Named<double> named(const std::vector<std::string>& names, const Tensor& row) {
+  const std::vector<double> values = listed(row);
+  Named<double> pairs;
+  for (size_t i = 0; i < names.size(); ++i) pairs.emplace_back(names[i], values[i]);
+  return pairs;
+}
+
+// Where the chain spends its time in the long run. Staying put half of the time changes nothing but a period, and where
+// the chain has several ends, the start weighs them.
+Tensor stationary_distribution(const Tensor& start, const Tensor& transition) {
+  constexpr int kSquarings = 60;
+  Tensor power = (transition + torch::eye(start.size(0), transition.options())) / 2;
+  for (int i = 0; i < kSquarings; ++i) {
+    power = power.mm(power);
+    power /= power.sum(1, /*keepdim=*/true);
+  }
+  return start.matmul(power);
+}
+
+void add_dynamics(const Tensor& start, const Tensor& transition, std::vector<ClusterSummary>& states) {
+  constexpr int64_t kMostStatesListed = 100;
+  const Tensor stationary = stationary_distribution(start, transition);
+  const Tensor leaving = transition.clone().fill_diagonal_(0).sum(1);
+  for (int64_t state = 0; state < start.size(0); ++state) {
+    states[state].start = start[state].item<double>();
+    states[state].stationary = stationary[state].item<double>();
+    states[state].duration = 1 / leaving[state].item<double>();
+    if (start.size(0) <= kMostStatesListed) states[state].transitions = listed(transition[state]);
+  }
+}
+
 }  // namespace
 
 std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means) {
@@ -23,8 +59,7 @@ std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means)
   const DataShape& data = run.model->data();
   const Names& names = run.vocabulary.names;
   const std::vector<std::string> columns = names.column_titles(has_vocabulary(data.modality) ? 0 : data.size);
-  const Tensor telling =
-      data.values() == ValueKind::Real ? ((values - values.mean(0)) / data.scale).abs() : lift_of(values);
+  const Tensor telling = lift_of(values);
   std::vector<ClusterSummary> summaries;
   for (int64_t row = 0; row < values.size(0); ++row) {
     ClusterSummary& summary = summaries.emplace_back(names.title_of(row));
@@ -37,28 +72,34 @@ std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means)
       auto& levels = summary.top_words.emplace();
       for (const int64_t column : largest(telling[row].sum(1), kTopColumns))
         levels.push_back(columns[column] + "=" + names.levels[column].at(values[row][column].argmax().item<int64_t>()));
+      auto& probabilities = summary.probabilities.emplace();
+      for (int64_t column = 0; column < data.size; ++column) {
+        Named<double> answers = named(names.levels[column], values[row][column]);
+        std::erase_if(answers, [](const auto& answer) { return answer.first == Vocabulary::kUnknown; });
+        probabilities.emplace_back(columns[column], std::move(answers));
+      }
     } else {
-      auto& own = summary.means.emplace();
-      for (const int64_t column : largest(telling[row], kTopColumns))
-        own[columns[column]] = values[row][column].item<double>();
+      summary.means = named(columns, values[row]);
     }
   }
   return summaries;
 }
 
-std::optional<std::vector<ClusterSummary>> cluster_summaries(const Run& run, const EncodedDataset& training) {
+std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes) {
   const torch::NoGradGuard no_gradient;
   const Model& model = *run.model;
-  if (model.latent().kind != LatentKind::Category || model.emission() == nullptr) return std::nullopt;
-  const Tensor means = model.emission()->means();
-  if (!means.defined()) return std::nullopt;
-  std::vector<ClusterSummary> summaries = class_summaries(run, means);
-  Rows all(training.size());
-  std::iota(all.begin(), all.end(), 0);
-  for (const Rows& rows : training.in_batches(std::move(all), 4096, model)) {
-    const Tensor best = model.posterior(training.batch(rows, model.tensor_options()))->best().cpu();
-    for (const int64_t component : std::span(best.data_ptr<int64_t>(), best.numel())) ++summaries[component].size;
+  const Tensor means = model.emission()->means(), deviations = model.emission()->deviations();
+  std::vector<ClusterSummary> summaries = means.defined() ? class_summaries(run, means) : std::vector<ClusterSummary>();
+  while (summaries.size() < sizes.size()) summaries.emplace_back(run.vocabulary.names.title_of(std::ssize(summaries)));
+  std::vector<Tensor> tables = dynamic_cast<const Tabular&>(model).table_logits();
+  for (Tensor& table : tables) table = table.to(torch::kCPU, torch::kDouble).softmax(-1);
+  for (int64_t k = 0; k < std::ssize(sizes); ++k) {
+    summaries[k].size = sizes[k];
+    if (deviations.defined())
+      summaries[k].deviations = named(run.vocabulary.names.column_titles(deviations.size(1)), deviations[k]);
+    if (!model.latent().is_per_position()) summaries[k].weight = tables[0][k].item<double>();
   }
+  if (model.latent().is_per_position()) add_dynamics(tables[0], tables[1], summaries);
   return summaries;
 }
 

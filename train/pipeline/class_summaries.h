@@ -1,16 +1,15 @@
-// What sets each component or state apart, in the data's own words.
+// What each component or state is like, in the data's own words.
 #pragma once
 
-#include <lvzoo/train/results/training.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/results/fit.h>
 #include <lvzoo/train/run/run.h>
 
 namespace lvzoo {
 
-// One for each row of `means`, which are as Emission::means gives them. The sizes are left at 0.
+// One for each row of `means`, which are as Emission::means gives them, with nothing that they do not show.
 std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means);
 
-// The same with sizes, for a mixture of emissions.
-std::optional<std::vector<ClusterSummary>> cluster_summaries(const Run& run, const EncodedDataset& training);
+// All that there is to say of the classes of a mixture or an HMM, which have these sizes.
+std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes);
 
 }  // namespace lvzoo

@@ -12,6 +12,8 @@ void require_feasible(const Run& run, const Splits& splits, Observer& observer) 
   if (!training.init.empty() && training.restarts > 1) {
     throw InputError("--restarts draws new weights, so it cannot be combined with --init");
   }
+  if (const auto undecided = run.recipe.undecided(); !undecided.empty() && !training.init.empty())
+    throw InputError("--" + undecided.front() + " auto draws new weights, so it cannot be combined with --init");
   if (training.frozen && training.init.empty())
     throw InputError("--freeze model needs a model to freeze: give --init RUN");
   const EvaluatorChoice evaluator = settings.scoring.evaluator;

@@ -5,8 +5,10 @@
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/scoring/fit_statistics.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/scoring/warnings.h>
+#include <lvzoo/train/search/search.h>
 #include <lvzoo/train/store/tensors.h>
 #include <lvzoo/train/store/version.h>
 
@@ -66,11 +68,59 @@ std::optional<int64_t> samples_in_a_step(const Run& run, const EncodedDataset& e
   return scored > 0 ? std::optional(scored) : std::nullopt;
 }
 
-std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunResult& result, const Curve& curve) {
+void add_fit(const Run& run, const Splits& splits, const SearchRecord& search, RunResult& result) {
+  const Model& model = *run.model;
+  Assignments assignments = assign(model, splits.train);
+  FitStatistics& fit = result.fit.emplace(fit_statistics(model, splits.train, assignments));
+  result.parameters = fit.free_parameters;
+  fit.converged = !result.stopped_by_budget();
+  fit.degenerate = has_collapsed(model, splits.shape.sample);
+  fit.starts = search.starts > 0 ? search.starts : run.settings->training.restarts;
+  if (search.starts > 0 || fit.starts == 1) fit.starts_at_best = std::max<int64_t>(1, search.starts_at_best);
+  if (!search.candidates.empty()) fit.candidates = search.candidates;
+  if (fit.candidates && search.starts > 0) {
+    CandidateFit& chosen = *std::ranges::find(*fit.candidates, true, &CandidateFit::chosen);
+    std::tie(chosen.log_likelihood, chosen.bic) = std::pair(fit.log_likelihood, fit.bic);
+  }
+  if (splits.valid_was_held_out) {
+    std::ranges::transform(assignments.sizes, assign(model, *splits.valid).sizes, assignments.sizes.begin(),
+                           std::plus());
+  }
+  (model.latent().is_per_position() ? result.states : result.clusters) = profiles(run, assignments.sizes);
+}
+
+std::vector<Warning> warnings_of_search(const Run& run, const std::vector<CandidateFit>& candidates) {
+  std::vector<Warning> found;
+  const CandidateFit& chosen = *std::ranges::find(candidates, true, &CandidateFit::chosen);
+  if (chosen.size == kLargestAutoSize && candidates.front().size < kLargestAutoSize) {
+    found.push_back({WarningKind::Unconverged,
+                     fmt::format("BIC was still falling at {0} {1}, the most that auto tries; give a larger --{1}",
+                                 kLargestAutoSize, run.recipe.model.labelled_option)});
+  }
+  const auto first_tied = std::ranges::find(candidates, "tied", &CandidateFit::covariance);
+  const auto is_sound_with_correlations = [](const CandidateFit& each) {
+    return !each.degenerate && (each.covariance == "tied" || each.covariance == "full");
+  };
+  if (!chosen.degenerate && run.model->data().size > 1 && first_tied != candidates.end() &&
+      std::ranges::none_of(candidates, is_sound_with_correlations)) {
+    found.push_back(
+        {WarningKind::Degenerate,
+         "no tied or full covariance could be fitted, so the clusters may only stand in for correlations. "
+         "Some column follows exactly from the others, as a copy or a total does; leave it out with --columns"});
+  }
+  return found;
+}
+
+std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunResult& result,
+                                 const Progress& progress) {
   std::vector<Warning> found;
   if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
-  if (const auto warning = unconverged(result, curve, run.settings->training.criterion())) found.push_back(*warning);
+  const bool tests_convergence = progress.search.starts > 0;
+  if (const auto warning = unconverged(result, progress.curve, run.settings->training.criterion(), tests_convergence))
+    found.push_back(*warning);
   if (const auto warning = result.ok ? degenerate(run) : std::nullopt) found.push_back(*warning);
+  if (result.fit && result.fit->candidates)
+    std::ranges::copy(warnings_of_search(run, *result.fit->candidates), std::back_inserter(found));
   if (run.model->latent().grows_with_length() && data.size() > 1 && data.offsets.back() == data.size()) {
     found.push_back(
         {WarningKind::OneStep,
@@ -105,14 +155,14 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       observer.stage("writing the report");
       // Held-out measurements may be a few rows, or the end of a series, and show little.
       report.figures = run_figures(run, is_measured(splits.shape.modality) ? splits.train : splits.shown());
-      result.clusters = cluster_summaries(run, splits.train);
+      if (has_fit_statistics(*run.model)) add_fit(run, splits, progress.search, result);
       result.train_samples = samples_in_a_step(run, splits.train);
     }
   } catch (const Divergence& error) {
     result.ok = false;
     result.stopped = fmt::format("could not be scored: {}; {}", error.what(), advice_on_divergence(run));
   }
-  result.warnings = warnings_of(run, splits.train.data(), result, progress.curve);
+  result.warnings = warnings_of(run, splits.train.data(), result, progress);
   for (const Warning& warning : *result.warnings) {
     if (warning.kind != WarningKind::NoEffect)
       observer.note("warning: " + warning.message);  // that came before training

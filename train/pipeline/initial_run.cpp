@@ -12,6 +12,8 @@ Options with_inherited(const Registry& registry, const Options& given) {
   if (folder.empty()) return given;
   const RunConfig start = read_config(folder);
   Options inherited = only(start.options, joined({registry.model(start.model).options, reading_options()}));
+  if (!under_prefix(read_tensors(std::filesystem::path(folder) / kWeightsFile).tensors, "guide.").empty())
+    inherited = inherited.with(guide_shape(start.options, registry.guide_families()));
   inherited.erase("text-column");
   inherited.erase("label-column");
   const Options all = inherited.with({{"model", start.model}}).with(given);

@@ -4,6 +4,7 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/pipeline/class_summaries.h>
 #include <lvzoo/train/pipeline/run_figures.h>
+#include <lvzoo/train/report/numbers.h>
 #include <lvzoo/train/run/generate.h>
 
 #include <fmt/ranges.h>
@@ -45,19 +46,25 @@ Figure rows_as_heatmap(const Run& /*run*/, const Exhibit& exhibit, const Tensor&
 }
 
 Figure rows_in_words(const Run& run, const Exhibit& exhibit, const Tensor& values) {
+  const ValueKind kind = run.model->data().values();
+  const bool is_numeric = kind == ValueKind::Real || kind == ValueKind::Count;
   Figure::Words words;
   for (const ClusterSummary& row : class_summaries(run, values)) {
     const std::string name =
         exhibit.first_row > 0 ? std::to_string(exhibit.first_row + std::ssize(words.groups)) : row.name;
     words.groups.push_back({exhibit.row_name + " " + name, row.top_words.value_or(std::vector<std::string>())});
-    for (const auto& [column, mean] : row.means.value_or(std::map<std::string, double>()))
-      words.groups.back().items.push_back(fmt::format("{} {:.4g}", column, mean));
   }
-  const ValueKind kind = run.model->data().values();
+  const std::vector<std::string> columns =
+      is_numeric ? run.vocabulary.names.column_titles(values.size(1)) : std::vector<std::string>();
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const std::vector<std::string> means = report::distinguishing(as_matrix(values.narrow(1, column, 1).t()).front());
+    for (size_t row = 0; row < means.size(); ++row)
+      words.groups[row].items.push_back(columns[column] + " " + means[row]);
+  }
   return {exhibit.title,
-          fmt::format("The {} that most set each one apart.", kind == ValueKind::Token   ? "words"
-                                                              : kind == ValueKind::Class ? "levels"
-                                                                                         : "means"),
+          is_numeric                 ? "The mean of each column."
+          : kind == ValueKind::Token ? "The words that most set each one apart."
+                                     : "The likeliest level of each column, with the most telling columns first.",
           words};
 }
 

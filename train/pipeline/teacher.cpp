@@ -1,13 +1,24 @@
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/pipeline/teacher.h>
+#include <lvzoo/train/search/search.h>
 
 #include <fmt/format.h>
 
 namespace lvzoo {
 
+Run Teacher::fit_mixture() const {
+  observer_.stage("fitting a mixture to start from");
+  const Options options =
+      only(pupil_.recipe.options, machine_options())
+          .with({{"components", std::to_string(pupil_.model->latent().units())}, {"restarts", "4"}});
+  return best_of_starts(resolve(registry_, "mixture", "em", options), splits_, observer_);
+}
+
 void Teacher::open() {
-  run_ = Run::open(registry_, folder(), {{"device", pupil_.settings->machine.device}});
+  if (examples_) return;
+  run_ =
+      folder() == kAuto ? fit_mixture() : Run::open(registry_, folder(), {{"device", pupil_.settings->machine.device}});
   const Model& model = *run_->model;
   const LatentSpace& latent = pupil_.model->latent();
   const DataShape& data = splits_.shape;
@@ -22,7 +33,7 @@ void Teacher::open() {
 
 Latents Teacher::assignments(const Batch& batch) {
   const torch::NoGradGuard no_gradient;
-  if (!examples_) open();
+  open();
   const Model& model = *run_->model;
   const Batch own =
       examples_->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())}, model.tensor_options());
@@ -36,6 +47,11 @@ void Teacher::check() {
   if (pupil_.strategy->model_target().kind == Target::Kind::None) {
     throw InputError(fmt::format("--init-assignments takes gradient steps, and {} takes none here; use --init",
                                  pupil_.recipe.inference));
+  }
+  if (folder() == kAuto) {
+    if (pupil_.model->latent().kind != LatentKind::Category || is_measured(splits_.shape.modality))
+      throw InputError("--init-assignments auto fits a mixture, so it is for mixtures of text or of bits");
+    return;
   }
   const torch::NoGradGuard no_gradient;
   const Batch batch = splits_.train.batch(splits_.train.spread(kExamplesTried), pupil_.model->tensor_options());

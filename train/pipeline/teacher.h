@@ -4,12 +4,15 @@
 
 namespace lvzoo {
 
-// The run of --init-assignments, whose inferred latents a new run imitates in its first epochs. It is opened on first
-// use, so a run that is past those epochs resumes without it.
+// The run of --init-assignments, whose inferred latents a new run imitates in its first epochs. Under `auto`, that
+// is a `mixture` of as many components, fitted here. It is opened on first use, so a run that is past those epochs
+// resumes without it.
 class Teacher {
  public:
-  Teacher(const Registry& registry, const Run& pupil, const Splits& splits)
-      : registry_(registry), pupil_(pupil), splits_(splits) {}
+  Teacher(const Registry& registry, const Run& pupil, const Splits& splits, Observer& observer)
+      : registry_(registry), pupil_(pupil), splits_(splits), observer_(observer) {}
+
+  void open();
 
   // The latents that the teacher infers for a batch of the training data.
   Latents assignments(const Batch& batch);
@@ -18,11 +21,12 @@ class Teacher {
 
  private:
   const std::string& folder() const { return pupil_.settings->training.init_assignments; }
-  void open();
+  Run fit_mixture() const;
 
   const Registry& registry_;
   const Run& pupil_;
   const Splits& splits_;
+  Observer& observer_;
   std::optional<Run> run_;
   std::optional<EncodedDataset> examples_;  // the training data in the teacher's vocabulary
 };

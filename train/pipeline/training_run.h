@@ -26,6 +26,10 @@ class TrainingRun {
                                     Stopwatch stopwatch = {});
 
  private:
+  // Makes the run anew with these values of what was `auto`.
+  void decide(const Options& decided);
+  SearchRecord choose_start(const Cluster& cluster);
+
   const Registry& registry_;
   const Splits& splits_;
   Observer& observer_;

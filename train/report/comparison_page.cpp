@@ -18,6 +18,8 @@ std::string comparison_lead(const ComparisonResult& comparison) {
   std::string lead =
       fmt::format("{} {} {} nll of {} nats ({}).", best.label(), rows.size() > 1 ? "ranks first, with a" : "reaches a",
                   split_title(best.split), fixed(best.nll_mean, 2), nll_method(best.nll_kind.value(), best.samples));
+  if (comparison.ranked_by_bic)
+    lead = fmt::format("{} ranks first, with a BIC of {}.", best.label(), in_full(best.bic));
   std::vector<std::string> tally;
   for (const Verdict verdict : {Verdict::Better, Verdict::Equivalent, Verdict::Worse, Verdict::Unresolved}) {
     const auto count = std::ranges::count(rows, verdict, &SummaryRow::verdict);
@@ -43,23 +45,25 @@ std::optional<double> varied_number(const SummaryRow& row, const std::string& op
   return error == std::errc() && end == text.data() + text.size() ? finite(value) : std::nullopt;
 }
 
+using RowValue = std::function<double(const SummaryRow&)>;
+
 // A series for the rows that differ in `option` alone; none unless it has several values, and all are numbers.
-std::vector<Series> series_over(const std::vector<SummaryRow>& rows, const std::string& option,
-                                double SummaryRow::* mean, double SummaryRow::* half_width) {
+std::vector<Series> series_over(const std::vector<SummaryRow>& rows, const std::string& option, const RowValue& mean,
+                                const RowValue& half_width) {
   std::vector<Series> series;
   std::set<double> values;
   for (SummaryRow row : rows) {
     const auto value = varied_number(row, option);
     if (!value) return {};
-    if (!std::isfinite(row.*mean)) continue;
+    if (!std::isfinite(mean(row))) continue;
     if (!std::isnan(*value)) values.insert(*value);
     row.varied->erase(option);
     auto one = std::ranges::find(series, row.label(), &Series::name);
     if (one == series.end()) one = series.insert(one, {row.label(), series_style(series.size())});
-    const double arm = finite(row.*half_width).value_or(0);
-    one->points.push_back({*value, row.*mean});
-    one->lower.push_back({*value, row.*mean - arm});
-    one->upper.push_back({*value, row.*mean + arm});
+    const double arm = finite(half_width(row)).value_or(0);
+    one->points.push_back({*value, mean(row)});
+    one->lower.push_back({*value, mean(row) - arm});
+    one->upper.push_back({*value, mean(row) + arm});
   }
   for (Series& one : series) {
     for (Points* points : {&one.points, &one.lower, &one.upper}) std::ranges::sort(*points, {}, &Point::x);
@@ -150,9 +154,21 @@ class GroupSections {
                                              .file_name = fmt::format("{}-nll{}-over-{}", stem, file_suffix_, option)},
                                             series));
       };
+      if (part_.ranked_by_bic) {
+        section.caption = "Choose a value by BIC, where lower is better. It is that of the best seed.";
+        const std::vector<Series> series = series_over(
+            part_.summary, option, [](const SummaryRow& row) { return row.bic.value_or(NAN); },
+            [](const SummaryRow&) { return 0.0; });
+        if (!series.empty())
+          section.panels.push_back(grid_panel({.title = "By " + option,
+                                               .x_title = option,
+                                               .y_title = "BIC",
+                                               .file_name = fmt::format("bic{}-over-{}", file_suffix_, option)},
+                                              series));
+      }
       const SplitName reported = part_.summary.front().split;
       add_panel(SplitName::Valid, "valid", &SummaryRow::valid_nll_mean, &SummaryRow::valid_nll_ci95);
-      if (reported != SplitName::Valid)
+      if (reported == SplitName::Test || (reported == SplitName::Train && !part_.ranked_by_bic))
         add_panel(reported, reported == SplitName::Test ? "test" : "train", &SummaryRow::nll_mean,
                   &SummaryRow::nll_ci95);
     }

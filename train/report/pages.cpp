@@ -24,8 +24,11 @@ std::vector<Fact> run_facts(const RunResult& result) {
       {"steps", whole(result.steps)},
       {"seconds of training", fixed(result.train_seconds, 1)},
       {"seconds in all", fixed(result.total_seconds, 1)},
-      {"parameters", whole(result.parameters)},
+      {"parameters", result.fit ? "" : whole(result.parameters)},
       {"vocabulary", result.vocabulary_size > 0 ? whole(result.vocabulary_size) : ""}};
+  if (result.fit) {
+    for (const auto& [name, value] : fit_facts(*result.fit)) facts.push_back({name, value});
+  }
   std::erase_if(facts, [](const Fact& fact) { return fact.value.empty(); });
   return facts;
 }
@@ -83,6 +86,10 @@ std::string run_page(const RunReport& run) {
   add_plot(learning, tracks, counter, &EpochRecord::valid_kl,
            {.title = "Validation KL", .y_title = "nats per example", .scale = CurveScale::Full});
 
+  constexpr size_t kClassesAcross = 12, kMostLines = 2000;
+  for (Table& table : profile_tables(result, kClassesAcross, kMostLines))
+    add_section(page, {.title = result.states ? "States" : "Clusters", .table = std::move(table)});
+  add_section(page, {.title = "Candidates", .table = candidates_table(result)});
   add_section(page, {.title = "Scores", .table = score_table(result), .small = true});
   add_section(page, std::move(progress), tracks);
   add_section(page, std::move(learning), tracks);

@@ -42,6 +42,8 @@ enum class TableFormat { Terminal, Markdown, Latex, Csv };
 
 std::string comparison_table(const ComparisonResult& comparison, TableFormat format);
 std::string audit_table(const AuditResult& audit, TableFormat format);
+// For the terminal: what a mixture or an HMM found, and nothing for other models.
+std::string fit_text(const RunResult& result);
 // A row for each run, with its result.
 std::string runs_csv(const ComparisonResult& comparison);
 // A row for each number in the entries' curves.

@@ -61,6 +61,8 @@ struct SummaryRow {
   double valid_nll_ci95 = NAN;
   // Under --audit-along: geometric means over that entry's seeds and rows of metrics.
   std::optional<double> guide_variance_along, model_variance_along;
+  // Of mixtures and HMMs, on the training data.
+  std::optional<double> bic, log_likelihood, free_parameters;
 
   const std::string& entry_label() const { return name.empty() ? inference : name; }
   std::string label() const { return row_label(entry_label(), varied.value_or(Varied())); }
@@ -92,6 +94,7 @@ struct ComparisonResult {
   std::vector<DataGroup> groups;    // the reference, margin and nlls above are those of the first
   std::optional<std::string> audit_along;
   int64_t unfinished_runs = 0;
+  bool ranked_by_bic = false;
 };
 
 }  // namespace lvzoo

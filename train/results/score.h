@@ -90,11 +90,12 @@ struct NllBracket {
 };
 
 // What early stopping and rankings minimize. A frozen model cannot change its nll, so its guides compete on the ELBO.
-enum class Criterion { Nll, NegativeElbo };
+// Models of different sizes that have no held-out data compete on BIC, which is no part of a Score.
+enum class Criterion { Nll, NegativeElbo, Bic };
 
 // Infinite where the score has none.
 inline double value_of(Criterion criterion, const Score& score) {
-  const double value = criterion == Criterion::Nll ? score.nll : -score.elbo.value_or(NAN);
+  const double value = criterion == Criterion::NegativeElbo ? -score.elbo.value_or(NAN) : score.nll;
   return std::isfinite(value) ? value : INFINITY;
 }
 

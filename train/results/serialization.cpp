@@ -14,7 +14,7 @@ constexpr auto value_names(WarningKind /*any*/) {
                     "posterior-collapse",  "impossible-examples",  "no-effect",
                     "degenerate",          "worse-than-branching", "one-token-sequences"};
 }
-constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negative_elbo"}; }
+constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negative_elbo", "bic"}; }
 constexpr auto value_names(Verdict /*any*/) {
   return std::array{"best", "better", "worse", "equivalent", "unresolved"};
 }
@@ -105,6 +105,37 @@ void fields(EpochRecord& r, auto& key) {
   key("valid_accuracy", r.valid_accuracy);
 }
 
+void fields(CandidateFit& r, auto& key) {
+  key("size", r.size);
+  key("covariance", r.covariance);
+  key("log_likelihood", r.log_likelihood);
+  key("free_parameters", r.free_parameters);
+  key("bic", r.bic);
+  key("starts", r.starts);
+  key("degenerate", r.degenerate);
+  key("chosen", r.chosen);
+}
+
+void fields(SearchRecord& r, auto& key) {
+  key("starts", r.starts);
+  key("starts_at_best", r.starts_at_best);
+  key("candidates", r.candidates);
+}
+
+void fields(FitStatistics& r, auto& key) {
+  key("log_likelihood", r.log_likelihood);
+  key("free_parameters", r.free_parameters);
+  key("observations", r.observations);
+  key("aic", r.aic);
+  key("bic", r.bic);
+  key("entropy", r.entropy);
+  key("converged", r.converged);
+  key("degenerate", r.degenerate);
+  key("starts", r.starts);
+  key.nullable("starts_at_best", r.starts_at_best);
+  key("candidates", r.candidates);
+}
+
 void fields(Progress& r, auto& key) {
   key("restart", r.restart);
   key("epoch", r.epoch);
@@ -115,7 +146,7 @@ void fields(Progress& r, auto& key) {
   key("seconds", r.seconds);
   key("figure_sum", r.objective_sum);
   key("examples", r.examples);
-  key("last_figure", r.last_objective);
+  key.added("objectives", r.objectives, {});
   key("converged", r.converged);
   key("restart_best", r.restart_best);
   key("stale_epochs", r.stale_epochs);
@@ -127,13 +158,21 @@ void fields(Progress& r, auto& key) {
   key.added("examples_since_record", r.examples_since_record, r.examples);
   key.added("best_step", r.best_step, int64_t{0});
   key.added("total_seconds", r.total_seconds, r.seconds);
+  key.added("search", r.search, {});
 }
 
 void fields(ClusterSummary& r, auto& key) {
   key("name", r.name);
   key("size", r.size);
+  key("weight", r.weight);
   key("top_words", r.top_words);
   key("means", r.means);
+  key("deviations", r.deviations);
+  key("probabilities", r.probabilities);
+  key("start", r.start);
+  key("transitions", r.transitions);
+  key("duration", r.duration);
+  key("stationary", r.stationary);
 }
 
 void fields(RunResult& r, auto& key) {
@@ -160,7 +199,9 @@ void fields(RunResult& r, auto& key) {
   key.nullable("train_samples", r.train_samples);
   key("best_step", r.best_step);
   key("records", r.records);
+  key("fit", r.fit);
   key("clusters", r.clusters);
+  key("states", r.states);
   key("warnings", r.warnings);
   key("path", r.path);
   key("varied", r.varied);
@@ -199,6 +240,9 @@ void fields(SummaryRow& r, auto& key) {
   key("valid_nll_ci95", r.valid_nll_ci95);
   key("guide_variance_along", r.guide_variance_along);
   key("model_variance_along", r.model_variance_along);
+  key("bic", r.bic);
+  key("log_likelihood", r.log_likelihood);
+  key("free_parameters", r.free_parameters);
   key("name", r.name);
   key("group", r.group);
   key("varied", r.varied);
@@ -219,6 +263,7 @@ void fields(ComparisonResult& r, auto& key) {
   key("command", r.command);
   key("lr_grid", r.lr_grid);
   key("criterion", r.criterion);
+  key("ranked_by_bic", r.ranked_by_bic);
   key("reference", r.reference);
   key("margin", r.margin);
   key("automatic_seeds", r.automatic_seeds);
@@ -269,6 +314,11 @@ template <typename Value>
 constexpr bool kIsList = false;
 template <typename Item>
 constexpr bool kIsList<std::vector<Item>> = true;
+
+template <typename Value>
+constexpr bool kIsNamed = false;
+template <typename Item>
+constexpr bool kIsNamed<Named<Item>> = true;
 
 struct JsonWriter {
   template <typename Value>
@@ -325,6 +375,11 @@ Json serialized(const Record& record) {
     return finite_or_null(record);
   } else if constexpr (std::is_enum_v<Record>) {
     return value_names(record).at(static_cast<size_t>(record));
+  } else if constexpr (kIsNamed<Record>) {
+    Json::object_t object;
+    object.reserve(record.size());
+    for (const auto& [name, value] : record) object.emplace_back(name, serialized(value));
+    return object;
   } else if constexpr (kIsList<Record>) {
     Json list = Json::array();
     for (const auto& item : record) list.push_back(serialized(item));
@@ -349,6 +404,9 @@ Record deserialized(const Json& json) {
     const auto found = std::ranges::find(names, json.get<std::string>());
     if (found == names.end()) throw InputError("unknown value " + json.dump());
     record = static_cast<Record>(found - names.begin());
+  } else if constexpr (kIsNamed<Record>) {
+    for (const auto& [name, value] : json.get_ref<const Json::object_t&>())
+      record.emplace_back(name, deserialized<typename Record::value_type::second_type>(value));
   } else if constexpr (kIsList<Record>) {
     for (const Json& item : json.get_ref<const Json::array_t&>())
       record.push_back(deserialized<typename Record::value_type>(item));

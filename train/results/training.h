@@ -1,6 +1,7 @@
 // The records of one training run.
 #pragma once
 
+#include <lvzoo/train/results/fit.h>
 #include <lvzoo/train/results/score.h>
 
 #include <algorithm>
@@ -47,7 +48,7 @@ struct Progress {
   double seconds = 0;        // evaluation excluded
   double objective_sum = 0;  // over this epoch's examples so far
   int64_t examples = 0;
-  double last_objective = 0;  // the mean over the epoch before
+  std::vector<double> objectives;  // the mean over each finished epoch of this restart
   bool converged = false;
   double restart_best = kNone;
   int64_t stale_epochs = 0;
@@ -59,6 +60,7 @@ struct Progress {
   int64_t examples_since_record = 0;
   int64_t best_step = 0;
   double total_seconds = 0;  // as in RunResult, up to the checkpoint that this was read from
+  SearchRecord search;
 
   int64_t epochs_begun() const { return total_epochs + (batch > 0 ? 1 : 0); }
   bool has_record_of_restart() const { return !curve.empty() && curve.back().restart == restart; }
@@ -68,14 +70,6 @@ struct Progress {
 using Varied = std::map<std::string, std::string>;
 
 enum class SplitName { Train, Valid, Test };
-
-// One component of a mixture.
-struct ClusterSummary {
-  std::string name;
-  int64_t size = 0;                                    // the training examples for which it is the likeliest
-  std::optional<std::vector<std::string>> top_words;   // or the likeliest level of each column of classes
-  std::optional<std::map<std::string, double>> means;  // of the columns that most set it apart
-};
 
 // result.json.
 struct RunResult {
@@ -105,6 +99,8 @@ struct RunResult {
   std::optional<Varied> varied;    // in a comparison
   std::optional<std::vector<ClusterSummary>> clusters;
   std::optional<double> total_seconds;  // from reading the data to the report, over all its sittings
+  std::optional<std::vector<ClusterSummary>> states;
+  std::optional<FitStatistics> fit;
 
   bool stopped_by_budget() const { return stopped == "epochs" || stopped == "steps" || stopped == "max-seconds"; }
   bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }

@@ -79,10 +79,18 @@ Tensor EncodedDataset::frequency() const {
 }
 
 void EncodedDataset::describe_values(DataShape& shape) const {
-  constexpr int64_t kSampleValues = 1 << 18;
+  constexpr int64_t kSampleValues = 1 << 18, kExtremeRows = 16;
   const Tensor all = torch::tensor(data_.values, torch::kDouble).view({-1, data_.width});
   const Tensor seen = (~all.isnan()).sum(0);
+  Rows order = Random(0).permutation(all.size(0));
+  order.resize(std::min(all.size(0), std::clamp<int64_t>(kSampleValues / data_.width, 2048, 8192)));
+  shape.sample = all.index_select(0, torch::tensor(order));
   if (shape.values() == ValueKind::Class) {
+    auto sample = shape.sample.accessor<double, 2>();
+    for (int64_t i = 0; i < shape.sample.numel(); ++i) {
+      double& value = sample[i / data_.width][i % data_.width];
+      if (!std::isnan(value)) value = encoding_.ids[order[i / data_.width] * data_.width + i % data_.width];
+    }
     const Tensor counts = (shape_of_levels(shape.modality, names_).frequency > 0).to(torch::kDouble);
     auto count = counts.accessor<double, 2>();
     for (int64_t i = 0; i < std::ssize(data_.values); ++i)
@@ -90,18 +98,39 @@ void EncodedDataset::describe_values(DataShape& shape) const {
     shape.frequency = (counts / counts.sum(1, /*keepdim=*/true)).to(torch::kFloat);
     return;
   }
-  Rows order = Random(0).permutation(all.size(0));
-  order.resize(std::min(all.size(0), std::clamp<int64_t>(kSampleValues / data_.width, 2048, 8192)));
-  shape.sample = all.index_select(0, torch::tensor(order));
   if (shape.values() == ValueKind::Bit) {
     shape.frequency = ((all.nansum(0) + 1) / (seen + 2)).to(torch::kFloat);
     return;
   }
   shape.mean = all.nanmean(0).nan_to_num();
   const Tensor spread = (all - shape.mean).square().nanmean(0).nan_to_num().sqrt();
-  // The rounding of the mean leaves a constant column a little spread.
-  shape.scale = spread.where(spread > 1e-30 + 1e-13 * shape.mean.abs(), 1);
+  // The rounding of the mean leaves a constant column a little spread. Its scale must dwarf the rounding of float32.
+  shape.scale = spread.where(spread > 1e-30 + 1e-13 * shape.mean.abs(), (1e-6 * shape.mean.abs()).clamp_min(1));
+  if (shape.sample.size(0) < all.size(0)) {
+    // A few rows far from the rest can decide a fit, and a random sample would miss them.
+    const Tensor extremes =
+        std::get<1>(((all - shape.mean) / shape.scale).square().nansum(1).topk(std::min(kExtremeRows, all.size(0))));
+    shape.sample = torch::cat({shape.sample, all.index_select(0, extremes)});
+  }
   if (shape.values() == ValueKind::Count) shape.mean = shape.mean.where(shape.mean > 0, 0.5 / (seen + 1.0));
+}
+
+int64_t EncodedDataset::free_levels() const {
+  std::vector<std::vector<bool>> used;
+  if (has_vocabulary(data_.modality)) {
+    std::vector<bool>& words = used.emplace_back(words_);
+    for (const int32_t token : data_.tokens) {
+      if (token != data_.missing_word) words[encoding_.ids[token]] = true;
+    }
+    if (end_) words[*end_] = true;
+  }
+  for (const auto& levels : names_.levels) used.emplace_back(levels.size());
+  for (size_t i = 0; i < data_.values.size() && !names_.levels.empty(); ++i) {
+    if (!std::isnan(data_.values[i])) used[i % data_.width][encoding_.ids[i]] = true;
+  }
+  int64_t count = 0;
+  for (const auto& levels : used) count += std::max<int64_t>(0, std::ranges::count(levels, true) - 1);
+  return count;
 }
 
 void EncodedDataset::clamp_labels(bool per_position, int64_t weight) {

@@ -23,6 +23,8 @@ class EncodedDataset {
   int64_t length(int64_t row) const;  // steps, or tokens with the end; 1 for vectors
   int64_t tokens() const;             // 0 for vectors
   int64_t unknown_tokens() const { return encoding_.unknown_tokens; }
+  // The words that occur, less one; or the same for the levels of each column, summed. 0 for other kinds of data.
+  int64_t free_levels() const;
   DataShape shape() const;
 
   // From now on, batches carry the labels that the vocabulary names: one for each position, or one for each example.

@@ -29,10 +29,11 @@ auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
 
 }  // namespace
 
-Run Run::build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart) {
-  Run run{std::move(recipe), std::move(vocabulary)};
+Run Run::build(const Recipe& recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart) {
+  Run run{recipe.for_data(shape.modality), std::move(vocabulary)};
   Options& options = run.recipe.options;
-  if (const std::string& size = run.recipe.model.labelled_option; !size.empty() && options.integer(size) < shape.labels)
+  if (const std::string& size = run.recipe.model.labelled_option;
+      !size.empty() && options.text(size) != kAuto && options.integer(size) < shape.labels)
     options.set(size, std::to_string(shape.labels));
   run.settings = std::make_shared<RunSettings>(RunSettings::parse(options));
   run.model = placed(run, "model", restart, [&] { return run.recipe.model.make(shape, options); });

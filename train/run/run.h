@@ -24,7 +24,7 @@ struct Run {
   Tensor baseline;
 
   // With fresh weights. The model's depend only on the seed, the restart and the model's own options.
-  static Run build(Recipe recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);
+  static Run build(const Recipe& recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);
   // With the best weights of a stored run. `overrides` replace its options, as --device does.
   static Run open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides = {});
 

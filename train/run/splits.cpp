@@ -66,6 +66,19 @@ void note_choice_of_epoch(const Splits& splits, Observer& observer) {
   }
 }
 
+// The share of the tokens whose word is seen once estimates how much of other text will be new words (Good 1953). If
+// <unk> stood for none of them, training would only lower its probability, and validation would keep the first epoch.
+int64_t usual_min_count(const Dataset& training, Observer& observer) {
+  constexpr int64_t kFewestTokens = 10'000;
+  constexpr double kNegligibleShare = 0.01;
+  std::vector<int64_t> counts(training.words.size());
+  for (const int32_t token : training.tokens) ++counts[token];
+  const double share = static_cast<double>(std::ranges::count(counts, 1)) / static_cast<double>(training.tokens.size());
+  if (std::ssize(training.tokens) < kFewestTokens || share < kNegligibleShare) return 1;
+  observer.note("words seen only once become <unk>, so that new words get a probability; --min-count 1 keeps them");
+  return 2;
+}
+
 // Held-out images are binarized once, so that every run is scored on the same bits.
 EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Vocabulary& vocabulary,
                         Observer& observer) {
@@ -86,7 +99,7 @@ std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer)
   const int64_t total = one_series ? data.length(0) : data.size();
   const auto count = static_cast<int64_t>(share * static_cast<double>(total));
   if (count == 0) {
-    observer.note("no --valid, and nothing is held out: there is no early stopping, and the last weights are kept");
+    observer.note("no --valid: fitting all the data, and keeping the last weights");
     return std::nullopt;
   }
   if (one_series) {
@@ -163,7 +176,7 @@ Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabu
 
 Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocabulary>& vocabulary,
                    Observer& observer) {
-  const RunSettings settings = RunSettings::parse(recipe.options);
+  const RunSettings settings = RunSettings::parse(recipe.for_data(data.modality).options);
   const SourceSettings& source = settings.source;
   describe_data(data, observer);
   note_irregularities(data, vocabulary ? vocabulary->names.columns : data.columns, observer);
@@ -181,14 +194,17 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
   };
   std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
   std::optional<Dataset> test = read_split(source.test, Split::Test);
-  if (!valid) valid = hold_out(data, source.holdout, observer);
+  const bool holds_out = !valid;
+  if (holds_out) valid = hold_out(data, source.holdout, observer);
   if (data.grey && settings.reading.binarize == Binarization::Threshold) {
     observer.note(data.name + ": grey levels are thresholded at one half (see --binarize)");
   }
 
   Vocabulary words = vocabulary.value_or(Vocabulary());
   if (!vocabulary && has_vocabulary(data.modality)) {
-    words = Vocabulary::fit(data, source.min_count, source.vocab_size, !source.no_eos);
+    int64_t min_count = source.min_count.value_or(1);
+    if (!source.min_count && (valid || test) && source.vocab_size == 0) min_count = usual_min_count(data, observer);
+    words = Vocabulary::fit(data, min_count, source.vocab_size, !source.no_eos);
   }
   if (!vocabulary) words.names = Names::of(data);
   const bool per_position = source.supervised && latent_of(recipe).is_per_position();
@@ -210,6 +226,7 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
                               splits.train.data().name, splits.train.unknown_tokens(), splits.train.tokens(),
                               words.size()));
   }
+  splits.valid_was_held_out = holds_out && valid;
   if (valid) splits.valid = held_out(std::move(*valid), settings.reading, words, observer);
   if (valid && source.supervised) splits.valid->clamp_labels(per_position);
   if (source.supervised) note_choice_of_epoch(splits, observer);

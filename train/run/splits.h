@@ -14,7 +14,8 @@ struct Splits {
   EncodedDataset train;
   std::optional<EncodedDataset> valid;
   std::optional<EncodedDataset> test;
-  std::string hash;  // of the training and validation examples
+  std::string hash;                 // of the training and validation examples
+  bool valid_was_held_out = false;  // of --data
 
   // The split that reports show: the test data, or else the validation data, or else the training data.
   const EncodedDataset& shown() const { return test ? *test : valid ? *valid : train; }

@@ -59,16 +59,20 @@ std::optional<Warning> degenerate(const Run& run) {
                                 : "in the column " + excerpt(names.column_titles(run.model->data().size)[column]);
   return Warning{
       WarningKind::Degenerate,
-      fmt::format("{} {} has no variance {}{}. It holds too few distinct rows, or that is constant, so the nll depends "
+      fmt::format("{} {} has no variance {}{}. It holds too few distinct rows, or the data does not vary there, so the "
+                  "nll depends "
                   "on --min-variance",
                   run.model->latent().is_per_position() ? "state" : "component",
                   names.title_of(pairs[0][0].item<int64_t>()), where,
                   pairs.size(0) > 1 ? fmt::format(", and there are {} more such cases", pairs.size(0) - 1) : "")};
 }
 
-std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion) {
+std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion,
+                                   bool tests_convergence) {
   constexpr double kNegligible = 1e-4;  // as a share of the score
   if (curve.empty() || !result.stopped_by_budget()) return std::nullopt;
+  const Warning warning{WarningKind::Unconverged,
+                        fmt::format("the run was still improving when its budget ended; raise --{}", result.stopped)};
   std::vector<double> scores;  // of the last restart; lower is better
   for (const EpochRecord& record : curve) {
     if (record.restart != curve.back().restart) continue;
@@ -83,12 +87,12 @@ std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, 
         fmt::format("--max-seconds ended inside the first pass, after {:.3g}% of the training examples; raise it",
                     100 * *curve.back().share_of_pass)};
   }
+  if (tests_convergence) return warning;
   const auto last_tenth = scores.end() - std::max<int64_t>(1, std::ssize(scores) / 10);
   const double latest = *std::min_element(last_tenth, scores.end());
   if (scores.size() > 1 && latest > *std::min_element(scores.begin(), last_tenth) - kNegligible * std::abs(latest))
     return std::nullopt;
-  return Warning{WarningKind::Unconverged,
-                 fmt::format("the run was still improving when its budget ended; raise --{}", result.stopped)};
+  return warning;
 }
 
 std::string advice_on_divergence(const Run& run) {

@@ -12,7 +12,8 @@ std::vector<Warning> warnings(const Score& score);
 Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide);
 
 // If the run's budget ended while it was still improving.
-std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion);
+std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion,
+                                   bool tests_convergence = false);
 
 // What to try next, among the options that affect this run.
 std::optional<Warning> degenerate(const Run& run);

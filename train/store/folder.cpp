@@ -1,5 +1,6 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/models/support/memory.h>
+#include <lvzoo/models/support/option_sets.h>
 #include <lvzoo/train/data/in_memory.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/data/read.h>
@@ -18,6 +19,7 @@ constexpr std::array kInputOptions{"data", "valid", "test", "init", "init-assign
 bool names_a_file(const Options& options, const std::string& name) {
   if (!options.has(name)) return false;
   const std::string& value = options.text(name);
+  if (name == "init-assignments" && (value == kAuto || value == "none")) return false;
   return !value.empty() && value != "-" && !InMemory::is_name(value) &&
          (name.starts_with("init") || !is_built_in(value));
 }

@@ -212,7 +212,7 @@ TEST_CASE("a constant column or a lone row gives a finite fit and a warning") {
 
 TEST_CASE("EM with missing values never falls, and ends where the gradient vanishes, in any units") {
   const std::string model = GENERATE("mixture --components 2", "hmm --states 2");
-  const std::string covariance = GENERATE("diagonal", "full");
+  const std::string covariance = GENERATE("spherical", "diagonal", "tied", "full");
   Library lvzoo;
   const auto fit = [&](const std::string& run, double unit, const std::string& how) {
     return number(lvzoo.train(
@@ -228,6 +228,7 @@ TEST_CASE("EM with missing values never falls, and ends where the gradient vanis
   CHECK_THAT(fit("gradient", 1,
                  "--inference exact --init em --optimizer sgd --lr 0.001 --batch-size 100 --epochs 5 --average 0"),
              WithinAbs(nll, 1e-7));
+  if (covariance == "spherical") return;  // which depends on units
   CHECK_THAT(fit("scaled", 1e6, em) - nll, WithinAbs((model.starts_with("hmm") ? 100 : 1) * std::log(1e6), 1e-4));
 }
 
@@ -322,8 +323,9 @@ TEST_CASE("a single series holds out its end, and keeps the place of an empty st
   Library lvzoo;
   std::string file = "daily count\n";
   for (int i = 0; i < 50; ++i) file += i == 7 ? "\n" : i < 45 ? "2\n" : "9\n";
-  const Json result = lvzoo.train(
-      "run", "--model hmm --states 1 --emission poisson --inference em --data " + lvzoo.write("series.csv", file));
+  const Json result =
+      lvzoo.train("run", "--model hmm --states 1 --emission poisson --inference em --holdout 0.1 --data " +
+                             lvzoo.write("series.csv", file));
   CHECK(result["valid"]["tokens"] == 5);
   CHECK_THAT(number(result["valid"]["nll_per_step"]), WithinAbs(2 - 9 * std::log(2) + std::lgamma(10), 1e-4));
   CHECK_THAT(lvzoo.notes(), ContainsSubstring("1 of 50 values are missing"));

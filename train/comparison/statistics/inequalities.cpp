@@ -7,6 +7,7 @@ namespace {
 Options effective_options(const Candidate& candidate) {
   const Recipe& recipe = candidate.recipe;
   Options options = only(recipe.options, joined({training_options(), collapse_options(), recipe.strategy.options}));
+  options.set("precision", recipe.options.text("precision"));
   const auto leave_out = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) options.erase(name);
   };

@@ -5,17 +5,53 @@
 #include <fmt/format.h>
 
 #include <ranges>
+#include <set>
 
 namespace lvzoo {
 namespace {
 
 using Results = std::span<const RunResult>;
 
+// Whether models with different numbers of parameters are to be ranked with no validation data. The likelihood of the
+// training data would always favour the largest.
+bool ranks_by_bic(const std::vector<Entry>& entries) {
+  std::set<int64_t> sizes;
+  for (const Candidate& candidate : entries | std::views::join) {
+    for (const RunResult& result : candidate.results) {
+      if (!result.ok) continue;
+      if (result.valid || !result.fit) return false;
+      sizes.insert(result.fit->free_parameters);
+    }
+  }
+  return sizes.size() > 1;
+}
+
 // Entries are held to one criterion, so the ELBO serves only if every model is frozen.
-Criterion criterion_for(const std::vector<Entry>& entries) {
-  const bool all_frozen =
-      std::ranges::all_of(entries, [](const Entry& entry) { return entry.front().recipe.frozen(); });
-  return all_frozen ? Criterion::NegativeElbo : Criterion::Nll;
+Criterion ranking_criterion(const std::vector<Entry>& entries) {
+  if (std::ranges::all_of(entries, [](const Entry& entry) { return entry.front().recipe.frozen(); }))
+    return Criterion::NegativeElbo;
+  return ranks_by_bic(entries) ? Criterion::Bic : Criterion::Nll;
+}
+
+// Differences are of the test data where there is any, whatever the ranks are of.
+Criterion verdict_criterion(const std::vector<Entry>& entries) {
+  const Criterion criterion = ranking_criterion(entries);
+  const auto has_test = [](const Candidate& candidate) {
+    return std::ranges::any_of(candidate.results, [](const RunResult& result) { return result.test.has_value(); });
+  };
+  return criterion == Criterion::Bic && std::ranges::any_of(entries | std::views::join, has_test) ? Criterion::Nll
+                                                                                                  : criterion;
+}
+
+double value_on(SplitName split, Criterion criterion, const RunResult& result) {
+  return criterion == Criterion::Bic ? result.fit.value().bic : value_of(criterion, result.on(split).value());
+}
+
+// The BIC of a collapsed fit says only how low --min-variance is.
+bool is_degenerate(const Candidate& candidate, Criterion criterion) {
+  return criterion == Criterion::Bic && std::ranges::any_of(candidate.results, [](const RunResult& result) {
+           return result.fit && result.fit->degenerate;
+         });
 }
 
 int64_t failures(Results results) { return std::ranges::count(results, false, &RunResult::ok); }
@@ -29,10 +65,20 @@ Interval over_seeds(Results results, const std::function<std::optional<double>(c
   return mean_interval(values);
 }
 
+// BIC is of the greatest likelihood, and further seeds are only further starts.
+double lowest_bic(Results results) {
+  double lowest = INFINITY;
+  for (const RunResult& result : results) {
+    if (result.ok && result.fit) lowest = std::min(lowest, result.fit->bic);
+  }
+  return lowest;
+}
+
 // Infinite if every run failed.
 double validation_mean(Results results, Criterion criterion) {
+  if (criterion == Criterion::Bic) return lowest_bic(results);
   const double mean = over_seeds(results, [&](const RunResult& result) {
-                        return value_of(criterion, result.on(result.selection_split()).value());
+                        return value_on(result.selection_split(), criterion, result);
                       }).mean;
   return std::isnan(mean) ? INFINITY : mean;
 }
@@ -78,6 +124,8 @@ class Summarizer {
 
   // 0.5% of the reference's score, to two digits.
   double default_margin(const Candidate& reference) const {
+    constexpr double kNegligibleBic = 2;  // Kass and Raftery 1995
+    if (criterion_ == Criterion::Bic) return kNegligibleBic;
     const double margin =
         0.005 * std::abs(measured(reference, [&](const Score& score) { return value_of(criterion_, score); }).mean);
     if (!std::isnormal(margin)) return 0;
@@ -124,6 +172,17 @@ class Summarizer {
       row.nll_kind = result.on(split_)->nll_kind;
       row.samples = result.on(split_)->samples;
     }
+    if (std::ranges::any_of(results, [](const RunResult& result) { return result.fit.has_value(); })) {
+      const auto mean_of = [&](auto FitStatistics::* field) {
+        return over_seeds(
+                   results,
+                   [&](const RunResult& result) { return result.fit ? static_cast<double>(*result.fit.*field) : NAN; })
+            .mean;
+      };
+      row.bic = lowest_bic(results);
+      row.log_likelihood = mean_of(&FitStatistics::log_likelihood);
+      row.free_parameters = mean_of(&FitStatistics::free_parameters);
+    }
     const Interval from_best = mean_interval(differences(candidate, best_).values);
     if (&candidate != &best_ && std::isfinite(from_best.half_width))
       row.tied_with_best = std::abs(from_best.mean) <= from_best.half_width;
@@ -132,6 +191,10 @@ class Summarizer {
 
   void add_verdict(const Candidate& candidate, const Candidate& reference, const VerdictRule& rule,
                    SummaryRow& row) const {
+    if (is_degenerate(candidate, criterion_) != is_degenerate(reference, criterion_)) {
+      row.no_verdict = "a fit is degenerate, so its BIC means nothing";
+      return;
+    }
     const PairedDifferences paired = differences(candidate, reference);
     const Interval difference = mean_interval(paired.values);
     const Judgement judgement = judge(paired, rule);
@@ -178,8 +241,7 @@ class Summarizer {
       const RunResult& theirs = *same_seed;
       ++paired.seeds_tried;
       if (ours.ok && theirs.ok)
-        paired.values.push_back(value_of(criterion_, ours.on(split_).value()) -
-                                value_of(criterion_, theirs.on(split_).value()));
+        paired.values.push_back(value_on(split_, criterion_, ours) - value_on(split_, criterion_, theirs));
     }
     // Survivors flatter an entry by an amount that nobody knows.
     paired.overstated_by = failures(reference.results) > 0 ? INFINITY : score_error(candidate);
@@ -232,14 +294,15 @@ void add_group(std::span<Candidate* const> ranking, const CompareSettings& setti
 }  // namespace
 
 std::vector<Candidate*> ranked(std::vector<Entry>& entries) {
-  const Criterion criterion = criterion_for(entries);
+  const Criterion criterion = ranking_criterion(entries);
   std::vector<Candidate*> ranking;
   ranking.reserve(entries.size());
   for (Entry& entry : entries) ranking.push_back(best_rate(entry, criterion));
   std::ranges::stable_sort(ranking, {}, [&](const Candidate* candidate) {
     const auto first_of_group = std::ranges::find(entries, candidate->scored_data,
                                                   [](const Entry& entry) { return entry.front().scored_data; });
-    return std::tuple(first_of_group, failures(candidate->results) > 0, validation_mean(candidate->results, criterion));
+    return std::tuple(first_of_group, failures(candidate->results) > 0, is_degenerate(*candidate, criterion),
+                      validation_mean(candidate->results, criterion));
   });
   return ranking;
 }
@@ -247,8 +310,10 @@ std::vector<Candidate*> ranked(std::vector<Entry>& entries) {
 ComparisonResult summarize(const std::vector<Entry>& entries, const std::vector<Candidate*>& ranking,
                            const CompareSettings& settings) {
   const VerdictRule rule{.pairs = possible_pairs(entries, settings.reference), .sequential = !settings.seeds};
-  ComparisonResult comparison{
-      .lr_grid = settings.lr_grid, .criterion = criterion_for(entries), .automatic_seeds = rule.sequential};
+  ComparisonResult comparison{.lr_grid = settings.lr_grid,
+                              .criterion = verdict_criterion(entries),
+                              .automatic_seeds = rule.sequential,
+                              .ranked_by_bic = ranking_criterion(entries) == Criterion::Bic};
   for (auto first = ranking.begin(); first != ranking.end();) {
     const auto last = std::find_if(first, ranking.end(),
                                    [&](const Candidate* row) { return row->scored_data != (*first)->scored_data; });

@@ -85,9 +85,9 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
                                 comparison.reference,
                                 comparison.automatic_seeds ? ", allowing for the seeds that were added" : ""));
     notes.push_back(
-        fmt::format("Equivalent: the interval lies within ±{} nats. Worse or better: it excludes 0, and the mean is "
+        fmt::format("Equivalent: the interval lies within ±{}{}. Worse or better: it excludes 0, and the mean is "
                     "beyond that margin.",
-                    comparison.margin));
+                    comparison.margin, comparison.criterion == Criterion::Bic ? "" : " nats"));
   }
   if (any([](const SummaryRow& row) { return row.verdict == Verdict::Unresolved; })) {
     notes.push_back(fmt::format("Unresolved: these seeds cannot tell. The number is roughly how many would; {}.",
@@ -123,7 +123,12 @@ std::vector<std::string> ranking_notes(const ComparisonResult& comparison, const
   std::vector<std::string> notes{fmt::format("nll is -log p(x) on the {} data in nats per example{}; lower is better.",
                                              split_title(rows.front().split),
                                              methods.size() == 1 ? " (" + methods.front() + ")" : "")};
-  if (rows.front().split == SplitName::Test) notes.front() += " Entries are ranked on validation.";
+  if (comparison.ranked_by_bic) {
+    notes.front() += " Nothing is held out for validation, so entries are ranked by the lowest BIC of their seeds.";
+  } else if (rows.front().split == SplitName::Test) {
+    notes.front() += std::isfinite(rows.front().valid_nll_mean) ? " Entries are ranked on validation."
+                                                                : " Entries are ranked on the training data.";
+  }
   if (std::ranges::any_of(rows, [](const SummaryRow& row) { return std::isfinite(row.nll_ci95); })) {
     notes.emplace_back(
         "Scores are means over seeds, with a 95% interval. Samples are drawn for each example in a training step.");
@@ -194,11 +199,18 @@ Table ranking_table(const ComparisonResult& comparison) {
   }
   if (columns.distinct(method_of).size() > 1) columns.text("nll from", method_of);
   columns.fixed("nll error", &SummaryRow::nll_error_mean, 2);
-  columns.numeric(
-      comparison.criterion == Criterion::Nll ? "difference" : "-ELBO difference", [&](const SummaryRow& row) {
-        const std::string value = plus_minus(fixed(row.difference, decimals), fixed(row.verdict_ci, decimals));
-        return value.empty() || value.front() == '-' ? value : "+" + value;
-      });
+  if (comparison.ranked_by_bic) {
+    columns.fixed("parameters", &SummaryRow::free_parameters, 0);
+    columns.numeric("BIC", [](const SummaryRow& row) { return in_full(row.bic); });
+  }
+  columns.numeric(comparison.criterion == Criterion::Nll   ? "difference"
+                  : comparison.criterion == Criterion::Bic ? "BIC difference"
+                                                           : "-ELBO difference",
+                  [&](const SummaryRow& row) {
+                    const std::string value =
+                        plus_minus(fixed(row.difference, decimals), fixed(row.verdict_ci, decimals));
+                    return value.empty() || value.front() == '-' ? value : "+" + value;
+                  });
   if (rows.size() > 1) columns.text("verdict", [&](const SummaryRow& row) { return verdict_cell(comparison, row); });
   // What is unequal comes next, where a narrow screen still shows it.
   if (std::ranges::count(varied, "samples") == 0)

@@ -26,4 +26,11 @@ Table gradient_table(const AuditResult& audit);
 // One row for each measure and one column for each split.
 Table score_table(const RunResult& result);
 
+// What a mixture's clusters or an HMM's states are like, with at most so many side by side and so many lines for each.
+std::vector<Table> profile_tables(const RunResult& result, size_t most_classes, size_t most_lines);
+// The sizes and covariances among which `auto` chose.
+Table candidates_table(const RunResult& result);
+// By name. One that is not known is empty.
+std::vector<std::pair<std::string, std::string>> fit_facts(const FitStatistics& fit);
+
 }  // namespace lvzoo::report

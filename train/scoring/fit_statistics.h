@@ -1,0 +1,31 @@
+// The likelihood of the training data under a mixture or an HMM, and the parameters that it took.
+#pragma once
+
+#include <lvzoo/train/results/fit.h>
+#include <lvzoo/train/run/encoded_dataset.h>
+
+namespace lvzoo {
+
+// Whether the model is tables and an Emission, so that its parameters can be counted.
+bool has_fit_statistics(const Model& model);
+
+// `free_levels` is the training data's, so that levels that it lacks, such as <unk>, are not counted.
+int64_t free_parameters(const Model& model, int64_t free_levels);
+// Whether a class has shrunk to a point, which raises the likelihood without bound. A column that is constant in
+// `sample`, as DataShape has it, does not count, since every fit has that fault.
+bool has_collapsed(const Model& model, const Tensor& sample);
+// The n of BIC.
+int64_t observations_in(const Model& model, const EncodedDataset& examples);
+
+// One pass of exact inference.
+struct Assignments {
+  double log_likelihood = 0;
+  double entropy = 0;          // summed over the classes of all observations
+  std::vector<int64_t> sizes;  // as ClusterSummary::size
+};
+Assignments assign(const Model& model, const EncodedDataset& examples);
+
+// Without what only the trainer knows: convergence and starts.
+FitStatistics fit_statistics(const Model& model, const EncodedDataset& training, const Assignments& assignments);
+
+}  // namespace lvzoo

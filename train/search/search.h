@@ -1,0 +1,28 @@
+// What a mixture or an HMM settles before it trains: the sizes that are `auto`, by BIC, and on a table the best start.
+#pragma once
+
+#include <lvzoo/train/results/fit.h>
+#include <lvzoo/train/run/splits.h>
+
+namespace lvzoo {
+
+// The sizes that `auto` tries end here.
+constexpr int64_t kLargestAutoSize = 22;
+
+// Whether --restarts are raced on the training data, and the last pass is kept. Otherwise each is trained in full, and
+// validation data chooses among them and among their epochs.
+bool races_starts(const Run& run, const Splits& splits);
+
+struct Search {
+  Options decided;       // a value for each of Recipe::undecided
+  NamedTensors weights;  // to train from, if the starts were raced
+  SearchRecord record;
+};
+
+// `run` is untrained. A strategy that takes gradient steps has its sizes chosen by `em`. Throws Paused if asked to.
+Search search(const Registry& registry, const Run& run, const Splits& splits, Observer& observer);
+
+// The best of --restarts, trained as far as the race takes it, for a recipe with nothing undecided.
+Run best_of_starts(const Recipe& recipe, const Splits& splits, Observer& observer);
+
+}  // namespace lvzoo
