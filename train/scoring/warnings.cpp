@@ -71,8 +71,8 @@ std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, 
                                    bool tests_convergence) {
   constexpr double kNegligible = 1e-4;  // as a share of the score
   if (curve.empty() || !result.stopped_by_budget()) return std::nullopt;
-  const Warning warning{WarningKind::Unconverged,
-                        fmt::format("the run was still improving when its budget ended; raise --{}", result.stopped)};
+  Warning warning{WarningKind::Unconverged,
+                  fmt::format("the run was still improving when its budget ended; raise --{}", result.stopped)};
   std::vector<double> scores;  // of the last restart; lower is better
   for (const EpochRecord& record : curve) {
     if (record.restart != curve.back().restart) continue;
