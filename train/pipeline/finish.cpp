@@ -5,9 +5,9 @@
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/scoring/fit_statistics.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/scoring/warnings.h>
+#include <lvzoo/train/search/fit_statistics.h>
 #include <lvzoo/train/search/search.h>
 #include <lvzoo/train/store/tensors.h>
 #include <lvzoo/train/store/version.h>

@@ -1,7 +1,7 @@
 #include <lvzoo/models/emissions/gaussian.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/run/stopwatch.h>
-#include <lvzoo/train/scoring/fit_statistics.h>
+#include <lvzoo/train/search/fit_statistics.h>
 #include <lvzoo/train/search/race.h>
 #include <lvzoo/train/search/search.h>
 

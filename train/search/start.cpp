@@ -1,6 +1,6 @@
 #include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/train/optimization/seed_from_labels.h>
-#include <lvzoo/train/scoring/fit_statistics.h>
+#include <lvzoo/train/search/fit_statistics.h>
 #include <lvzoo/train/search/start.h>
 #include <lvzoo/train/store/tensors.h>
 

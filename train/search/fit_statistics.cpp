@@ -1,4 +1,4 @@
-#include <lvzoo/train/scoring/fit_statistics.h>
+#include <lvzoo/train/search/fit_statistics.h>
 
 namespace lvzoo {
 
