@@ -101,6 +101,12 @@ double Trainer::budget_used() const {
   return std::min(1.0, std::max({by_time, by_steps, epochs_done() / static_cast<double>(settings_.epochs)}));
 }
 
+// The default budgets are far longer than any run, so a forecast from them would be absurd.
+bool Trainer::expects_to_use_budget() const {
+  return settings_.max_seconds > 0 || settings_.steps > 0 || settings_.epochs <= kUsualEpochs ||
+         (settings_.patience == 0 && run_.strategy->model_target().kind != Target::Kind::None);
+}
+
 // Patience usually ends a run long before its budget, and warm-ups must be over by then.
 double Trainer::warm_up_progress() const {
   const double by_patience = settings_.patience > 0 ? epochs_done() / kUsualEpochs : 0;
@@ -179,7 +185,8 @@ void Trainer::take_steps(const std::function<void()>& save) {
     progress_.objective_sum += objective_sum;
     progress_.objective_since_record += objective_sum;
     progress_.seconds += seconds;
-    observer_.progress((static_cast<double>(progress_.restart) + budget_used()) / static_cast<double>(restarts()));
+    if (expects_to_use_budget())
+      observer_.progress((static_cast<double>(progress_.restart) + budget_used()) / static_cast<double>(restarts()));
     if (ranks_pausing > 0 || seconds_since_saved() >= settings_.checkpoint_seconds) {
       save();
       last = Clock::now();

@@ -51,6 +51,7 @@ class Trainer {
   void anneal_best_score();
   double epochs_done() const;
   double budget_used() const;
+  bool expects_to_use_budget() const;
   double warm_up_progress() const;
   // A start that won a race is the only one, and is fitted to the training data alone.
   bool has_raced() const { return progress_.search.starts > 0; }
