@@ -72,7 +72,8 @@ Dataset letters_in_one_sequence(const Dataset& all) {
 
 std::vector<Workload> all_workloads() {
   const Options em{{"tolerance", "0"}, {"restarts", "1"}};
-  const Options gaussian = em.with({{"emission", "gaussian"}, {"covariance", "diagonal"}, {"columns", "c1:c12"}});
+  const Options gaussian =
+      em.with({{"emission", "gaussian"}, {"covariance", "diagonal"}, {"precision", "float32"}, {"columns", "c1:c12"}});
   const auto net = [](const char* layers) { return Options{{"layers", layers}, {"batch-size", "24"}}; };
   return {
       {"sbn-small", "sbn", "rws:samples=5", "digits", net("10"), first_images(60'000)},
