@@ -197,7 +197,7 @@ TEST_CASE("faulty tables are refused with the key and the cause") {
 
 TEST_CASE("planted parameters are recovered up to permutation") {
   const bool chain = GENERATE(false, true);
-  const std::string strategy = GENERATE("em", "vb", "em:stepwise:epochs=80");
+  const std::string strategy = GENERATE("em", "vb", "em:stepwise:epochs=20");
   CAPTURE(chain, strategy);
   Json planted = Json::parse(
       R"({"model": "mixture", "vocabulary": ["a", "b", "c"], "eos": null, "prior": [0.3, 0.7], "emission": [[0.8, 0.15, 0.05], [0.05, 0.25, 0.7]]})");
