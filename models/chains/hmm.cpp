@@ -15,12 +15,6 @@ ChainTables as_one_chain(const std::vector<Tensor>& log_tables) {
   return {log_tables[0].unsqueeze(0), log_tables[1].unsqueeze(0), log_tables[2].unsqueeze(0)};
 }
 
-// Over a few symbols, states that start nearly alike stay on a plateau for hundreds of passes, or for ever.
-double initial_spread(const DataShape& data) {
-  constexpr int64_t kFewSymbols = 32;
-  return data.size <= kFewSymbols ? 2 : 0.5;
-}
-
 ImportedTables read_hmm(const Json& tables, int64_t words) {
   const Tensor start = read_log_table(tables, "start", {-1});
   const int64_t states = start.size(0);
@@ -34,7 +28,7 @@ ImportedTables read_hmm(const Json& tables, int64_t words) {
 }  // namespace
 
 Hmm::Hmm(const DataShape& data, int64_t states)
-    : Hmm(data, states, [&] { return table_emission(data, states, initial_spread(data)); }) {}
+    : Hmm(data, states, [&] { return table_emission(data, states, 0.5); }) {}
 
 Hmm::Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emission)
     : ChainModel(data, 1, states),

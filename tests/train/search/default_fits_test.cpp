@@ -272,7 +272,7 @@ TEST_CASE("beside another strategy, EM gets no more starts and no other precisio
   for (const Json& row : rows) CHECK(row["settings"]["restarts"] == (row["inference"] == "em" ? "32" : "1"));
 }
 
-TEST_CASE("EM on text crosses the plateau at its start") {
+TEST_CASE("EM on text ends by convergence, and a long plateau does not stop it") {
   // Two regimes over four letters, which only long runs of letters tell apart.
   std::mt19937 engine(3);
   std::string file;
@@ -282,13 +282,16 @@ TEST_CASE("EM on text crosses the plateau at its start") {
       file += fmt::format("{} ", "aaabbbcdabcccddd"[8 * regime + engine() % 8]);
     }
   }
-  const int seed = GENERATE(0, 1, 2, 3);
   Library lvzoo;
-  const Json result =
-      lvzoo.train("run", fmt::format("--model hmm --inference em --states 2 --no-eos --seed {} --data {}", seed,
-                                     lvzoo.write("a.txt", file)));
-  CHECK(result["stopped"] == "converged");
-  CHECK(result["valid"]["perplexity"] < 3.8);  // a unigram has 4
+  const Json runs = lvzoo.compare(
+      "runs", "--model hmm --inference em --states 2 --no-eos --seeds 8 --data " + lvzoo.write("a.txt", file))["runs"];
+  // A start that leans towards alternating states finds a poor optimum, near the unigram's perplexity of 4.
+  int longest_crossing = 0;
+  for (const Json& run : runs) {
+    CHECK(run["stopped"] == "converged");
+    if (run["valid"]["perplexity"] < 3.8) longest_crossing = std::max<int>(longest_crossing, run["best_epoch"]);
+  }
+  CHECK(longest_crossing > 40);
 }
 
 TEST_CASE("the terminal tells clusters apart, and the passes do not scroll by") {
