@@ -48,4 +48,4 @@ def test_a_mixture_and_its_export_sum_out_what_is_missing(series):
     assert torch.allclose((drawn.T @ drawn / len(drawn)).float(), spread, atol=0.4)
 
     run.write_answers(rows, "posterior.npy")
-    assert np.array_equal(np.load("posterior.npy"), run.infer(rows)["posterior"].numpy())
+    assert np.array_equal(np.load("posterior.npy"), run.infer(rows)["posterior"].float().numpy())
