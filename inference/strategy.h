@@ -48,6 +48,8 @@ class Strategy : public torch::nn::Module {
   virtual Objective objective(const Step& step) = 0;
 
   virtual Target model_target() const { return {}; }
+  // Whether it sets the parameters itself, and takes no gradient steps.
+  bool is_closed_form() const { return model_target().kind == Target::Kind::None; }
   virtual Target guide_target() const { return model_target(); }
   // Gradient steps to take on each batch.
   virtual int64_t passes() const { return 1; }

@@ -220,8 +220,8 @@ Options counting_defaults(const Model& model, const Options& options) {
   if (!has_vocabulary(modality)) defaults = defaults.with({{"smoothing", "0.001"}, {"tolerance", "1e-8"}});
   if (options.flag("stepwise")) return defaults.with({{"batch-size", "256"}});
   defaults = defaults.with({{"batch-size", "16384"}, {"epochs", "5000"}, {"patience", "0"}});
-  if (!has_vocabulary(modality) && options.text("init").empty() && !options.flag("supervised"))
-    defaults.set("restarts", "32");
+  if (options.text("init").empty() && !options.flag("supervised"))
+    defaults.set("restarts", has_vocabulary(modality) ? "auto" : "32");
   if (is_measured(modality)) defaults.set("precision", "float64");
   return defaults;
 }

@@ -55,7 +55,7 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
   std::vector<EstimatorAudit> estimators;
   for (const Recipe& recipe : recipes) {
     const Run audited = Run::build(recipe, stored.vocabulary, examples.shape());
-    if (audited.strategy->model_target().kind == Target::Kind::None) {
+    if (audited.strategy->is_closed_form()) {
       if (given.text("inference") == "all") continue;
       throw InputError(
           fmt::format("{} updates this model in closed form, so it has no gradient to audit", recipe.inference));

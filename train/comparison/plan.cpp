@@ -34,7 +34,9 @@ Options shared_limits(const Registry& registry, const std::vector<Candidate>& ro
   }
   Options limits{{"epochs", std::to_string(epochs)}, {"patience", std::to_string(patience)}};
   const Options chosen = earlier.with(options);
-  for (const char* limit : {"epochs", "patience"}) {
+  limits.set("patience-share",
+             chosen.has("patience") ? "0" : find_option(training_options(), "patience-share")->fallback);
+  for (const char* limit : {"epochs", "patience", "patience-share"}) {
     if (chosen.has(limit)) limits.set(limit, chosen.text(limit));
   }
   return limits;
@@ -85,6 +87,7 @@ Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPl
   Options shared = plan.effort.with(plan.limits);
   // A strategy that has its own test of convergence is not stopped by another's patience.
   if (plain.recipe.options.integer("patience") == 0) shared.erase("patience");
+  if (entry_options(plain.recipe.inference).has("patience")) shared.erase("patience-share");
   const auto recipe_with = [&](const Options& rates) {
     return resolve(registry, plain.recipe.model.name, plain.recipe.inference, shared.with(plain.given).with(rates));
   };

@@ -142,6 +142,7 @@ Options defaults_for(const Recipe& recipe, const Model& model, const Options& pl
     defaults = defaults.with({{"dropout", "0"}, {"word-dropout", "0"}, {"kl-annealing", "none"}, {"free-bits", "0"}});
     if (chosen.has("lr")) defaults.erase("guide-lr");
   }
+  if (chosen.has("patience")) defaults.set("patience-share", "0");
   if (settings.training.schedule == Schedule::Cosine && !defaults.has("epochs"))
     defaults.set("epochs", std::to_string(kUsualEpochs));
   if (settings.training.max_seconds > 0 || settings.training.steps > 0) defaults = defaults.with(no_epoch_limits());
@@ -300,7 +301,7 @@ bool updates_in_closed_form(const Recipe& recipe) {
   const auto model = probe(recipe.model, recipe.options, RunSettings::parse(recipe.options).source.data_kind);
   std::shared_ptr<Strategy> strategy;
   with_initial_seed(0, [&] { strategy = recipe.strategy.make(*model, model->data(), recipe.options); });
-  return strategy->model_target().kind == Target::Kind::None;
+  return strategy->is_closed_form();
 }
 
 Options decided_in(const Options& stored, const Recipe& recipe) {

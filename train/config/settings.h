@@ -46,6 +46,7 @@ struct TrainingSettings {
   int64_t epochs;
   double max_seconds;
   int64_t patience;
+  double patience_share;
   int64_t batch_size;
   UpdateRule optimizer;
   double lr, guide_lr;
@@ -53,7 +54,7 @@ struct TrainingSettings {
   double average;
   double weight_decay;
   double clip;
-  int64_t restarts;
+  std::optional<int64_t> restarts;  // the data decides if unset
   std::string init, init_assignments;
   int64_t init_epochs;
   bool frozen;

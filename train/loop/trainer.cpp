@@ -78,7 +78,10 @@ std::string Trainer::reason_to_stop() const {
   if (out_of_steps() && progress_.batch != std::ssize(plan_) && !row_is_due()) return "steps";
   if (progress_.batch > 0) return "";
   if (progress_.converged) return "converged";
-  if (settings_.patience > 0 && progress_.stale_epochs >= patience) return "patience";
+  // The longer a run has taken to get here, the more slowly it gains, and the longer noise can hide that.
+  const double earned = settings_.patience_share * static_cast<double>(progress_.epoch - progress_.stale_epochs);
+  if (settings_.patience > 0 && progress_.stale_epochs >= std::max<int64_t>(patience, std::llround(earned)))
+    return "patience";
   if (out_of_time() && progress_.step > 0) return "max-seconds";
   return progress_.epoch >= settings_.epochs ? "epochs" : "";
 }
@@ -104,7 +107,7 @@ double Trainer::budget_used() const {
 // The default budgets are far longer than any run, so a forecast from them would be absurd.
 bool Trainer::expects_to_use_budget() const {
   return settings_.max_seconds > 0 || settings_.steps > 0 || settings_.epochs <= kUsualEpochs ||
-         (settings_.patience == 0 && run_.strategy->model_target().kind != Target::Kind::None);
+         (settings_.patience == 0 && !run_.strategy->is_closed_form());
 }
 
 // Patience usually ends a run long before its budget, and warm-ups must be over by then.

@@ -55,7 +55,7 @@ class Trainer {
   double warm_up_progress() const;
   // A start that won a race is the only one, and is fitted to the training data alone.
   bool has_raced() const { return progress_.search.starts > 0; }
-  int64_t restarts() const { return has_raced() ? 1 : settings_.restarts; }
+  int64_t restarts() const { return has_raced() ? 1 : settings_.restarts.value_or(1); }
   bool out_of_time() const;
   bool out_of_steps() const { return settings_.steps > 0 && progress_.step >= settings_.steps; }
   bool at_logged_step() const { return settings_.log_every > 0 && progress_.step % settings_.log_every == 0; }

@@ -75,7 +75,7 @@ void add_fit(const Run& run, const Splits& splits, const SearchRecord& search, R
   result.parameters = fit.free_parameters;
   fit.converged = !result.stopped_by_budget();
   fit.degenerate = has_collapsed(model, splits.shape.sample);
-  fit.starts = search.starts > 0 ? search.starts : run.settings->training.restarts;
+  fit.starts = search.starts > 0 ? search.starts : run.settings->training.restarts.value_or(1);
   if (search.starts > 0 || fit.starts == 1) fit.starts_at_best = std::max<int64_t>(1, search.starts_at_best);
   if (!search.candidates.empty()) fit.candidates = search.candidates;
   if (fit.candidates && search.starts > 0) {

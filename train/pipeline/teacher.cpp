@@ -44,7 +44,7 @@ Latents Teacher::assignments(const Batch& batch) {
 
 void Teacher::check() {
   constexpr int64_t kExamplesTried = 32;
-  if (pupil_.strategy->model_target().kind == Target::Kind::None) {
+  if (pupil_.strategy->is_closed_form()) {
     throw InputError(fmt::format("--init-assignments takes gradient steps, and {} takes none here; use --init",
                                  pupil_.recipe.inference));
   }

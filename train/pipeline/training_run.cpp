@@ -15,16 +15,16 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
-// As in "lr 0.001, batches of 64; at most 1000 epochs, with patience 20".
+// As in "gumbel: lr 0.001, batches of 64, at most 1000 epochs, patience 20".
 std::string plan_text(const Run& run) {
   const TrainingSettings& training = run.settings->training;
   std::string text = run.recipe.inference + ": ";
-  if (run.strategy->model_target().kind != Target::Kind::None) {
+  if (!run.strategy->is_closed_form()) {
     text += fmt::format("lr {}, ", training.lr);
     if (run.recipe.uses_guide() && training.guide_lr > 0) text += fmt::format("guide-lr {}, ", training.guide_lr);
     text += fmt::format("batches of {}, ", training.batch_size);
   }
-  if (training.restarts > 1) text += fmt::format("{} starts, ", training.restarts);
+  if (training.restarts > 1) text += fmt::format("{} starts, ", *training.restarts);
   if (training.max_seconds > 0) text += fmt::format("at most {} seconds, ", training.max_seconds);
   if (training.steps > 0) text += fmt::format("at most {} steps, ", training.steps);
   if (std::to_string(training.epochs) != no_epoch_limits().text("epochs"))

@@ -143,7 +143,7 @@ GradientVariances gradient_variances(const Run& run, const EncodedDataset& examp
   constexpr int64_t kDraws = 20;
   constexpr int64_t kExamples = 32;
   GradientVariances found{run.recipe.inference};
-  if (run.strategy->model_target().kind == Target::Kind::None) return found;
+  if (run.strategy->is_closed_form()) return found;
   const NamedTensors state = cloned(named_tensors(*run.strategy, ""));
   const Batch batch = examples.batch(examples.spread(kExamples), run.model->tensor_options());
   GradientStatistics model(kDraws, {}, 0);

@@ -96,7 +96,7 @@ std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, 
 }
 
 std::string advice_on_divergence(const Run& run) {
-  if (run.strategy->model_target().kind == Target::Kind::None) {
+  if (run.strategy->is_closed_form()) {
     for (const char* prior : {"smoothing", "concentration"}) {
       if (run.recipe.options.has(prior)) return fmt::format("try a --{} nearer to its default", prior);
     }

@@ -12,7 +12,17 @@
 namespace lvzoo {
 namespace {
 
-bool is_closed_form(const Run& run) { return run.strategy->model_target().kind == Target::Kind::None; }
+int64_t starts_of(const Run& run, const Splits& splits) {
+  constexpr int64_t kStarts = 32;
+  return run.settings->training.restarts.value_or(has_few_symbols(splits.shape) ? kStarts : 1);
+}
+
+// Whether --restarts are raced on the training data, and the last pass is kept. Otherwise each is trained in full, and
+// validation data chooses among them and among their epochs, as a model of many words needs.
+bool races_starts(const Run& run, const Splits& splits) {
+  return has_fit_statistics(*run.model) && (!has_vocabulary(splits.shape.modality) || has_few_symbols(splits.shape)) &&
+         run.strategy->is_closed_form() && run.settings->training.patience == 0 && !splits.chooses_by_accuracy();
+}
 
 // False once half of --max-seconds is gone.
 std::function<bool()> permission_to_continue(const Run& run, Observer& observer) {
@@ -23,12 +33,12 @@ std::function<bool()> permission_to_continue(const Run& run, Observer& observer)
 }
 
 Run as_closed_form(const Registry& registry, const Run& run, const Splits& splits) {
-  if (is_closed_form(run)) return run;
+  if (run.strategy->is_closed_form()) return run;
   const Recipe& recipe = run.recipe;
   Options options = only(recipe.options, recipe.model.options);
   for (const char* name : {"seed", "device", "supervised", "max-seconds"}) options.set(name, recipe.options.text(name));
   Run by_em = Run::build(resolve(registry, recipe.model.name, "em", options), splits.vocabulary, splits.shape);
-  if (!is_closed_form(by_em)) {
+  if (!by_em.strategy->is_closed_form()) {
     throw InputError(fmt::format("--{} auto needs an emission that has a closed-form EM", recipe.undecided().front()));
   }
   return by_em;
@@ -55,7 +65,7 @@ class SizeSearch {
         observer_(observer),
         data_(splits, run),
         may_continue_(permission_to_continue(run, observer)),
-        starts_(run.settings->training.restarts),
+        starts_(starts_of(run, splits)),
         free_levels_(splits.train.free_levels()),
         observations_(observations_in(*run.model, splits.train)) {}
 
@@ -224,18 +234,12 @@ class SizeSearch {
 
 }  // namespace
 
-bool races_starts(const Run& run, const Splits& splits) {
-  const TrainingSettings& training = run.settings->training;
-  return has_fit_statistics(*run.model) && !has_vocabulary(splits.shape.modality) && is_closed_form(run) &&
-         training.patience == 0 && !splits.chooses_by_accuracy();
-}
-
 Search search(const Registry& registry, const Run& run, const Splits& splits, Observer& observer) {
   const TrainingSettings& training = run.settings->training;
   const bool races = races_starts(run, splits);
   if (run.recipe.undecided().empty()) {
     if (!races) return {};
-    if (training.restarts == 1 || training.epochs == 0) return {.record = {1, 1}};
+    if (starts_of(run, splits) == 1 || training.epochs == 0) return {.record = {1, 1}};
   }
   const Run by_em = as_closed_form(registry, run, splits);
   SizeSearch sizes(by_em, splits, observer);
@@ -255,7 +259,7 @@ Run best_of_starts(const Recipe& recipe, const Splits& splits, Observer& observe
   const Run first = Run::build(recipe, splits.vocabulary, splits.shape);
   SearchData data(splits, first);
   Race race(first.recipe, data, permission_to_continue(first, observer));
-  race.run(first.settings->training.restarts);
+  race.run(starts_of(first, splits));
   return race.leader().run();
 }
 

@@ -9,10 +9,6 @@ namespace lvzoo {
 // The sizes that `auto` tries end here.
 constexpr int64_t kLargestAutoSize = 22;
 
-// Whether --restarts are raced on the training data, and the last pass is kept. Otherwise each is trained in full, and
-// validation data chooses among them and among their epochs.
-bool races_starts(const Run& run, const Splits& splits);
-
 struct Search {
   Options decided;       // a value for each of Recipe::undecided
   NamedTensors weights;  // to train from, if the starts were raced

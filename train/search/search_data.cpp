@@ -3,7 +3,8 @@
 namespace lvzoo {
 namespace {
 
-constexpr int64_t kSampleSize = 4096;  // rows or steps
+constexpr int64_t kSampleSize = 4096;         // rows or steps
+constexpr int64_t kSymbolsInASample = 65536;  // one says much less than a row of measurements
 constexpr int64_t kRowsForAClass = 200;
 constexpr int64_t kLongestExcerpt = 256;
 
@@ -47,9 +48,11 @@ FixedBatches batches_of(const EncodedDataset& examples, const DataShape& shape, 
 
 SearchData::SearchData(const Splits& splits, const Run& run) : splits_(splits), run_(run) {
   const EncodedDataset& train = splits.train;
-  const int64_t size = std::max(kSampleSize, kRowsForAClass * run.model->latent().sizes.back());
+  const bool is_text = has_vocabulary(splits.shape.modality);
+  const int64_t size =
+      std::max(is_text ? kSymbolsInASample : kSampleSize, kRowsForAClass * run.model->latent().sizes.back());
   // A sample would lose most words, and the few labels that there may be.
-  if (has_vocabulary(splits.shape.modality) || train.clamps_labels() ||
+  if ((is_text && !has_few_symbols(splits.shape)) || train.clamps_labels() ||
       std::max(train.size(), train.tokens()) < 2 * size)
     return;
   const EncodedDataset sample(sample_of(train.data(), size, run.random("search sample")), splits.vocabulary);

@@ -272,7 +272,7 @@ TEST_CASE("beside another strategy, EM gets no more starts and no other precisio
   for (const Json& row : rows) CHECK(row["settings"]["restarts"] == (row["inference"] == "em" ? "32" : "1"));
 }
 
-TEST_CASE("EM on text ends by convergence, and a long plateau does not stop it") {
+TEST_CASE("EM on text of few symbols finds the regimes, and a long plateau does not stop it") {
   // Two regimes over four letters, which only long runs of letters tell apart.
   std::mt19937 engine(3);
   std::string file;
@@ -283,15 +283,17 @@ TEST_CASE("EM on text ends by convergence, and a long plateau does not stop it")
     }
   }
   Library lvzoo;
-  const Json runs = lvzoo.compare(
-      "runs", "--model hmm --inference em --states 2 --no-eos --seeds 8 --data " + lvzoo.write("a.txt", file))["runs"];
+  const std::string command =
+      "--model hmm --inference em --states 2 --no-eos --seeds 8 --data " + lvzoo.write("a.txt", file);
+  const Json runs = lvzoo.compare("runs", command)["runs"];
   // A start that leans towards alternating states finds a poor optimum, near the unigram's perplexity of 4.
-  int longest_crossing = 0;
   for (const Json& run : runs) {
     CHECK(run["stopped"] == "converged");
-    if (run["valid"]["perplexity"] < 3.8) longest_crossing = std::max<int>(longest_crossing, run["best_epoch"]);
+    CHECK(run["valid"]["perplexity"] < 3.8);
   }
-  CHECK(longest_crossing > 40);
+  const Json single = lvzoo.compare("single", command + " --restarts 1")["runs"];
+  CHECK(std::ranges::any_of(
+      single, [](const Json& run) { return run["valid"]["perplexity"] < 3.8 && run["best_epoch"] > 40; }));
 }
 
 TEST_CASE("the terminal tells clusters apart, and the passes do not scroll by") {
