@@ -18,6 +18,10 @@ ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, c
   Tensor log_sum_of_squares = log_sum;
   Tensor elbo = torch::zeros({batch.size()}, doubles);
   Tensor reconstruction = elbo;
+  constexpr int64_t kMostRows = 10'000;
+  const int64_t in_a_row = (samples + kMostRows - 1) / kMostRows;
+  std::vector<Tensor> rows;
+  Tensor waiting = torch::empty({0, batch.size()}, doubles);
   const int64_t piece = samples_at_once(model, batch);
   for (int64_t done = 0; done < samples; done += piece) {
     const Draw draw = q.sample(std::min(piece, samples - done), random);
@@ -27,9 +31,14 @@ ImportanceEstimate importance_estimate(const Model& model, const Batch& batch, c
     log_sum_of_squares = log_sum_of_squares.logaddexp((2 * log_weight).logsumexp(0));
     elbo = elbo + log_weight.sum(0);
     reconstruction = reconstruction + terms.front().sum(0, false, torch::kDouble);
+    waiting = torch::cat({waiting, log_weight});
+    const int64_t full_rows = waiting.size(0) / in_a_row;
+    const Tensor ready = waiting.narrow(0, 0, full_rows * in_a_row);
+    rows.push_back(in_a_row == 1 ? ready : log_mean_exp(ready.unflatten(0, {full_rows, in_a_row}), 1));
+    waiting = waiting.slice(0, ready.size(0));
   }
   return {log_sum - std::log(samples), elbo / samples, reconstruction / samples,
-          (2 * log_sum - log_sum_of_squares).exp()};
+          (2 * log_sum - log_sum_of_squares).exp(), torch::cat(rows)};
 }
 
 Tensor importance_gap(const Model& model, const Batch& batch, const Distribution& q, const Latents& z,

@@ -3,7 +3,7 @@
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/loop/trainer.h>
-#include <lvzoo/train/scoring/evaluator.h>
+#include <lvzoo/train/scoring/likelihood/evaluator.h>
 
 #include <fmt/ranges.h>
 

@@ -5,7 +5,9 @@
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/scheduler.h>
+#include <lvzoo/train/comparison/statistics/folds.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
+#include <lvzoo/train/comparison/tuning/tuning.h>
 #include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/feasibility.h>
 #include <lvzoo/train/pipeline/training_run.h>
@@ -78,11 +80,41 @@ std::string data_hashes(const Options& settings) {
   return hashes;
 }
 
+// If one run of a model had to be annealed, so must the others that are scored on the same data. Returns whether any
+// row learns of that only now.
+bool asks_for_annealing(ComparisonPlan& plan) {
+  const auto rows = plan.entries | std::views::join;
+  for (Candidate& row : rows) row.results.clear();  // some may have been scored again
+  read_finished_runs(plan);
+  bool asked = false;
+  const auto is_auto = [](const Candidate& row) { return row.recipe.options.text("evaluator") == kAuto; };
+  for (const Candidate& annealed : rows) {
+    const auto was_annealed = [](const RunResult& result) { return result.has_score_of(NllKind::Ais); };
+    if (!is_auto(annealed) || std::ranges::none_of(annealed.results, was_annealed)) continue;
+    for (Candidate& row : rows) {
+      if (!is_auto(row) || row.recipe.options.flag("always-anneal") ||
+          row.recipe.model.name != annealed.recipe.model.name ||
+          (row.scored_data != annealed.scored_data && plan.settings.folds == 0))
+        continue;
+      row.recipe.set({{"always-anneal", "true"}});
+      asked = true;
+    }
+  }
+  return asked;
+}
+
 bool asks_for_more_seeds(ComparisonPlan& plan) {
   if (plan.settings.seeds) return false;
   read_finished_runs(plan);
-  const std::vector<Candidate*> ranking = ranked(plan.entries);
-  return ask_for_more_seeds(ranking, summarize(plan.entries, ranking, plan.settings), plan.settings.max_seeds);
+  std::vector<Entry> entries = pooled_over_folds(plan.entries);
+  const std::vector<Candidate*> ranking = ranked(entries);
+  const bool asked = ask_for_more_seeds(ranking, summarize(entries, ranking, plan.settings), plan.settings.max_seeds);
+  for (Entry& entry : plan.entries) {
+    const Entry& pooled =
+        *std::ranges::find(entries, entry.front().label(), [](const Entry& e) { return e.front().label(); });
+    for (size_t rate = 0; rate < entry.size(); ++rate) entry[rate].seeds = pooled[rate].seeds;
+  }
+  return asked;
 }
 
 }  // namespace
@@ -97,6 +129,8 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   const Options asked_before = stored.options;
   stored.options = stored.kept.with(given);
   ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, stored.grid, cluster);
+  if (!earlier) stored.first_reference = plan.settings.reference;
+  plan.settings.reference_is_fixed = plan.settings.reference == stored.first_reference;
   if (earlier) plan.folder = begun;
   if (earlier) keep_older_defaults(plan, asked_before.with(given));
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
@@ -125,14 +159,20 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   Reporter reporter(registry, plan, output.command);
   const Scheduler scheduler{registry,       data,     cluster,
                             output.command, observer, cluster.leads() ? interim_reports(reporter) : [](double) {}};
+  adopt_rates(plan);
+  // The scores of another build are left as they are, unless this one adds runs.
+  const auto asks_for_one_method = [&] { return last_trained_by_this_code(stored.code) && asks_for_annealing(plan); };
   do {
     if (!check_stored_runs(plan, given, cluster, observer)) {
       require_same_code(stored.code, plan.folder, given, observer);
       stored.code = code_identity();
     }
     if (cluster.leads()) write_comparison(plan.folder, stored);
+    cluster.wait_for_all();  // the stored runs are mended
+    asks_for_one_method();
+    scheduler.search_rates(plan);
     scheduler.complete(plan);
-  } while (asks_for_more_seeds(plan));
+  } while (asks_for_one_method() || asks_for_more_seeds(plan));
   cluster.wait_for_all();
   if (!destination) return std::nullopt;
   observer.stage("writing the report");

@@ -2,6 +2,7 @@
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/outputs.h>
+#include <lvzoo/train/comparison/tuning/tuning.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -37,6 +38,8 @@ ComparisonResult run_report(const Registry& registry, const std::filesystem::pat
           .with(only(given, report_options()))
           .with({{"out", folder.string()}});
   ComparisonPlan plan = plan_comparison(registry, options, stored->settings, stored->grid);
+  plan.settings.reference_is_fixed = plan.settings.reference == stored->first_reference;
+  adopt_rates(plan);
   for (Candidate& candidate : plan.entries | std::views::join) {
     adopt_stored_runs(plan, candidate);
     if (const auto known = stored->scored_data.find(candidate.folder_name()); known != stored->scored_data.end())

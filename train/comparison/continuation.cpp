@@ -15,6 +15,7 @@ namespace {
 
 constexpr const char* kDataHash = "data-hash";
 constexpr const char* kTrainingDataHash = "training-data-hash";  // which each run records too
+constexpr const char* kFirstReferenceKey = "first_reference";
 constexpr const char* kGridKey = "lr_grid_tunes_guide";
 
 // Only a folder in which the first release began a grid is bound to the older meaning of one.
@@ -45,6 +46,8 @@ Options shared_defaults(const StoredComparison& comparison) {
   return defaults;
 }
 
+Options before_rate_searches() { return {{"lr-grid", "none"}, {"seeds", "3"}}; }
+
 StoredComparison rebuilt_from_runs(const fs::path& folder) {
   const std::vector<fs::path> runs = runs_within(folder);
   const auto latest =
@@ -56,6 +59,10 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
   comparison.rebuilt = true;
   comparison.kept = kept_among(config.options);
   if (!last_trained_by_this_code(config.code)) comparison.kept = comparison.kept.with(shared_defaults(comparison));
+  const auto was_tuned = [](const fs::path& run) { return fs::exists(run.parent_path() / kTuningFile); };
+  if (!last_trained_by_this_code(config.code) && std::ranges::none_of(runs, was_tuned))
+    comparison.kept = comparison.kept.with(before_rate_searches());
+  comparison.settings.erase("always-anneal");
   const Options own = entry_options(config.inference);
   for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
   return comparison;
@@ -133,6 +140,7 @@ void write_comparison(const fs::path& folder, const StoredComparison& comparison
                                         {"settings", options_json(comparison.settings)},
                                         {"options", options_json(comparison.options)},
                                         {"kept", options_json(comparison.kept)},
+                                        {kFirstReferenceKey, comparison.first_reference},
                                         {"scored_data", comparison.scored_data}});
 }
 
@@ -154,6 +162,10 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
       comparison.kept = comparison.kept.with(stored.contains("kept") ? options_from_json(stored["kept"])
                                                                      : shared_defaults(comparison));
       comparison.scored_data = stored.value("scored_data", Options::Values());
+      comparison.first_reference = stored.value(kFirstReferenceKey, "");
+      if (stored.contains(kFirstReferenceKey)) return;
+      comparison.kept = comparison.kept.with(before_rate_searches());
+      if (!comparison.options.values().empty()) comparison.options = before_rate_searches().with(comparison.options);
     });
   } catch (const InputError& damage) {
     if (runs_within(folder).empty())
@@ -172,9 +184,11 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
 void require_same(const Options& earlier, const Options& wanted, const Recipe& recipe, const fs::path& folder) {
   const Options stored =
       completed({}, joined({scoring_options(), training_options(), recipe.model.options, recipe.strategy.options}))
+          .with({{"patience-share", "0"}})
           .with(earlier);
   // Files may move, since their hash stands for them.
-  const std::vector<std::string> harmless{"data", "valid", "test", "threads", "checkpoint-seconds"};
+  // Runs that were not annealed like the others are scored again.
+  const std::vector<std::string> harmless{"data", "valid", "test", "threads", "checkpoint-seconds", "always-anneal"};
   for (const auto& [name, value] : wanted.values()) {
     if (std::ranges::count(harmless, name) > 0 || !stored.has(name) || same_value(stored.text(name), value) ||
         stored.text(name) == kVaried)

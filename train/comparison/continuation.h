@@ -16,8 +16,9 @@ struct StoredComparison {
   // neither.
   Options options;
   std::map<std::string, std::string> scored_data;
-  bool rebuilt = false;  // from one run, so that its settings hold more than all the runs share
-  Options kept;          // the defaults of another build that it began under
+  bool rebuilt = false;         // from one run, so that its settings hold more than all the runs share
+  Options kept;                 // the defaults of another build that it began under
+  std::string first_reference;  // the --reference that was named before any run had a score
 };
 
 // What `row` must have in common with every run in the folder that does not vary it.

@@ -13,6 +13,7 @@ void check_variation(const Variation& variation) {
   const auto refuse = [&](const std::string& cause) { throw InputError(fmt::format("--vary {}: {}", option, cause)); };
   if (option == "inference") refuse("list the strategies in --inference");
   if (option == "seed" || option == "seeds") refuse("every row gets the same seeds; see --seeds");
+  if (option == "fold") refuse("see --folds");
   if (option == "threads" || option == "device")
     refuse("all runs must have the same, or their times would not compare");
   if (values.empty()) refuse("give the values after the option, as in --vary components 4 7 10");
@@ -46,6 +47,13 @@ std::string grid_text(const Grid& grid) {
   Json json = Json::object();
   for (const auto& [option, values] : grid) json[option] = values;
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Grid with_folds(Grid grid, int64_t folds) {
+  if (folds > 0) grid.push_back({"fold", {}});
+  for (int64_t number = 1; number <= folds; ++number)
+    grid.back().values.push_back(fmt::format("{}of{}", number, folds));
+  return grid;
 }
 
 std::vector<Options> cells_of(const Grid& grid) {

@@ -18,6 +18,9 @@ using Grid = std::vector<Variation>;
 Grid parse_grid(const std::string& text);
 std::string grid_text(const Grid& grid);
 
+// With --fold varied too, unless `folds` is 0.
+Grid with_folds(Grid grid, int64_t folds);
+
 // Every combination of values; one with nothing in it for an empty grid. If --data varies, the values of --valid and
 // --test go with its values by position.
 std::vector<Options> cells_of(const Grid& grid);

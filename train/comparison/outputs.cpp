@@ -1,17 +1,21 @@
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/comparison/outputs.h>
+#include <lvzoo/train/comparison/statistics/folds.h>
 #include <lvzoo/train/comparison/statistics/inequalities.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
 #include <lvzoo/train/pipeline/continuing.h>
 #include <lvzoo/train/pipeline/run_figures.h>
+#include <lvzoo/train/report/drawing/chart.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/store/code_identity.h>
 
 #include <fmt/ranges.h>
 
 #include <ranges>
+#include <set>
 
 namespace lvzoo {
 namespace {
@@ -30,6 +34,33 @@ std::string values_given(const std::vector<Entry>& entries, const std::string& o
     if (std::ranges::count(values, value) == 0) values.push_back(value);
   }
   return fmt::to_string(fmt::join(values, ", "));
+}
+
+// A row looks the same in every comparison. Its strategy has a style of its own, and each number in its options moves
+// that by as much, so that the sizes of a grid differ in colour.
+size_t style_of(const Registry& registry, const SummaryRow& row) {
+  const std::string label = row_label(without_name(row.inference), row.varied.value_or(Varied()));
+  const std::string strategy = split(row.inference, ':').front();
+  const auto& known = registry.strategies();
+  size_t style = std::ranges::find(known, strategy, &StrategySpec::name) - known.begin();
+  size_t number = 0;
+  for (const unsigned char letter : label.substr(strategy.size())) {
+    const bool is_digit = std::isdigit(letter) != 0;
+    number = is_digit ? 10 * number + (letter - '0') : 0;
+    style += is_digit ? number - number / 10 : letter;
+  }
+  return style % report::kSeriesStyles;
+}
+
+// In the rare case that two rows would look alike, the later label gives way.
+void add_styles(const Registry& registry, std::vector<SummaryRow>& rows) {
+  std::map<std::pair<int64_t, std::string>, SummaryRow*> by_label;
+  for (SummaryRow& row : rows) by_label[{row.group, row.label()}] = &row;
+  std::set<std::pair<int64_t, size_t>> taken;
+  for (SummaryRow* row : by_label | std::views::values) {
+    row->style = style_of(registry, *row);
+    while (!taken.emplace(row->group, row->style).second) ++row->style;
+  }
 }
 
 std::optional<double> geometric_mean_along(const EntryReport& leader, size_t place,
@@ -69,7 +100,11 @@ void read_finished_runs(ComparisonPlan& plan) {
       RunResult& result = candidate.results.emplace_back(read_result(folder));
       result.path = folder.string();
       result.inference = candidate.recipe.inference;  // its name may be newer than the run
-      if (!plan.settings.grid.empty()) result.varied = candidate.varied;
+      if (!plan.settings.grid.empty()) result.varied = candidate.varied_but_for_fold();
+      if (candidate.varied.contains("fold")) result.fold = candidate.varied.at("fold");
+      if (result.reported()) result.reported()->parts = read_score_parts(folder);
+      if (const RunConfig config = read_config(folder); traits_of(config.modality).values == ValueKind::Real)
+        candidate.real_columns = config.size;
       if (result.warnings) continue;
       const Criterion criterion = RunSettings::parse(candidate.recipe.options).training.criterion();
       if (const auto warning = unconverged(result, metrics_if_intact(folder), criterion)) result.warnings = {*warning};
@@ -92,11 +127,13 @@ ComparisonResult Reporter::write_all(const Shown& shown) {
 
 ComparisonResult Reporter::write(const Shown& shown) {
   read_finished_runs(plan_);
-  std::vector<Entry> entries = with_results(plan_.entries);
+  std::vector<Entry> entries = with_results(pooled_over_folds(plan_.entries));
+  if (entries.empty() && !shown) return {};
   if (entries.empty()) throw InputError(fmt::format("{} holds no finished run yet", plan_.folder.string()));
   const std::vector<Candidate*> ranking = ranked(entries);
   ComparisonResult comparison = summarize(entries, ranking, plan_.settings);
   add_unequal_settings(ranking, comparison.summary);
+  add_styles(registry_, comparison.summary);
   comparison.model = values_given(entries, "model");
   comparison.data = values_given(entries, "data");
   comparison.command = command_;

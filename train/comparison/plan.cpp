@@ -32,8 +32,8 @@ Options shared_limits(const Registry& registry, const std::vector<Candidate>& ro
     epochs = std::max(epochs, usual.epochs);
     patience = std::max(patience, usual.patience);
   }
-  Options limits{{"epochs", std::to_string(epochs)}, {"patience", std::to_string(patience)}};
   const Options chosen = earlier.with(options);
+  Options limits{{"epochs", std::to_string(epochs)}, {"patience", std::to_string(patience)}};
   limits.set("patience-share",
              chosen.has("patience") ? "0" : find_option(training_options(), "patience-share")->fallback);
   for (const char* limit : {"epochs", "patience", "patience-share"}) {
@@ -44,7 +44,8 @@ Options shared_limits(const Registry& registry, const std::vector<Candidate>& ro
 
 std::vector<double> parse_rates(const std::string& list) {
   std::vector<double> rates;
-  for (const std::string& rate : list.empty() ? std::vector<std::string>() : split(list, ',')) {
+  for (const std::string& rate :
+       list.empty() || list == kAuto || list == "none" ? std::vector<std::string>() : split(list, ',')) {
     rates.push_back(completed({{"lr-grid", rate}}, {Option::positive("lr-grid", 1, "")}).real("lr-grid"));
   }
   return rates;
@@ -93,9 +94,18 @@ Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPl
   };
   plain.recipe = recipe_with({});
   plain.seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
-  plain.closed_form = updates_in_closed_form(plain.recipe);
-  plain.named_by_rate = !plan.settings.lr_grid.empty() && (!plain.closed_form || scope == GridScope::ModelRateOnly);
+  const bool closed_form = updates_in_closed_form(plain.recipe);
+  plain.named_by_rate = !plan.settings.lr_grid.empty() && (!closed_form || scope == GridScope::ModelRateOnly);
   const Options own = entry_options(plain.recipe.inference);
+  const TrainingSettings training = RunSettings::parse(plain.recipe.options).training;
+  if (closed_form) {
+    plain.rate_choice = RateChoice::None;
+  } else if (!own.has("lr") && plain.named_by_rate) {
+    plain.rate_choice = RateChoice::Grid;
+  } else if (plan.settings.searches_rates && !own.has("lr") && training.epochs > 0 &&
+             !(training.frozen && plain.chooses("guide-lr"))) {
+    plain.rate_choice = RateChoice::Search;
+  }
   if (!plain.named_by_rate || own.has("lr")) return {plain};
   Entry candidates;
   for (const double rate : plan.settings.lr_grid)
@@ -112,6 +122,13 @@ void require_sane_size(const CompareSettings& settings, int64_t rows) {
   throw InputError(fmt::format("--{} {} makes {:.0f} runs, and a comparison holds at most {}",
                                settings.seeds ? "seeds" : "max-seeds", seeds, static_cast<double>(seeds) * candidates,
                                kMostRuns));
+}
+
+// Enough for a verdict on any pair of the rows.
+int64_t seeds_for_verdicts(const CompareSettings& settings, int64_t rows_in_all_folds) {
+  const int64_t rows = rows_in_all_folds / std::max<int64_t>(1, settings.folds);
+  const int64_t rates = std::max<int64_t>(1, std::ssize(settings.lr_grid));
+  return fewest_seeds({.pairs = std::max<int64_t>(1, rows * (rows - 1) / 2 * rates * rates)});
 }
 
 void require_known_row(const std::string& flag, const std::string& text, const std::vector<Candidate>& rows) {
@@ -138,14 +155,18 @@ std::vector<Option> compare_options() {
       with_fallback(or_auto(Option::integer(
                         "seeds", 0, 1,
                         "runs of each strategy, from --seed upwards; auto adds them until the verdicts are settled")),
-                    "3"),
+                    "5"),
       Option::integer("max-seeds", 18, 2, "the most runs of a strategy under --seeds auto"),
       with_fallback(
           or_auto(Option::non_negative(
               "margin", 0, "the largest difference in nats that counts as equivalent; auto is 0.5% of the score")),
           kAuto),
       Option::text("reference", "the entry to compare the others with; by default, the best"),
-      Option::text("lr-grid", "learning rates such as 1e-3,3e-3, chosen for each strategy on validation data"),
+      with_fallback(Option::text("lr-grid",
+                                 "auto searches for each entry's rates, unless --lr is given; or rates to try, such as "
+                                 "1e-3,3e-3; or none"),
+                    kAuto),
+      Option::integer("folds", 0, 0, "score by cross-validation over this many parts of --data; 0 for none"),
       vary_option(),
       Option::text("audit-along", "an entry at whose parameters to measure the gradient variance of all, as it trains"),
       Option::integer("jobs", 0, 0, "runs at a time; 0 fills the cores")};
@@ -159,7 +180,15 @@ CompareSettings CompareSettings::parse(const Options& options) {
                            .grid = parse_grid(values.text("vary")),
                            .audit_along = values.text("audit-along"),
                            .jobs = values.integer("jobs")};
-  if (!settings.lr_grid.empty() && std::ranges::count(settings.grid, "lr", &Variation::option) > 0)
+  const bool varies_rate = std::ranges::count(settings.grid, "lr", &Variation::option) > 0;
+  settings.searches_rates = values.text("lr-grid") == kAuto && !options.has("lr") && !varies_rate;
+  settings.folds = values.integer("folds");
+  constexpr int64_t kMostFolds = 1000;
+  if (settings.folds == 1 || settings.folds > kMostFolds)
+    throw InputError(fmt::format("--folds must be from 2 to {}", kMostFolds));
+  if (settings.folds > 0 && options.has("fold"))
+    throw InputError("--folds uses every fold in turn, so leave out --fold");
+  if (!settings.lr_grid.empty() && varies_rate)
     throw InputError("--lr-grid chooses a rate and --vary lr shows them all, so give only one of them");
   if (values.text("seeds") != kAuto) settings.seeds = values.integer("seeds");
   if (values.text("margin") != kAuto) settings.margin = values.real("margin");
@@ -167,7 +196,22 @@ CompareSettings CompareSettings::parse(const Options& options) {
   return settings;
 }
 
-std::string Candidate::label() const { return row_label(name_of_entry(recipe.inference), varied); }
+Varied Candidate::varied_but_for_fold() const {
+  Varied rest = varied;
+  rest.erase("fold");
+  return rest;
+}
+
+std::string Candidate::label() const { return row_label(name_of_entry(recipe.inference), varied_but_for_fold()); }
+std::string Candidate::full_label() const { return row_label(name_of_entry(recipe.inference), varied); }
+
+std::optional<Rates> Candidate::rates() const {
+  if (rate_choice == RateChoice::None) return std::nullopt;
+  const double guide_lr = recipe.guide_learning_rate();
+  Rates used{recipe.frozen() ? guide_lr : recipe.options.real("lr")};
+  if (recipe.uses_guide() && guide_lr != used.lr) used.guide_lr = guide_lr;
+  return used;
+}
 
 std::string Candidate::folder_name() const {
   constexpr size_t kLongest = 120;
@@ -190,7 +234,7 @@ PlannedRun ComparisonPlan::run(const Candidate& candidate, int64_t seed_index) c
   const std::string seed = std::to_string(parsed.machine.seed + seed_index);
   recipe.options = recipe.options.with({{"seed", seed}, {"threads", std::to_string(threads)}});
   const std::string rate = candidate.named_by_rate ? fmt::format("lr-{}-", parsed.training.lr) : "";
-  return {recipe, folder / candidate.folder_name() / (rate + "seed-" + seed), candidate.label()};
+  return {recipe, folder / candidate.folder_name() / (rate + "seed-" + seed), candidate.full_label()};
 }
 
 std::vector<PlannedRun> ComparisonPlan::runs() const {
@@ -210,8 +254,10 @@ std::vector<PlannedRun> ComparisonPlan::runs() const {
 ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier,
                                GridScope scope, const Cluster& cluster) {
   ComparisonPlan plan{CompareSettings::parse(options)};
-  const CompareSettings& settings = plan.settings;
-  const std::vector<Candidate> rows = plan_rows(registry, options, settings.grid, plan.notes);
+  CompareSettings& settings = plan.settings;
+  const std::vector<Candidate> rows =
+      plan_rows(registry, options, with_folds(settings.grid, settings.folds), plan.notes);
+  if (!options.has("seeds")) settings.seeds = std::max(*settings.seeds, seeds_for_verdicts(settings, std::ssize(rows)));
   require_sane_size(settings, std::ssize(rows));
   require_known_row("reference", settings.reference, rows);
   require_known_row("audit-along", settings.audit_along, rows);

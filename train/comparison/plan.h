@@ -3,7 +3,7 @@
 
 #include <lvzoo/train/comparison/grid.h>
 #include <lvzoo/train/loop/cluster.h>
-#include <lvzoo/train/results/training.h>
+#include <lvzoo/train/results/comparison.h>
 #include <lvzoo/train/run/splits.h>
 
 #include <filesystem>
@@ -16,6 +16,9 @@ struct CompareSettings {
   std::optional<double> margin;  // in nats; none for the default
   std::string reference;         // empty for whichever entry ranks first
   std::vector<double> lr_grid;
+  bool searches_rates = false;
+  int64_t folds = 0;                // 0 for none
+  bool reference_is_fixed = false;  // whether it was named before any run had a score
   Grid grid;
   std::string audit_along;
   int64_t jobs = 0;  // 0 for as many as the cores allow
@@ -25,19 +28,32 @@ struct CompareSettings {
 };
 std::vector<Option> compare_options();
 
-// One row of the table, at one learning rate.
+// One row of the table, at one learning rate and on one fold.
 struct Candidate {
   Recipe recipe;
-  std::vector<RunResult> results;    // of its finished runs, in the order of their seeds
-  int64_t seeds = 0;                 // that it is to have
-  bool closed_form = false;          // and so with no use for a learning rate
-  bool named_by_rate = false;        // in its runs' folders
-  Varied varied;                     // those options of the grid that apply to it
-  Options given;                     // the command's options, with its cell of the grid
-  std::string scored_data;           // the same for rows whose scores compare
-  std::vector<std::string> audited;  // under --audit-along: the labels of the rows in its records' `along`
+  std::vector<RunResult> results;  // of its finished runs, in the order of their seeds
+  int64_t seeds = 0;               // that it is to have
+  RateChoice rate_choice = RateChoice::Fixed;
+  std::optional<RateSearch> search;
+  std::vector<Rates> rates_of_other_folds;  // once they are pooled
+  int64_t real_columns = 0;                 // of its data
+  bool named_by_rate = false;               // in its runs' folders
+  Varied varied;                            // those options of the grid that apply to it
+  Options given;                            // the command's options, with its cell of the grid
+  std::string scored_data;                  // the same for rows whose scores compare
+  std::vector<std::string> audited;         // under --audit-along: the labels of the rows in its records' `along`
 
+  // The same for all the folds of a row.
   std::string label() const;
+  // With its fold.
+  std::string full_label() const;
+  Varied varied_but_for_fold() const;
+  bool chooses(const std::string& option) const {
+    return given.has(option) || entry_options(recipe.inference).has(option);
+  }
+  bool awaits_rates() const { return rate_choice == RateChoice::Search && !search; }
+  // As they are in use; none for a closed-form strategy.
+  std::optional<Rates> rates() const;
   std::string folder_name() const;
   // Whether a flag such as --reference means this row: by its entry, its name or its label.
   bool answers_to(const std::string& text) const;

@@ -69,7 +69,7 @@ std::vector<Candidate> plan_rows(const Registry& registry, const Options& option
         refusals.push_back({entry, cell, error.what()});
         continue;
       }
-      const auto same = std::ranges::find(rows, row.label(), &Candidate::label);
+      const auto same = std::ranges::find(rows, row.full_label(), &Candidate::full_label);
       if (same == rows.end()) {
         rows.push_back(std::move(row));
       } else if (same->recipe.inference != entry) {

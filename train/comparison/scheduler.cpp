@@ -1,9 +1,12 @@
 #include <lvzoo/train/comparison/scheduler.h>
+#include <lvzoo/train/comparison/tuning/tuning.h>
 #include <lvzoo/train/pipeline/training_run.h>
 
 #include <fmt/format.h>
 
 #include <mutex>
+#include <ranges>
+#include <set>
 #include <thread>
 
 namespace lvzoo {
@@ -35,40 +38,49 @@ std::string progress_line(const std::string& label, const RunResult& result) {
   return line;
 }
 
-}  // namespace
+std::string search_line(const std::string& label, const RateSearch& search) {
+  const Rates& rates = search.chosen;
+  return fmt::format("{}: lr {}{}, the best of {} tried", label, rates.lr,
+                     rates.guide_lr ? fmt::format(" and guide-lr {}", *rates.guide_lr) : "", search.trials.size());
+}
 
-void Scheduler::complete(const ComparisonPlan& plan) const {
-  const std::vector<PlannedRun> runs = plan.runs();
-  const int64_t threads_each = plan.threads;
-  std::vector<PlannedRun> missing = runs;
-  std::erase_if(missing, [](const PlannedRun& run) { return fs::exists(run.folder / kResultFile); });
-  cluster.wait_for_all();  // every rank has made the same list before any run finishes
-  const int64_t workers =
-      plan.settings.jobs > 0 ? plan.settings.jobs : std::max<int64_t>(1, cluster.cores() / threads_each);
-  observer.note(fmt::format("{} runs to do and {} kept, {} at a time with {} thread{} each", missing.size(),
-                            runs.size() - missing.size(), workers * cluster.size(), threads_each,
-                            threads_each == 1 ? "" : "s"));
-  use_threads(threads_each);
+// Training it again, as a run with no checkpoint would need, could give other weights.
+bool is_finished(const PlannedRun& run) {
+  if (!fs::exists(run.folder / kResultFile)) return false;
+  if (!run.recipe.options.flag("always-anneal") || !fs::exists(run.folder / kCheckpointFile)) return true;
+  return !read_result(run.folder).has_score_of(NllKind::Importance);
+}
+
+int64_t workers_for(const ComparisonPlan& plan, const Cluster& cluster) {
+  return plan.settings.jobs > 0 ? plan.settings.jobs : std::max<int64_t>(1, cluster.cores() / plan.threads);
+}
+
+// Shares out `count` tasks. Each returns a line to show, after which `on_finished` gets its seconds.
+void in_parallel(const Scheduler& scheduler, const ComparisonPlan& plan, size_t count,
+                 const std::function<std::string(size_t)>& task, const std::function<void(double)>& on_finished) {
+  const Cluster& cluster = scheduler.cluster;
+  cluster.wait_for_all();  // every rank has made the same list before any task finishes
+  const int64_t workers = workers_for(plan, cluster);
+  use_threads(plan.threads);
   std::mutex turn;
   size_t next = cluster.rank();
   size_t finished = 0;
   std::exception_ptr error;
-  observer.stage("training");
-  observer.progress(0);
+  scheduler.observer.progress(0);
   const auto work = [&](int64_t worker) {
     cluster.choose_gpu(worker, workers);
     std::unique_lock lock(turn);
-    while (next < missing.size() && !error) {
-      const PlannedRun& mine = missing[std::exchange(next, next + cluster.size())];
+    while (next < count && !error) {
+      const size_t mine = std::exchange(next, next + cluster.size());
       lock.unlock();
       try {
-        const auto start = std::chrono::steady_clock::now();
-        const RunResult result = complete_one(*this, mine);
-        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+        const Stopwatch stopwatch;
+        const std::string line = task(mine);
+        const double seconds = stopwatch.seconds();
         lock.lock();
-        on_finished(taken.count());
-        observer.note(progress_line(mine.label, result));
-        observer.progress(static_cast<double>(finished += cluster.size()) / static_cast<double>(missing.size()));
+        on_finished(seconds);
+        scheduler.observer.note(line);
+        scheduler.observer.progress(static_cast<double>(finished += cluster.size()) / static_cast<double>(count));
       } catch (...) {
         if (!lock.owns_lock()) lock.lock();
         error = std::current_exception();
@@ -76,10 +88,48 @@ void Scheduler::complete(const ComparisonPlan& plan) const {
     }
   };
   std::vector<std::jthread> pool;
-  for (int64_t i = 0; i < std::min(workers, std::ssize(missing)); ++i) pool.emplace_back(work, i);
+  for (int64_t i = 0; i < std::min(workers, static_cast<int64_t>(count)); ++i) pool.emplace_back(work, i);
   pool.clear();
   if (error) std::rethrow_exception(error);
   cluster.wait_for_all();
+}
+
+}  // namespace
+
+void Scheduler::search_rates(ComparisonPlan& plan) const {
+  std::vector<const Candidate*> waiting;
+  std::set<std::string> folders;  // entries that differ in their names alone share their search
+  for (const Candidate& row : plan.entries | std::views::join) {
+    if (row.awaits_rates() && folders.insert(row.folder_name()).second) waiting.push_back(&row);
+  }
+  if (waiting.empty()) return;
+  observer.note("searching for each entry's learning rates, on a seed of its own; --lr fixes them instead");
+  observer.stage("searching for rates");
+  const auto search = [&](size_t index) {
+    const Candidate& row = *waiting[index];
+    Muted muted(observer);
+    try {
+      return search_line(row.full_label(), tune(registry, plan, row, data.splits_of(row.recipe, muted), muted));
+    } catch (const Paused&) {
+      throw Paused("stopped while searching for rates; the searches that finished are kept");
+    }
+  };
+  in_parallel(*this, plan, waiting.size(), search, [](double) {});
+  adopt_rates(plan);
+}
+
+void Scheduler::complete(const ComparisonPlan& plan) const {
+  const std::vector<PlannedRun> runs = plan.runs();
+  std::vector<PlannedRun> missing = runs;
+  std::erase_if(missing, is_finished);
+  observer.note(fmt::format("{} runs to do and {} kept, {} at a time with {} thread{} each", missing.size(),
+                            runs.size() - missing.size(), workers_for(plan, cluster) * cluster.size(), plan.threads,
+                            plan.threads == 1 ? "" : "s"));
+  observer.stage("training");
+  const auto train = [&](size_t index) {
+    return progress_line(missing[index].label, complete_one(*this, missing[index]));
+  };
+  in_parallel(*this, plan, missing.size(), train, on_finished);
 }
 
 }  // namespace lvzoo

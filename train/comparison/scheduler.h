@@ -6,7 +6,7 @@
 
 namespace lvzoo {
 
-// Completes the runs of a comparison side by side, on the free cores of every rank.
+// Does the work of a comparison side by side, on the free cores of every rank. No rank returns before all have done.
 struct Scheduler {
   const Registry& registry;
   ComparisonData& data;  // already read
@@ -16,7 +16,9 @@ struct Scheduler {
   // Called with the seconds that a run took, when it finishes; never twice at once.
   std::function<void(double)> on_finished;
 
-  // Runs that have a result are left alone. No rank returns before all the runs are finished.
+  // Gives its rates to each row that awaits them.
+  void search_rates(ComparisonPlan& plan) const;
+  // Runs that have a result are left alone, unless they are to be annealed and were not.
   void complete(const ComparisonPlan& plan) const;
 };
 

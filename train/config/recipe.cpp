@@ -143,7 +143,7 @@ Options defaults_for(const Recipe& recipe, const Model& model, const Options& pl
     if (chosen.has("lr")) defaults.erase("guide-lr");
   }
   if (chosen.has("patience")) defaults.set("patience-share", "0");
-  if (settings.training.schedule == Schedule::Cosine && !defaults.has("epochs"))
+  if ((settings.training.schedule == Schedule::Cosine || settings.training.patience == 0) && !defaults.has("epochs"))
     defaults.set("epochs", std::to_string(kUsualEpochs));
   if (settings.training.max_seconds > 0 || settings.training.steps > 0) defaults = defaults.with(no_epoch_limits());
   return defaults;

@@ -1,5 +1,7 @@
 #include <lvzoo/train/config/settings.h>
 
+#include <regex>
+
 namespace lvzoo {
 namespace {
 
@@ -20,6 +22,9 @@ const OptionTable<SourceSettings>& source_table() {
        Option::share(
            "holdout", 0.1,
            "share of --data kept for validation when there is no --valid; 0 for a mixture or an HMM of a table")},
+      {&S::fold,
+       {"fold", "", "test on this part of --data, and train on the rest", "a part such as 2of5",
+        [](const std::string& text) { return text.empty() || Fold::parse(text).has_value(); }}},
       {&S::data_kind,
        "data-kind",
        {{"auto", std::nullopt}, {"bits", Modality::Bits}, {"text", Modality::Text}},
@@ -72,7 +77,7 @@ const OptionTable<ReadingSettings>& reading_table() {
 const OptionTable<TrainingSettings>& training_table() {
   using S = TrainingSettings;
   static const OptionTable<S> table{
-      {&S::epochs, Option::integer("epochs", 1000, 0, "most passes over the data")},
+      {&S::epochs, Option::integer("epochs", 10'000, 0, "most passes over the data")},
       {&S::steps, Option::integer("steps", 0, 0, "budget in gradient steps; 0 for none")},
       {&S::log_every,
        Option::integer("log-every", 0, 0,
@@ -154,6 +159,8 @@ const OptionTable<ScoringSettings>& scoring_table() {
                        "the same, for each validation; 0 takes 5 to 20, by the sizes of the splits")},
       {&S::ais_steps, Option::integer("ais-steps", 500, 1, "temperatures in annealed importance sampling")},
       {&S::ais_chains, Option::integer("ais-chains", 16, 1, "its chains per example")},
+      {&S::always_anneal,
+       Option::flag("always-anneal", "under auto, anneal even if importance sampling passes its check")},
       {&S::refit_steps, Option::integer("refit-steps", 1000, 1, "steps to fit a guide to a frozen model")},
       {&S::gaps, Option::flag("gaps", "split log p(x) - ELBO into its approximation and amortization gaps")},
       {&S::score_tolerance,
@@ -175,6 +182,13 @@ const OptionTable<MachineSettings>& machine_table() {
 }
 
 }  // namespace
+
+std::optional<Fold> Fold::parse(const std::string& text) {
+  std::smatch parts;
+  if (!std::regex_match(text, parts, std::regex("([1-9][0-9]{0,5})of([1-9][0-9]{0,5})"))) return std::nullopt;
+  const Fold fold{std::stoll(parts[1]), std::stoll(parts[2])};
+  return fold.count > 1 && fold.number <= fold.count ? std::optional(fold) : std::nullopt;
+}
 
 RunSettings RunSettings::parse(const Options& options) {
   RunSettings settings{source_table().parse(options),   reading_table().parse(options), training_table().parse(options),

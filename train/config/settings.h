@@ -9,6 +9,13 @@
 
 namespace lvzoo {
 
+// As in "2of5".
+struct Fold {
+  int64_t number, count;  // the first is number 1
+
+  static std::optional<Fold> parse(const std::string& text);
+};
+
 // Which files.
 struct SourceSettings {
   std::string data, valid, test;
@@ -21,6 +28,7 @@ struct SourceSettings {
   bool supervised;
   int64_t label_weight;
   int64_t drop_longer;
+  std::string fold;
 };
 
 enum class TokenUnit { Word, Character };
@@ -87,6 +95,7 @@ struct ScoringSettings {
   EvaluatorChoice evaluator;
   int64_t eval_samples, valid_samples;
   int64_t ais_steps, ais_chains;
+  bool always_anneal;
   int64_t refit_steps;
   bool gaps;
   double score_tolerance;

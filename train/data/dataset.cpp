@@ -83,6 +83,15 @@ Dataset Dataset::steps(int64_t begin, int64_t end) const {
   return part;
 }
 
+Dataset Dataset::cut_at(std::vector<int64_t> new_offsets) const {
+  Dataset cut = *this;
+  cut.offsets = std::move(new_offsets);
+  cut.lines.assign(cut.offsets.size() - 1, 0);
+  cut.labels = {};
+  cut.brackets.clear();
+  return cut;
+}
+
 int64_t Dataset::missing_values() const {
   return std::ranges::count_if(values, [](double value) { return std::isnan(value); }) +
          std::count(missing_bits.begin(), missing_bits.end(), true) +

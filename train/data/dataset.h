@@ -79,6 +79,9 @@ struct Dataset {
   // The steps from `begin` up to `end` of a single sequence of measured values.
   Dataset steps(int64_t begin, int64_t end) const;
 
+  // The same steps, as sequences that begin at these offsets. The last offset is the end of the last sequence.
+  Dataset cut_at(std::vector<int64_t> new_offsets) const;
+
   // A digest of the examples alone, in hex: the same for every way of saving them, on every machine.
   std::string hash() const;
 };

@@ -58,6 +58,14 @@ std::string Trainer::fit(const std::function<void()>& save) {
   return progress_.failure.empty() ? reason_to_stop() : progress_.failure;
 }
 
+bool Trainer::train_to_next_row() {
+  const size_t rows = progress_.curve.size();
+  while (progress_.curve.size() == rows && progress_.failure.empty() && reason_to_stop().empty())
+    unless_diverged([&] { advance([] {}); });
+  record_last_steps();
+  return progress_.failure.empty() && reason_to_stop().empty();
+}
+
 void Trainer::record_last_steps() {
   if (progress_.failure.empty() && progress_.examples_since_record > 0) unless_diverged([&] { add_record(); });
 }
@@ -293,8 +301,13 @@ void Trainer::add_record() {
   const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(record.epoch) - 0.5) < 1;
   if (counts && std::isfinite(value)) {
     const int64_t new_epochs = record.epoch - (p.has_record_of_restart() ? p.curve.back().epoch : 0);
-    p.stale_epochs = value < p.restart_best ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
-    p.restart_best = std::min(p.restart_best, value);
+    // A smooth score can creep for ever, so under the default patience tiny gains count only once they add up.
+    constexpr double kNegligibleShare = 0.001;
+    const double size = size_in_no_units(value, (splits_.valid ? *splits_.valid : splits_.train).reals_in_an_example());
+    const bool gains =
+        value < p.restart_best - (settings_.patience_share > 0 && !record.valid_accuracy ? kNegligibleShare * size : 0);
+    p.stale_epochs = gains ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
+    if (gains) p.restart_best = value;
   }
   p.objective_since_record = 0;
   p.examples_since_record = 0;

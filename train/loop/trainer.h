@@ -24,6 +24,11 @@ class Trainer {
   // that is not finite ends training with Progress::failure set; a pause throws Paused.
   std::string fit(const std::function<void()>& save);
 
+  // Trains up to the next row of the curve. Returns whether training can go on from there. It makes no restarts.
+  bool train_to_next_row();
+  // The share of its budget that the run has used.
+  double budget_used() const;
+
   // Validates the steps since the last row of the curve, if there are any. No checkpoint may follow: a run whose budget
   // is raised must go on as if it had never stopped.
   void record_last_steps();
@@ -50,7 +55,6 @@ class Trainer {
   double validate(EpochRecord& record);
   void anneal_best_score();
   double epochs_done() const;
-  double budget_used() const;
   bool expects_to_use_budget() const;
   double warm_up_progress() const;
   // A start that won a race is the only one, and is fitted to the training data alone.

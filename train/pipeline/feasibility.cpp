@@ -1,7 +1,7 @@
 #include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/support/error.h>
 #include <lvzoo/train/pipeline/feasibility.h>
-#include <lvzoo/train/scoring/evaluator.h>
+#include <lvzoo/train/scoring/likelihood/evaluator.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {

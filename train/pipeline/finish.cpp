@@ -5,6 +5,8 @@
 #include <lvzoo/train/pipeline/run_figures.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
+#include <lvzoo/train/run/stored_run.h>
+#include <lvzoo/train/scoring/likelihood/series_blocks.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/search/fit_statistics.h>
@@ -152,6 +154,9 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (splits.valid) result.valid = score(scored, *splits.valid, observer);
       if (splits.test) result.test = score(scored, *splits.test, observer);
       if (!splits.valid) result.train = score(scored, splits.train, observer);
+      ScoreParts& parts = result.reported()->parts;
+      if (splits.shown().size() == 1) parts = {.nll = nll_by_block(run, splits.shown().data())};
+      write_score_parts(folder, parts);
       observer.stage("writing the report");
       // Held-out measurements may be a few rows, or the end of a series, and show little.
       report.figures = run_figures(run, is_measured(splits.shape.modality) ? splits.train : splits.shown());

@@ -1,5 +1,4 @@
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/optimization/seed_from_labels.h>
 #include <lvzoo/train/pipeline/feasibility.h>
 #include <lvzoo/train/pipeline/finish.h>
@@ -15,7 +14,7 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
-// As in "gumbel: lr 0.001, batches of 64, at most 1000 epochs, patience 20".
+// As in "gumbel: lr 0.001, batches of 64, at most 10000 epochs, patience 20".
 std::string plan_text(const Run& run) {
   const TrainingSettings& training = run.settings->training;
   std::string text = run.recipe.inference + ": ";
@@ -81,6 +80,19 @@ SearchRecord TrainingRun::choose_start(const Cluster& cluster) {
   return found.record;
 }
 
+Trainer TrainingRun::make_trainer(const Cluster& cluster) {
+  const auto warm_start =
+      teacher_ ? strategies::imitation([this](const Batch& batch) { return teacher_->assignments(batch); }) : nullptr;
+  return {run_, splits_, warm_start, observer_, cluster, shadow_recipes_};
+}
+
+Trainer TrainingRun::begin_in_memory() {
+  use_threads(run_.settings->machine.threads);
+  choose_start(Cluster());
+  if (teacher_) teacher_->open();
+  return make_trainer(Cluster());
+}
+
 std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Cluster& cluster, Stopwatch stopwatch) {
   use_threads(run_.settings->machine.threads);
   const fs::path checkpoint = folder / kCheckpointFile;
@@ -94,9 +106,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
     decide(decided_in(stored.options, run_.recipe));
   }
   if (teacher_ && !continues) teacher_->open();  // fitting one is no part of the training time
-  const auto warm_start =
-      teacher_ ? strategies::imitation([this](const Batch& batch) { return teacher_->assignments(batch); }) : nullptr;
-  Trainer trainer(run_, splits_, warm_start, observer_, cluster, shadow_recipes_);
+  Trainer trainer = make_trainer(cluster);
   trainer.follow(searched, cluster.leaders_value(searching.seconds()));
   if (continues) trainer.restore(read_tensors(checkpoint), checkpoint.string());
   stopwatch.earlier_seconds = trainer.progress().total_seconds;

@@ -1,7 +1,7 @@
 // A run from its first weights to its finished folder.
 #pragma once
 
-#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/loop/trainer.h>
 #include <lvzoo/train/pipeline/teacher.h>
 #include <lvzoo/train/run/stopwatch.h>
 #include <lvzoo/train/store/folder.h>
@@ -25,10 +25,15 @@ class TrainingRun {
   std::optional<RunResult> complete(const std::filesystem::path& folder, const Cluster& cluster,
                                     Stopwatch stopwatch = {});
 
+  // For a run that leaves no files: a trainer at its first weights, which must not outlive this.
+  Trainer begin_in_memory();
+  Run& run() { return run_; }
+
  private:
   // Makes the run anew with these values of what was `auto`.
   void decide(const Options& decided);
   SearchRecord choose_start(const Cluster& cluster);
+  Trainer make_trainer(const Cluster& cluster);
 
   const Registry& registry_;
   const Splits& splits_;

@@ -1,6 +1,6 @@
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/train/queries/answers.h>
-#include <lvzoo/train/scoring/checked_likelihood.h>
+#include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
 #include <lvzoo/train/scoring/warnings.h>
 
 namespace lvzoo {

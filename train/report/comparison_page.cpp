@@ -15,9 +15,9 @@ std::string comparison_lead(const ComparisonResult& comparison) {
   const std::vector<SummaryRow>& rows = comparison.summary;
   if (rows.empty() || !finite(rows.front().nll_mean)) return "No entry finished with a finite nll.";
   const SummaryRow& best = rows.front();
-  std::string lead =
-      fmt::format("{} {} {} nll of {} nats ({}).", best.label(), rows.size() > 1 ? "ranks first, with a" : "reaches a",
-                  split_title(best.split), fixed(best.nll_mean, 2), nll_method(best.nll_kind.value(), best.samples));
+  std::string lead = fmt::format("{} {} {} nll of {} nats ({}).", best.label(),
+                                 rows.size() > 1 ? "ranks first, with a" : "reaches a", scored_data_title(comparison),
+                                 fixed(best.nll_mean, 2), nll_method(best.nll_kind.value(), best.samples));
   if (comparison.ranked_by_bic)
     lead = fmt::format("{} ranks first, with a BIC of {}.", best.label(), in_full(best.bic));
   std::vector<std::string> tally;
@@ -25,7 +25,9 @@ std::string comparison_lead(const ComparisonResult& comparison) {
     const auto count = std::ranges::count(rows, verdict, &SummaryRow::verdict);
     if (count > 0) tally.push_back(fmt::format("{} {}", count, serialized(verdict).get<std::string>()));
   }
-  if (!tally.empty()) lead += fmt::format(" Against {}: {}.", comparison.reference, fmt::join(tally, ", "));
+  if (!tally.empty())
+    lead += fmt::format(" Against {}{}: {}.", comparison.reference, is_at_budget(comparison) ? ", at this budget" : "",
+                        fmt::join(tally, ", "));
   return lead;
 }
 
@@ -59,7 +61,7 @@ std::vector<Series> series_over(const std::vector<SummaryRow>& rows, const std::
     if (!std::isnan(*value)) values.insert(*value);
     row.varied->erase(option);
     auto one = std::ranges::find(series, row.label(), &Series::name);
-    if (one == series.end()) one = series.insert(one, {row.label(), series_style(series.size())});
+    if (one == series.end()) one = series.insert(one, {row.label(), series_style(row.style)});
     const double arm = finite(half_width(row)).value_or(0);
     one->points.push_back({*value, mean(row)});
     one->lower.push_back({*value, mean(row) - arm});
@@ -92,6 +94,7 @@ class GroupSections {
 
   void add_to(Page& page) const {
     add(page, ranking());
+    add(page, details());
     add(page, grid());
     add(page, learning(), tracks_);
     add(page, variance_section(tracks_, counter_, file_suffix_), tracks_);
@@ -111,12 +114,11 @@ class GroupSections {
   }
 
  private:
-  // By the row's rank in its group. A row with no finished run comes after those.
+  // An audited row may have no finished run yet.
   Style style_of(const std::string& label, size_t unranked = 0) const {
     const std::vector<SummaryRow>& rows = whole_.summary;
     const auto row = std::ranges::find(rows, label, &SummaryRow::label);
-    return series_style(row == rows.end() ? part_.summary.size() + unranked
-                                          : row - std::ranges::find(rows, row->group, &SummaryRow::group));
+    return series_style(row == rows.end() ? kSeriesStyles - 1 - unranked : row->style);
   }
 
   void add(Page& page, Section section, std::vector<Track> tracks = {}) const {
@@ -130,14 +132,25 @@ class GroupSections {
 
   Section ranking() const {
     const auto true_nll = finite(part_.true_nll);
-    Section section{.title = "Ranking",
+    Section section{.title = "Ranking, " + conditions_of(part_),
                     .table = ranking_table(part_),
                     .row_plots = interval_strips(part_.summary, true_nll),
                     .plotted_column = 1 + varied_options(part_.summary).size()};
-    for (size_t row = 0; row < section.table.rows(); ++row)
-      section.row_keys.push_back(series_key(series_style(row), false));
+    section.table.columns.resize(section.table.essential_columns);
+    for (const SummaryRow& row : part_.summary) section.row_keys.push_back(series_key(series_style(row.style), false));
     if (true_nll && !section.row_plots.empty()) section.table.notes.front() += " The dashed line is the true model.";
     return section;
+  }
+
+  // The columns that would make the ranking too wide for a window.
+  Section details() const {
+    Table table = ranking_table(part_);
+    if (table.rows() == 0) return {};
+    const auto columns = table.columns.begin();
+    table.columns.erase(columns + 1 + std::ssize(varied_options(part_.summary)),
+                        columns + static_cast<int64_t>(table.essential_columns));
+    table.notes.clear();
+    return {.title = "Details", .table = table};
   }
 
   Section grid() const {

@@ -50,12 +50,30 @@ Axis horizontal_axis(const std::string& title, const std::vector<Series>& series
   return linear_axis(title, 0, 1.02 * longest, 6, title == "epoch" || title == "step" ? 1 : 0);
 }
 
+// The range widened to hold the band around each point that lies in it.
+std::pair<double, double> with_bands(const std::vector<Series>& series, double low, double high) {
+  std::pair range(low, high);
+  for (const Series& one : series) {
+    for (size_t i = 0; i < one.lower.size(); ++i) {
+      if (one.points[i].y < low || one.points[i].y > high) continue;
+      range = {std::min(range.first, one.lower[i].y), std::max(range.second, one.upper[i].y)};
+    }
+  }
+  return range;
+}
+
 Axis vertical_axis(const CurvePlot& plot, const std::vector<Series>& series) {
   std::vector<double> values;
   for (const auto& one : series) {
     for (const auto& point : one.points) values.push_back(point.y);
   }
-  if (plot.scale == CurveScale::Logarithmic) return log_axis(plot.y_title, values);
+  if (plot.scale == CurveScale::Logarithmic) {
+    for (const auto& one : series) {
+      for (const Points* edge : {&one.lower, &one.upper})
+        std::ranges::transform(*edge, std::back_inserter(values), &Point::y);
+    }
+    return log_axis(plot.y_title, values);
+  }
   double low = std::ranges::min(values);
   double high = std::ranges::max(values);
   if (plot.scale == CurveScale::Settled && plot.rising) {
@@ -66,6 +84,7 @@ Axis vertical_axis(const CurvePlot& plot, const std::vector<Series>& series) {
   } else if (plot.scale == CurveScale::Settled) {
     std::tie(low, high) = settled_range(series);
   }
+  std::tie(low, high) = with_bands(series, low, high);
   low = std::min(low, plot.true_nll.value_or(low));
   high = std::max(high, plot.true_nll.value_or(high));
   const double margin = 0.05 * (high - low);
@@ -305,13 +324,9 @@ Panel grid_panel(const CurvePlot& plot, const std::vector<Series>& series) {
     }
   }
   auto [low, high] = std::ranges::minmax(scores);
-  // A very wide interval is cut at the edge instead of setting the scale.
-  const double reach = std::max(high - low, 0.01 * std::abs(high)) / 2;
-  const double lowest = low - reach;
-  const double highest = high + reach;
   for (const Series& one : series) {
-    for (const Point& point : one.lower) low = std::min(low, std::max(point.y, lowest));
-    for (const Point& point : one.upper) high = std::max(high, std::min(point.y, highest));
+    for (const Point& point : one.lower) low = std::min(low, point.y);
+    for (const Point& point : one.upper) high = std::max(high, point.y);
   }
   const Axis x = axis_of_values(plot.x_title, values);
   const Axis y = linear_axis(plot.y_title, low - 0.05 * (high - low), high + 0.05 * (high - low));
@@ -345,12 +360,10 @@ std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std
   std::erase_if(means, [&](double mean) { return mean > threshold; });
   if (true_nll) means.push_back(*true_nll);
   auto [low, high] = std::ranges::minmax(means);
-  // One very wide interval is cut at the edge instead of setting the scale.
-  const double longest_arm = std::max(high - low, 0.01 * std::abs(high));
   for (const auto& row : summary) {
     const auto mean = finite(row.nll_mean);
     if (!mean || *mean > threshold) continue;
-    const double arm = std::min(finite(row.nll_ci95).value_or(0), longest_arm);
+    const double arm = finite(row.nll_ci95).value_or(0);
     low = std::min(low, *mean - arm);
     high = std::max(high, *mean + arm);
   }
@@ -367,7 +380,7 @@ std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std
   std::vector<Drawing> strips;
   for (const auto& row : summary) {
     Chart strip(bare, {}, size, area);
-    Style style = series_style(strips.size());
+    Style style = series_style(row.style);
     style.dashes = "none";
     if (true_nll) strip.line(strip.pixels({{*true_nll, 0}, {*true_nll, 1}}), reference_style);
     if (const auto mean = finite(row.nll_mean); mean && *mean > bare.high) {

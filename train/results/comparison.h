@@ -1,15 +1,12 @@
 // results.json.
 #pragma once
 
+#include <lvzoo/train/results/rates.h>
 #include <lvzoo/train/results/training.h>
 
 namespace lvzoo {
 
 enum class Verdict { Best, Better, Worse, Equivalent, Unresolved };
-
-// With fewer seeds than this, one entry may well land in a good local optimum every time and another in a bad one,
-// which looks like a sure difference.
-constexpr int64_t kSeedsForLocalOptima = 5;
 
 // As in "vimco samples=5".
 inline std::string row_label(std::string name, const Varied& varied) {
@@ -46,7 +43,10 @@ struct SummaryRow {
   double verdict_ci = NAN;  // the half-width behind the verdict, at 95% for the whole table
   std::optional<int64_t>
       seeds_needed;  // about how many would settle it, if it is unsettled and any likely number would
-  std::optional<std::string> no_verdict;  // why there is none
+  std::optional<int64_t> examples_needed;  // the same of scored examples, where no number of seeds would
+  double seeds_ci = NAN, data_ci = NAN;    // the two parts of verdict_ci, whose squares add
+  bool at_budget = false;                  // whether a budget ended a run of this row or of the reference
+  std::optional<std::string> no_verdict;   // why there is none
   double nll_error_mean = NAN;
 
   std::optional<int64_t> train_samples;
@@ -63,6 +63,12 @@ struct SummaryRow {
   std::optional<double> guide_variance_along, model_variance_along;
   // Of mixtures and HMMs, on the training data.
   std::optional<double> bic, log_likelihood, free_parameters;
+
+  std::vector<Rates> rates;  // one, unless the folds chose several
+  RateChoice rate_choice = RateChoice::None;
+  std::optional<double> search_seconds;
+  std::optional<bool> search_at_edge;
+  size_t style = 0;  // of its lines and markers; not in the JSON
 
   const std::string& entry_label() const { return name.empty() ? inference : name; }
   std::string label() const { return row_label(entry_label(), varied.value_or(Varied())); }
@@ -95,6 +101,7 @@ struct ComparisonResult {
   std::optional<std::string> audit_along;
   int64_t unfinished_runs = 0;
   bool ranked_by_bic = false;
+  std::optional<int64_t> folds;
 };
 
 }  // namespace lvzoo

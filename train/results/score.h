@@ -40,6 +40,12 @@ struct Warning {
   std::string message;
 };
 
+// The parts of a score whose mean it is: the examples in the file's order, or blocks of a single series. They are in
+// scores.safetensors, and not in the JSON.
+struct ScoreParts {
+  std::vector<float> nll, negative_elbo;
+};
+
 struct Score {
   int64_t examples = 0;
   std::optional<int64_t> tokens;
@@ -78,6 +84,9 @@ struct Score {
   // Means over sentences, and the two baselines again over the corpus, as bracket_f1 is.
   std::optional<double> sentence_f1, right_branching_f1, left_branching_f1;
   std::optional<double> right_branching_bracket_f1, left_branching_bracket_f1;
+
+  std::optional<double> pareto_k;  // the median over the examples
+  ScoreParts parts;
 };
 
 // Bounds from both sides on the nll of simulated examples.
@@ -92,6 +101,13 @@ struct NllBracket {
 // What early stopping and rankings minimize. A frozen model cannot change its nll, so its guides compete on the ELBO.
 // Models of different sizes that have no held-out data compete on BIC, which is no part of a Score.
 enum class Criterion { Nll, NegativeElbo, Bic };
+
+// What tolerances and margins are shares of. A density depends on the units of the data, so the size of an nll of real
+// values is taken to be that of as many standard normal ones.
+inline double size_in_no_units(double nll, double real_values) {
+  constexpr double kEntropyOfStandardNormal = 1.4189;
+  return real_values > 0 ? kEntropyOfStandardNormal * real_values : std::abs(nll);
+}
 
 // Infinite where the score has none.
 inline double value_of(Criterion criterion, const Score& score) {

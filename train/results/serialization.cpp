@@ -18,6 +18,7 @@ constexpr auto value_names(Criterion /*any*/) { return std::array{"nll", "negati
 constexpr auto value_names(Verdict /*any*/) {
   return std::array{"best", "better", "worse", "equivalent", "unresolved"};
 }
+constexpr auto value_names(RateChoice /*any*/) { return std::array{"none", "fixed", "grid", "search"}; }
 constexpr auto value_names(SplitName /*any*/) { return std::array{"train", "valid", "test"}; }
 
 // `key` is a JsonWriter or a JsonReader. An empty optional is left out, or is null under `nullable`. `named` stores a
@@ -46,6 +47,7 @@ void fields(Score& r, auto& key) {
   key("ais_steps", r.ais_steps);
   key("annealed_examples", r.annealed_examples);
   key("nll_error", r.nll_error);
+  key("pareto_k", r.pareto_k);
   key("reliable", r.reliable);
   key("baseline_nll", r.baseline_nll);
   key("perplexity", r.perplexity);
@@ -205,6 +207,27 @@ void fields(RunResult& r, auto& key) {
   key("warnings", r.warnings);
   key("path", r.path);
   key("varied", r.varied);
+  key("fold", r.fold);
+}
+
+void fields(Rates& r, auto& key) {
+  key("lr", r.lr);
+  key("guide_lr", r.guide_lr);
+}
+
+void fields(RateTrial& r, auto& key) {
+  key("rates", r.rates);
+  key("validations", r.validations);
+  key("seconds", r.seconds);
+  key("finished", r.finished);
+  key("score", r.score);
+}
+
+void fields(RateSearch& r, auto& key) {
+  key("chosen", r.chosen);
+  key("at_edge", r.at_edge);
+  key("trials", r.trials);
+  key("options_digest", r.options_digest);
 }
 
 void fields(SummaryRow& r, auto& key) {
@@ -231,6 +254,10 @@ void fields(SummaryRow& r, auto& key) {
   key.nullable("verdict", r.verdict);
   key("verdict_ci", r.verdict_ci);
   key.nullable("seeds_needed", r.seeds_needed);
+  key.nullable("examples_needed", r.examples_needed);
+  key("seeds_ci", r.seeds_ci);
+  key("data_ci", r.data_ci);
+  key("at_budget", r.at_budget);
   key.nullable("no_verdict", r.no_verdict);
   key("nll_error_mean", r.nll_error_mean);
   key.nullable("train_samples", r.train_samples);
@@ -243,6 +270,10 @@ void fields(SummaryRow& r, auto& key) {
   key("bic", r.bic);
   key("log_likelihood", r.log_likelihood);
   key("free_parameters", r.free_parameters);
+  key("rates", r.rates);
+  key("rate_choice", r.rate_choice);
+  key("search_seconds", r.search_seconds);
+  key("search_at_edge", r.search_at_edge);
   key("name", r.name);
   key("group", r.group);
   key("varied", r.varied);
@@ -266,6 +297,7 @@ void fields(ComparisonResult& r, auto& key) {
   key("ranked_by_bic", r.ranked_by_bic);
   key("reference", r.reference);
   key("margin", r.margin);
+  key("folds", r.folds);
   key("automatic_seeds", r.automatic_seeds);
   key("baseline_nll", r.baseline_nll);
   key("code", r.code);
@@ -428,6 +460,8 @@ template Json serialized(const Progress&);
 template Json serialized(const RunResult&);
 template Json serialized(const ComparisonResult&);
 template Json serialized(const AuditResult&);
+template Json serialized(const RateSearch&);
+template RateSearch deserialized(const Json&);
 template EpochRecord deserialized(const Json&);
 template Progress deserialized(const Json&);
 template RunResult deserialized(const Json&);

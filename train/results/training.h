@@ -5,6 +5,7 @@
 #include <lvzoo/train/results/score.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 
@@ -30,6 +31,12 @@ struct EpochRecord {
   std::optional<double> share_of_pass;  // of the training examples, if --max-seconds ended the epoch early
   std::optional<std::vector<GradientVariances>> along;  // of the run's own strategy, and then of each in --audit-with
   std::optional<double> valid_accuracy;                 // under --supervised, where it chooses the epoch
+
+  // Lower is better. With no validation data, it is of the training objective.
+  double score(Criterion criterion) const {
+    const double validated = criterion == Criterion::Nll ? valid_nll.value_or(NAN) : -valid_elbo.value_or(NAN);
+    return std::isfinite(validated) ? validated : -train_objective;
+  }
 };
 
 using Curve = std::vector<EpochRecord>;
@@ -101,13 +108,19 @@ struct RunResult {
   std::optional<double> total_seconds;  // from reading the data to the report, over all its sittings
   std::optional<std::vector<ClusterSummary>> states;
   std::optional<FitStatistics> fit;
+  std::optional<std::string> fold;  // in a comparison under --folds
 
   bool stopped_by_budget() const { return stopped == "epochs" || stopped == "steps" || stopped == "max-seconds"; }
+  bool has_score_of(NllKind kind) const {
+    return std::ranges::any_of(std::array{&valid, &test, &train},
+                               [&](auto* score) { return *score && (*score)->nll_kind == kind; });
+  }
   bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }
 
   const std::optional<Score>& on(SplitName split) const {
     return split == SplitName::Test ? test : split == SplitName::Valid ? valid : train;
   }
+  std::optional<Score>& reported() { return test ? test : train ? train : valid; }
   // The split that is reported, and the one on which choices are made, which is never the test split.
   SplitName reported_split() const { return test ? SplitName::Test : selection_split(); }
   SplitName selection_split() const { return train ? SplitName::Train : SplitName::Valid; }

@@ -115,6 +115,11 @@ void EncodedDataset::describe_values(DataShape& shape) const {
   if (shape.values() == ValueKind::Count) shape.mean = shape.mean.where(shape.mean > 0, 0.5 / (seen + 1.0));
 }
 
+double EncodedDataset::reals_in_an_example() const {
+  if (traits_of(data_.modality).values != ValueKind::Real) return 0;
+  return static_cast<double>(data_.values.size()) / static_cast<double>(size());
+}
+
 int64_t EncodedDataset::free_levels() const {
   std::vector<std::vector<bool>> used;
   if (has_vocabulary(data_.modality)) {

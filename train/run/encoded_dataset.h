@@ -20,8 +20,9 @@ class EncodedDataset {
 
   const Dataset& data() const { return data_; }
   int64_t size() const { return data_.size(); }
-  int64_t length(int64_t row) const;  // steps, or tokens with the end; 1 for vectors
-  int64_t tokens() const;             // 0 for vectors
+  int64_t length(int64_t row) const;   // steps, or tokens with the end; 1 for vectors
+  int64_t tokens() const;              // 0 for vectors
+  double reals_in_an_example() const;  // on average; 0 for other kinds of data
   int64_t unknown_tokens() const { return encoding_.unknown_tokens; }
   // The words that occur, less one; or the same for the levels of each column, summed. 0 for other kinds of data.
   int64_t free_levels() const;

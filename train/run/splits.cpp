@@ -121,6 +121,31 @@ std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer)
   return held;
 }
 
+// The parts of a single series are stretches of it, and what lies before and after one become two sequences.
+Dataset take_fold(Dataset& data, const Fold& fold) {
+  const bool one_series = is_sequence(data.modality) && data.size() == 1;
+  const int64_t total = one_series ? data.length(0) : data.size();
+  if (total < fold.count) {
+    throw InputError(fmt::format("{}: {} {} are too few for {} folds", data.name, total,
+                                 one_series ? "steps" : "examples", fold.count));
+  }
+  const int64_t begin = total * (fold.number - 1) / fold.count, end = total * fold.number / fold.count;
+  Rows tested, rest;
+  if (one_series) {
+    data = data.cut_at({0, begin, end, total});
+    tested = {1};
+    std::ranges::copy_if(Rows{0, 2}, std::back_inserter(rest), [&](int64_t row) { return data.length(row) > 0; });
+  } else {
+    const Rows shuffled = Random(kFixedSeed).fork("folds").permutation(total);
+    for (int64_t row = 0; row < total; ++row)
+      (shuffled[row] >= begin && shuffled[row] < end ? tested : rest).push_back(row);
+  }
+  Dataset part = data.select(tested);
+  part.name += fmt::format(" (fold {})", fold.number);
+  data = data.select(rest);
+  return part;
+}
+
 void leave_out_long(Dataset& data, int64_t max_length, const char* flag, const char* left_out, Observer& observer) {
   if (!is_sequence(data.modality) || max_length == 0) return;
   Rows kept;
@@ -193,7 +218,9 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
     return other;
   };
   std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
-  std::optional<Dataset> test = read_split(source.test, Split::Test);
+  const std::optional<Fold> fold = Fold::parse(source.fold);
+  if (fold && !source.test.empty()) throw InputError("folds take their test data from --data, so leave out --test");
+  std::optional<Dataset> test = fold ? take_fold(data, *fold) : read_split(source.test, Split::Test);
   const bool holds_out = !valid;
   if (holds_out) valid = hold_out(data, source.holdout, observer);
   if (data.grey && settings.reading.binarize == Binarization::Threshold) {

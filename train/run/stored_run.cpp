@@ -53,6 +53,26 @@ void write_baseline(const std::filesystem::path& folder, const Run& run) {
   write_tensors(folder / kBaselineFile, {{{"frequency", run.baseline}}});
 }
 
+void write_score_parts(const std::filesystem::path& run, const ScoreParts& parts) {
+  NamedTensors tensors{{"nll", torch::tensor(parts.nll)}};
+  if (!parts.negative_elbo.empty()) tensors["negative_elbo"] = torch::tensor(parts.negative_elbo);
+  write_tensors(run / kScoresFile, {tensors});
+}
+
+ScoreParts read_score_parts(const std::filesystem::path& run) {
+  try {
+    const NamedTensors tensors = read_tensors(run / kScoresFile).tensors;
+    const auto values = [&](const std::string& name) -> std::vector<float> {
+      if (!tensors.contains(name)) return {};
+      const Tensor floats = tensors.at(name).to(torch::kFloat).contiguous();
+      return {floats.data_ptr<float>(), floats.data_ptr<float>() + floats.numel()};
+    };
+    return {values("nll"), values("negative_elbo")};
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
 Run Run::open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides) {
   const RunConfig config = read_config(folder);
   // The names that --columns chose are stored, and stand for it.

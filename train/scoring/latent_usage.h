@@ -3,7 +3,7 @@
 #include <lvzoo/train/results/score.h>
 #include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/run.h>
-#include <lvzoo/train/scoring/per_example.h>
+#include <lvzoo/train/scoring/likelihood/per_example.h>
 
 namespace lvzoo {
 

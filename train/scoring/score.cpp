@@ -2,10 +2,10 @@
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/optimization/fit_guide.h>
-#include <lvzoo/train/scoring/checked_likelihood.h>
 #include <lvzoo/train/scoring/gaps.h>
 #include <lvzoo/train/scoring/labels/label_scores.h>
 #include <lvzoo/train/scoring/latent_usage.h>
+#include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
 #include <lvzoo/train/scoring/score.h>
 
 #include <fmt/format.h>
@@ -73,6 +73,8 @@ class LikelihoodMeter {
                 .nll_error = found.error,
                 .ais_steps = found.ais_steps,
                 .annealed_examples = found.annealed_examples};
+    score.pareto_k = found.pareto_k;
+    score.parts.nll = in_order_of_file(-found.log_prob);
     if (found.samples > 0) score.samples = found.samples;
     if (found.error) score.reliable = found.reliable;
     if (examples.tokens() > 0) {
@@ -90,16 +92,35 @@ class LikelihoodMeter {
     }
     if (elbo_.empty()) return score;
     score.elbo = elbo_.mean();
+    score.parts.negative_elbo = in_order_of_file(-elbo_.all());
     score.reconstruction = reconstruction_.mean();
     score.kl = std::max(0.0, *score.reconstruction - *score.elbo);
     if (evaluator.kind() == NllKind::Importance) score.effective_samples = first_.effective_samples.mean();
     return score;
   }
 
+  std::vector<float> in_order_of_file(const Tensor& values) const {
+    const Tensor sorted = values.index({torch::tensor(first_.rows).argsort()}).to(torch::kFloat);
+    return {sorted.data_ptr<float>(), sorted.data_ptr<float>() + sorted.numel()};
+  }
+
  private:
   FirstEstimates first_;
   PerExample elbo_, reconstruction_;
 };
+
+// Scoring by sampling can take minutes, and this takes a moment.
+void note_first_figure(const Run& run, const EncodedDataset& examples, Observer& observer) {
+  constexpr int64_t kExamples = 64, kSamples = 10;
+  const Rows rows = examples.spread(kExamples);
+  const Evaluator quick(run, examples, EvaluatorChoice::Importance, kSamples);
+  Random random = run.random("first figure");
+  PerExample log_prob;
+  for (const Rows& batch : examples.in_batches(rows, kExamples, *run.model, /*guided=*/true))
+    log_prob.add(quick.estimate(batch, /*with_q=*/false, random).log_prob);
+  observer.note(fmt::format("{}: a first, high figure for the nll is {:.1f}, from {} examples and {} samples",
+                            examples.data().name, -log_prob.mean(), rows.size(), kSamples));
+}
 
 }  // namespace
 
@@ -110,6 +131,8 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   observer.stage("scoring");
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
   const Run& scored = evaluator.run();
+  if (scored.guide && (evaluator.kind() == NllKind::Importance || evaluator.kind() == NllKind::Ais))
+    note_first_figure(scored, examples, observer);
   LikelihoodMeter likelihood;
   PerExample own_bound, baseline;
   LabelScores labels(examples.data(), is_grammar(*run.model) ? LatentSpace{LatentKind::Tree} : run.model->latent(),
@@ -144,6 +167,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   usage.add_to(score);
   if (!own_bound.empty()) {
     score.elbo = own_bound.mean();
+    score.parts.negative_elbo = likelihood.in_order_of_file(-own_bound.all());
     score.kl = score.reconstruction = std::nullopt;
   }
   if (!baseline.empty()) score.baseline_nll = -baseline.mean();
@@ -173,6 +197,22 @@ Score validation_score(const Run& run, const EncodedDataset& examples, const Val
   Observer silent;
   return likelihood.score(evaluator, earlier == NllKind::Ais ? Purpose::AnnealedValidation : Purpose::Validation,
                           silent);
+}
+
+double tuning_score(const Run& run, const EncodedDataset& examples, bool may_anneal) {
+  constexpr int64_t kWork = 100'000;  // in evaluations of log p(x, z)
+  const TrainingSettings& training = run.settings->training;
+  const bool exact = run.model->exact_is_affordable() && !validates_by_sampling(run);
+  const int64_t samples =
+      std::min(run.settings->scoring.eval_samples, std::clamp<int64_t>(kWork / examples.size(), 10, 100));
+  const Evaluator evaluator(run, examples, EvaluatorChoice::Auto, samples, /*avoids_exact=*/!exact);
+  Random random = run.random("validation");
+  LikelihoodMeter likelihood;
+  for (const Rows& rows : evaluator.plan()) likelihood.add(rows, evaluator.estimate(rows, training.frozen, random));
+  Observer silent;
+  const double sampled = value_of(training.criterion(), likelihood.score(evaluator, Purpose::Unchecked, silent));
+  if (exact || training.frozen || !may_anneal) return sampled;
+  return std::min(sampled, likelihood.score(evaluator, Purpose::AnnealedValidation, silent).nll);
 }
 
 double label_accuracy(const Run& run, const EncodedDataset& examples) {

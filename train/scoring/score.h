@@ -20,6 +20,9 @@ struct Validation {
 // The likelihood alone, quickly, with the same noise at every call so that epochs compare closely.
 Score validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation);
 
+// The run's criterion, with more care than a validation, and the same effort for every run of a model.
+double tuning_score(const Run& run, const EncodedDataset& examples, bool may_anneal);
+
 // The share of the labels that `examples` clamp which the model finds without them.
 double label_accuracy(const Run& run, const EncodedDataset& examples);
 

@@ -76,10 +76,7 @@ std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, 
   std::vector<double> scores;  // of the last restart; lower is better
   for (const EpochRecord& record : curve) {
     if (record.restart != curve.back().restart) continue;
-    const double validated =
-        criterion == Criterion::Nll ? record.valid_nll.value_or(NAN) : -record.valid_elbo.value_or(NAN);
-    const double score = std::isfinite(validated) ? validated : -record.train_objective;
-    scores.push_back(record.valid_accuracy ? -*record.valid_accuracy : score);
+    scores.push_back(record.valid_accuracy ? -*record.valid_accuracy : record.score(criterion));
   }
   if (scores.size() == 1 && curve.back().share_of_pass) {
     return Warning{

@@ -15,9 +15,7 @@ Dataset in_excerpts(Dataset data, int64_t steps) {
     while (offsets.back() < data.offsets[row + 1])
       offsets.push_back(std::min(offsets.back() + kLongestExcerpt, data.offsets[row + 1]));
   }
-  data.offsets = std::move(offsets);
-  data.lines.assign(data.offsets.size() - 1, 0);
-  data.labels = {};
+  data = data.cut_at(std::move(offsets));
   const int64_t count = std::min(data.size(), data.size() * steps / data.offsets.back() + 1);
   Rows kept(count);
   for (int64_t i = 0; i < count; ++i) kept[i] = (2 * i + 1) * data.size() / (2 * count);

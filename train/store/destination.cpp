@@ -17,8 +17,8 @@ constexpr const char *kBeingWritten = ".replacement", *kWhole = ".replacement-wh
 
 std::vector<fs::path> file_names(Stored kind) {
   if (kind == Stored::Run)
-    return {kConfigFile,   kVocabularyFile, kWeightsFile, kCheckpointFile,
-            kBaselineFile, kMetricsFile,    kReportFile,  kResultFile};
+    return {kConfigFile,  kVocabularyFile, kWeightsFile, kCheckpointFile, kBaselineFile,
+            kMetricsFile, kScoresFile,     kReportFile,  kResultFile};
   return {kComparisonFile, kReportFile,   "results.json", "results.csv",
           "results.md",    "results.tex", "runs.csv",     "curves.csv"};
 }
@@ -54,7 +54,7 @@ std::vector<fs::path> never_written(const fs::path& run) {
   try {
     const RunConfig config = read_config(run);
     std::vector<fs::path> names;
-    if (config.was_imported()) names = {kCheckpointFile, kBaselineFile, kMetricsFile, kReportFile};
+    if (config.was_imported()) names = {kCheckpointFile, kBaselineFile, kMetricsFile, kScoresFile, kReportFile};
     if (!has_vocabulary(config.modality)) names.emplace_back(kVocabularyFile);
     return names;
   } catch (const InputError&) {
@@ -73,6 +73,11 @@ bool is_in_its_place(const fs::path& run) {
   return row.starts_with(strategy) &&
          std::regex_match(row.substr(strategy.size()), entry == strategy ? with_options : with_flags) &&
          std::regex_match(run.filename().string(), by_seed);
+}
+
+bool holds_tuning(const fs::path& row) {
+  const fs::path path = row / kTuningFile;
+  return fs::is_regular_file(path) && Json::parse(read_file(path), nullptr, false).contains("options_digest");
 }
 
 bool is_blank(const fs::path& folder) { return std::ranges::all_of(fs::directory_iterator(folder), is_scratch_file); }
@@ -158,6 +163,9 @@ std::vector<fs::path> own_files(const fs::path& folder) {
   }
   std::ranges::copy_if(plots_in(folder), std::back_inserter(files),
                        [&](const fs::path& plot) { return is_own_plot(folder / plot); });
+  for (const fs::path& row : kind == Stored::Comparison ? fs::directory_iterator(folder) : fs::directory_iterator()) {
+    if (holds_tuning(row)) files.push_back(row.filename() / kTuningFile);
+  }
   for (const fs::path& run : kind == Stored::Comparison ? runs_within(folder) : std::vector<fs::path>()) {
     if (!is_in_its_place(run)) continue;
     for (const fs::path& file : own_files(run)) files.push_back(run.lexically_relative(folder) / file);

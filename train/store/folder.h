@@ -16,10 +16,12 @@ constexpr const char* kWeightsFile = "model.safetensors";
 constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 constexpr const char* kBaselineFile = "baseline.safetensors";
 constexpr const char* kMetricsFile = "metrics.jsonl";
+constexpr const char* kScoresFile = "scores.safetensors";
 constexpr const char* kResultFile = "result.json";  // written last, so its presence means that the run is finished
 constexpr const char* kReportFile = "report.html";
 constexpr const char* kComparisonFile = "comparison.json";
-constexpr const char* kPlotsFolder = "figures";  // beside a page
+constexpr const char* kTuningFile = "tuning.json";  // beside the runs of an entry
+constexpr const char* kPlotsFolder = "figures";     // beside a page
 
 struct RunConfig {
   std::string model;

@@ -250,7 +250,7 @@ TEST_CASE("every strategy that fits trains on measured values") {
       "--model {} --emission {} --columns u:v {} --holdout 0 --epochs 2 --eval-samples 20 --refit-steps 2 "
       "--guide-embedding 4 --data {}",
       model, emission, tables && emission == "poisson" ? "--supervised" : "", lvzoo.write("data.csv", file));
-  const Json runs = lvzoo.compare("all", flags + " --inference all --seeds 1 --evaluator " +
+  const Json runs = lvzoo.compare("all", flags + " --inference all --lr-grid none --seeds 1 --evaluator " +
                                              (model.starts_with("vae") ? "importance" : "auto"))["runs"];
   CHECK(runs.size() >= 6);
   for (const Json& run : runs) {

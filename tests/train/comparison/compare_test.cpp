@@ -47,8 +47,8 @@ TEST_CASE("for each seed, every strategy starts from the same weights") {
 
 TEST_CASE("strategies with the same gradient get the same result, as do compare and train") {
   Library lvzoo;
-  const Json results =
-      lvzoo.compare("out", kSmall + "--inference exact,em:m-steps=1 --seeds 2 --epochs 2 --precision float64");
+  const Json results = lvzoo.compare(
+      "out", kSmall + "--inference exact,em:m-steps=1 --lr-grid none --seeds 2 --epochs 2 --precision float64");
   CHECK_THAT(results["summary"][1]["difference"].get<double>(), WithinAbs(0, 1e-9));
   CHECK(lvzoo.train("alone", kSmall + "--inference exact --seed 1 --epochs 2 --precision float64")["test"] ==
         results["runs"][1]["test"]);
@@ -91,7 +91,7 @@ TEST_CASE("strategies added later keep the comparison's budget, and must share i
   Library lvzoo;
   const std::string flags = "--model mixture --components 2 --seeds 1 --data " + lvzoo.write("a.txt", "a b\nb c\n") +
                             " --test " + lvzoo.write("test.txt", "a c\n");
-  lvzoo.compare("out", flags + " --inference exact");
+  lvzoo.compare("out", flags + " --inference exact --epochs 7");
   const Json added = lvzoo.compare("out", flags + " --inference exact,em:tolerance=0");
   CHECK(added["runs"][1]["epochs"] == added["runs"][0]["epochs"]);
   CHECK_THROWS_WITH(lvzoo.compare("out", flags + " --inference rws --components 3"),
@@ -134,7 +134,8 @@ TEST_CASE("rows show their samples, and a setting that a default changed") {
   Library lvzoo;
   lvzoo.known.add(StrategySpec{.name = "leaky", .make = from_options<LeakyBaseline>});
   const Json bits = by_name(lvzoo.compare(
-      "bits", kSmall + "--epochs 2 --seeds 1 --inference exact,enumerate,vimco,nvil,gibbs,leaky")["summary"]);
+      "bits",
+      kSmall + "--epochs 2 --seeds 1 --lr-grid none --inference exact,enumerate,vimco,nvil,gibbs,leaky")["summary"]);
   for (const auto& [entry, samples] : std::map<std::string, Json>{
            {"exact", nullptr}, {"enumerate", nullptr}, {"vimco", 5}, {"nvil", 1}, {"gibbs", 2}, {"leaky", 4}}) {
     CAPTURE(entry);

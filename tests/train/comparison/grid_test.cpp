@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-const std::string kBriefly = "--model sbn --layers 3 --data bars --batch-size 250 --epochs 2 --seeds 2 ";
+const std::string kBriefly = "--model sbn --layers 3 --data bars --batch-size 250 --epochs 2 --seeds 2 --lr-grid none ";
 
 Json row_with(const Json& comparison, const std::string& name, const Json& varied) {
   for (const Json& row : comparison["summary"]) {
@@ -130,7 +130,8 @@ TEST_CASE("--audit-along measures every entry at one entry's parameters") {
 
 TEST_CASE("an interrupted comparison has a report of what is finished, and report writes it again") {
   Library lvzoo;
-  const std::string flags = "--model sbn --layers 3 --data bars --steps 4 --seeds 2 --jobs 1 --inference rws,nvil";
+  const std::string flags =
+      "--model sbn --layers 3 --data bars --steps 4 --seeds 2 --lr 0.01 --jobs 1 --inference rws,nvil";
   lvzoo.pause_after(3 * 4 + 1);
   CHECK_THROWS_AS(lvzoo.compare("out", flags), Paused);
   CHECK_THAT(lvzoo.read("out/report.html"), ContainsSubstring("not finished"));

@@ -47,7 +47,10 @@ TEST_CASE("a comparison shared among ranks gives the same table") {
       "--out ";
   const auto table = [&](const std::string& line) {
     Json summary = shell.run(line).json()["summary"];
-    for (Json& row : summary) row.erase("train_seconds");
+    for (Json& row : summary) {
+      row.erase("train_seconds");
+      row.erase("search_seconds");
+    }
     return summary;
   };
   const Json alone = table(compare + "1");

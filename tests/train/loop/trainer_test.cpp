@@ -65,7 +65,7 @@ TEST_CASE("every pair in the registry improves a held-out score or says why it i
 TEST_CASE("a run paused in mid-epoch resumes to the same bits, under every strategy") {
   std::vector<std::pair<std::string, std::string>> cases{
       {"hmm", "em:stepwise"},
-      {"hmm", "em:restarts=2"},
+      {"hmm", "em:restarts=2:patience=5"},
       {"factorial-hmm", "gibbs"},
       {"crnnlm", "reparam:encoder-updates=1"},
       {"vae", "semi-amortized:encoder=none"},

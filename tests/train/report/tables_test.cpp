@@ -66,16 +66,16 @@ TEST_CASE("a column appears only if it has something to say", "[report]") {
   ComparisonResult comparison = three_entries();
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
              ContainsSubstring("ELBO") && !ContainsSubstring("perplexity") && !ContainsSubstring("0.003"));
-  comparison.summary[0].settings["lr"] = "0.003";
+  comparison.summary[0].rates = {{0.003}};
   CHECK_THAT(comparison_table(comparison, TableFormat::Terminal), ContainsSubstring("0.003"));
 }
 
-TEST_CASE("every format gives the training samples and the settings that differ", "[report]") {
+TEST_CASE("every format but TeX gives the training samples and the settings that differ", "[report]") {
   ComparisonResult comparison = three_entries();
   comparison.summary[0].settings["free-bits"] = "0.25";
   for (const std::string& text :
        {comparison_table(comparison, TableFormat::Terminal), comparison_table(comparison, TableFormat::Markdown),
-        comparison_table(comparison, TableFormat::Latex), comparison_page(comparison, {}).html}) {
+        comparison_page(comparison, {}).html}) {
     CHECK_THAT(text,
                ContainsSubstring("free-bits=0.25") && ContainsSubstring("samples") && ContainsSubstring("improving"));
   }
@@ -103,14 +103,13 @@ TEST_CASE("users' text stays text in every table format", "[report]") {
              ContainsSubstring("a [2Jb") && !ContainsSubstring("\x1b"));
 }
 
-TEST_CASE("TeX has real minus signs, the best in bold, and an interval on the ELBO", "[report]") {
+TEST_CASE("TeX has real minus signs, and the best in bold", "[report]") {
   ComparisonResult comparison = three_entries();
-  comparison.summary[1].elbo_ci95 = 0.75;
+  comparison.summary[1].difference = -0.5;
   comparison.summary[1].inference = "double-cv";
   CHECK_THAT(comparison_table(comparison, TableFormat::Latex),
-             ContainsSubstring(R"({\bfseries\boldmath 19.12 $\pm$ 0.25})") &&
-                 ContainsSubstring(R"({\bfseries\boldmath $-$20.50 $\pm$ 0.75})") && ContainsSubstring("double-cv") &&
-                 ContainsSubstring("$-$log p(x)") && ContainsSubstring("-{}-seeds auto"));
+             ContainsSubstring(R"({\bfseries\boldmath 19.12 $\pm$ 0.25})") && ContainsSubstring("$-$0.50") &&
+                 ContainsSubstring("double-cv"));
 }
 
 TEST_CASE("terminal columns line up under wide and combining characters", "[report]") {

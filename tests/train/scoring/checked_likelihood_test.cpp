@@ -1,5 +1,6 @@
 // Estimates of log p(x) and their checks, on models just too large for exact scores to be the default.
 #include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/inference/diagnostics/weight_tails.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -82,6 +83,45 @@ TEST_CASE("the default score is the model's, whatever its guide, and a named met
     CHECK(truths[i]["log_prob_kind"] == "exact");
     CHECK_THAT(answers[i]["log_prob"].get<double>(), WithinAbs(truths[i]["log_prob"].get<double>(), 1.5));
   }
+}
+
+TEST_CASE("nll_error covers the true error of trained runs, and is not much wider") {
+  Library lvzoo;
+  std::vector<double> ratios;
+  for (const std::string run :
+       {"sbn --layers 12 --inference wake-sleep", "sbn --layers 14 --inference rws:guide-lr=1e-6",
+        "bernoulli-vae --latent 10 --hidden 32 --inference reinforce",
+        "categorical-vae --variables 3 --hidden 32 --inference reinmax",
+        "vae --latent 2 --hidden 16 --inference reparam", "mixture --components 30 --inference nvil"}) {
+    const Json trained =
+        lvzoo.train("run", "--data digits --batch-size 100 --lr 0.02 --epochs 25 --force --model " + run);
+    REQUIRE(trained["test"]["nll_kind"] == "exact");
+    for (const char* samples : {"30", "300"}) {
+      const Json estimate =
+          lvzoo.eval("run", std::string("--data digits --evaluator importance --eval-samples ") + samples);
+      const double error = estimate["nll"].get<double>() - trained["test"]["nll"].get<double>();
+      CAPTURE(run, samples, error);
+      CHECK(estimate["nll_error"] > error);
+      if (error > 0.1) ratios.push_back(estimate["nll_error"].get<double>() / error);
+    }
+  }
+  REQUIRE(ratios.size() >= 3);
+  std::ranges::sort(ratios);
+  CHECK(ratios[ratios.size() / 2] < 8);
+  CHECK_THAT(lvzoo.notes(), ContainsSubstring("a first, high figure"));
+}
+
+TEST_CASE("the weights show their tail index, and their growth the bias of log-normal ones") {
+  Random random(1);
+  const Tensor uniform = random.uniform({4000, 200}, torch::TensorOptions(torch::kDouble));
+  for (const double k : {0.3, 0.7, 1.4})
+    CHECK_THAT(pareto_k(-k * uniform.log()).median().item<double>(),
+               WithinAbs(0.95 * k + 0.025, 0.04));  // with its prior
+  CHECK(pareto_k(torch::zeros({100, 2}, torch::kDouble)).isnan().all().item<bool>());
+  // The log of a mean of n weights with variance v is too low by about v / 2n.
+  const Tensor log_weights = 0.5 * random.normal({1000, 4000}, torch::TensorOptions(torch::kDouble));
+  CHECK_THAT(growth_from_a_tenth(log_weights).mean().item<double>(),
+             WithinAbs(std::expm1(0.25) / 2 * (0.01 - 0.001), 5e-5));
 }
 
 TEST_CASE("annealing a sample of many examples gives the mean of annealing them all") {

@@ -17,7 +17,7 @@ Options effective_options(const Candidate& candidate) {
   } else {
     leave_out({"guide-lr", "free-bits", "encoder-updates", "encoder-epochs"});
   }
-  if (candidate.closed_form)
+  if (candidate.rate_choice == RateChoice::None)
     leave_out({"lr", "optimizer", "schedule", "average", "weight-decay", "l1-penalty", "clip"});
   // The other entries' annealing is an inequality, so it is shown as off and not left out.
   if (!recipe.strategy.honours_kl_weight)
@@ -39,8 +39,6 @@ void add_unequal_settings(const std::vector<Candidate*>& ranking, std::vector<Su
           rows[row].settings[name] = value;
       }
     }
-    // A rate that was tuned is shown even if every entry chose the same.
-    if (ranking[row]->named_by_rate && all[row].has("lr")) rows[row].settings["lr"] = all[row].text("lr");
   }
 }
 

@@ -110,6 +110,23 @@ int64_t possible_pairs(const std::vector<Entry>& entries, const std::string& ref
   return std::max<int64_t>(1, pairs);
 }
 
+bool was_cut_short(const Candidate& candidate) {
+  return std::ranges::any_of(candidate.results, &RunResult::stopped_by_budget);
+}
+
+void add_rates(const Candidate& candidate, SummaryRow& row) {
+  row.rate_choice = candidate.rate_choice;
+  if (const auto rates = candidate.rates()) row.rates.push_back(*rates);
+  for (const Rates& rates : candidate.rates_of_other_folds) {
+    if (std::ranges::count(row.rates, rates) == 0) row.rates.push_back(rates);
+  }
+  std::ranges::sort(row.rates, {}, &Rates::lr);
+  if (!candidate.search) return;
+  row.search_at_edge = candidate.search->at_edge;
+  row.search_seconds = 0;
+  for (const RateTrial& trial : candidate.search->trials) *row.search_seconds += trial.seconds;
+}
+
 class Summarizer {
  public:
   Summarizer(const Candidate& best, Criterion criterion) : best_(best), criterion_(criterion) {
@@ -122,12 +139,18 @@ class Summarizer {
                       [&](const RunResult& result) { return std::invoke(measure, result.on(split_).value()); });
   }
 
-  // 0.5% of the reference's score, to two digits.
+  // 0.5% of the size of the reference's score, to two digits.
   double default_margin(const Candidate& reference) const {
     constexpr double kNegligibleBic = 2;  // Kass and Raftery 1995
     if (criterion_ == Criterion::Bic) return kNegligibleBic;
     const double margin =
-        0.005 * std::abs(measured(reference, [&](const Score& score) { return value_of(criterion_, score); }).mean);
+        0.005 *
+        measured(reference, [&](const Score& score) {
+          const double steps =
+              static_cast<double>(score.tokens.value_or(score.examples)) / static_cast<double>(score.examples);
+          return size_in_no_units(value_of(criterion_, score),
+                                  reference.real_columns > 0 ? steps * static_cast<double>(reference.real_columns) : 0);
+        }).mean;
     if (!std::isnormal(margin)) return 0;
     const double scale = std::pow(10, 1 - std::floor(std::log10(margin)));
     return std::round(margin * scale) / scale;
@@ -164,6 +187,8 @@ class Summarizer {
                    .name = name_of_entry(candidate.recipe.inference),
                    .elbo_ci95 = elbo.half_width,
                    .valid_nll_ci95 = valid_nll.half_width};
+    add_rates(candidate, row);
+    row.at_budget = was_cut_short(candidate);
     if (candidate.recipe.options.has("samples")) row.train_samples = candidate.recipe.options.integer("samples");
     for (const RunResult& result : results) {
       if (!result.ok) continue;
@@ -202,7 +227,17 @@ class Summarizer {
     row.difference_ci95 = difference.half_width;
     row.verdict = judgement.verdict;
     row.verdict_ci = judgement.half_width;
+    row.seeds_ci = judgement.from_seeds;
+    row.data_ci = judgement.from_data;
     row.seeds_needed = judgement.seeds_needed;
+    row.at_budget = row.at_budget || was_cut_short(reference);
+    if (const auto times = judgement.times_the_data_needed) {
+      const double examples =
+          measured(candidate, [](const Score& score) {
+            return static_cast<double>(score.examples == 1 ? score.tokens.value_or(1) : score.examples);
+          }).mean;
+      row.examples_needed = *times * std::llround(examples);
+    }
     if (judgement.verdict) return;
     if (paired.values.size() < 2) {
       row.no_verdict = "it takes two finished seeds";
@@ -212,9 +247,7 @@ class Summarizer {
       row.no_verdict = "the seeds that failed could change it";
     } else if (const double error = std::max(paired.overstated_by, paired.understated_by); std::isfinite(error)) {
       row.no_verdict = fmt::format(
-          "the scores' own error, of up to {:.2g} nats, could change it; lower --score-tolerance under --evaluator "
-          "auto",
-          error);
+          "the scores' own error, of up to {:.2g} nats, could change it; raise --eval-samples or --ais-steps", error);
     } else {
       row.no_verdict = "some scores have an unknown error, because their check failed or an older lvzoo made them";
     }
@@ -233,16 +266,30 @@ class Summarizer {
         .mean;
   }
 
+  // BIC is of the data at hand, and no estimate for other data.
+  std::span<const float> parts_of(const RunResult& result) const {
+    if (criterion_ == Criterion::Bic) return {};
+    const ScoreParts& parts = result.on(split_).value().parts;
+    return criterion_ == Criterion::Nll ? parts.nll : parts.negative_elbo;
+  }
+
   PairedDifferences differences(const Candidate& candidate, const Candidate& reference) const {
     PairedDifferences paired;
+    std::vector<std::vector<double>> by_part;
     for (const RunResult& ours : candidate.results) {
       const auto same_seed = std::ranges::find(reference.results, ours.seed, &RunResult::seed);
       if (same_seed == reference.results.end()) continue;
       const RunResult& theirs = *same_seed;
       ++paired.seeds_tried;
-      if (ours.ok && theirs.ok)
-        paired.values.push_back(value_on(split_, criterion_, ours) - value_on(split_, criterion_, theirs));
+      if (!ours.ok || !theirs.ok) continue;
+      paired.values.push_back(value_on(split_, criterion_, ours) - value_on(split_, criterion_, theirs));
+      const std::span<const float> our_parts = parts_of(ours), their_parts = parts_of(theirs);
+      if (our_parts.empty() || our_parts.size() != their_parts.size() ||
+          (!by_part.empty() && by_part.front().size() != our_parts.size()))
+        continue;
+      std::ranges::transform(our_parts, their_parts, std::back_inserter(by_part.emplace_back()), std::minus());
     }
+    paired.data = data_noise(by_part);
     // Survivors flatter an entry by an amount that nobody knows.
     paired.overstated_by = failures(reference.results) > 0 ? INFINITY : score_error(candidate);
     paired.understated_by = failures(candidate.results) > 0 ? INFINITY : score_error(reference);
@@ -309,11 +356,13 @@ std::vector<Candidate*> ranked(std::vector<Entry>& entries) {
 
 ComparisonResult summarize(const std::vector<Entry>& entries, const std::vector<Candidate*>& ranking,
                            const CompareSettings& settings) {
-  const VerdictRule rule{.pairs = possible_pairs(entries, settings.reference), .sequential = !settings.seeds};
+  const VerdictRule rule{.pairs = possible_pairs(entries, settings.reference_is_fixed ? settings.reference : ""),
+                         .sequential = !settings.seeds};
   ComparisonResult comparison{.lr_grid = settings.lr_grid,
                               .criterion = verdict_criterion(entries),
                               .automatic_seeds = rule.sequential,
                               .ranked_by_bic = ranking_criterion(entries) == Criterion::Bic};
+  if (settings.folds > 0) comparison.folds = settings.folds;
   for (auto first = ranking.begin(); first != ranking.end();) {
     const auto last = std::find_if(first, ranking.end(),
                                    [&](const Candidate* row) { return row->scored_data != (*first)->scored_data; });
@@ -334,6 +383,7 @@ bool ask_for_more_seeds(const std::vector<Candidate*>& ranking, const Comparison
   for (size_t rank = 0; rank < ranking.size(); ++rank) {
     const SummaryRow& row = summary.summary[rank];
     if (row.verdict != Verdict::Unresolved && !row.seeds_needed) continue;
+    if (!row.seeds_needed && row.data_ci > row.seeds_ci) continue;
     Candidate& reference = **std::ranges::find(ranking, summary.groups[row.group].reference, &Candidate::label);
     const int64_t shared = std::min(std::ssize(ranking[rank]->results), std::ssize(reference.results));
     const int64_t wanted = std::min(next_look(shared), max_seeds);

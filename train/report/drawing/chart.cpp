@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace lvzoo::report {
@@ -80,11 +81,12 @@ Box area_beside(const Axis& y, double height) {
 }  // namespace
 
 Style series_style(size_t index) {
-  // Okabe and Ito's colour-blind-safe palette, less the yellow that fades on white.
-  static constexpr const char* colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                            "#e69f00", "#56b4e9", "#30343b"};
-  static constexpr const char* dashes[] = {"none", "7 4", "1 4", "9 4 1 4"};
-  return {colours[index % 7], 2, dashes[index / 7 % 4], static_cast<Shape>(index % 5)};
+  // Okabe and Ito's colour-blind-safe palette, less the yellow that fades on white, and four dark colours.
+  static constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
+                                      "#30343b", "#882255", "#999933", "#6a4fc9", "#8c510a"};
+  static constexpr std::array dashes{"none", "7 4", "9 4 1 4", "1 4"};
+  return {colours[index % colours.size()], 2, dashes[index / colours.size() % dashes.size()],
+          static_cast<Shape>(index % 5)};
 }
 
 double text_width(const std::string& text, double size) { return 0.56 * size * display_width(text); }

@@ -36,6 +36,7 @@ struct Style {
 };
 
 // Colour, dashes and marker all vary, so that series differ by more than hue.
+constexpr size_t kSeriesStyles = 220;  // after which they repeat
 Style series_style(size_t index);
 
 struct Font {

@@ -72,8 +72,10 @@ View cell_view(const std::string& text, const std::string& role, const Drawing* 
 // The roles are CSS classes.
 std::string role_of(const Column& column, const std::string& cell) {
   std::string role = column.numeric ? "number" : "word";
-  if (cell == "failed" || cell == "biased" || cell == "infinite" || cell == "worse") role += " bad";
-  if (cell == "best" || cell == "better" || cell == "equivalent") role += " good";
+  if (cell == "failed" || cell == "biased" || cell == "infinite" || cell == "worse" || cell == "worse at this budget")
+    role += " bad";
+  const std::string verdict = cell.substr(0, cell.find(" at this budget"));
+  if (verdict == "best" || verdict == "better" || verdict == "equivalent") role += " good";
   if (cell.starts_with("unresolved") || cell == "none") role += " neutral";
   return role;
 }

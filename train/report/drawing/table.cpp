@@ -186,7 +186,6 @@ std::string latex_text(const Table& table) {
       "\\fi\\fi\n\\makebox[\\linewidth]{\\usebox0}\n";
   CellLine caption = table.notes;
   if (!table.title.empty()) caption.insert(caption.begin(), table.title + ".");
-  if (!table.bold_meaning.empty()) caption.push_back(table.bold_meaning);
   if (!caption.empty()) result += "\\caption{" + escape_latex(joined(caption, " ")) + "}\n";
   return result + "\\end{table}\n";
 }

@@ -18,8 +18,8 @@ struct Column {
 struct Table {
   std::vector<Column> columns;
   std::vector<std::string> notes;
-  std::string title;         // where there are several tables
-  std::string bold_meaning;  // a note for TeX alone
+  std::string title;             // above it, or at the head of its caption
+  size_t essential_columns = 0;  // of a ranking: the first, which a page shows apart from the rest
 
   [[nodiscard]] size_t rows() const { return columns.empty() ? 0 : columns.front().cells.size(); }
 };

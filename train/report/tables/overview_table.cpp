@@ -56,9 +56,9 @@ std::vector<std::string> varied_options(const std::vector<SummaryRow>& rows) {
 
 Table overview_table(const ComparisonResult& comparison) {
   Table table{.columns = {{"inference"}},
-              .notes = {"Each cell is the nll in nats per example, with its 95% interval over seeds; lower is better.",
-                        "Scores and verdicts compare within a column only. The table of each column has its details."},
-              .bold_meaning = "Bold: the row that ranks first."};
+              .notes = {"Each cell is the nll in nats per example, with its 95% interval over seeds, " +
+                            conditions_of(comparison) + ".",
+                        "Scores and verdicts compare within a column only."}};
   for (size_t group = 0; group < comparison.groups.size(); ++group) {
     const ComparisonResult part = part_of(comparison, group);
     Column column{group_title(comparison, group)};
@@ -80,14 +80,17 @@ Table overview_table(const ComparisonResult& comparison) {
 
 std::string lvzoo::comparison_table(const ComparisonResult& comparison, TableFormat format) {
   using namespace report;
+  const auto table_of = format == TableFormat::Latex ? paper_table : ranking_table;
   if (comparison.groups.size() < 2 || format == TableFormat::Csv)
-    return formatted(ranking_table(comparison), serialized(comparison)["summary"], format);
+    return formatted(table_of(comparison), serialized(comparison)["summary"], format);
   std::string parts;
   for (size_t group = 0; group < comparison.groups.size(); ++group) {
-    Table table = ranking_table(part_of(comparison, group));
-    table.title = group_title(comparison, group);
+    Table table = table_of(part_of(comparison, group));
+    (format == TableFormat::Latex ? table.notes.front() : table.title).insert(0, group_title(comparison, group) + ": ");
     parts += formatted(table, {}, format) + "\n";
   }
+  constexpr size_t kMostGroupsInAPaper = 5;
+  if (format == TableFormat::Latex && comparison.groups.size() > kMostGroupsInAPaper) return parts;
   // On a terminal, what comes last stays in view.
   const std::string overview = formatted(overview_table(comparison), {}, format);
   return format == TableFormat::Terminal ? parts + overview : overview + "\n" + parts;

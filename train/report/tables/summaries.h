@@ -17,6 +17,13 @@ std::vector<std::string> varied_options(const std::vector<SummaryRow>& rows);
 
 // For a comparison of one group. The entry comes first, then a column for each varied option, and then the nll.
 Table ranking_table(const ComparisonResult& comparison);
+// The same in at most six columns, with a caption of two sentences.
+Table paper_table(const ComparisonResult& comparison);
+// How the rates were chosen and how long the runs were, as in "at tuned rates and trained to convergence".
+std::string conditions_of(const ComparisonResult& comparison);
+bool is_at_budget(const ComparisonResult& comparison);
+// The split_title of its scores, or "cross-validation".
+std::string scored_data_title(const ComparisonResult& comparison);
 // For one of several groups: a column of scores for each.
 Table overview_table(const ComparisonResult& comparison);
 

@@ -1,6 +1,7 @@
 #include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/inference/diagnostics/weight_tails.h>
 #include <lvzoo/models/support/error.h>
-#include <lvzoo/train/scoring/checked_likelihood.h>
+#include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
 
 #include <fmt/format.h>
 
@@ -8,7 +9,9 @@ namespace lvzoo {
 namespace {
 
 constexpr int64_t kFewestChecked = 8;
-constexpr int64_t kPilotExamples = 32;
+constexpr int64_t kSandwichedExamples = 32;
+// Errors come from a few examples, so a smaller sample would often miss them.
+constexpr int64_t kExamplesForAMean = 128;
 constexpr double kShareOfTimeForChecks = 0.1;
 
 double mean_of(const Tensor& values) { return values.mean().item<double>(); }
@@ -16,6 +19,14 @@ double mean_of(const Tensor& values) { return values.mean().item<double>(); }
 // A check that gave no number has found no bound.
 double mean_width(const Tensor& widths) {
   return std::isfinite(mean_of(widths)) ? std::max(0.0, mean_of(widths)) : INFINITY;
+}
+
+// Of the lower bounds among `both`, [examples, 2]. The way back starts from no exact sample, so the width falls short.
+double error_in(const Tensor& both) {
+  constexpr double kShortfall = 1.5;
+  const Tensor widths = both.select(1, 1) - both.select(1, 0);
+  const double noise = standard_error(widths);
+  return kShortfall * mean_width(widths) + (std::isfinite(noise) ? 2 * noise : 0);
 }
 
 struct Extrapolation {
@@ -26,6 +37,7 @@ struct Extrapolation {
 // The mean over all examples of `precise`, which is known for the first few, by its regression on `rough`, which is
 // known for all (Cochran 1977, chapter 7).
 Extrapolation extrapolate(const Tensor& precise, const Tensor& rough) {
+  if (precise.isnan().any().item<bool>()) throw Divergence("an annealed score is not a number");
   const int64_t known = precise.size(0);
   if (known == rough.size(0)) return {mean_of(precise), 0};
   const Tensor beside = rough.narrow(0, 0, known);
@@ -51,31 +63,33 @@ class Checker {
         move_cost_(move_cost(model_)) {}
 
   void check_importance(CheckedLikelihood& found) {
-    const bool validates = purpose_ == Purpose::Validation || purpose_ == Purpose::AnnealedValidation;
+    if (const auto k = first_.pareto_k.all().nanmedian().item<double>(); std::isfinite(k)) found.pareto_k = k;
     const bool may_anneal = evaluator_.may_anneal() && move_cost_;
-    if (validates && !may_anneal) return;
-    if (purpose_ != Purpose::AnnealedValidation) {
-      constexpr double kGrossError = 10;
-      found.error = importance_error();
-      found.reliable = *found.error <= (validates ? kGrossError : 1) * tolerance(found.mean);
+    if (!may_anneal || !run_.settings->scoring.always_anneal) {
+      found.error = importance_error(found.pareto_k);
+      found.reliable = *found.error <= tolerance(found.mean);
       if (found.reliable || !may_anneal) return;
+      observer_.note(
+          fmt::format("{}: the nll is {:.2f} by importance sampling, which may be {:.3g} too high, so it is annealed",
+                      evaluator_.examples().data().name, -found.mean, *found.error));
     }
-    if (validates) {
-      anneal_briefly(found);
-      return;
-    }
-    observer_.note(
-        fmt::format("{}: importance sampling may be off by {:.3g} nats, so the score is annealed from the guide",
-                    evaluator_.examples().data().name, *found.error));
     anneal_thoroughly(found);
+  }
+
+  void check_validation(CheckedLikelihood& found) {
+    constexpr double kGrossError = 10;
+    if (!evaluator_.may_anneal() || !move_cost_) return;
+    if (purpose_ == Purpose::Validation &&
+        std::max(-std::log1p(-relative_variance()), missed_by_q(kFewestChecked)) <= kGrossError * tolerance(found.mean))
+      return;
+    anneal_briefly(found);
   }
 
   void check_annealing(CheckedLikelihood& found) {
     const ScoringSettings& settings = run_.settings->scoring;
-    const int64_t count = examples_for(kShareOfTimeForChecks / 2, kPilotExamples);
-    const Tensor both = sandwich(count, {settings.ais_steps, settings.ais_chains}, /*from_guide=*/false);
+    const int64_t count = examples_for(kShareOfTimeForChecks / 2, kFewestChecked, kSandwichedExamples);
     found.ais_steps = settings.ais_steps;
-    found.error = mean_width(both.select(1, 1) - both.select(1, 0));
+    found.error = error_in(sandwich(count, {settings.ais_steps, settings.ais_chains}, /*from_guide=*/false));
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
@@ -84,12 +98,12 @@ class Checker {
 
   double tolerance(double log_prob) const {
     constexpr double kSmallestScale = 20;  // a share of a very small nll would be lost in the check's own noise
-    return run_.settings->scoring.score_tolerance * std::max(kSmallestScale, std::abs(log_prob));
+    return run_.settings->scoring.score_tolerance *
+           std::max(kSmallestScale, size_in_no_units(log_prob, evaluator_.examples().reals_in_an_example()));
   }
 
-  int64_t examples_for(double share, int64_t most) const {
-    return std::min(size(),
-                    std::clamp<int64_t>(std::llround(share * static_cast<double>(size())), kFewestChecked, most));
+  int64_t examples_for(double share, int64_t fewest, int64_t most) const {
+    return std::min(size(), std::clamp<int64_t>(std::llround(share * static_cast<double>(size())), fewest, most));
   }
 
   // `measure` of the shuffled examples from `begin` up to `end`, in that order. It also gets their places.
@@ -101,9 +115,12 @@ class Checker {
     for (int64_t place = begin; place < end; ++place) place_of[rows.emplace_back(first_.rows[order_[place]])] = place;
     PerExample values;
     std::vector<Tensor> all_places;
+    int64_t done = 0;
     for (Rows& part :
          evaluator_.examples().in_batches(rows, std::max<int64_t>(1, kRowsAtOnce / chains), model_, /*guided=*/true)) {
       observer_.check_interrupt();
+      observer_.progress(static_cast<double>(std::exchange(done, done + std::ssize(part))) /
+                         static_cast<double>(end - begin));
       const Batch batch = evaluator_.examples().batch(part, model_.tensor_options());
       for (int64_t& row : part) row = place_of[row];
       values.add(measure(batch, all_places.emplace_back(torch::tensor(part))));
@@ -111,24 +128,36 @@ class Checker {
     return values.all().index({torch::cat(all_places).argsort()});
   }
 
-  double importance_error() {
+  // Of an example's mean weight, on average. It is also about the variance of the example's estimate.
+  double relative_variance() const {
+    return std::max(
+        0.0, mean_of(first_.effective_samples.all().reciprocal()) - 1 / static_cast<double>(evaluator_.samples()));
+  }
+
+  // A q that is sure and wrong has weights that look perfect, so MCMC looks for what it missed.
+  double missed_by_q(int64_t fewest_examples) {
     constexpr int64_t kMostChecked = 256;
     const int64_t samples = evaluator_.samples();
-    // The weights' own spread shows an error that the moves may be too few to find: it is the mean share of the
-    // total that a resampled weight holds, beyond the share that equal weights would hold.
-    const double held = mean_of(first_.effective_samples.all().reciprocal()) - 1 / static_cast<double>(samples);
-    const double from_weights = std::max(0.0, -std::log1p(-held));
-    // With no moves to look further, weights that rest on about one sample say nothing of how much is missed.
-    if (!move_cost_) return held + 1 / static_cast<double>(samples) > 0.5 ? INFINITY : from_weights;
     const int64_t moves = moves_to_settle(model_);
-    const double cost = static_cast<double>(moves) * *move_cost_;
-    const int64_t count = examples_for(kShareOfTimeForChecks * static_cast<double>(samples) / cost, kMostChecked);
-    const Tensor gaps = measured(0, count, 1, [&](const Batch& batch, const Tensor& places) {
+    const double share =
+        kShareOfTimeForChecks * static_cast<double>(samples) / (static_cast<double>(moves) * *move_cost_);
+    const auto gaps = [&](const Batch& batch, const Tensor& places) {
       const auto q = run_.proposal(batch, random_);
       const Latents z = moved_towards_posterior(model_, batch, *q, moves, random_);
       return importance_gap(model_, batch, *q, z, shuffled_.index({places}), samples);
-    });
-    return std::max(from_weights, mean_width(gaps));
+    };
+    return mean_width(measured(0, examples_for(share, fewest_examples, kMostChecked), 1, gaps));
+  }
+
+  double importance_error(std::optional<double> pareto_k) {
+    // With no moves to look further, weights that rest on about one sample say nothing of how much is missed.
+    if (!move_cost_ && mean_of(first_.effective_samples.all().reciprocal()) > 0.5) return INFINITY;
+    // The heavier the tail, the more slowly the bias falls, and the more multiples of its last fall are still to come.
+    // The range is from runs whose exact scores are known.
+    const double multiples = std::clamp(4 * pareto_k.value_or(1) - 1, 1.0, 3.0);
+    const double noise = std::sqrt(relative_variance() / static_cast<double>(size()));
+    return multiples * std::max(0.0, first_.growth.mean()) + (move_cost_ ? missed_by_q(kExamplesForAMean) : 0) +
+           2 * noise;
   }
 
   // The lower and upper bounds of the first examples, [count, 2].
@@ -146,16 +175,19 @@ class Checker {
     });
   }
 
-  void take_annealed(const Tensor& log_prob, const AnnealingSettings& settings, CheckedLikelihood& found) const {
-    if (log_prob.isnan().any().item<bool>()) throw Divergence("an annealed score is not a number");
+  void take_annealed(const Tensor& log_prob, CheckedLikelihood& found) const {
     const Extrapolation all = extrapolate(log_prob, shuffled_);
+    found.log_prob = found.log_prob + (all.mean - mean_of(shuffled_));
     found.log_prob.index_put_({torch::tensor(order_).narrow(0, 0, log_prob.size(0))}, log_prob);
     found.mean = all.mean;
     found.mean_stderr = std::hypot(log_prob.std().item<double>() / std::sqrt(size()), all.standard_error);
+  }
+
+  static void record_annealing(int64_t examples, const AnnealingSettings& settings, CheckedLikelihood& found) {
     found.kind = NllKind::Ais;
     found.samples = settings.chains;
     found.ais_steps = settings.steps;
-    found.annealed_examples = log_prob.size(0);
+    found.annealed_examples = examples;
   }
 
   void anneal_briefly(CheckedLikelihood& found) {
@@ -163,44 +195,30 @@ class Checker {
     constexpr double kWork = 1e5;                  // in evaluations of log p(x, z)
     random_ = run_.random("annealed validation");  // the same noise, whether or not a check came first
     const auto affordable = std::llround(kWork / (kBrief.steps * *move_cost_));
-    take_annealed(annealed(0, std::min<int64_t>(size(), std::max<int64_t>(kPilotExamples, affordable)), kBrief), kBrief,
-                  found);
-    found.error.reset();
-    found.reliable = true;
+    const int64_t count = std::min<int64_t>(size(), std::max<int64_t>(kSandwichedExamples, affordable));
+    take_annealed(annealed(0, count, kBrief), found);
+    record_annealing(count, kBrief, found);
   }
 
-  // Finds on a few examples how many steps close the sandwich, and anneals the rest with that many.
   void anneal_thoroughly(CheckedLikelihood& found) {
     constexpr int64_t kChains = 4;
-    constexpr int64_t kFewestSteps = 16;
-    constexpr int64_t kExamplesAtATime = 64;
-    constexpr double kWorkPerAisStep = 40;  // so that where moves are cheap, the limit is four times --ais-steps
+    constexpr double kCostOfACheapMove = 10, kShareOfExamples = 0.04;
+    random_ = run_.random("annealed score");  // the same noise, whether or not a check came first
     const ScoringSettings& scoring = run_.settings->scoring;
-    const int64_t most_steps =
-        std::max<int64_t>(1, std::llround(kWorkPerAisStep * static_cast<double>(scoring.ais_steps) / *move_cost_));
-    AnnealingSettings settings{std::min(kFewestSteps, most_steps), std::min(kChains, scoring.ais_chains)};
-    Tensor log_prob;
-    while (true) {
-      const Tensor both = sandwich(std::min(size(), kPilotExamples), settings, /*from_guide=*/true);
-      log_prob = both.select(1, 0);
-      const Tensor widths = both.select(1, 1) - log_prob;
-      found.error = mean_width(widths);
-      const double wanted =
-          tolerance(mean_of(log_prob)) / 4 + (std::isfinite(standard_error(widths)) ? standard_error(widths) : 0);
-      if (!(*found.error > wanted) || settings.steps == most_steps) break;
-      // The width falls about as the number of steps grows.
-      const double growth = std::clamp(1.5 * *found.error / wanted, 2.0, 8.0);
-      settings.steps = std::min<int64_t>(most_steps, std::llround(growth * static_cast<double>(settings.steps)));
-    }
-    const auto is_settled = [&] {
-      return purpose_ == Purpose::Mean && log_prob.size(0) > kPilotExamples &&
-             extrapolate(log_prob, shuffled_).standard_error <= tolerance(mean_of(log_prob)) / 6;
-    };
-    while (log_prob.size(0) < size() && !is_settled()) {
-      const int64_t done = log_prob.size(0);
-      log_prob = torch::cat({log_prob, annealed(done, std::min(size(), done + kExamplesAtATime), settings)});
-    }
-    take_annealed(log_prob, settings, found);
+    const double steps = static_cast<double>(scoring.ais_steps) * std::min(1.0, kCostOfACheapMove / *move_cost_);
+    const AnnealingSettings settings{std::max<int64_t>(1, std::llround(steps)), std::min(kChains, scoring.ais_chains)};
+    const int64_t count =
+        purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
+    observer_.stage("annealing a few examples both ways");
+    const Tensor both = sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
+    Tensor log_prob = both.select(1, 0);
+    observer_.stage("annealing");
+    if (count > log_prob.size(0)) log_prob = torch::cat({log_prob, annealed(log_prob.size(0), count, settings)});
+    const Extrapolation all = extrapolate(log_prob, shuffled_);
+    // Both are lower bounds, and with a good guide the first may be the higher.
+    if (all.mean > found.mean) take_annealed(log_prob, found);
+    record_annealing(count, settings, found);
+    found.error = error_in(both) + 2 * all.standard_error;
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
@@ -222,6 +240,9 @@ void FirstEstimates::add(const Rows& batch_rows, const Evaluator::Estimate& esti
   rows.insert(rows.end(), batch_rows.begin(), batch_rows.end());
   log_prob.add(estimate.log_prob);
   effective_samples.add(estimate.under_q.effective_samples);
+  if (!estimate.log_prob.is_same(estimate.under_q.log_likelihood)) return;
+  pareto_k.add(lvzoo::pareto_k(estimate.under_q.log_weights));
+  growth.add(growth_from_a_tenth(estimate.under_q.log_weights));
 }
 
 CheckedLikelihood check_likelihood(const Evaluator& evaluator, const FirstEstimates& first, Purpose purpose,
@@ -230,10 +251,15 @@ CheckedLikelihood check_likelihood(const Evaluator& evaluator, const FirstEstima
   const Tensor log_prob = first.log_prob.all();
   if (log_prob.isnan().any().item<bool>()) throw Divergence("a held-out score is not a number");
   CheckedLikelihood found{log_prob, mean_of(log_prob), standard_error(log_prob), evaluator.kind(), evaluator.samples()};
+  if (purpose == Purpose::Unchecked) return found;
   if (!std::isfinite(found.mean)) return found;  // some example is impossible, and there is no mean to check
   switch (evaluator.kind()) {
     case NllKind::Importance:
-      Checker(evaluator, first, purpose, observer).check_importance(found);
+      if (purpose == Purpose::Validation || purpose == Purpose::AnnealedValidation) {
+        Checker(evaluator, first, purpose, observer).check_validation(found);
+      } else {
+        Checker(evaluator, first, purpose, observer).check_importance(found);
+      }
       break;
     case NllKind::Ais:
       Checker(evaluator, first, purpose, observer).check_annealing(found);

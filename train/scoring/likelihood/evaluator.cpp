@@ -2,7 +2,7 @@
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/models/support/memory.h>
 #include <lvzoo/train/optimization/fit_guide.h>
-#include <lvzoo/train/scoring/evaluator.h>
+#include <lvzoo/train/scoring/likelihood/evaluator.h>
 
 #include <fmt/format.h>
 
