@@ -61,11 +61,12 @@ class Annealer {
   }
 
   // Takes `z` along `powers`, and returns the log-weights of the chains that are no pilots.
-  Tensor run(Latents& z, const std::vector<double>& powers) {
+  Tensor run(Latents& z, const std::vector<double>& powers, const std::function<void()>& after_step) {
     Tensor log_weight = torch::zeros({}, step_size_.options().dtype(torch::kDouble));
     for (size_t i = 1; i < powers.size(); ++i) {
       log_weight = log_weight + (powers[i] - powers[i - 1]) * log_ratio(z).to(torch::kDouble);
       if (i + 1 < powers.size()) z = move(z, powers[i]);
+      if (after_step) after_step();
     }
     return log_weight.slice(0, pilots());
   }
@@ -187,7 +188,7 @@ Tensor anneal_back(Annealer& annealer, Latents z, const AnnealingSettings& setti
   for (Tensor& layer : z) layer = layer.repeat_interleave(settings.chains + annealer.pilots(), 0);
   std::vector<double> powers = schedule(settings.steps);
   std::ranges::reverse(powers);
-  return -log_mean_exp(annealer.run(z, powers), 0);
+  return -log_mean_exp(annealer.run(z, powers, settings.after_step), 0);
 }
 
 }  // namespace
@@ -218,7 +219,7 @@ Tensor annealed_estimate(const Model& model, const Batch& batch, const Annealing
   const torch::NoGradGuard no_gradient;
   Annealer annealer(model, batch, q, random);
   Latents z = annealer.first_state(settings.chains + annealer.pilots());
-  return log_mean_exp(annealer.run(z, schedule(settings.steps)), 0);
+  return log_mean_exp(annealer.run(z, schedule(settings.steps), settings.after_step), 0);
 }
 
 Tensor reverse_annealed_estimate(const Model& model, const Simulation& simulation, const AnnealingSettings& settings,
@@ -233,7 +234,7 @@ Sandwich annealed_sandwich(const Model& model, const Batch& batch, const Anneali
   const torch::NoGradGuard no_gradient;
   Annealer annealer(model, batch, q, random);
   Latents z = annealer.first_state(settings.chains + annealer.pilots());
-  const Tensor log_weight = annealer.run(z, schedule(settings.steps));
+  const Tensor log_weight = annealer.run(z, schedule(settings.steps), settings.after_step);
   // Chosen by its weight, a chain's last state is the nearest thing to a posterior sample.
   const Tensor rows = torch::arange(batch.size(), log_weight.device());
   const Tensor chosen = random.index(log_weight.t(), rows) + annealer.pilots();

@@ -10,6 +10,7 @@ namespace lvzoo {
 struct AnnealingSettings {
   int64_t steps = 500;
   int64_t chains = 16;
+  std::function<void()> after_step;  // may be empty
 };
 
 // Roughly how many evaluations of log p(x, z) one move costs, or nothing if this model's latent cannot be moved.

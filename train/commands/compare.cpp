@@ -49,7 +49,8 @@ void check_rows(const Registry& registry, ComparisonPlan& plan, ComparisonData& 
   Observer silent;
   for (Entry& entry : plan.entries) {
     const Candidate& row = entry.front();
-    const Splits& splits = data.splits_of(row.recipe, observer);
+    const bool is_later_fold = row.varied.contains("fold") && Fold::parse(row.varied.at("fold"))->number > 1;
+    const Splits& splits = data.splits_of(row.recipe, is_later_fold ? silent : observer);
     for (Candidate& candidate : entry) candidate.recipe = candidate.recipe.for_data(splits.shape.modality);
     const Options settings = shared_settings(plan, row, splits);
     if (continues) require_same(earlier, settings, row.recipe, plan.folder);

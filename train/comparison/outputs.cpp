@@ -63,6 +63,20 @@ void add_styles(const Registry& registry, std::vector<SummaryRow>& rows) {
   }
 }
 
+// Folds and seeds may choose differently, and then a row is no single model.
+void add_choices_of_bic(const std::vector<Entry>& entries, SummaryRow& row) {
+  std::set<std::string> choices;
+  for (const Candidate& candidate : entries | std::views::join) {
+    if (candidate.label() != row.label()) continue;
+    for (const RunResult& result : candidate.results) {
+      if (!result.fit || !result.fit->candidates) continue;
+      const CandidateFit& chosen = *std::ranges::find(*result.fit->candidates, true, &CandidateFit::chosen);
+      choices.insert(fmt::format("{}{}", chosen.size, chosen.covariance ? ", " + *chosen.covariance : ""));
+    }
+  }
+  row.chosen_by_bic.assign(choices.begin(), choices.end());
+}
+
 std::optional<double> geometric_mean_along(const EntryReport& leader, size_t place,
                                            std::optional<double> GradientVariances::* part) {
   double sum = 0;
@@ -160,7 +174,10 @@ ComparisonResult Reporter::write(const Shown& shown) {
         report.figures = run_figures(Run::open(registry_, *result.path), *examples);
     }
   }
-  for (SummaryRow& row : comparison.summary) add_variances_along(reports, row);
+  for (SummaryRow& row : comparison.summary) {
+    add_variances_along(reports, row);
+    add_choices_of_bic(plan_.entries, row);
+  }
 
   const std::filesystem::path& folder = plan_.folder;
   const RenderedPage page = comparison_page(comparison, reports);

@@ -203,7 +203,9 @@ Varied Candidate::varied_but_for_fold() const {
 }
 
 std::string Candidate::label() const { return row_label(name_of_entry(recipe.inference), varied_but_for_fold()); }
-std::string Candidate::full_label() const { return row_label(name_of_entry(recipe.inference), varied); }
+std::string Candidate::full_label() const {
+  return varied.contains("fold") ? label() + ", fold " + varied.at("fold") : label();
+}
 
 std::optional<Rates> Candidate::rates() const {
   if (rate_choice == RateChoice::None) return std::nullopt;

@@ -126,6 +126,7 @@ struct RunSettings {
 
 // The length of a run for schedules and warm-ups, where no budget says.
 constexpr int64_t kUsualEpochs = 100;
+constexpr int64_t kUsualPatience = 20;
 
 // What --epochs and --patience default to under a budget in seconds or in steps.
 Options no_epoch_limits();

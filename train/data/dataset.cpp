@@ -75,7 +75,7 @@ Dataset Dataset::select(std::span<const int64_t> examples) const {
 
 Dataset Dataset::steps(int64_t begin, int64_t end) const {
   Dataset part = select({});
-  part.lines = lines;
+  part.lines = {lines.front()};
   part.offsets = {0, end - begin};
   part.labels = labels;
   append_range(part.values, values, begin * width, end * width);

@@ -81,8 +81,7 @@ void Trainer::unless_diverged(const std::function<void()>& work) {
 
 std::string Trainer::reason_to_stop() const {
   // With no validation data, patience watches the training objective, which is much noisier.
-  constexpr int64_t kLeastUnvalidated = 20;
-  const int64_t patience = splits_.valid ? settings_.patience : std::max(settings_.patience, kLeastUnvalidated);
+  const int64_t patience = splits_.valid ? settings_.patience : std::max(settings_.patience, kUsualPatience);
   if (out_of_steps() && progress_.batch != std::ssize(plan_) && !row_is_due()) return "steps";
   if (progress_.batch > 0) return "";
   if (progress_.converged) return "converged";
@@ -301,11 +300,12 @@ void Trainer::add_record() {
   const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(record.epoch) - 0.5) < 1;
   if (counts && std::isfinite(value)) {
     const int64_t new_epochs = record.epoch - (p.has_record_of_restart() ? p.curve.back().epoch : 0);
-    // A smooth score can creep for ever, so under the default patience tiny gains count only once they add up.
+    // A smooth score can creep for ever, so in a long run tiny gains count only once they add up.
     constexpr double kNegligibleShare = 0.001;
+    const bool is_long = settings_.patience_share * static_cast<double>(record.epoch) >
+                         static_cast<double>(std::max(settings_.patience, kUsualPatience));
     const double size = size_in_no_units(value, (splits_.valid ? *splits_.valid : splits_.train).reals_in_an_example());
-    const bool gains =
-        value < p.restart_best - (settings_.patience_share > 0 && !record.valid_accuracy ? kNegligibleShare * size : 0);
+    const bool gains = value < p.restart_best - (is_long && !record.valid_accuracy ? kNegligibleShare * size : 0);
     p.stale_epochs = gains ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
     if (gains) p.restart_best = value;
   }

@@ -155,7 +155,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (splits.test) result.test = score(scored, *splits.test, observer);
       if (!splits.valid) result.train = score(scored, splits.train, observer);
       ScoreParts& parts = result.reported()->parts;
-      if (splits.shown().size() == 1) parts = {.nll = nll_by_block(run, splits.shown().data())};
+      if (auto blocks = nll_by_block(run, splits.shown().data()); !blocks.empty()) parts = {.nll = std::move(blocks)};
       write_score_parts(folder, parts);
       observer.stage("writing the report");
       // Held-out measurements may be a few rows, or the end of a series, and show little.

@@ -68,7 +68,9 @@ struct SummaryRow {
   RateChoice rate_choice = RateChoice::None;
   std::optional<double> search_seconds;
   std::optional<bool> search_at_edge;
-  size_t style = 0;  // of its lines and markers; not in the JSON
+  double nll_per_step_mean = NAN;
+  std::vector<std::string> chosen_by_bic;  // what `auto` became in its runs, as in "3, full"
+  size_t style = 0;                        // of its lines and markers; not in the JSON
 
   const std::string& entry_label() const { return name.empty() ? inference : name; }
   std::string label() const { return row_label(entry_label(), varied.value_or(Varied())); }

@@ -270,6 +270,8 @@ void fields(SummaryRow& r, auto& key) {
   key("bic", r.bic);
   key("log_likelihood", r.log_likelihood);
   key("free_parameters", r.free_parameters);
+  key("nll_per_step_mean", r.nll_per_step_mean);
+  key("chosen_by_bic", r.chosen_by_bic);
   key("rates", r.rates);
   key("rate_choice", r.rate_choice);
   key("search_seconds", r.search_seconds);

@@ -94,12 +94,13 @@ EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Voc
   return examples;
 }
 
-std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer) {
-  const bool one_series = is_measured(data.modality) && is_sequence(data.modality) && data.size() == 1;
-  const int64_t total = one_series ? data.length(0) : data.size();
-  const auto count = static_cast<int64_t>(share * static_cast<double>(total));
+// A single series may be in two stretches, around a fold.
+std::optional<Dataset> hold_out(Dataset& data, double share, bool one_series, Observer& observer) {
+  const int64_t total = one_series ? data.offsets.back() : data.size();
+  auto count = static_cast<int64_t>(share * static_cast<double>(total));
+  if (one_series) count = std::min(count, data.length(data.size() - 1) - 1);
   if (count == 0) {
-    observer.note("no --valid: fitting all the data, and keeping the last weights");
+    observer.note("no --valid: fitting all the training data, and keeping the last weights");
     return std::nullopt;
   }
   if (one_series) {
@@ -107,7 +108,10 @@ std::optional<Dataset> hold_out(Dataset& data, double share, Observer& observer)
                               total, share));
     Dataset end = data.steps(total - count, total);
     end.name += " (held out)";
+    std::vector<int64_t> offsets = data.offsets;
+    offsets.back() = total - count;
     data = data.steps(0, total - count);
+    if (offsets.size() > 2) data = data.cut_at(offsets);
     return end;
   }
   observer.note(fmt::format("no --valid: holding out {} of {} examples for validation (--holdout {})", count,
@@ -218,11 +222,12 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
     return other;
   };
   std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
+  const bool one_series = is_measured(data.modality) && is_sequence(data.modality) && data.size() == 1;
   const std::optional<Fold> fold = Fold::parse(source.fold);
   if (fold && !source.test.empty()) throw InputError("folds take their test data from --data, so leave out --test");
   std::optional<Dataset> test = fold ? take_fold(data, *fold) : read_split(source.test, Split::Test);
   const bool holds_out = !valid;
-  if (holds_out) valid = hold_out(data, source.holdout, observer);
+  if (holds_out) valid = hold_out(data, source.holdout, one_series, observer);
   if (data.grey && settings.reading.binarize == Binarization::Threshold) {
     observer.note(data.name + ": grey levels are thresholded at one half (see --binarize)");
   }

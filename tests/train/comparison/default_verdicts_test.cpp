@@ -130,6 +130,8 @@ TEST_CASE("folds score every example once, by a model that never saw it") {
     total += nll_parts(lvzoo / fold).sum().item<double>();
   }
   CHECK_THAT(found["summary"][1]["nll_mean"].get<double>(), WithinAbs(total / 91, 1e-5));
+  lvzoo.train("single", model + " --components 1 --fold 1of91");
+  CHECK(nll_parts(lvzoo / "single").size(0) == 1);
   CHECK_THROWS_WITH(lvzoo.compare("other", model + " --folds 92"), ContainsSubstring("too few"));
   CHECK_THROWS_WITH(lvzoo.compare("other", model + " --folds 2 --test a.csv"), ContainsSubstring("leave out --test"));
 }
@@ -142,6 +144,7 @@ TEST_CASE("a single series is scored in blocks that add up to it, and cut into s
   CHECK(nll_parts(lvzoo / "run").size(0) == 20);
   CHECK_THAT(nll_parts(lvzoo / "run").mean().item<double>(), WithinAbs(run["train"]["nll"].get<double>(), 0.01));
   const Json found = lvzoo.compare("out", model + " --vary {\"states\":[\"1\",\"2\"]} --folds 4 --seeds 3");
+  CHECK(lvzoo.train("middle", model + " --states 2 --fold 2of4 --holdout 0.1")["valid"]["tokens"] == 30);
   CHECK(found["summary"][1]["data_ci"] > 0);
   CHECK(found["summary"][1]["verdict"] == "worse");
 }

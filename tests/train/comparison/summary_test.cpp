@@ -157,6 +157,8 @@ TEST_CASE("a row that no number of seeds would settle asks for data") {
   CHECK_THAT(found.from_data, WithinAbs(1, 1e-3));
   CHECK_FALSE(found.seeds_needed);
   CHECK(found.times_the_data_needed == 16);
+  CHECK_FALSE(
+      judge({.values = {-50, 51, -50, 51, 0.5}, .seeds_tried = 5, .data = {1e-4, 100}}, {0.1}).times_the_data_needed);
 }
 
 TEST_CASE("automatic seeds find a strategy that is truly worse, and stop running it") {

@@ -1,5 +1,7 @@
 #include <lvzoo/train/comparison/statistics/folds.h>
 
+#include <ranges>
+
 namespace lvzoo {
 namespace {
 
@@ -15,6 +17,8 @@ void add_score(Score& all, const Score& more) {
   if (all.tokens && more.tokens) {
     all.tokens = *all.tokens + *more.tokens;
     const double share_of_tokens = static_cast<double>(*more.tokens) / static_cast<double>(*all.tokens);
+    if (all.nll_per_step && more.nll_per_step)
+      all.nll_per_step = std::lerp(*all.nll_per_step, *more.nll_per_step, share_of_tokens);
     if (all.perplexity && more.perplexity)
       *all.perplexity *= std::pow(*more.perplexity / *all.perplexity, share_of_tokens);
   }
@@ -67,6 +71,14 @@ std::vector<Entry> pooled_over_folds(const std::vector<Entry>& entries) {
       continue;
     }
     for (size_t rate = 0; rate < entry.size(); ++rate) add_fold((*known)[rate], entry[rate]);
+  }
+  // Losing to the trivial model on one fold is no loss.
+  for (Candidate& row : pooled | std::views::join) {
+    for (RunResult& result : row.results) {
+      if (!result.ok || !result.warnings || !(result.valid->nll <= result.valid->baseline_nll)) continue;
+      std::erase_if(*result.warnings,
+                    [](const Warning& warning) { return warning.kind == WarningKind::WorseThanBaseline; });
+    }
   }
   return pooled;
 }

@@ -188,6 +188,7 @@ class Summarizer {
                    .elbo_ci95 = elbo.half_width,
                    .valid_nll_ci95 = valid_nll.half_width};
     add_rates(candidate, row);
+    row.nll_per_step_mean = measured(candidate, &Score::nll_per_step).mean;
     row.at_budget = was_cut_short(candidate);
     if (candidate.recipe.options.has("samples")) row.train_samples = candidate.recipe.options.integer("samples");
     for (const RunResult& result : results) {
@@ -234,7 +235,8 @@ class Summarizer {
     if (const auto times = judgement.times_the_data_needed) {
       const double examples =
           measured(candidate, [](const Score& score) {
-            return static_cast<double>(score.examples == 1 ? score.tokens.value_or(1) : score.examples);
+            return static_cast<double>(std::ssize(score.parts.nll) == score.examples ? score.examples
+                                                                                     : score.tokens.value_or(1));
           }).mean;
       row.examples_needed = *times * std::llround(examples);
     }

@@ -101,6 +101,8 @@ Judgement judge(const PairedDifferences& differences, const VerdictRule& rule) {
     found.seeds_needed = more;
     return found;
   }
+  // While the seeds are the larger doubt, the mean may yet move out of the data's reach.
+  if (from_data(level) < from_seeds || with_doubts(from_data(level)) != Verdict::Unresolved) return found;
   // The seeds are left as much room as the data.
   for (int64_t times = 2; times <= kMostTimesTheData && from_data(level) > 0; times *= 2) {
     if (with_doubts(from_data(level) * std::sqrt(2.0 / static_cast<double>(times))) == Verdict::Unresolved) continue;

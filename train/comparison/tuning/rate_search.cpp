@@ -1,4 +1,5 @@
 #include <lvzoo/train/comparison/tuning/rate_search.h>
+#include <lvzoo/train/results/score.h>
 
 #include <algorithm>
 #include <limits>
@@ -74,8 +75,24 @@ class RateRace {
       if (leader().finished()) rows = kToTheEnd;
       // High rates reach a trivial model first, and once all the neighbours have, nothing leads back down.
       if (leader_ != usual_) challenge(usual_, leader().rows() / 3, rows);
-      if (!climb(kUp, rows)) climb(kDown, rows);
+      climb(kUp, rows);
+      // A leader that diverges hands over to any neighbour, though a paused rate may have been better.
+      for (const auto& [rungs, trial] : trials_) challenge(rungs, 0, rows);
+      climb(kDown, rows);
       if (rows != kToTheEnd) rows *= 2;
+    }
+  }
+
+  // A high rate ends soon, and at a score that is partly luck. So if the next lower rate loses only narrowly, the one
+  // below that gets a chance, by the length of that longer run.
+  void look_past_a_near_tie(double reals) {
+    constexpr double kShareForLuck = 0.01;
+    const auto lower = trials_.find(leader_ + kDown);
+    if (lower != trials_.end() && lower->second.finished() && lower->second.rows() > leader().rows() &&
+        lower->second.best() - leader().best() < kShareForLuck * size_in_no_units(leader().best(), reals)) {
+      length_of_a_run_ = lower->second.rows();
+      if (challenge(leader_ + kDown + kDown, kToTheEnd, kToTheEnd)) climb(kDown, kToTheEnd);
+      length_of_a_run_ = 0;
     }
     at_edge_ = !trials_.contains(leader_ + kUp) || !trials_.contains(leader_ + kDown);
   }
@@ -114,7 +131,9 @@ class RateRace {
   // The length of a run is unknown until the leader finishes, and one that diverged says nothing of it.
   int64_t rows_left() {
     if (!leader().finished() || leader().best() == INFINITY) return kToTheEnd;
-    int64_t left = kRunsForASearch * leader().rows();
+    // Where patience ends runs, the pilot that wins tends to be a long one.
+    int64_t left =
+        (kRunsForASearch - (leader().last.budget_used < 1 ? 1 : 0)) * std::max(leader().rows(), length_of_a_run_);
     for (const auto& [rungs, trial] : trials_) left -= trial.rows();
     return left;
   }
@@ -148,15 +167,17 @@ class RateRace {
   std::function<std::unique_ptr<Pilot>(const Rates&)> make_pilot_;
   Rungs usual_, leader_;
   std::map<Rungs, Trial> trials_;
+  int64_t length_of_a_run_ = 0;  // if it is to count as longer than the leader's
   bool at_edge_ = false;
 };
 
 }  // namespace
 
-RateSearch search_rates(const Rates& usual, bool tunes_guide,
+RateSearch search_rates(const Rates& usual, bool tunes_guide, double reals,
                         const std::function<std::unique_ptr<Pilot>(const Rates&)>& make_pilot) {
   RateRace race(usual, make_pilot);
   race.tune_together();
+  race.look_past_a_near_tie(reals);
   if (tunes_guide) race.tune_apart();
   return race.record();
 }

@@ -33,8 +33,8 @@ class Pilot {
 // The search trains for at most as long as this many runs at the rate that it chooses.
 constexpr int64_t kRunsForASearch = 5;
 
-// It starts from `usual`, and keeps their ratio unless it `tunes_guide`.
-RateSearch search_rates(const Rates& usual, bool tunes_guide,
+// It starts from `usual`, and keeps their ratio unless it `tunes_guide`. `reals` is as in size_in_no_units.
+RateSearch search_rates(const Rates& usual, bool tunes_guide, double reals,
                         const std::function<std::unique_ptr<Pilot>(const Rates&)>& make_pilot);
 
 }  // namespace lvzoo

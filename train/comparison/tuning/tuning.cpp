@@ -99,14 +99,16 @@ RateSearch tune(const Registry& registry, const ComparisonPlan& plan, const Cand
   if (has_own_guide_rate(row)) usual.guide_lr = row.recipe.guide_learning_rate();
   const EvaluatorChoice evaluator = settings.scoring.evaluator;
   Options sizes;  // that were `auto`, and need choosing only once
-  RateSearch search = search_rates(usual, has_own_guide_rate(row), [&](const Rates& rates) {
-    Recipe recipe = pilot_recipe(plan, row, rates);
-    recipe.set(sizes);
-    auto pilot = std::make_unique<TrainedPilot>(
-        registry, recipe, splits, evaluator == EvaluatorChoice::Auto || evaluator == EvaluatorChoice::Ais, observer);
-    sizes = decided_in(pilot->options(), row.recipe);
-    return pilot;
-  });
+  RateSearch search =
+      search_rates(usual, has_own_guide_rate(row), splits.train.reals_in_an_example(), [&](const Rates& rates) {
+        Recipe recipe = pilot_recipe(plan, row, rates);
+        recipe.set(sizes);
+        auto pilot = std::make_unique<TrainedPilot>(
+            registry, recipe, splits, evaluator == EvaluatorChoice::Auto || evaluator == EvaluatorChoice::Ais,
+            observer);
+        sizes = decided_in(pilot->options(), row.recipe);
+        return pilot;
+      });
   search.options_digest = digest_of_options(row);
   fs::create_directories(plan.folder / row.folder_name());
   write_json(plan.folder / row.folder_name() / kTuningFile, serialized(search));

@@ -37,6 +37,12 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
         comparison.reference,
         any([](const SummaryRow& row) { return std::isfinite(row.data_ci); }) ? " and of the scored data" : " alone",
         comparison.automatic_seeds ? ", allowing for the seeds that were added" : ""));
+    std::vector<std::string> by_seeds;
+    for (const SummaryRow& row : rows) {
+      if (std::isfinite(row.verdict_ci) && !std::isfinite(row.data_ci)) by_seeds.push_back(row.label());
+    }
+    if (!by_seeds.empty() && any([](const SummaryRow& row) { return std::isfinite(row.data_ci); }))
+      notes.back() += fmt::format(" Those of {} cover the seeds alone.", fmt::join(by_seeds, ", "));
     notes.push_back(
         fmt::format("Equivalent: the interval lies within ±{}{}. Worse or better: it excludes 0, and the mean is "
                     "beyond that margin.",
@@ -97,6 +103,8 @@ std::vector<std::string> ranking_notes(const ComparisonResult& comparison, const
       "nll is -log p(x) on the {} data in nats per example{}; lower is better.",
       comparison.folds ? fmt::format("held-out folds ({}) of the", *comparison.folds) : split_title(rows.front().split),
       methods.size() == 1 ? " (" + methods.front() + ")" : "")};
+  if (comparison.folds && std::isfinite(rows.front().nll_per_step_mean))
+    notes.front() += " Of a single series, a whole fold is one example.";
   if (comparison.ranked_by_bic) {
     notes.front() += " Nothing is held out for validation, so entries are ranked by the lowest BIC of their seeds.";
   } else if (rows.front().split == SplitName::Test) {
@@ -104,8 +112,9 @@ std::vector<std::string> ranking_notes(const ComparisonResult& comparison, const
                                                                 : " Entries are ranked on the training data.";
   }
   if (std::ranges::any_of(rows, [](const SummaryRow& row) { return std::isfinite(row.nll_ci95); })) {
-    notes.emplace_back(
-        "Scores are means over seeds, with a 95% interval. Samples are drawn for each example in a training step.");
+    notes.emplace_back("Scores are means over seeds, with a 95% interval over the seeds alone.");
+    if (std::ranges::any_of(rows, [](const SummaryRow& row) { return row.train_samples.has_value(); }))
+      notes.back() += " Samples are drawn for each example in a training step.";
   } else if (!methods.empty()) {
     notes.emplace_back("One seed gives no interval, so small differences may be chance.");
   }

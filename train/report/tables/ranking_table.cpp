@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <filesystem>
 #include <map>
 #include <ranges>
 #include <set>
@@ -18,12 +19,18 @@ std::string verdict_word(const ComparisonResult& comparison, const SummaryRow& r
   return serialized(*row.verdict);
 }
 
+double to_one_digit(int64_t count) {
+  const double unit = std::pow(10, std::floor(std::log10(count)));
+  return std::round(static_cast<double>(count) / unit) * unit;
+}
+
 std::string verdict_cell(const ComparisonResult& comparison, const SummaryRow& row) {
   std::string word = verdict_word(comparison, row);
   if (!row.verdict) return word;
   if (row.verdict != Verdict::Unresolved)
     return (row.verdict == Verdict::Best ? is_at_budget(comparison) : row.at_budget) ? word + " at this budget" : word;
-  if (row.examples_needed) return fmt::format("{} (more data: {})", word, whole(row.examples_needed));
+  if (row.examples_needed)
+    return fmt::format("{} (more data: about {})", word, whole(to_one_digit(*row.examples_needed)));
   return row.seeds_needed ? fmt::format("{} (about {} seeds)", word, *row.seeds_needed) : word + " (very many seeds)";
 }
 
@@ -153,6 +160,8 @@ Table ranking_table(const ComparisonResult& comparison) {
   columns.numeric("seeds", seeds_finished);
   columns.numeric("improving", [](const SummaryRow& row) { return row.unconverged > 0 ? whole(row.unconverged) : ""; });
   columns.fixed("seconds", &SummaryRow::train_seconds, 1);
+  columns.text("chosen by BIC",
+               [](const SummaryRow& row) { return fmt::to_string(fmt::join(row.chosen_by_bic, "; ")); });
   columns.text("settings",
                [usual = usual_settings(rows)](const SummaryRow& row) { return unusual_settings(row, usual); });
   if (rows.front().split != SplitName::Valid) columns.fixed("valid nll", &SummaryRow::valid_nll_mean, decimals);
@@ -160,6 +169,7 @@ Table ranking_table(const ComparisonResult& comparison) {
                   [](const SummaryRow& row) { return plus_minus(fixed(row.elbo_mean, 2), fixed(row.elbo_ci95, 2)); });
   columns.compact("variance", &SummaryRow::guide_variance_along);
   columns.fixed("KL", &SummaryRow::kl_mean, 2);
+  columns.fixed("nll per step", &SummaryRow::nll_per_step_mean, 3);
   columns.fixed("perplexity", &SummaryRow::perplexity_mean, 1);
   columns.fixed("many-to-one", &SummaryRow::many_to_one_mean, 3);
   columns.fixed("sentence F1", &SummaryRow::sentence_f1_mean, 3);
@@ -187,16 +197,26 @@ Table paper_table(const ComparisonResult& comparison) {
   if (rows.size() > 1 && std::isfinite(rows.front().nll_mean)) table.columns.back().best = 0;
   add_differences(comparison, columns);
   if (rows.size() > 1) columns.text("verdict", [&](const SummaryRow& row) { return verdict_word(comparison, row); });
-  if (!ranks_by_other) columns.fixed("seconds", &SummaryRow::train_seconds, 1);
+  const auto samples = [](const SummaryRow& row) { return whole(row.train_samples); };
+  if (!ranks_by_other && columns.distinct(samples).size() > 1) {
+    columns.numeric("samples", samples);
+  } else if (!ranks_by_other) {
+    columns.fixed("seconds", &SummaryRow::train_seconds, 1);
+  }
 
   const auto [fewest, most] = std::ranges::minmax(rows | std::views::transform(&SummaryRow::seeds));
-  table.notes.push_back(
-      fmt::format("Negative log-likelihood in nats per example ({}), as means over {}{} with 95% intervals, {}.",
-                  fmt::join(columns.distinct(method_of), "; "), fewest < most ? fmt::format("{} to ", fewest) : "",
-                  counted(static_cast<double>(most), "seed"), conditions_of(comparison)));
+  const std::string order = comparison.folds ? fmt::format(", over {} folds", *comparison.folds)
+                            : rows.front().split == SplitName::Test && std::isfinite(rows.front().valid_nll_mean)
+                                ? ", and ranked on validation data"
+                                : "";
+  table.notes.push_back(fmt::format(
+      "Negative log-likelihood of {} on {} in nats per example ({}), as means and 95% intervals over {}{}, {}{}.",
+      comparison.model, std::filesystem::path(comparison.data).stem().string(),
+      fmt::join(columns.distinct(method_of), "; "), fewest < most ? fmt::format("{} to ", fewest) : "",
+      counted(static_cast<double>(most), "seed"), conditions_of(comparison), order));
   if (std::ranges::any_of(rows, [](const SummaryRow& row) { return std::isfinite(row.verdict_ci); })) {
-    const bool covers_data =
-        std::ranges::any_of(rows, [](const SummaryRow& row) { return std::isfinite(row.data_ci); });
+    const bool covers_data = std::ranges::all_of(
+        rows, [](const SummaryRow& row) { return std::isfinite(row.data_ci) == std::isfinite(row.verdict_ci); });
     table.notes.push_back(fmt::format(
         "Differences are from {}, with simultaneous intervals over seeds{}, and count as equivalent within ±{}.",
         comparison.reference, covers_data ? " and scored data" : "", comparison.margin));

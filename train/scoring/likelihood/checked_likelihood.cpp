@@ -115,12 +115,9 @@ class Checker {
     for (int64_t place = begin; place < end; ++place) place_of[rows.emplace_back(first_.rows[order_[place]])] = place;
     PerExample values;
     std::vector<Tensor> all_places;
-    int64_t done = 0;
     for (Rows& part :
          evaluator_.examples().in_batches(rows, std::max<int64_t>(1, kRowsAtOnce / chains), model_, /*guided=*/true)) {
       observer_.check_interrupt();
-      observer_.progress(static_cast<double>(std::exchange(done, done + std::ssize(part))) /
-                         static_cast<double>(end - begin));
       const Batch batch = evaluator_.examples().batch(part, model_.tensor_options());
       for (int64_t& row : part) row = place_of[row];
       values.add(measure(batch, all_places.emplace_back(torch::tensor(part))));
@@ -160,18 +157,30 @@ class Checker {
            2 * noise;
   }
 
+  // `walks` is how many times an example goes along the path in this stage, over all its batches.
+  AnnealingSettings with_progress(AnnealingSettings settings, const Batch& batch, int64_t walks) {
+    settings.after_step = [this,
+                           share = static_cast<double>(batch.size()) / static_cast<double>(walks * settings.steps)] {
+      observer_.check_interrupt();
+      observer_.progress(done_ += share);
+    };
+    return settings;
+  }
+
   // The lower and upper bounds of the first examples, [count, 2].
   Tensor sandwich(int64_t count, const AnnealingSettings& settings, bool from_guide) {
     return measured(0, count, settings.chains, [&](const Batch& batch, const Tensor& /*places*/) {
       const auto q = from_guide ? run_.proposal(batch, random_) : nullptr;
-      const auto [lower, upper] = annealed_sandwich(model_, batch, settings, random_, q.get());
+      const auto [lower, upper] =
+          annealed_sandwich(model_, batch, with_progress(settings, batch, 2 * count), random_, q.get());
       return torch::stack({lower, upper}, 1);
     });
   }
 
   Tensor annealed(int64_t begin, int64_t end, const AnnealingSettings& settings) {
     return measured(begin, end, settings.chains, [&](const Batch& batch, const Tensor& /*places*/) {
-      return annealed_estimate(model_, batch, settings, random_, run_.proposal(batch, random_).get());
+      return annealed_estimate(model_, batch, with_progress(settings, batch, end - begin), random_,
+                               run_.proposal(batch, random_).get());
     });
   }
 
@@ -191,13 +200,13 @@ class Checker {
   }
 
   void anneal_briefly(CheckedLikelihood& found) {
-    constexpr AnnealingSettings kBrief{.steps = 32, .chains = 1};
+    const AnnealingSettings brief{.steps = 32, .chains = 1};
     constexpr double kWork = 1e5;                  // in evaluations of log p(x, z)
     random_ = run_.random("annealed validation");  // the same noise, whether or not a check came first
-    const auto affordable = std::llround(kWork / (kBrief.steps * *move_cost_));
+    const auto affordable = std::llround(kWork / (brief.steps * *move_cost_));
     const int64_t count = std::min<int64_t>(size(), std::max<int64_t>(kSandwichedExamples, affordable));
-    take_annealed(annealed(0, count, kBrief), found);
-    record_annealing(count, kBrief, found);
+    take_annealed(annealed(0, count, brief), found);
+    record_annealing(count, brief, found);
   }
 
   void anneal_thoroughly(CheckedLikelihood& found) {
@@ -213,6 +222,7 @@ class Checker {
     const Tensor both = sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
     Tensor log_prob = both.select(1, 0);
     observer_.stage("annealing");
+    done_ = 0;
     if (count > log_prob.size(0)) log_prob = torch::cat({log_prob, annealed(log_prob.size(0), count, settings)});
     const Extrapolation all = extrapolate(log_prob, shuffled_);
     // Both are lower bounds, and with a good guide the first may be the higher.
@@ -232,6 +242,7 @@ class Checker {
   std::vector<int64_t> order_;  // a shuffle of the first estimates, so that any prefix is a random sample
   Tensor shuffled_;             // those estimates in that order
   std::optional<double> move_cost_;
+  double done_ = 0;  // the share of the present stage
 };
 
 }  // namespace

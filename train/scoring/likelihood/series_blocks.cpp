@@ -6,7 +6,7 @@ namespace lvzoo {
 std::vector<float> nll_by_block(const Run& run, const Dataset& series) {
   constexpr int64_t kMostBlocks = 64;
   const Model& model = *run.model;
-  if (!model.latent().is_per_position() || !model.exact_is_affordable()) return {};
+  if (series.size() > 1 || !model.latent().is_per_position() || !model.exact_is_affordable()) return {};
   const torch::NoGradGuard no_gradient;
   const int64_t steps = series.length(0);
   const int64_t blocks = std::min<int64_t>(kMostBlocks, std::llround(std::sqrt(steps)));

@@ -33,7 +33,7 @@ class MadeUpPilot : public Pilot {
 
 RateSearch search(const MadeUpCurve& curve, double usual, bool tunes_guide, int64_t budget = 100) {
   const RateSearch found = search_rates(
-      {usual}, tunes_guide, [&](const Rates& rates) { return std::make_unique<MadeUpPilot>(curve, rates, budget); });
+      {usual}, tunes_guide, 0, [&](const Rates& rates) { return std::make_unique<MadeUpPilot>(curve, rates, budget); });
   int64_t rows = 0;
   for (const RateTrial& trial : found.trials) rows += trial.validations;
   CHECK(rows <= kRunsForASearch * budget);
@@ -66,6 +66,14 @@ TEST_CASE("the search leaves rates that diverge, late or at once") {
     return rates.lr > 0.005 && row >= fatal_row ? INFINITY : trading_speed_for_noise(rates, row);
   };
   CHECK(search(curve, GENERATE(0.001, 0.1), false).chosen == Rates{0.003});
+}
+
+TEST_CASE("when the leader diverges late, a good lower rate beats a poor higher one that survives") {
+  const MadeUpCurve curve = [](const Rates& rates, double row) {
+    if (rates.lr > 0.005) return 25 + rates.lr;
+    return rates.lr > 0.002 && row >= 80 ? INFINITY : 16 + 8 / (1 + 100 * rates.lr * row);
+  };
+  CHECK(search(curve, 0.003, false).chosen == Rates{0.001});
 }
 
 TEST_CASE("the search is not trapped where high rates all reach a trivial model at once") {
