@@ -24,7 +24,7 @@ BUILD_FLAGS := -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_FLAGS="-Xclang -fno-pch-timestamp" \
   -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=$(JOIN)
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
-DEMO_STRATEGIES := exact,wake-sleep,rws,reinforce,nvil,vimco,gumbel,gumbel-st
+DEMO_STRATEGIES := vimco,rws,wake-sleep,rloo,reinforce,gumbel-st,straight-through
 
 .PHONY: program cuda demo python test test-python test-install test-compatibility test-sanitizers test-docs \
   lint format matrix fuzz bench reproduce weights package clean
@@ -43,8 +43,8 @@ cuda: .env-cuda/ready
 	PATH="$(ENV)/bin:$$PATH" cmake --build build-cuda -j $(JOBS) --target $(or $(TARGET),lvzoo_program)
 
 demo: program
-	build/lvzoo compare --model sbn --layers 10 --data digits --inference $(DEMO_STRATEGIES) --seeds auto \
-	  --max-seeds 12 --out runs/demo --force
+	build/lvzoo compare --model bernoulli-vae --latent 10 --hidden 32 --data digits --inference $(DEMO_STRATEGIES) \
+	  --seeds 14 --out runs/demo --force
 
 test: build/build.ninja
 	cmake --build build -j $(JOBS)

@@ -98,7 +98,7 @@ def test_state_is_checkpointed_and_noise_repeats_in_any_thread(images):
     state = load_file(Path(whole, "checkpoint.safetensors"))
     assert state["strategy.scale"] != 0.5 and state["strategy.mean"] != 0
     assert weights(
-        lvzoo.compare(inference=["my-rebar", "my-rloo"], data=images, seeds=2, jobs=2, **SBN).runs[0]
+        lvzoo.compare(inference=["my-rebar", "my-rloo"], data=images, seeds=2, jobs=2, lr_grid="none", **SBN).runs[0]
     ) == weights(whole)
     with pytest.raises(ValueError, match="not written for categories"):
         lvzoo.train(model="mixture", inference="my-rebar", data=images)

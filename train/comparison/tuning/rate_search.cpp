@@ -83,16 +83,18 @@ class RateRace {
     }
   }
 
-  // A high rate ends soon, and at a score that is partly luck. So if the next lower rate loses only narrowly, the one
-  // below that gets a chance, by the length of that longer run.
-  void look_past_a_near_tie(double reals) {
+  // At a high rate, noise ends a run early, and its best score is partly luck that other seeds will not have. So a
+  // lower rate that kept improving for much longer, and came close, takes the lead.
+  void discount_luck(double reals) {
+    constexpr int64_t kRowsOfAShortRun = 100;
     constexpr double kShareForLuck = 0.01;
     const auto lower = trials_.find(leader_ + kDown);
-    if (lower != trials_.end() && lower->second.finished() && lower->second.rows() > leader().rows() &&
+    if (lower != trials_.end() && leader().last.budget_used < 1 && leader().rows() < kRowsOfAShortRun &&
+        lower->second.rows() >= 2 * leader().rows() &&
         lower->second.best() - leader().best() < kShareForLuck * size_in_no_units(leader().best(), reals)) {
-      length_of_a_run_ = lower->second.rows();
-      if (challenge(leader_ + kDown + kDown, kToTheEnd, kToTheEnd)) climb(kDown, kToTheEnd);
-      length_of_a_run_ = 0;
+      leader_ = lower->first;
+      train_leader(kToTheEnd);
+      climb(kDown, kToTheEnd);
     }
     at_edge_ = !trials_.contains(leader_ + kUp) || !trials_.contains(leader_ + kDown);
   }
@@ -132,8 +134,7 @@ class RateRace {
   int64_t rows_left() {
     if (!leader().finished() || leader().best() == INFINITY) return kToTheEnd;
     // Where patience ends runs, the pilot that wins tends to be a long one.
-    int64_t left =
-        (kRunsForASearch - (leader().last.budget_used < 1 ? 1 : 0)) * std::max(leader().rows(), length_of_a_run_);
+    int64_t left = (kRunsForASearch - (leader().last.budget_used < 1 ? 1 : 0)) * leader().rows();
     for (const auto& [rungs, trial] : trials_) left -= trial.rows();
     return left;
   }
@@ -167,7 +168,6 @@ class RateRace {
   std::function<std::unique_ptr<Pilot>(const Rates&)> make_pilot_;
   Rungs usual_, leader_;
   std::map<Rungs, Trial> trials_;
-  int64_t length_of_a_run_ = 0;  // if it is to count as longer than the leader's
   bool at_edge_ = false;
 };
 
@@ -177,7 +177,7 @@ RateSearch search_rates(const Rates& usual, bool tunes_guide, double reals,
                         const std::function<std::unique_ptr<Pilot>(const Rates&)>& make_pilot) {
   RateRace race(usual, make_pilot);
   race.tune_together();
-  race.look_past_a_near_tie(reals);
+  race.discount_luck(reals);
   if (tunes_guide) race.tune_apart();
   return race.record();
 }

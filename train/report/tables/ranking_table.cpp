@@ -57,6 +57,7 @@ void add_rate_column(const std::vector<SummaryRow>& rows, const std::string& tit
   });
   columns.text(guides_differ ? title + " (guide's)" : title, [](const SummaryRow& row) {
     std::vector<std::string> texts;
+    texts.reserve(row.rates.size());
     for (const Rates& rates : row.rates)
       texts.push_back(rates.guide_lr ? fmt::format("{} ({})", rates.lr, *rates.guide_lr) : fmt::to_string(rates.lr));
     return fmt::to_string(fmt::join(texts, ", "));
