@@ -81,7 +81,7 @@ TEST_CASE("a run paused in mid-epoch resumes to the same bits, under every strat
     Library lvzoo;
     const std::string flags = fmt::format(
         "--model {}{} --inference {} --data {} --valid {} --batch-size 2 --epochs 3 --kl-annealing linear "
-        "--eval-samples 4 --refit-steps 3",
+        "--eval-samples 4 --refit-steps 3 --restarts 1",
         model, flags_of(tiny_sizes(model)), entry, two_kinds(lvzoo, model, 7), two_kinds(lvzoo, model, 3));
     const Json whole = lvzoo.train("whole", flags);
     lvzoo.pause_after(3);

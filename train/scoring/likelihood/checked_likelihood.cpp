@@ -79,8 +79,10 @@ class Checker {
   void check_validation(CheckedLikelihood& found) {
     constexpr double kGrossError = 10;
     if (!evaluator_.may_anneal() || !move_cost_) return;
-    if (purpose_ == Purpose::Validation &&
-        std::max(-std::log1p(-relative_variance()), missed_by_q(kFewestChecked)) <= kGrossError * tolerance(found.mean))
+    const double limit = kGrossError * tolerance(found.mean);
+    // Among the hundreds of checks in a long run, one of few examples would fail by chance.
+    if (purpose_ == Purpose::Validation && -std::log1p(-relative_variance()) <= limit &&
+        (missed_by_q(kFewestChecked) <= limit || missed_by_q(kExamplesForAMean) <= limit))
       return;
     anneal_briefly(found);
   }
