@@ -216,10 +216,18 @@ class Checker {
     constexpr double kCostOfACheapMove = 10, kShareOfExamples = 0.04;
     random_ = run_.random("annealed score");  // the same noise, whether or not a check came first
     const ScoringSettings& scoring = run_.settings->scoring;
-    const double steps = static_cast<double>(scoring.ais_steps) * std::min(1.0, kCostOfACheapMove / *move_cost_);
-    const AnnealingSettings settings{std::max<int64_t>(1, std::llround(steps)), std::min(kChains, scoring.ais_chains)};
     const int64_t count =
         purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
+    double share_of_steps = std::min(1.0, kCostOfACheapMove / *move_cost_);
+    // A gradient through the decoder of a sentence is so dear that annealing gets only about twice the work of
+    // sampling.
+    if (model_.latent().is_continuous() && is_sequence(model_.data().modality)) {
+      constexpr double kSamplesForAllSteps = 22'500, kLeastShare = 0.016;
+      const double samples = static_cast<double>(evaluator_.samples() * size()) / static_cast<double>(count);
+      share_of_steps = std::min(share_of_steps, std::max(kLeastShare, samples / kSamplesForAllSteps));
+    }
+    const double steps = static_cast<double>(scoring.ais_steps) * share_of_steps;
+    const AnnealingSettings settings{std::max<int64_t>(1, std::llround(steps)), std::min(kChains, scoring.ais_chains)};
     observer_.stage("annealing a few examples both ways");
     const Tensor both = sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
     Tensor log_prob = both.select(1, 0);
