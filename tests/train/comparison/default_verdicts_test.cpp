@@ -58,7 +58,9 @@ TEST_CASE("rates are searched for by default, once, and the table says how they 
 
   // A lost record of the search costs no run.
   lvzoo.write("tuned/rws/tuning.json", "{");
-  CHECK(row_of(lvzoo.compare("tuned", flags), "rws")["nll_mean"] == row_of(tuned, "rws")["nll_mean"]);
+  const Json again = row_of(lvzoo.compare("tuned", flags), "rws");
+  CHECK(again["nll_mean"] == row_of(tuned, "rws")["nll_mean"]);
+  CHECK(again["rate_choice"] == "search");
   std::filesystem::remove(lvzoo / "tuned/rws/tuning.json");
 
   const Json fixed = lvzoo.compare("tuned", flags + " --lr 0.02 --force");

@@ -118,22 +118,21 @@ RateSearch tune(const Registry& registry, const ComparisonPlan& plan, const Cand
 void adopt_rates(ComparisonPlan& plan) {
   for (Candidate& row : plan.entries | std::views::join) {
     if (!row.awaits_rates()) continue;
-    const fs::path first_run = plan.run(row, 0).folder;
-    const bool has_begun = fs::exists(first_run / kConfigFile);
-    const auto search = stored_search(plan.folder / row.folder_name() / kTuningFile);
-    if (search && (has_begun || search->options_digest == digest_of_options(row))) {
+    const fs::path first_run = plan.run(row, 0).folder, record = plan.folder / row.folder_name() / kTuningFile;
+    const auto search = stored_search(record);
+    if (!fs::exists(first_run / kConfigFile)) {
+      if (!search || search->options_digest != digest_of_options(row)) continue;
       row.search = search;
       row.recipe.set(options_for(search->chosen, row));
-    } else if (has_begun) {
-      row.rate_choice = RateChoice::Fixed;
+      continue;
     }
-    if (!has_begun) continue;
-    const Options stored = read_config(first_run).options;
+    const Options begun = read_config(first_run).options;
     for (const char* name : {"lr", "guide-lr"}) {
-      if (!row.chooses(name)) row.recipe.set({{name, stored.text(name)}});
+      if (!row.chooses(name)) row.recipe.set({{name, begun.text(name)}});
     }
-    if (row.search && RunSettings::parse(stored).training.lr != row.search->chosen.lr) {
-      row.search.reset();
+    if (search ? RunSettings::parse(begun).training.lr == search->chosen.lr : fs::exists(record)) {
+      row.search = search.value_or(RateSearch());  // a damaged record still shows that there was a search
+    } else {
       row.rate_choice = RateChoice::Fixed;
     }
   }
