@@ -119,8 +119,12 @@ void read_finished_runs(ComparisonPlan& plan) {
       if (result.reported()) result.reported()->parts = read_score_parts(folder);
       if (const RunConfig config = read_config(folder); traits_of(config.modality).values == ValueKind::Real)
         candidate.real_columns = config.size;
-      if (result.warnings) continue;
       const Criterion criterion = RunSettings::parse(candidate.recipe.options).training.criterion();
+      if (candidate.search) {
+        for (const EpochRecord& record : metrics_if_intact(folder))
+          result.best_validation = std::fmin(result.best_validation.value_or(NAN), record.score(criterion));
+      }
+      if (result.warnings) continue;
       if (const auto warning = unconverged(result, metrics_if_intact(folder), criterion)) result.warnings = {*warning};
     }
     std::ranges::sort(candidate.results, {}, &RunResult::seed);

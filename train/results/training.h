@@ -108,7 +108,8 @@ struct RunResult {
   std::optional<double> total_seconds;  // from reading the data to the report, over all its sittings
   std::optional<std::vector<ClusterSummary>> states;
   std::optional<FitStatistics> fit;
-  std::optional<std::string> fold;  // in a comparison under --folds
+  std::optional<std::string> fold;        // in a comparison under --folds
+  std::optional<double> best_validation;  // the lowest score on its curve, in a tuned comparison; not in the JSON
 
   bool stopped_by_budget() const { return stopped == "epochs" || stopped == "steps" || stopped == "max-seconds"; }
   bool has_score_of(NllKind kind) const {

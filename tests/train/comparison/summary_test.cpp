@@ -242,3 +242,18 @@ TEST_CASE("an entry with failed seeds ranks below those that finished, and canno
   CHECK_FALSE(summary[2].verdict);
   CHECK_THAT(summary[3].no_verdict.value(), ContainsSubstring("failed"));
 }
+
+TEST_CASE("a rate that won its search by luck gives no verdict that the runner-up could change") {
+  // The chosen rate scored 9 in the search, and then 10 on each seed. The row is 0.5 behind.
+  const auto row_with_runner_up = [](double runner_up) {
+    Candidate tuned = made_up("nvil", 10, {10.5, 10.51, 10.49});
+    for (RunResult& result : tuned.results) result.best_validation = 10;
+    tuned.search = {.chosen = {0.1}, .trials = {{.rates = {0.1}, .score = 9}, {.rates = {0.03}, .score = runner_up}}};
+    return summary_of({{made_up("rws", 9, {10, 10, 10})}, {tuned}}).summary[1];
+  };
+  CHECK(row_with_runner_up(10.2).verdict == Verdict::Worse);
+  CHECK(row_with_runner_up(9.9).verdict == Verdict::Worse);
+  const SummaryRow doubtful = row_with_runner_up(9.4);
+  CHECK_FALSE(doubtful.verdict);
+  CHECK_THAT(doubtful.no_verdict.value(), ContainsSubstring("nvil might gain 0.6 nats at a rate of 0.03"));
+}

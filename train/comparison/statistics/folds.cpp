@@ -41,6 +41,7 @@ Candidate first_fold(Candidate row) {
     result.valid = std::exchange(result.test, std::nullopt);
     result.train.reset();
     result.fit.reset();
+    result.best_validation.reset();  // the luck of one fold's search says little of the others
   }
   return row;
 }

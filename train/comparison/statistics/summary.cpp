@@ -121,10 +121,30 @@ void add_rates(const Candidate& candidate, SummaryRow& row) {
     if (std::ranges::count(row.rates, rates) == 0) row.rates.push_back(rates);
   }
   std::ranges::sort(row.rates, {}, &Rates::lr);
-  if (!candidate.search) return;
+  if (!candidate.search || candidate.search->trials.empty()) return;
   row.search_at_edge = candidate.search->at_edge;
   row.search_seconds = 0;
   for (const RateTrial& trial : candidate.search->trials) *row.search_seconds += trial.seconds;
+}
+
+struct RivalRate {
+  Rates rates;
+  double lead = 0;
+};
+
+// The search has one seed. If the runner-up did better there than the chosen rates then did over the row's seeds, the
+// choice may have been luck, and the row might gain as much.
+RivalRate rival_rate(const Candidate& candidate) {
+  if (!candidate.search) return {};
+  const std::vector<RateTrial>& trials = candidate.search->trials;
+  const auto chosen = std::ranges::find(trials, candidate.search->chosen, &RateTrial::rates);
+  const double over_its_seeds = over_seeds(candidate.results, &RunResult::best_validation).mean;
+  RivalRate rival;
+  for (const RateTrial& trial : trials) {
+    if (chosen != trials.end() && trial.score > chosen->score && over_its_seeds - trial.score > rival.lead)
+      rival = {trial.rates, over_its_seeds - trial.score};
+  }
+  return rival;
 }
 
 class Summarizer {
@@ -247,6 +267,13 @@ class Summarizer {
       row.no_verdict = "a score is not finite";
     } else if (failures(candidate.results) + failures(reference.results) > 0) {
       row.no_verdict = "the seeds that failed could change it";
+    } else if (const Candidate& doubtful =
+                   rival_rate(candidate).lead > rival_rate(reference).lead ? candidate : reference;
+               rival_rate(doubtful).lead > std::max(score_error(candidate), score_error(reference))) {
+      const auto [rates, lead] = rival_rate(doubtful);
+      row.no_verdict = fmt::format(
+          "{} might gain {:.2g} nats at a rate of {}{}, which could change it; --lr-grid tries each rate on every seed",
+          doubtful.label(), lead, rates.lr, rates.guide_lr ? fmt::format(" (guide {})", *rates.guide_lr) : "");
     } else if (const double error = std::max(paired.overstated_by, paired.understated_by); std::isfinite(error)) {
       row.no_verdict = fmt::format(
           "the scores' own error, of up to {:.2g} nats, could change it; raise --eval-samples or --ais-steps", error);
@@ -293,8 +320,10 @@ class Summarizer {
     }
     paired.data = data_noise(by_part);
     // Survivors flatter an entry by an amount that nobody knows.
-    paired.overstated_by = failures(reference.results) > 0 ? INFINITY : score_error(candidate);
-    paired.understated_by = failures(candidate.results) > 0 ? INFINITY : score_error(reference);
+    paired.overstated_by =
+        failures(reference.results) > 0 ? INFINITY : score_error(candidate) + rival_rate(candidate).lead;
+    paired.understated_by =
+        failures(candidate.results) > 0 ? INFINITY : score_error(reference) + rival_rate(reference).lead;
     return paired;
   }
 
