@@ -26,7 +26,7 @@ BUILD_FLAGS := -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_
 RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := vimco,rws,wake-sleep,rloo,reinforce,gumbel-st,straight-through
 
-.PHONY: program cuda demo python test test-python test-install test-compatibility test-sanitizers test-docs \
+.PHONY: program cuda demo python test test-python test-install test-sanitizers test-docs \
   lint format matrix fuzz bench reproduce weights package clean
 
 program: build/build.ninja
@@ -64,9 +64,6 @@ test-python: python
 test-install: package python
 	tests/install/run
 	CONDA="$(abspath $(CONDA))" tests/install/wheel
-
-test-compatibility: program .env-python/ready
-	.env-python/bin/python -m pytest -q -p no:cacheprovider tests/compatibility
 
 # LibTorch keeps its caches until the process ends, which is no leak of ours.
 test-sanitizers: .env/ready

@@ -4,7 +4,6 @@ foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES "${header}" DESTINATION "include/lvzoo/${folder}")
 endforeach()
-install(DIRECTORY "${forwarding_headers}/" DESTINATION include)
 
 # CMake would otherwise pad the built program's path with empty entries, each of which means the current folder.
 set_target_properties(lvzoo_program PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON

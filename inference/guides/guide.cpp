@@ -60,14 +60,4 @@ std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, co
                                  chosen_family(model, options, families)->make(model.latent(), options));
 }
 
-std::vector<Option> guide_options() { return guide_options(built_in_guide_families()); }
-
-std::optional<std::string> why_no_guide(const Model& model, const Options& options) {
-  return why_no_guide(model, options, built_in_guide_families());
-}
-
-std::shared_ptr<Guide> make_guide(const Model& model, const Options& options) {
-  return make_guide(model, options, built_in_guide_families());
-}
-
 }  // namespace lvzoo

@@ -69,9 +69,4 @@ std::vector<Option> guide_options(const GuideFamilies& families);
 std::optional<std::string> why_no_guide(const Model& model, const Options& options, const GuideFamilies& families);
 std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families);
 
-// The same three, among the built-in families.
-std::vector<Option> guide_options();
-std::optional<std::string> why_no_guide(const Model& model, const Options& options);
-std::shared_ptr<Guide> make_guide(const Model& model, const Options& options);
-
 }  // namespace lvzoo

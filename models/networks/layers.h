@@ -42,7 +42,6 @@ class HiddenLayers : public torch::nn::Module {
   int64_t outputs_;
   Activation activation_;
 };
-using TanhLayers = HiddenLayers;
 
 // Logits from embeddings e: h = input(e), and then output(layer_norm(h + outer(relu(inner(h))))). A plain MLP in
 // this place trains a neural HMM poorly (Chiu and Rush 2020).

@@ -37,7 +37,6 @@ struct SummaryRow {
   // From the reference row, paired by seed.
   double difference = NAN;
   double difference_ci95 = NAN;
-  std::optional<bool> tied_with_best;  // whether that uncorrected interval, against the first row, holds 0
 
   std::optional<Verdict> verdict;
   double verdict_ci = NAN;  // the half-width behind the verdict, at 95% for the whole table

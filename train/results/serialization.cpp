@@ -250,7 +250,6 @@ void fields(SummaryRow& r, auto& key) {
   key("branching_f1", r.branching_f1);
   key("difference", r.difference);
   key("difference_ci95", r.difference_ci95);
-  key.nullable("tied_with_best", r.tied_with_best);
   key.nullable("verdict", r.verdict);
   key("verdict_ci", r.verdict_ci);
   key.nullable("seeds_needed", r.seeds_needed);

@@ -177,7 +177,6 @@ TEST_CASE("--seeds auto adds seeds where they are needed, and --reference moves 
   const Json moved = by_name(lvzoo.compare("out", flags + " --reference nvil:lr=1e-6")["summary"]);
   CHECK(moved["exact"]["verdict"] == "better");
   CHECK(moved["nvil:lr=1e-6"]["verdict"].is_null());
-  CHECK(moved["nvil:lr=1e-6"]["tied_with_best"] == false);
   CHECK_THROWS_WITH(lvzoo.compare("out", flags + " --reference rwz"), ContainsSubstring("did you mean 'rws'"));
 }
 

@@ -194,8 +194,7 @@ TEST_CASE("rates and ranks are chosen on validation data, and differences are pa
                            .summary;
   CHECK(summary[0].lr == 0.2);
   CHECK_THAT(summary[0].nll_ci95, WithinAbs(4.3027 * 10 / std::sqrt(3), 1e-3));
-  CHECK(summary[1].tied_with_best == true);
-  CHECK(summary[2].tied_with_best == false);
+  CHECK_THAT(summary[2].difference, WithinAbs(1, 1e-9));
   // Five pairs of candidates could have been compared.
   CHECK_THAT(summary[2].verdict_ci, WithinAbs(quantile_for_three_seeds(5) * 0.1 / std::sqrt(3), 1e-4));
 }

@@ -44,15 +44,6 @@ TEST_CASE("runs of two builds are never mixed silently") {
   CHECK_THAT(resumed["code"].get<std::string>(), ContainsSubstring("+"));
 }
 
-TEST_CASE("a comparison from the first release goes on with a note") {
-  Library lvzoo;
-  fs::copy(fs::path(LVZOO_SOURCE) / "tests/fixtures/release-1/comparison", lvzoo / "out", fs::copy_options::recursive);
-  const Json results = lvzoo.compare(
-      "out", "--model sbn --layers 3 --inference exact,nvil --seeds 2 --epochs 30 --batch-size 100 --data bars");
-  CHECK_THAT(lvzoo.notes(), ContainsSubstring("does not record which build"));
-  CHECK(results["summary"][1]["verdict"].is_string());
-}
-
 TEST_CASE("a damaged file of a comparison is rebuilt") {
   const std::string file = GENERATE("comparison.json", "rws/seed-0/result.json", "rws/seed-0/metrics.jsonl");
   Library lvzoo;

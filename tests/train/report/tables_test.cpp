@@ -27,7 +27,6 @@ ComparisonResult three_entries() {
                        .elbo_mean = -20.5,
                        .difference = 0.13,
                        .difference_ci95 = 0.3,
-                       .tied_with_best = true,
                        .verdict = Verdict::Unresolved,
                        .verdict_ci = 0.45,
                        .seeds_needed = 9,

@@ -149,7 +149,7 @@ RivalRate rival_rate(const Candidate& candidate) {
 
 class Summarizer {
  public:
-  Summarizer(const Candidate& best, Criterion criterion) : best_(best), criterion_(criterion) {
+  Summarizer(const Candidate& best, Criterion criterion) : criterion_(criterion) {
     const auto finished = std::ranges::find(best.results, true, &RunResult::ok);
     if (finished != best.results.end()) split_ = finished->reported_split();
   }
@@ -229,9 +229,6 @@ class Summarizer {
       row.log_likelihood = mean_of(&FitStatistics::log_likelihood);
       row.free_parameters = mean_of(&FitStatistics::free_parameters);
     }
-    const Interval from_best = mean_interval(differences(candidate, best_).values);
-    if (&candidate != &best_ && std::isfinite(from_best.half_width))
-      row.tied_with_best = std::abs(from_best.mean) <= from_best.half_width;
     return row;
   }
 
@@ -327,7 +324,6 @@ class Summarizer {
     return paired;
   }
 
-  const Candidate& best_;
   Criterion criterion_;
   SplitName split_ = SplitName::Valid;
 };
