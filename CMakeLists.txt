@@ -23,7 +23,7 @@ find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # as headers alone, so that the 
 
 # Sources include each other as <lvzoo/models/...>, exactly as users of the installed headers do.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/lvzoo")
-foreach(folder models inference train)
+foreach(folder core models inference train)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${PROJECT_BINARY_DIR}/include/lvzoo/${folder}" SYMBOLIC)
 endforeach()
 
@@ -36,9 +36,9 @@ add_custom_command(
   DEPENDS ${embedded} cmake/embed.cmake
   VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS models/*.cpp inference/*.cpp train/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp models/*.cpp inference/*.cpp train/*.cpp)
 list(FILTER sources EXCLUDE REGEX "train/cli/program\\.cpp$")
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS models/*.h inference/*.h train/*.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS core/*.h models/*.h inference/*.h train/*.h)
 add_custom_command(
   OUTPUT source_digest.cpp
   COMMAND "${CMAKE_COMMAND}" "-DFILES=${sources};${headers}" -DOUTPUT=source_digest.cpp
@@ -60,10 +60,10 @@ target_link_libraries(
 # FindThreads asks the C compiler, which in a user's project may have a newer glibc that needs no such library.
 target_link_libraries(lvzoo INTERFACE pthread)
 target_precompile_headers(lvzoo PRIVATE cmake/precompiled.h)
-set_property(SOURCE train/store/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
 
 # Code that loops over bytes and floats itself, without LibTorch, repays full optimization.
-file(GLOB_RECURSE loops CONFIGURE_DEPENDS models/kernels/simd/*.cpp train/data/*.cpp)
+file(GLOB_RECURSE loops CONFIGURE_DEPENDS core/kernels/simd/*.cpp train/data/*.cpp)
 set_source_files_properties(${loops} ${generated} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
@@ -74,7 +74,7 @@ endif()
 if(LVZOO_MPI AND MPI_FOUND)
   target_link_libraries(lvzoo PRIVATE $<LINK_ONLY:MPI::MPI_CXX> ${CMAKE_DL_LIBS})
   set_source_files_properties(
-    train/loop/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
+    train/fit/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
                                  INCLUDE_DIRECTORIES "${MPI_CXX_INCLUDE_DIRS}")
 endif()
 

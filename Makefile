@@ -17,7 +17,7 @@ export PATH := $(ENV)/bin:$(PATH)
 export CONDA_PREFIX := $(ENV)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-SOURCES = $(shell find cmake models inference train python tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
+SOURCES = $(shell find cmake core models inference train python tests examples -name fixtures -prune -o \( -name '*.cpp' -o -name '*.h' \) -print)
 CMAKE_FLAGS = -G Ninja -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 # LibTorch does the arithmetic, so -O1 costs no speed and builds sooner; CMakeLists.txt raises it for our own loops.
 BUILD_FLAGS := -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DCMAKE_LINKER_TYPE=LLD \

@@ -7,7 +7,7 @@ foreach(name IN LISTS FILES)
   string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${hex}")
   string(APPEND entries "  if (path == \"${name}\") return {\"${bytes}\", ${size}};\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include <lvzoo/models/support/embedded.h>
+file(WRITE "${OUTPUT}" "#include <lvzoo/core/embedded.h>
 #include <stdexcept>
 #include <string>
 std::string_view lvzoo::embedded_file(std::string_view path) {

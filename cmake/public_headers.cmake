@@ -15,7 +15,7 @@ set(public_headers
     models/distributions/distribution.h
     models/distributions/gaussian.h
     models/distributions/latent_space.h
-    models/distributions/log_space.h
+    core/log_space.h
     models/distributions/markov_chain.h
     models/distributions/random.h
     models/emissions/emission.h
@@ -40,10 +40,10 @@ set(public_headers
     models/structures/quadrature.h
     models/structures/tree.h
     models/structures/tree_distribution.h
-    models/support/error.h
-    models/support/json_tensors.h
-    models/support/modality.h
-    models/support/options.h
+    core/error.h
+    core/json_tensors.h
+    core/modality.h
+    core/options.h
     train/cli/main.h
     train/commands/commands.h
     train/config/recipe.h
@@ -54,4 +54,4 @@ set(public_headers
     train/data/vocabulary.h
     train/run/observer.h
     train/run/run.h
-    train/store/version.h)
+    core/version.h)

@@ -1,7 +1,7 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/strategy.h>
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 

@@ -1,7 +1,7 @@
 // What a model sees of the data.
 #pragma once
 
-#include <lvzoo/models/support/modality.h>
+#include <lvzoo/core/modality.h>
 
 #include <torch/torch.h>
 

@@ -1,6 +1,6 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/model.h>
-#include <lvzoo/models/support/error.h>
 
 #include <fmt/ranges.h>
 

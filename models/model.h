@@ -2,12 +2,12 @@
 // Models give scores and distributions. Only strategies decide where gradients flow.
 #pragma once
 
+#include <lvzoo/core/options.h>
 #include <lvzoo/models/batch.h>
 #include <lvzoo/models/distributions/distribution.h>
 #include <lvzoo/models/distributions/latent_space.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/structures/enumeration.h>
-#include <lvzoo/models/support/options.h>
 
 namespace lvzoo {
 

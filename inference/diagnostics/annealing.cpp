@@ -1,12 +1,12 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/inference/diagnostics/moves.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/gaussian.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/grammars/grammar_model.h>
-#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {

@@ -1,8 +1,8 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
 #include <lvzoo/models/grammars/grammar_model.h>
-#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {

@@ -1,5 +1,5 @@
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/diagnostics/weight_tails.h>
-#include <lvzoo/models/distributions/log_space.h>
 
 namespace lvzoo {
 

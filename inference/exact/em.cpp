@@ -8,10 +8,10 @@
 //
 // With --stepwise, both move their counts towards each batch's, scaled up to the whole set, at the rate
 // (step + 2)^-0.7 (Liang and Klein 2009). An entry that starts at probability 0 stays there.
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/exact/convergence.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/kernels.h>
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/exact/expectations.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/chain.h>
 #include <lvzoo/models/structures/tree_distribution.h>
-#include <lvzoo/models/support/error.h>
 
 namespace lvzoo {
 namespace {

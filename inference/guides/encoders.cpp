@@ -1,6 +1,6 @@
+#include <lvzoo/core/device.h>
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/inference/guides/encoders.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/guides/guide.h>
 #include <lvzoo/models/networks/standardizer.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo {
 

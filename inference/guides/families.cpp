@@ -1,12 +1,12 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/guides/families.h>
 #include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
-#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/structures/tree_distribution.h>
-#include <lvzoo/models/support/error.h>
 
 #include <fmt/format.h>
 

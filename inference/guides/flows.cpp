@@ -1,7 +1,7 @@
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/models/distributions/gaussian.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
 namespace {

@@ -1,6 +1,6 @@
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/guides/refine.h>
-#include <lvzoo/models/kernels/kernels.h>
 
 namespace lvzoo {
 

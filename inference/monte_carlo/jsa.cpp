@@ -2,9 +2,9 @@
 //      refuses proposals from q with the chance min(1, w' / w), for the weights w = p(x, z) / q(z | x). The model
 //      raises log p(x, z) at the chain's states, and the guide log q(z | x). While the parameters still move fast, a
 //      kept state is stale, so at first each visit starts the chain afresh from q.
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/monte_carlo/persistent_chains.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/distributions/log_space.h>
 
 namespace lvzoo::strategies {
 namespace {

@@ -1,5 +1,5 @@
+#include <lvzoo/core/device.h>
 #include <lvzoo/inference/monte_carlo/persistent_chains.h>
-#include <lvzoo/models/support/device.h>
 
 namespace lvzoo::strategies {
 

@@ -5,8 +5,8 @@
 // rws         With w_k the normalized importance weights of an example's K samples, the model raises
 //             sum_k w_k log p(x, z_k), and the guide sum_k w_k log q(z_k | x), the dreams' log q, or the mean of the
 //             two (Bornschein and Bengio 2015).
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 

@@ -6,9 +6,9 @@
 // iwae     The K-sample bound E log mean_k exp f_k (Burda, Grosse and Salakhutdinov 2016).
 // dreg     The same bound. With w_k the normalized weights, the model follows sum_k w_k grad f_k, and the guide
 //          sum_k w_k^2 (df_k / dz_k) grad z_k (Tucker et al. 2019).
+#include <lvzoo/core/log_space.h>
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {

@@ -1,9 +1,9 @@
 // gumbel-rao  The gradient of gumbel-st, averaged over the noise that could have led to the same hard sample: the mean
 //             Jacobian of softmax((logits + noise) / t) over several draws of the noise given the sample. It has the
 //             bias of gumbel-st at that temperature, and less variance (Paulus, Maddison and Krause 2021).
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/discrete_site.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {

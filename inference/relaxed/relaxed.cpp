@@ -12,10 +12,10 @@
 // reinmax    A hard sample z, with the Jacobian 2 J((z + p_t) / 2) - J(p) / 2, where p and p_t are the probabilities
 //            at temperatures 1 and t, and J(p) = diag(p) - p p'. It is exact for quadratic objectives at t = 1
 //            (Liu et al. 2023).
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/models/distributions/concrete.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {

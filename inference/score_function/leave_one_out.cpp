@@ -4,8 +4,8 @@
 //        (Kool, van Hoof and Welling 2019).
 // vimco  For the K-sample bound L = log mean_k exp f_k: grad L + sum_k (L - L_-k) grad log q(z_k), where L_-k puts
 //        the mean of the other f_j in place of f_k (Mnih and Rezende 2016).
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/distributions/log_space.h>
 
 namespace lvzoo::strategies {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/inference/strategy.h>
-#include <lvzoo/models/kernels/kernels.h>
 
 namespace lvzoo::strategies {
 

@@ -4,8 +4,8 @@
 //       gamma = 0 is unbiased. gamma = 1 drops the term in v_k, which is biased and has less variance when the weights
 //       are even. alpha raises the weights to the power 1 - alpha, which gives a Rényi bound between the ELBO, at 1,
 //       and the K-sample bound, at 0. During the warm-up, 1 - alpha rises geometrically to 1.
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {

@@ -5,10 +5,10 @@
 // nvil       Each layer has a signal of its own, made of the terms that it can affect, and a baseline that is a
 //            moving average plus a network of the layer below. The result is divided by its running standard
 //            deviation when that exceeds 1 (Mnih and Gregor 2014).
+#include <lvzoo/core/error.h>
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/inference/score_function/moving_average.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/support/error.h>
 
 namespace lvzoo::strategies {
 namespace {

@@ -2,8 +2,8 @@
 //      pi_b proportional to q exp(b f), log p(x) is the integral of E_pi_b[f] from b = 0 to 1, and a left Riemann sum
 //      is a lower bound. Each term has the gradient E[grad f] + Cov[f, grad (log q + b f)], which is estimated by
 //      weighting one set of samples from q, and so with a bias. The powers b after 0 rise geometrically to 1.
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/inference/strategies.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo::strategies {
 namespace {

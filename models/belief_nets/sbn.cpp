@@ -1,9 +1,9 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/distributions/bernoulli.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
 
 #include <fmt/ranges.h>
 

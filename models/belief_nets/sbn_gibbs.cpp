@@ -1,7 +1,7 @@
 // The belief net one unit at a time: each unit's conditional given all the others.
+#include <lvzoo/core/kernels/structures/belief_net.h>
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/distributions/bernoulli.h>
-#include <lvzoo/models/kernels/structures/belief_net.h>
 
 namespace lvzoo {
 namespace {

@@ -1,10 +1,10 @@
 // A lower bound on the belief net's likelihood under independent units (Saul, Jaakkola and Jordan 1996). The expected
 // log-normalizer of a unit has no closed form, so it is bounded in turn, with one parameter xi for each unit and
 // example.
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/kernels/structures/belief_net.h>
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/distributions/bernoulli.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/kernels/structures/belief_net.h>
 
 namespace lvzoo {
 namespace {

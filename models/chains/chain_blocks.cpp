@@ -1,8 +1,8 @@
 // Hidden Markov models one chain at a time: each chain's conditional, and lower bounds under independent chains or
 // independent positions (Ghahramani and Jordan 1997).
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/chains/chain_emission.h>
 #include <lvzoo/models/chains/chain_model.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/chain.h>
 
 namespace lvzoo {

@@ -1,6 +1,6 @@
+#include <lvzoo/core/kernels/structures/log_matrix.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/chains/chain_emission.h>
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/structures/log_matrix.h>
 #include <lvzoo/models/structures/chain.h>
 
 namespace lvzoo {

@@ -1,9 +1,9 @@
+#include <lvzoo/core/device.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/chains/chain_emission.h>
 #include <lvzoo/models/chains/chain_model.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/structures/chain.h>
-#include <lvzoo/models/support/device.h>
-#include <lvzoo/models/support/json_tensors.h>
 
 #include <fmt/format.h>
 

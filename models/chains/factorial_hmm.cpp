@@ -1,7 +1,7 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/json_tensors.h>
 #include <lvzoo/models/chains/factorial_hmm.h>
 #include <lvzoo/models/networks/layers.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
 namespace {

@@ -1,7 +1,7 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/models/chains/neural_hmm.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
 

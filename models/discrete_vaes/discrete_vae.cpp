@@ -1,8 +1,8 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/models/discrete_vaes/discrete_vae.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/option_table.h>
 
 namespace lvzoo {
 namespace {

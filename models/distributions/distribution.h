@@ -4,6 +4,7 @@
 // Discrete values are float indicators, so hard samples, relaxed samples and means have one type.
 #pragma once
 
+#include <lvzoo/core/types.h>
 #include <lvzoo/models/distributions/random.h>
 
 #include <map>
@@ -15,8 +16,6 @@ namespace lvzoo {
 
 using Latents = std::vector<Tensor>;
 using Terms = std::vector<Tensor>;  // log-probabilities by layer, each [samples, batch]
-
-using NamedTensors = std::map<std::string, Tensor>;
 
 Tensor total(const Terms& terms);
 

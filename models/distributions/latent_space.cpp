@@ -1,5 +1,5 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/distributions/latent_space.h>
-#include <lvzoo/models/support/error.h>
 
 #include <fmt/ranges.h>
 

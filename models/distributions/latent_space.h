@@ -1,8 +1,8 @@
 // What a model's latent is. S counts samples, B examples and T positions.
 #pragma once
 
+#include <lvzoo/core/modality.h>
 #include <lvzoo/models/distributions/distribution.h>
-#include <lvzoo/models/support/modality.h>
 
 #include <optional>
 

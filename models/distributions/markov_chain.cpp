@@ -1,4 +1,4 @@
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
 
 #include <ranges>

@@ -1,5 +1,5 @@
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/models/distributions/random.h>
-#include <lvzoo/models/kernels/kernels.h>
 
 #include <ATen/CPUGeneratorImpl.h>
 

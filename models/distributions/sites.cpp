@@ -1,10 +1,10 @@
 // The distributions of a single site: bits, categories, their relaxation, and a Gaussian vector.
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/concrete.h>
 #include <lvzoo/models/distributions/gaussian.h>
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/kernels.h>
 
 #include <numbers>
 

@@ -1,9 +1,9 @@
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/emissions/gaussian.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 

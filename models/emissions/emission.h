@@ -2,15 +2,13 @@
 // vector of one example or over the value at one position of a sequence. Each is written once, for both models.
 #pragma once
 
+#include <lvzoo/core/options.h>
 #include <lvzoo/models/batch.h>
 #include <lvzoo/models/distributions/random.h>
-#include <lvzoo/models/support/options.h>
 
 #include <nlohmann/json.hpp>
 
 namespace lvzoo {
-
-using Json = nlohmann::ordered_json;
 
 class Emission : public torch::nn::Module {
  public:

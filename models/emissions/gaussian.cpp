@@ -1,11 +1,11 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/models/emissions/gaussian.h>
 #include <lvzoo/models/emissions/seeding.h>
-#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/networks/layers.h>
 #include <lvzoo/models/networks/standardizer.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
-#include <lvzoo/models/support/option_table.h>
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/emissions/poisson.h>
 #include <lvzoo/models/emissions/seeding.h>
 #include <lvzoo/models/networks/layers.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
 namespace {

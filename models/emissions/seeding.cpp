@@ -1,5 +1,5 @@
+#include <lvzoo/core/memory.h>
 #include <lvzoo/models/emissions/seeding.h>
-#include <lvzoo/models/support/memory.h>
 
 #include <fmt/format.h>
 

@@ -1,13 +1,13 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/distributions/distribution.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/emissions/gaussian.h>
 #include <lvzoo/models/emissions/poisson.h>
 #include <lvzoo/models/emissions/seeding.h>
 #include <lvzoo/models/emissions/tables.h>
-#include <lvzoo/models/kernels/kernels.h>
 #include <lvzoo/models/networks/layers.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
 
 namespace lvzoo {
 namespace {

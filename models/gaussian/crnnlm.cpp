@@ -1,5 +1,5 @@
+#include <lvzoo/core/embedded.h>
 #include <lvzoo/models/gaussian/crnnlm.h>
-#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 

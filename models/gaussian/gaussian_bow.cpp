@@ -1,6 +1,6 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/models/gaussian/gaussian_bow.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 

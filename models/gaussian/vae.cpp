@@ -1,5 +1,5 @@
+#include <lvzoo/core/embedded.h>
 #include <lvzoo/models/gaussian/vae.h>
-#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 

@@ -1,9 +1,9 @@
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/log_space.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/grammars/compound_pcfg.h>
 #include <lvzoo/models/grammars/derivations.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 namespace {

@@ -1,5 +1,5 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/grammars/derivations.h>
-#include <lvzoo/models/support/error.h>
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/log_space.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/models/grammars/derivations.h>
 #include <lvzoo/models/grammars/grammar_model.h>
-#include <lvzoo/models/support/json_tensors.h>
-#include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
 

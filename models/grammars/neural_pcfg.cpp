@@ -1,6 +1,6 @@
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/grammars/neural_pcfg.h>
-#include <lvzoo/models/support/embedded.h>
 
 namespace lvzoo {
 

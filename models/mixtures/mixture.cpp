@@ -1,10 +1,10 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/log_space.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/distributions/categorical.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/emissions/tables.h>
 #include <lvzoo/models/mixtures/mixture.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/json_tensors.h>
-#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 namespace {

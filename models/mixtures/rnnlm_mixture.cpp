@@ -1,6 +1,6 @@
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/mixtures/rnnlm_mixture.h>
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/option_sets.h>
 
 namespace lvzoo {
 

@@ -1,6 +1,6 @@
-#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/models/networks/layers.h>
-#include <lvzoo/models/support/memory.h>
 
 #include <fmt/ranges.h>
 

@@ -1,7 +1,7 @@
 // The small networks that models and guides are built from.
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/core/options.h>
 
 #include <torch/torch.h>
 

@@ -1,6 +1,6 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/networks/output_layer.h>
-#include <lvzoo/models/support/error.h>
 
 #include <fmt/format.h>
 

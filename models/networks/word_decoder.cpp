@@ -1,7 +1,7 @@
-#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/core/device.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/models/networks/word_decoder.h>
-#include <lvzoo/models/support/device.h>
-#include <lvzoo/models/support/memory.h>
 
 namespace lvzoo {
 namespace {

@@ -1,8 +1,8 @@
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/kernels.h>
-#include <lvzoo/models/kernels/structures/log_matrix.h>
+#include <lvzoo/core/device.h>
+#include <lvzoo/core/kernels/kernels.h>
+#include <lvzoo/core/kernels/structures/log_matrix.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/structures/chain.h>
-#include <lvzoo/models/support/device.h>
 
 namespace lvzoo {
 namespace {

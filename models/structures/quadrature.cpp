@@ -1,9 +1,9 @@
 // Boxes lie in a coordinate u, where z = 2 sinh(u / 2) prior scales, so that a few of them reach far into the tails.
 // They are [n, 2, D]: the lowest corner, and the widths. train/export/scripts/quadrature.torchscript is the same
 // algorithm.
-#include <lvzoo/models/distributions/log_space.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/structures/quadrature.h>
-#include <lvzoo/models/support/error.h>
 
 #include <numbers>
 

@@ -1,5 +1,5 @@
-#include <lvzoo/models/distributions/log_space.h>
-#include <lvzoo/models/kernels/structures/tree.h>
+#include <lvzoo/core/kernels/structures/tree.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/structures/tree.h>
 
 namespace lvzoo {

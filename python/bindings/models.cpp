@@ -1,5 +1,5 @@
 // Models written in Python.
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 
 #include "bindings.h"
 

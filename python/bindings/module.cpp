@@ -1,8 +1,8 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/version.h>
 #include <lvzoo/train/config/recipe.h>
 #include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/store/code_identity.h>
-#include <lvzoo/train/store/version.h>
 
 #include <set>
 

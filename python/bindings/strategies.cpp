@@ -1,5 +1,5 @@
 // Strategies written in Python, and what they see of a step.
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 
 #include <c10/util/ScopeExit.h>
 #include <fmt/format.h>

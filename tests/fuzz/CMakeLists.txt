@@ -18,7 +18,7 @@ find_package(ZLIB REQUIRED)
 
 file(REAL_PATH "${PROJECT_SOURCE_DIR}/../.." root)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/lvzoo")
-foreach(folder models train)
+foreach(folder core train)
   file(CREATE_LINK "${root}/${folder}" "${PROJECT_BINARY_DIR}/include/lvzoo/${folder}" SYMBOLIC)
 endforeach()
 

@@ -1,7 +1,7 @@
 // What must hold of any bytes at all: they are refused with file and line, or give a consistent dataset.
 #pragma once
 
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/data/formats/formats.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/data/vocabulary.h>

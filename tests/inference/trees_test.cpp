@@ -1,9 +1,9 @@
 // Sampling and variational inference over trees, against a list of every tree.
+#include <lvzoo/core/error.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/models/grammars/compound_pcfg.h>
 #include <lvzoo/models/structures/tree_distribution.h>
-#include <lvzoo/models/support/error.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

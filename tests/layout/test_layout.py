@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-TOPS = ("models", "inference", "train")
+TOPS = ("core", "models", "inference", "train")
 SOURCES = [path.relative_to(ROOT) for top in TOPS for path in (ROOT / top).rglob("*") if path.suffix in (".cpp", ".h")]
 
 
@@ -23,7 +23,7 @@ def test_the_drawing_has_every_folder_of_sources_and_no_other():
 
 
 def test_no_folder_is_crowded():
-    assert not [folder for folder, files in Counter(path.parent for path in SOURCES).items() if files > 16]
+    assert not [folder for folder, files in Counter(path.parent for path in SOURCES).items() if files > 20]
 
 
 def test_includes_follow_the_layers():

@@ -1,6 +1,6 @@
 // What users are told when their own model or estimator breaks its contract.
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/belief_nets/sbn.h>
-#include <lvzoo/models/support/error.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -14,12 +14,12 @@ find_package(Catch2 3 REQUIRED)
 
 file(REAL_PATH "${PROJECT_SOURCE_DIR}/../.." root)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include/lvzoo")
-file(CREATE_LINK "${root}/models" "${PROJECT_BINARY_DIR}/include/lvzoo/models" SYMBOLIC)
+file(CREATE_LINK "${root}/core" "${PROJECT_BINARY_DIR}/include/lvzoo/core" SYMBOLIC)
 
 # Joined, LibTorch's headers are parsed once. The loops include themselves for each instruction set, so they stay apart.
-file(GLOB joined CONFIGURE_DEPENDS "${root}/models/kernels/*.cpp" "${root}/models/kernels/structures/*.cpp"
-     "${root}/tests/models/kernels/*_test.cpp")
-file(GLOB loops CONFIGURE_DEPENDS "${root}/models/kernels/simd/*.cpp")
+file(GLOB joined CONFIGURE_DEPENDS "${root}/core/kernels/*.cpp" "${root}/core/kernels/structures/*.cpp"
+     "${root}/tests/core/kernels/*_test.cpp")
+file(GLOB loops CONFIGURE_DEPENDS "${root}/core/kernels/simd/*.cpp")
 add_executable(kernel_tests ${joined} ${loops})
 set_target_properties(kernel_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${loops} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

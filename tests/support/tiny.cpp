@@ -1,6 +1,6 @@
 #include "tests/support/tiny.h"
 
-#include <lvzoo/train/optimization/optimizer.h>
+#include <lvzoo/core/optimizer.h>
 #include <lvzoo/train/store/tensors.h>
 
 namespace lvzoo::testing {

@@ -1,9 +1,9 @@
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/option_sets.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/option_sets.h>
+#include <lvzoo/core/version.h>
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/cli/config_file.h>
 #include <lvzoo/train/comparison/grid.h>
-#include <lvzoo/train/store/version.h>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

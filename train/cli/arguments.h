@@ -1,7 +1,7 @@
 // The command line, parsed from the declarations of options.
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/core/options.h>
 
 #include <optional>
 

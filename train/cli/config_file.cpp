@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/cli/config_file.h>
 #include <lvzoo/train/comparison/grid.h>
 #include <lvzoo/train/store/files.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/core/options.h>
 
 namespace lvzoo {
 

@@ -1,9 +1,9 @@
 #include <lvzoo/train/cli/console.h>
 #include <lvzoo/train/cli/printing.h>
-#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/cli/terminal.h>
+#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/files.h>
-#include <lvzoo/train/store/terminal.h>
 
 #include <fmt/format.h>
 #include <unistd.h>

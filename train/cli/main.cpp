@@ -1,20 +1,20 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/cli/console.h>
 #include <lvzoo/train/cli/main.h>
 #include <lvzoo/train/cli/printing.h>
+#include <lvzoo/train/cli/terminal.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/loop/cluster.h>
-#include <lvzoo/train/pipeline/continuing.h>
-#include <lvzoo/train/pipeline/run_figures.h>
+#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/continuing.h>
 #include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/report/run_figures.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
-#include <lvzoo/train/store/terminal.h>
 
 #include <fmt/format.h>
 #include <malloc.h>

@@ -1,10 +1,10 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/commands/for_cli.h>
-#include <lvzoo/train/loop/cluster.h>
-#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>

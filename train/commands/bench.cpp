@@ -1,8 +1,8 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/read.h>
-#include <lvzoo/train/loop/trainer.h>
+#include <lvzoo/train/fit/trainer.h>
 #include <lvzoo/train/scoring/likelihood/evaluator.h>
 
 #include <fmt/ranges.h>

@@ -8,9 +8,9 @@
 #include <lvzoo/train/comparison/statistics/folds.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
 #include <lvzoo/train/comparison/tuning/tuning.h>
-#include <lvzoo/train/pipeline/continuing.h>
-#include <lvzoo/train/pipeline/feasibility.h>
-#include <lvzoo/train/pipeline/training_run.h>
+#include <lvzoo/train/fit/continuing.h>
+#include <lvzoo/train/fit/feasibility.h>
+#include <lvzoo/train/fit/training_run.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/destination.h>

@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>

@@ -1,14 +1,14 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/version.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/loop/cluster.h>
-#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/run/stored_run.h>
+#include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
-#include <lvzoo/train/store/version.h>
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/train/cli/terminal.h>
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/queries/predictions.h>
 #include <lvzoo/train/run/splits.h>
 #include <lvzoo/train/store/files.h>
-#include <lvzoo/train/store/terminal.h>
 
 #include <unistd.h>
 

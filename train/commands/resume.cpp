@@ -1,9 +1,9 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/pipeline/continuing.h>
-#include <lvzoo/train/pipeline/feasibility.h>
-#include <lvzoo/train/pipeline/initial_run.h>
-#include <lvzoo/train/pipeline/training_run.h>
+#include <lvzoo/train/fit/continuing.h>
+#include <lvzoo/train/fit/feasibility.h>
+#include <lvzoo/train/fit/training_run.h>
+#include <lvzoo/train/fit/warm_start/initial_run.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/tensors.h>

@@ -1,6 +1,6 @@
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
-#include <lvzoo/models/support/memory.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/json_tensors.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/commands/for_cli.h>
 #include <lvzoo/train/queries/open_run.h>

@@ -1,8 +1,8 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/version.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/folder.h>
-#include <lvzoo/train/store/version.h>
 
 #include <fmt/ranges.h>
 

@@ -1,5 +1,5 @@
 #include <lvzoo/train/comparison/data.h>
-#include <lvzoo/train/pipeline/initial_run.h>
+#include <lvzoo/train/fit/warm_start/initial_run.h>
 
 #include <fmt/format.h>
 

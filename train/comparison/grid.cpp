@@ -1,5 +1,5 @@
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/option_sets.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/train/comparison/grid.h>
 #include <lvzoo/train/store/files.h>
 

@@ -1,7 +1,7 @@
 // --vary: the combinations of options that a comparison crosses with its entries.
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/core/options.h>
 
 namespace lvzoo {
 

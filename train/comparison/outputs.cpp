@@ -1,12 +1,12 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/statistics/folds.h>
 #include <lvzoo/train/comparison/statistics/inequalities.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
-#include <lvzoo/train/pipeline/continuing.h>
-#include <lvzoo/train/pipeline/run_figures.h>
+#include <lvzoo/train/fit/continuing.h>
 #include <lvzoo/train/report/drawing/chart.h>
 #include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/report/run_figures.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/warnings.h>

@@ -1,8 +1,8 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/comparison/rows.h>
 #include <lvzoo/train/comparison/statistics/verdict.h>
-#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/fit/cluster.h>
 
 #include <fmt/ranges.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/comparison/grid.h>
-#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/results/comparison.h>
 #include <lvzoo/train/run/splits.h>
 

@@ -1,7 +1,7 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/comparison/rows.h>
-#include <lvzoo/train/loop/shadows.h>
-#include <lvzoo/train/pipeline/initial_run.h>
+#include <lvzoo/train/fit/audited_strategies.h>
+#include <lvzoo/train/fit/warm_start/initial_run.h>
 #include <lvzoo/train/results/comparison.h>
 
 #include <fmt/ranges.h>

@@ -1,6 +1,6 @@
 #include <lvzoo/train/comparison/scheduler.h>
 #include <lvzoo/train/comparison/tuning/tuning.h>
-#include <lvzoo/train/pipeline/training_run.h>
+#include <lvzoo/train/fit/training_run.h>
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lvzoo/train/comparison/data.h>
-#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/run/splits.h>
 
 namespace lvzoo {

@@ -1,6 +1,6 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/models/emissions/tables.h>
-#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/config/recipe.h>
 #include <lvzoo/train/config/settings.h>
 

@@ -1,3 +1,4 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/chains/factorial_hmm.h>
@@ -15,7 +16,6 @@
 #include <lvzoo/models/grammars/pcfg.h>
 #include <lvzoo/models/mixtures/mixture.h>
 #include <lvzoo/models/mixtures/rnnlm_mixture.h>
-#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/config/registry.h>
 
 #include <fmt/ranges.h>

@@ -1,8 +1,9 @@
 // The options that belong to no one model or strategy, and their parsed values. `--help` describes each.
 #pragma once
 
-#include <lvzoo/models/support/modality.h>
-#include <lvzoo/models/support/option_table.h>
+#include <lvzoo/core/modality.h>
+#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/option_table.h>
 #include <lvzoo/train/results/score.h>
 
 #include <optional>
@@ -47,7 +48,6 @@ struct ReadingSettings {
   bool as_first_release;
 };
 
-enum class UpdateRule { Adam, Sgd };
 enum class Schedule { Constant, Cosine };
 
 struct TrainingSettings {

@@ -1,7 +1,7 @@
 // Examples as read from one file, stored compactly. Nothing in this folder depends on LibTorch.
 #pragma once
 
-#include <lvzoo/models/support/modality.h>
+#include <lvzoo/core/modality.h>
 
 #include <algorithm>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/embedded.h>
+#include <lvzoo/core/embedded.h>
 #include <lvzoo/train/data/built_in/built_in.h>
 #include <lvzoo/train/data/formats/formats.h>
 #include <lvzoo/train/data/in_memory.h>

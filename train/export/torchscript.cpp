@@ -1,7 +1,7 @@
 // Assembles an export: the run's tensors and vocabulary as attributes, and the scripts of its model and guide as
 // methods.
-#include <lvzoo/models/support/embedded.h>
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/embedded.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/export/self_check.h>

@@ -1,6 +1,6 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/json_tensors.h>
 #include <lvzoo/models/grammars/grammar_model.h>
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/json_tensors.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/parsing/unicode.h>

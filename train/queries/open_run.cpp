@@ -1,6 +1,6 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/loop/cluster.h>
+#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/store/folder.h>
 

@@ -1,5 +1,5 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/chains/chain_model.h>
-#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/queries/predictions.h>
 

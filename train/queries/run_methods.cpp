@@ -1,5 +1,5 @@
 // The methods of a Run on tensors.
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/queries/answers.h>
 
 namespace lvzoo {

@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/results/serialization.h>
 
 #include <algorithm>

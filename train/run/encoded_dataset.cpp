@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/memory.h>
+#include <lvzoo/core/memory.h>
 #include <lvzoo/train/run/encoded_dataset.h>
 
 #include <fmt/format.h>

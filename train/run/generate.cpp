@@ -1,6 +1,6 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/models/gaussian/gaussian_model.h>
-#include <lvzoo/models/support/error.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/run/generate.h>
 

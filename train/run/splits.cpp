@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/run/data_notes.h>
 #include <lvzoo/train/run/splits.h>

@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/code_identity.h>

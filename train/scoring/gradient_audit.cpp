@@ -1,8 +1,8 @@
+#include <lvzoo/core/device.h>
+#include <lvzoo/core/optimizer.h>
 #include <lvzoo/inference/diagnostics/gradient_statistics.h>
 #include <lvzoo/inference/exact/expectations.h>
-#include <lvzoo/models/support/device.h>
-#include <lvzoo/train/optimization/fit_guide.h>
-#include <lvzoo/train/optimization/optimizer.h>
+#include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/store/tensors.h>
 

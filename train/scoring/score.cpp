@@ -1,7 +1,7 @@
+#include <lvzoo/core/memory.h>
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/models/grammars/grammar_model.h>
-#include <lvzoo/models/support/memory.h>
-#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gaps.h>
 #include <lvzoo/train/scoring/labels/label_scores.h>
 #include <lvzoo/train/scoring/latent_usage.h>

@@ -1,7 +1,7 @@
 // The folder that --out names, and replacing what it holds without ever being left with neither the old nor the new.
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/core/options.h>
 #include <lvzoo/train/store/files.h>
 
 namespace lvzoo {

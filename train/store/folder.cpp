@@ -1,12 +1,12 @@
-#include <lvzoo/models/support/error.h>
-#include <lvzoo/models/support/memory.h>
-#include <lvzoo/models/support/option_sets.h>
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/memory.h>
+#include <lvzoo/core/option_sets.h>
+#include <lvzoo/core/version.h>
 #include <lvzoo/train/data/in_memory.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
-#include <lvzoo/train/store/version.h>
 
 #include <fmt/format.h>
 

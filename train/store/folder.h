@@ -1,7 +1,7 @@
 // The files of a run's folder. docs/runs.md describes them.
 #pragma once
 
-#include <lvzoo/models/support/options.h>
+#include <lvzoo/core/options.h>
 #include <lvzoo/train/data/vocabulary.h>
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/store/files.h>

@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/data/parsing/json.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/store/safetensors.h>

@@ -1,5 +1,5 @@
 // Closed-form EM never lowers its objective, from hostile tables and on hostile data.
-#include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/core/json_tensors.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

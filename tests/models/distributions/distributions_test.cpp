@@ -1,10 +1,10 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/core/log_space.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/concrete.h>
-#include <lvzoo/models/distributions/log_space.h>
 #include <lvzoo/models/distributions/markov_chain.h>
 #include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/models/structures/tree.h>
-#include <lvzoo/models/support/error.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

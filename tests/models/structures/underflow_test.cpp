@@ -1,5 +1,5 @@
 // Chains and trees, fused, plain and exported, against a reference in log space, on tables and data that underflow.
-#include <lvzoo/models/kernels/kernels.h>
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/models/structures/chain.h>
 #include <lvzoo/models/structures/tree_distribution.h>
 #include <lvzoo/train/export/torchscript.h>

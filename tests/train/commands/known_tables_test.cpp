@@ -1,5 +1,5 @@
 // Known tables through the command line, against values worked out by hand.
-#include <lvzoo/models/support/json_tensors.h>
+#include <lvzoo/core/json_tensors.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

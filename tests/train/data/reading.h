@@ -1,7 +1,7 @@
 // Shorthand for the tests of the readers.
 #pragma once
 
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/data/read.h>
 
 #include <string>

@@ -1,5 +1,5 @@
 // Replacing a run or a comparison, and writing beside other people's files.
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <catch2/catch_test_macros.hpp>

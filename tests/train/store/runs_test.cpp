@@ -1,5 +1,5 @@
 // A run's folder: what survives, and what is refused.
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/tensors.h>
 

@@ -1,7 +1,7 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/comparison/tuning/rate_search.h>
 #include <lvzoo/train/comparison/tuning/tuning.h>
-#include <lvzoo/train/pipeline/training_run.h>
+#include <lvzoo/train/fit/training_run.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/scoring/score.h>
 

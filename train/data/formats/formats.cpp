@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/error.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/formats/formats.h>
 #include <lvzoo/train/data/formats/numbers/arrays.h>

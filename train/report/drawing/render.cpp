@@ -1,4 +1,4 @@
-#include <lvzoo/models/support/embedded.h>
+#include <lvzoo/core/embedded.h>
 #include <lvzoo/train/report/drawing/render.h>
 
 #include <inja/inja.hpp>

@@ -1,7 +1,7 @@
+#include <lvzoo/core/memory.h>
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/inference/exact/expectations.h>
-#include <lvzoo/models/support/memory.h>
-#include <lvzoo/train/optimization/fit_guide.h>
+#include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/likelihood/evaluator.h>
 
 #include <fmt/format.h>

@@ -1,0 +1,3 @@
+#include <lvzoo/core/version.h>
+
+const char* lvzoo::version() { return LVZOO_VERSION; }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/run/splits.h>
+
+namespace lvzoo {
+
+// Throws an InputError if the run's settings contradict each other, or if it cannot hold its data in memory.
+void require_feasible(const Run& run, const Splits& splits, Observer& observer);
+
+// Throws an InputError unless all ranks have the same options and folder, and data that each can read.
+void require_one_job(const Cluster& cluster, const Options& given);
+
+}  // namespace lvzoo

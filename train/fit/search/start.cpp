@@ -1,0 +1,95 @@
+#include <lvzoo/core/log_space.h>
+#include <lvzoo/train/fit/search/fit_statistics.h>
+#include <lvzoo/train/fit/search/start.h>
+#include <lvzoo/train/fit/warm_start/seed_from_labels.h>
+#include <lvzoo/train/store/tensors.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+namespace {
+
+// Starts need only be told apart, and the trainer finishes the best.
+Recipe less_exacting(Recipe recipe, const FixedBatches& data) {
+  constexpr double kNatsInAll = 0.01;
+  if (recipe.options.has("tolerance")) {
+    recipe.options.set("tolerance",
+                       fmt::to_string(std::max(recipe.options.real("tolerance"), kNatsInAll / data.observations())));
+  }
+  // What a sample lacks must stay possible.
+  if (data.is_sample && recipe.options.has("smoothing") && recipe.options.real("smoothing") == 0)
+    recipe.options.set("smoothing", "0.001");
+  return recipe;
+}
+
+// k-means finds much the same clusters each time that it sees all the rows, so most starts show it only a few.
+DataShape with_seed_rows(DataShape shape, const Recipe& recipe, int64_t index) {
+  constexpr std::array kRowsForAClass{0, 3, 8, 30};
+  const int64_t each = kRowsForAClass[index % kRowsForAClass.size()];
+  if (each == 0 || !shape.sample.defined()) return shape;
+  Rows rows = Random(recipe.options.integer("seed")).fork("seed rows", index).permutation(shape.sample.size(0));
+  rows.resize(std::min(std::ssize(rows), each * classes_in(recipe.options, recipe.model.labelled_option, shape)));
+  shape.sample = shape.sample.index_select(0, torch::tensor(rows));
+  return shape;
+}
+
+}  // namespace
+
+Start::Start(const Recipe& recipe, const Splits& splits, const FixedBatches& data, int64_t index)
+    : data_(&data),
+      run_(Run::build(less_exacting(recipe, data), splits.vocabulary, with_seed_rows(data.shape, recipe, index),
+                      index)) {
+  seed_from_labels(run_, splits, index);
+  initial_weights_ = cloned(run_.weights());
+}
+
+Start::Start(const Start& earlier, const FixedBatches& data)
+    : data_(&data), initial_weights_(cloned(earlier.run_.weights())) {
+  DataShape unseeded = data.shape;
+  unseeded.sample = Tensor();
+  run_ = Run::build(earlier.run_.recipe, earlier.run_.vocabulary, unseeded);
+  copy_tensors(initial_weights_, run_.weights(), "a start");
+  run_.reset_strategy(unseeded);
+}
+
+void Start::take_pass() {
+  Strategy& strategy = *run_.strategy;
+  Random random = run_.random("search pass", passes());
+  double total = 0;
+  try {
+    for (const Batch& batch : data_->batches) {
+      const Objective objective = strategy.objective({*run_.model, nullptr, batch, random, steps_});
+      total += objective.figure.sum(torch::kDouble).item<double>();
+      strategy.absorb(objective.statistics, batch.size(), steps_++);
+    }
+    strategy.finish_epoch();
+  } catch (const c10::LinAlgError&) {
+    total = NAN;
+  }
+  objectives_.push_back(std::isfinite(total) ? total / static_cast<double>(data_->shape.examples) : kLogZero);
+  converged_ = !std::isfinite(total) || strategy.converged(objectives_);
+}
+
+double Start::objective() const {
+  return objectives_.empty() ? kLogZero : objectives_.back() * static_cast<double>(data_->shape.examples);
+}
+
+double Start::last_gain() const {
+  if (passes() < 2) return INFINITY;
+  return (objectives_.back() - objectives_[passes() - 2]) * static_cast<double>(data_->shape.examples);
+}
+
+bool Start::degenerate() const { return failed() || has_collapsed(*run_.model, data_->shape.sample); }
+
+bool Start::failed() const { return passes() > 0 && objective() == kLogZero; }
+
+double Start::log_likelihood() const {
+  const torch::NoGradGuard no_gradient;
+  if (failed()) return kLogZero;
+  double total = 0;
+  for (const Batch& batch : data_->batches)
+    total += run_.model->posterior(batch)->log_partition().sum(torch::kDouble).item<double>();
+  return total;
+}
+
+}  // namespace lvzoo

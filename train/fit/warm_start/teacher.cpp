@@ -1,0 +1,64 @@
+#include <lvzoo/core/error.h>
+#include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/train/fit/search/search.h>
+#include <lvzoo/train/fit/warm_start/teacher.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+
+Run Teacher::fit_mixture() const {
+  observer_.stage("fitting a mixture to start from");
+  const Options options =
+      only(pupil_.recipe.options, machine_options())
+          .with({{"components", std::to_string(pupil_.model->latent().units())}, {"restarts", "4"}});
+  return best_of_starts(resolve(registry_, "mixture", "em", options), splits_, observer_);
+}
+
+void Teacher::open() {
+  if (examples_) return;
+  run_ =
+      folder() == kAuto ? fit_mixture() : Run::open(registry_, folder(), {{"device", pupil_.settings->machine.device}});
+  const Model& model = *run_->model;
+  const LatentSpace& latent = pupil_.model->latent();
+  const DataShape& data = splits_.shape;
+  if (model.latent().kind != latent.kind || model.latent().sizes != latent.sizes ||
+      model.data().modality != data.modality || model.data().end.has_value() != data.end.has_value() ||
+      model.data().values_in(1) != data.values_in(1)) {
+    throw InputError(fmt::format(
+        "--init-assignments {}: its latent and its data must have the same kind and sizes as this model's", folder()));
+  }
+  examples_.emplace(splits_.train.data(), run_->vocabulary);
+}
+
+Latents Teacher::assignments(const Batch& batch) {
+  const torch::NoGradGuard no_gradient;
+  open();
+  const Model& model = *run_->model;
+  const Batch own =
+      examples_->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())}, model.tensor_options());
+  Random random = run_->random("assignments");
+  const auto q = model.exact_is_affordable() ? nullptr : run_->proposal(own, random);
+  return as_latents(model.latent(), infer(model, own, q.get(), random).latent, pupil_.model->tensor_options());
+}
+
+void Teacher::check() {
+  constexpr int64_t kExamplesTried = 32;
+  if (pupil_.strategy->is_closed_form()) {
+    throw InputError(fmt::format("--init-assignments takes gradient steps, and {} takes none here; use --init",
+                                 pupil_.recipe.inference));
+  }
+  if (folder() == kAuto) {
+    if (pupil_.model->latent().kind != LatentKind::Category || is_measured(splits_.shape.modality))
+      throw InputError("--init-assignments auto fits a mixture, so it is for mixtures of text or of bits");
+    return;
+  }
+  const torch::NoGradGuard no_gradient;
+  const Batch batch = splits_.train.batch(splits_.train.spread(kExamplesTried), pupil_.model->tensor_options());
+  if (!pupil_.model->log_joint(batch, assignments(batch)).isfinite().all().item<bool>()) {
+    throw InputError(
+        fmt::format("--init-assignments {}: it infers latents that are impossible under this model", folder()));
+  }
+}
+
+}  // namespace lvzoo

@@ -1,0 +1,106 @@
+#include <lvzoo/train/report/class_summaries.h>
+
+namespace lvzoo {
+namespace {
+
+constexpr int64_t kTopWords = 8;
+constexpr int64_t kTopColumns = 12;
+
+Rows largest(const Tensor& scores, int64_t count) {
+  const Tensor top = std::get<1>(scores.topk(std::min(count, scores.size(0))));
+  return {top.data_ptr<int64_t>(), top.data_ptr<int64_t>() + top.numel()};
+}
+
+// High for what a row makes likely, and likelier than the other rows do.
+Tensor lift_of(const Tensor& chances) {
+  return chances.size(0) > 1 ? torch::xlogy(chances, chances / chances.mean(0).clamp_min(1e-30)) : chances;
+}
+
+std::vector<double> listed(const Tensor& row) {
+  const Tensor values = row.to(torch::kCPU, torch::kDouble).contiguous();
+  return {values.data_ptr<double>(), values.data_ptr<double>() + values.numel()};
+}
+
+Named<double> named(const std::vector<std::string>& names, const Tensor& row) {
+  const std::vector<double> values = listed(row);
+  Named<double> pairs;
+  for (size_t i = 0; i < names.size(); ++i) pairs.emplace_back(names[i], values[i]);
+  return pairs;
+}
+
+// Where the chain spends its time in the long run. Staying put half of the time changes nothing but a period, and where
+// the chain has several ends, the start weighs them.
+Tensor stationary_distribution(const Tensor& start, const Tensor& transition) {
+  constexpr int kSquarings = 60;
+  Tensor power = (transition + torch::eye(start.size(0), transition.options())) / 2;
+  for (int i = 0; i < kSquarings; ++i) {
+    power = power.mm(power);
+    power /= power.sum(1, /*keepdim=*/true);
+  }
+  return start.matmul(power);
+}
+
+void add_dynamics(const Tensor& start, const Tensor& transition, std::vector<ClusterSummary>& states) {
+  constexpr int64_t kMostStatesListed = 100;
+  const Tensor stationary = stationary_distribution(start, transition);
+  const Tensor leaving = transition.clone().fill_diagonal_(0).sum(1);
+  for (int64_t state = 0; state < start.size(0); ++state) {
+    states[state].start = start[state].item<double>();
+    states[state].stationary = stationary[state].item<double>();
+    states[state].duration = 1 / leaving[state].item<double>();
+    if (start.size(0) <= kMostStatesListed) states[state].transitions = listed(transition[state]);
+  }
+}
+
+}  // namespace
+
+std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means) {
+  const Tensor values = means.to(torch::kCPU, torch::kDouble);
+  const DataShape& data = run.model->data();
+  const Names& names = run.vocabulary.names;
+  const std::vector<std::string> columns = names.column_titles(has_vocabulary(data.modality) ? 0 : data.size);
+  const Tensor telling = lift_of(values);
+  std::vector<ClusterSummary> summaries;
+  for (int64_t row = 0; row < values.size(0); ++row) {
+    ClusterSummary& summary = summaries.emplace_back(names.title_of(row));
+    if (has_vocabulary(data.modality)) {
+      auto& words = summary.top_words.emplace();
+      for (const int64_t word : largest(telling[row], kTopWords)) {
+        if (values[row][word].item<double>() > 0) words.push_back(run.vocabulary.words()[word]);
+      }
+    } else if (data.values() == ValueKind::Class) {
+      auto& levels = summary.top_words.emplace();
+      for (const int64_t column : largest(telling[row].sum(1), kTopColumns))
+        levels.push_back(columns[column] + "=" + names.levels[column].at(values[row][column].argmax().item<int64_t>()));
+      auto& probabilities = summary.probabilities.emplace();
+      for (int64_t column = 0; column < data.size; ++column) {
+        Named<double> answers = named(names.levels[column], values[row][column]);
+        std::erase_if(answers, [](const auto& answer) { return answer.first == Vocabulary::kUnknown; });
+        probabilities.emplace_back(columns[column], std::move(answers));
+      }
+    } else {
+      summary.means = named(columns, values[row]);
+    }
+  }
+  return summaries;
+}
+
+std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes) {
+  const torch::NoGradGuard no_gradient;
+  const Model& model = *run.model;
+  const Tensor means = model.emission()->means(), deviations = model.emission()->deviations();
+  std::vector<ClusterSummary> summaries = means.defined() ? class_summaries(run, means) : std::vector<ClusterSummary>();
+  while (summaries.size() < sizes.size()) summaries.emplace_back(run.vocabulary.names.title_of(std::ssize(summaries)));
+  std::vector<Tensor> tables = dynamic_cast<const Tabular&>(model).table_logits();
+  for (Tensor& table : tables) table = table.to(torch::kCPU, torch::kDouble).softmax(-1);
+  for (int64_t k = 0; k < std::ssize(sizes); ++k) {
+    summaries[k].size = sizes[k];
+    if (deviations.defined())
+      summaries[k].deviations = named(run.vocabulary.names.column_titles(deviations.size(1)), deviations[k]);
+    if (!model.latent().is_per_position()) summaries[k].weight = tables[0][k].item<double>();
+  }
+  if (model.latent().is_per_position()) add_dynamics(tables[0], tables[1], summaries);
+  return summaries;
+}
+
+}  // namespace lvzoo

@@ -1,3 +1,0 @@
-#include <lvzoo/train/store/version.h>
-
-const char* lvzoo::version() { return LVZOO_VERSION; }
