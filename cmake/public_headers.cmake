@@ -46,7 +46,7 @@ set(public_headers
     core/options.h
     train/cli/main.h
     train/commands/commands.h
-    train/config/recipe.h
+    train/config/setup.h
     train/config/registry.h
     train/data/dataset.h
     train/data/in_memory.h

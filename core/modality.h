@@ -55,6 +55,6 @@ Modality modality_named(const std::string& name);
 constexpr bool is_sequence(Modality modality) { return traits_of(modality).layout == DataLayout::Sequence; }
 constexpr bool has_vocabulary(Modality modality) { return traits_of(modality).values == ValueKind::Token; }
 // Whether it is read as the columns of a table under --emission, and held in Dataset::values.
-constexpr bool is_measured(Modality modality) { return modality != Modality::Bits && modality != Modality::Text; }
+constexpr bool has_typed_columns(Modality modality) { return modality != Modality::Bits && modality != Modality::Text; }
 
 }  // namespace lvzoo

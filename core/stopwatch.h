@@ -4,7 +4,7 @@
 
 namespace lvzoo {
 
-// The time that a run has taken in all: since this was made, and in earlier sittings up to their last checkpoint.
+// The time that a run has taken in all: since this was made, and before it was resumed, up to the last checkpoint.
 struct Stopwatch {
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   double earlier_seconds = 0;

@@ -24,7 +24,7 @@ struct Step {
 
 struct Objective {
   Tensor surrogate;  // its mean is maximized; only its gradient means anything. Undefined for closed-form updates
-  Tensor figure;     // [B], in nats and without gradient: the objective's value, reported as train_objective
+  Tensor value;      // [B], in nats and without gradient: the objective's value, reported as train_objective
   std::shared_ptr<Distribution> q;
   std::vector<Tensor> statistics;  // sums over the batch, for Strategy::absorb
 };
@@ -61,7 +61,8 @@ class Strategy : public torch::nn::Module {
   // Whether the mean objectives of all the passes so far show convergence.
   virtual bool converged(std::span<const double> /*objectives*/) const { return false; }
 
-  // The q with which to score held-out data, or null. `guide` is the run's, or a stand-in if the strategy uses none.
+  // The q with which to score held-out data, or null. `guide` is the run's, or one fitted for scoring if the strategy
+  // uses none.
   virtual std::shared_ptr<Distribution> proposal(const Model& model, const Guide* guide, const Batch& batch,
                                                  Random& random) const;
   // [B]: the strategy's own lower bound, if it has one that does not come from a proposal.

@@ -22,7 +22,7 @@ struct DataShape {
   int64_t examples = 0;  // in the training set
   int64_t tokens = 0;    // in the training set, ends included
   Tensor mean, scale;    // of each column of reals or counts, [size] in float64; the scale is never 0
-  Tensor sample;         // for measured values, some training vectors [n, size] in float64, with NaN where missing
+  Tensor sample;         // for typed columns, some training vectors [n, size] in float64, with NaN where missing
   int64_t labels = 0;    // under --supervised, the first this many components or states have a label
 
   static DataShape bits(int64_t width);

@@ -27,7 +27,7 @@ struct Exhibit {
     Weights,        // values [n, data size] about 0
     Probabilities,  // values [n, data size]
     Transitions,    // values [K, K]
-    Means,          // values as Emission::means gives them, for measured values
+    Means,          // values as Emission::means gives them, for typed columns
   };
   Kind kind;
   std::string title;

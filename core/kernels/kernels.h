@@ -70,7 +70,7 @@ Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths)
 
 // Vectors x [..., D] in float64, which stand for u = (x - centre) / scale. `present` [...] and `observed` [..., D] are
 // false for padding and for missing values, and may be undefined.
-struct Measurements {
+struct RealVectors {
   Tensor x, present, observed, centre, scale;
 };
 enum class Monomials {
@@ -79,7 +79,7 @@ enum class Monomials {
 };
 // Each vector's monomials times float64 coefficients [K, monomials], as [..., K] of the given type, and 0 for padding.
 // Only the coefficients get a gradient. Both passes sum in float64.
-Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type);
+Tensor quadratic(const RealVectors& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type);
 
 // The log-partition [B] of L chains of K states that emit together, by the forward algorithm. Log-potentials:
 // start [L, K], transition [L, K, K] (from, to), and emission [R, K^L] (chain 0 is the slowest digit), of which
@@ -130,7 +130,7 @@ Tensor lstm(const Tensor& input, const Tensor& weight_ih, const Tensor& weight_h
 Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths);
 Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                            const Tensor& lengths);
-Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type);
+Tensor quadratic(const RealVectors& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type);
 void adam_update(const AdamState& state, const Tensor& gradient, const AdamStep& step);
 void update_average(const AdamState& state, double weight);
 }  // namespace plain

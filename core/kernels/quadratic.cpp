@@ -12,7 +12,7 @@ simd::ByClass by_class(const Tensor& values) {
 
 class QuadraticRows {
  public:
-  QuadraticRows(const Measurements& values, Monomials monomials, const Tensor& coefficients)
+  QuadraticRows(const RealVectors& values, Monomials monomials, const Tensor& coefficients)
       : terms_(coefficients.size(1)),
         table_{.columns = values.x.size(-1),
                .classes = coefficients.size(0),
@@ -78,7 +78,7 @@ Tensor crossed_scores(const Tensor& y, const Tensor& coefficients) {
 
 }  // namespace
 
-Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type) {
+Tensor quadratic(const RealVectors& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type) {
   const int64_t columns = values.x.size(-1);
   const int64_t terms = monomials == Monomials::Diagonal ? 3 * columns : (columns + 1) * (columns + 2) / 2;
   TORCH_CHECK(coefficients.dim() == 2 && coefficients.size(1) == terms && values.centre.sizes() == columns &&
@@ -99,8 +99,7 @@ Tensor quadratic(const Measurements& values, Monomials monomials, const Tensor& 
        .twin = [=](const variable_list& saved) { return plain::quadratic(values, monomials, saved[0], type); }});
 }
 
-Tensor plain::quadratic(const Measurements& values, Monomials monomials, const Tensor& coefficients,
-                        torch::Dtype type) {
+Tensor plain::quadratic(const RealVectors& values, Monomials monomials, const Tensor& coefficients, torch::Dtype type) {
   const Tensor ones = values.observed.defined() ? values.observed.to(torch::kDouble) : torch::ones_like(values.x);
   const Tensor u = (values.x - values.centre) / values.scale * ones;
   const Tensor scores = monomials == Monomials::Diagonal

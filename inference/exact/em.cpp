@@ -61,11 +61,11 @@ class Counting : public Strategy {
     const std::vector<Tensor> tables = expectation_tables();
     objective.statistics = expected_counts(tables, [&](const std::vector<Tensor>& log_tables) {
       Tensor log_z = tabular.posterior_under(step.batch, log_tables)->log_partition();
-      objective.figure = log_z.detach();
+      objective.value = log_z.detach();
       return log_z;
     });
     for (size_t i = 0; i < tabular.table_logits().size(); ++i)
-      objective.figure = objective.figure + prior_term(i, tables[i]) / examples_;
+      objective.value = objective.value + prior_term(i, tables[i]) / examples_;
     return objective;
   }
 
@@ -222,7 +222,7 @@ Options counting_defaults(const Model& model, const Options& options) {
   defaults = defaults.with({{"batch-size", "16384"}, {"epochs", "5000"}, {"patience", "0"}});
   if (options.text("init").empty() && !options.flag("supervised"))
     defaults.set("restarts", has_vocabulary(modality) ? "auto" : "32");
-  if (is_measured(modality)) defaults.set("precision", "float64");
+  if (has_typed_columns(modality)) defaults.set("precision", "float64");
   return defaults;
 }
 

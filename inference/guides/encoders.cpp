@@ -92,7 +92,7 @@ Tensor PositionEncoder::forward(const Batch& batch) const {
 }
 
 std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
-  if (is_measured(data.modality)) return std::make_shared<ValueEncoder>(data, std::vector{width});
+  if (has_typed_columns(data.modality)) return std::make_shared<ValueEncoder>(data, std::vector{width});
   if (has_vocabulary(data.modality)) return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
   return std::make_shared<BitEncoder>(data, std::vector{width});
 }
@@ -128,7 +128,8 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings&
   const DataShape& data = model.data();
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
   if (model.latent().grows_with_length()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
-  if (is_measured(data.modality)) return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
+  if (has_typed_columns(data.modality))
+    return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
   if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
   if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);
   return std::make_shared<BagEncoder>(data, settings.embedding, settings.hidden, settings.activation,

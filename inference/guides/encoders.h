@@ -19,7 +19,7 @@ class BitEncoder : public Encoder {
   std::shared_ptr<HiddenLayers> hidden_;
 };
 
-// Hidden layers, if any, over measured values: numbers in standard units, or classes one-hot. What is missing is 0.
+// Hidden layers, if any, over typed columns: numbers in standard units, or classes one-hot. What is missing is 0.
 // A sequence gives the mean over its steps.
 class ValueEncoder : public Encoder {
  public:

@@ -73,7 +73,7 @@ std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, c
 }
 
 double ChainModel::footprint(int64_t length) const {
-  if (is_measured(data().modality)) return static_cast<double>(length) * emission_module()->footprint();
+  if (has_typed_columns(data().modality)) return static_cast<double>(length) * emission_module()->footprint();
   const auto chains = static_cast<double>(latent().sizes[0]);
   const double per_chain = why_intractable() ? data().size + latent().sizes[1] : std::pow(latent().sizes[1], chains);
   return 16 * chains * per_chain * static_cast<double>(length);
@@ -87,7 +87,7 @@ std::vector<Exhibit> ChainModel::exhibits() const {
     Tensor logits = emission[chain];
     if (start.size(0) > 1) logits = logits + emission.mean(1).sum(0) - logits.mean(0);  // other chains at their average
     const Tensor means = emission_module() != nullptr ? emission_module()->means() : logits.softmax(1);
-    const auto kind = is_measured(data().modality) ? Exhibit::Kind::Means : Exhibit::Kind::Probabilities;
+    const auto kind = has_typed_columns(data().modality) ? Exhibit::Kind::Means : Exhibit::Kind::Probabilities;
     if (means.defined()) exhibits.push_back({kind, "States" + suffix, means, "state"});
     exhibits.push_back({Exhibit::Kind::Transitions, "Transitions" + suffix, transition[chain].exp(), "state"});
   }

@@ -36,7 +36,7 @@ Hmm::Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emissi
       transition_(register_parameter("transition", initial_weights({states, states}, 0.5))),
       emission_(register_emission(*this, make_emission())) {
   // Regimes in measurements tend to last, but some alternate, so each start has a persistence of its own.
-  if (is_measured(data.modality)) transition_.detach().diagonal().add_(torch::rand({1}) * (3 + std::log(states)));
+  if (has_typed_columns(data.modality)) transition_.detach().diagonal().add_(torch::rand({1}) * (3 + std::log(states)));
 }
 
 std::optional<Json> Hmm::tables() const {

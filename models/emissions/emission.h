@@ -62,7 +62,7 @@ struct EmissionSpec {
   // `options` are the model's.
   std::function<std::shared_ptr<Emission>(const DataShape& data, int64_t classes, const Options& options)> make;
   bool sums_out_missing = false;  // whether log_prob heeds Batch::observed
-  // TorchScript that defines _emission_scores and _emission_draw, for measured values.
+  // TorchScript that defines _emission_scores and _emission_draw, for typed columns.
   std::string script;
 };
 

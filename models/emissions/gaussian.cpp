@@ -87,7 +87,7 @@ class GaussianEmission : public Emission {
     return covariance == Covariance::Spherical ? (scale.max() / scale).square() : torch::ones_like(scale);
   }
 
-  kernels::Measurements measurements(const Batch& batch) const {
+  kernels::RealVectors measurements(const Batch& batch) const {
     return {batch.x, batch.mask, batch.observed, units->centre(), units->scale()};
   }
   Tensor above_floor(const Tensor& variances) const { return (variances - floor).clamp_min(kAtFloor * floor); }

@@ -47,7 +47,7 @@ Tensor Mixture::log_joint_under(const Batch& batch, const Tensor& z, const std::
 }
 
 double Mixture::footprint(int64_t length) const {
-  if (is_measured(data().modality)) return static_cast<double>(length) * emission_->footprint();
+  if (has_typed_columns(data().modality)) return static_cast<double>(length) * emission_->footprint();
   return 24.0 * static_cast<double>(latent().units() + data().values_in(length));
 }
 
@@ -60,8 +60,8 @@ Batch Mixture::emit(const Tensor& components, Random& random, const SimulationSe
 std::vector<Exhibit> Mixture::exhibits() const {
   const Tensor means = emission_->means();
   if (!means.defined()) return {};
-  return {{is_measured(data().modality) ? Exhibit::Kind::Means : Exhibit::Kind::Probabilities, "Components", means,
-           "component"}};
+  return {{has_typed_columns(data().modality) ? Exhibit::Kind::Means : Exhibit::Kind::Probabilities, "Components",
+           means, "component"}};
 }
 
 std::optional<Json> Mixture::tables() const {

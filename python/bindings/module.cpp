@@ -1,6 +1,6 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/version.h>
-#include <lvzoo/train/config/recipe.h>
+#include <lvzoo/train/config/setup.h>
 #include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/store/code_identity.h>
 

@@ -73,7 +73,7 @@ inline void check_reading(const std::string& name, std::string_view bytes, const
   require(data.size() > 0 && std::ranges::is_sorted(data.lines), "examples come in the order of their lines");
   require(data.modality == options.modality.value_or(data.modality), "the modality is the one asked for");
   check_labels(data.labels, data.lines.size());
-  is_measured(data.modality)        ? check_values(data)
+  has_typed_columns(data.modality)  ? check_values(data)
   : data.modality == Modality::Bits ? check_bits(data)
                                     : check_text(data);
   std::vector<int64_t> all(data.size());

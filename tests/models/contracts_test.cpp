@@ -91,7 +91,7 @@ TEST_CASE("a broken contract is named, and a kept one trains") {
       {Fault::SummedLikelihood, "log_likelihood has the shape [], and should be [samples, batch]"},
       {Fault::OneLayerDream, "the z from the model's simulate has the wrong shape"},
       {Fault::OneLayerDraw, "it holds 1 tensor(s), and the latent has 2 layer(s)"},
-      {Fault::NoFigure, "Objective::figure"},
+      {Fault::NoFigure, "Objective::value"},
       {Fault::MeanFigure, "one value for each of 500 examples"},
       {Fault::Detached, "depends on no parameter"},
       {Fault::NoGuide, "uses_guide"},

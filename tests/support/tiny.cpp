@@ -92,13 +92,13 @@ Run tiny_run(const std::string& model, const std::string& entry, const Options& 
   const Options all = tiny_sizes(model)
                           .with({{"precision", "float64"}, {"guide-embedding", "3"}, {"baseline-hidden", "3"}})
                           .with(options);
-  const Recipe recipe = resolve(registry(), model, entry, all);
-  const bool bits = recipe.model.modalities.front() == Modality::Bits || recipe.options.text("data-kind") == "bits";
+  const Setup setup = resolve(registry(), model, entry, all);
+  const bool bits = setup.model.modalities.front() == Modality::Bits || setup.options.text("data-kind") == "bits";
   DataShape shape = bits ? DataShape::bits(kBits) : DataShape::text(kWords, kEnd);
-  if (recipe.options.flag("no-eos")) shape.end.reset();
+  if (setup.options.flag("no-eos")) shape.end.reset();
   shape.examples = 4;
   shape.tokens = bits ? 0 : 16;
-  Run run = Run::build(recipe, {}, shape);
+  Run run = Run::build(setup, {}, shape);
   perturb(*run.model, 1);
   if (run.guide) perturb(*run.guide, 2, 0.3);
   run.reset_strategy(shape);
@@ -138,7 +138,7 @@ Tensor gradient(const Tensor& value, const std::vector<Tensor>& parameters) {
 
 std::vector<Tensor> model_and_guide(const Run& run) {
   std::vector<Tensor> parameters = run.model->parameters();
-  if (run.recipe.uses_guide()) std::ranges::copy(run.guide->parameters(), std::back_inserter(parameters));
+  if (run.setup.uses_guide()) std::ranges::copy(run.guide->parameters(), std::back_inserter(parameters));
   return parameters;
 }
 

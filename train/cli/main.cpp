@@ -66,18 +66,18 @@ std::vector<OptionGroup> as_given(std::vector<OptionGroup> groups, const Registr
   const std::string& model = given.text("model");
   const std::vector<std::string> named =
       entries(registry, model, given.has("inference") ? given.text("inference") : "all", given);
-  const Recipe recipe = resolve(registry, model, named.front(), given);
+  const Setup setup = resolve(registry, model, named.front(), given);
   for (OptionGroup& group : groups) {
-    if (group.title == "Models") group.options = recipe.model.options;
+    if (group.title == "Models") group.options = setup.model.options;
     if (group.title == "Strategies" && named.size() > 1) continue;
-    if (group.title == "Strategies") group.options = recipe.strategy.options;
+    if (group.title == "Strategies") group.options = setup.strategy.options;
     if (group.title.starts_with("Training"))
       group.title = fmt::format("Training ({} by {}{})", model, named.front(),
-                                recipe.model.make_with_emission && !given.has("emission")
+                                setup.model.make_with_emission && !given.has("emission")
                                     ? ", on text; give --emission for the defaults on a table"
                                     : "");
     for (Option& option : group.options) {
-      if (recipe.options.has(option.name)) option.fallback = recipe.options.text(option.name);
+      if (setup.options.has(option.name)) option.fallback = setup.options.text(option.name);
     }
   }
   return groups;

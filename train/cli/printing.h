@@ -9,7 +9,7 @@ namespace lvzoo {
 std::string place_text(const EpochRecord& record, bool with_objective);
 std::string score_text(const Json& score);
 std::string result_text(const Json& result);
-// Measured values come as CSV.
+// Typed columns come as CSV.
 std::string samples_text(const Json& result);
 // The matrix of `list`, which reads both as text and as Markdown.
 std::string matrix_text(const Json& listing);

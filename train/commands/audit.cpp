@@ -34,13 +34,13 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
   const Run stored =
       Run::open(registry, run, only(given, joined({reading_options(), scoring_options(), machine_options()})));
   use_threads(RunSettings::parse(only(given, machine_options())).machine.threads);
-  const std::string& model = stored.recipe.model.name;
-  const Options base = options_for_other_strategies(stored.recipe).with(given);
-  std::vector<Recipe> recipes;
+  const std::string& model = stored.setup.model.name;
+  const Options base = options_for_other_strategies(stored.setup).with(given);
+  std::vector<Setup> setups;
   for (const std::string& entry : entries(registry, model, required(given, "inference"), base))
-    recipes.push_back(resolve(registry, model, entry, base));
+    setups.push_back(resolve(registry, model, entry, base));
   require_applicable(
-      given, recipes,
+      given, setups,
       {"inference", "out", "force", "command", "config", "repeats", "examples", "warm-up", "false-alarm-rate"});
 
   const EncodedDataset examples = load_held_out(required(given, "data"), stored, observer);
@@ -49,28 +49,28 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
   // Entries with the same kind of guide are audited with the same one: the run's own, or one fitted here.
   std::map<Options::Values, NamedTensors> guides;
   if (stored.guide)
-    guides[only(stored.recipe.options, guide_options(registry.guide_families())).values()] =
+    guides[only(stored.setup.options, guide_options(registry.guide_families())).values()] =
         named_tensors(*stored.guide, "");
 
   std::vector<EstimatorAudit> estimators;
-  for (const Recipe& recipe : recipes) {
-    const Run audited = Run::build(recipe, stored.vocabulary, examples.shape());
+  for (const Setup& setup : setups) {
+    const Run audited = Run::build(setup, stored.vocabulary, examples.shape());
     if (audited.strategy->is_closed_form()) {
       if (given.text("inference") == "all") continue;
       throw InputError(
-          fmt::format("{} updates this model in closed form, so it has no gradient to audit", recipe.inference));
+          fmt::format("{} updates this model in closed form, so it has no gradient to audit", setup.inference));
     }
     copy_tensors(named_tensors(*stored.model, ""), named_tensors(*audited.model, ""), run.string());
-    if (recipe.uses_guide()) {
-      NamedTensors& weights = guides[only(recipe.options, guide_options(registry.guide_families())).values()];
+    if (setup.uses_guide()) {
+      NamedTensors& weights = guides[only(setup.options, guide_options(registry.guide_families())).values()];
       if (weights.empty()) {
-        observer.note(fmt::format("the run has no guide for {}; fitting one with the model frozen", recipe.inference));
+        observer.note(fmt::format("the run has no guide for {}; fitting one with the model frozen", setup.inference));
         weights = named_tensors(*with_fitted_guide(audited, examples).guide, "");
       }
       copy_tensors(weights, named_tensors(*audited.guide, ""), run.string());
     }
     estimators.push_back(audit_estimator(audited, examples, rows, settings, observer));
-    observer.progress(static_cast<double>(estimators.size()) / static_cast<double>(recipes.size()));
+    observer.progress(static_cast<double>(estimators.size()) / static_cast<double>(setups.size()));
   }
   return {model,
           required(given, "data"),

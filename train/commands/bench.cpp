@@ -111,10 +111,10 @@ class Laps : public Observer {
   std::vector<std::chrono::steady_clock::time_point> ends_;
 };
 
-Dataset read_workload(const Workload& workload, const Recipe& recipe, const std::filesystem::path& folder) {
-  const ReadingSettings reading = RunSettings::parse(recipe.options).reading;
+Dataset read_workload(const Workload& workload, const Setup& setup, const std::filesystem::path& folder) {
+  const ReadingSettings reading = RunSettings::parse(setup.options).reading;
   const std::string source = is_built_in(workload.file) ? workload.file : (folder / workload.file).string();
-  return workload.excerpt(read_dataset(source, {.modality = possible_modalities(recipe, std::nullopt).front(),
+  return workload.excerpt(read_dataset(source, {.modality = possible_modalities(setup, std::nullopt).front(),
                                                 .columns = reading.columns,
                                                 .sequence_column = reading.sequence_column}));
 }
@@ -122,13 +122,13 @@ Dataset read_workload(const Workload& workload, const Recipe& recipe, const std:
 Json measure(const Registry& registry, const Workload& workload, const Options& given) {
   const Options options = workload.options.with({{"epochs", std::to_string(kPasses)}, {"holdout", "0"}})
                               .with(only(given, machine_options()));
-  const Recipe recipe = resolve(registry, workload.model, workload.inference, options);
-  const RunSettings settings = RunSettings::parse(recipe.options);
+  const Setup setup = resolve(registry, workload.model, workload.inference, options);
+  const RunSettings settings = RunSettings::parse(setup.options);
   use_threads(settings.machine.threads);
   Laps laps;
   const Splits splits =
-      make_splits(read_workload(workload, recipe, required(given, "data-dir")), recipe, std::nullopt, laps);
-  Run run = Run::build(recipe, splits.vocabulary, splits.shape);
+      make_splits(read_workload(workload, setup, required(given, "data-dir")), setup, std::nullopt, laps);
+  Run run = Run::build(setup, splits.vocabulary, splits.shape);
   if (workload.evaluates) {
     const Evaluator evaluator(run, splits.train, EvaluatorChoice::Auto, settings.scoring.eval_samples);
     Random random = run.random("score");
@@ -141,7 +141,7 @@ Json measure(const Registry& registry, const Workload& workload, const Options& 
   }
   const bool text = is_sequence(splits.shape.modality);
   // A grammar does not parse the end symbol.
-  const int64_t tokens = recipe.model.emits_end ? splits.train.tokens() : splits.train.data().offsets.back();
+  const int64_t tokens = setup.model.emits_end ? splits.train.tokens() : splits.train.data().offsets.back();
   const auto items = static_cast<double>(text ? tokens : splits.train.size());
   return {{"workload", workload.name},
           {"per_second", std::round(items / laps.median_after_the_first())},

@@ -30,7 +30,7 @@ void infer(const Registry& registry, const std::filesystem::path& run, const Opt
 void predict(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer,
              const std::function<void(const Json&)>& emit);
 
-// {samples}: strings for text, and otherwise lists. Bits come with `width`, the pixels in a row, and measured values
+// {samples}: strings for text, and otherwise lists. Bits come with `width`, the pixels in a row, and typed columns
 // with their `columns`.
 Json sample(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
 

@@ -30,8 +30,8 @@ bool check_stored_runs(ComparisonPlan& plan, const Options& given, const Cluster
     if (std::filesystem::exists(run.folder / kConfigFile)) {
       const RunConfig config = read_config(run.folder);
       const Options& stored = config.options;
-      require_same_outside_code(config, run.recipe, run.folder, given, observer);
-      require_same(stored, with_absolute_paths(run.recipe.options).with(decided_in(stored, run.recipe)), run.recipe,
+      require_same_outside_code(config, run.setup, run.folder, given, observer);
+      require_same(stored, with_absolute_paths(run.setup.options).with(decided_in(stored, run.setup)), run.setup,
                    run.folder);
       plan.threads = RunSettings::parse(stored).machine.threads;
       if (cluster.leads()) repair_finished_run(run.folder, observer);
@@ -50,15 +50,15 @@ void check_rows(const Registry& registry, ComparisonPlan& plan, ComparisonData& 
   for (Entry& entry : plan.entries) {
     const Candidate& row = entry.front();
     const bool is_later_fold = row.varied.contains("fold") && Fold::parse(row.varied.at("fold"))->number > 1;
-    const Splits& splits = data.splits_of(row.recipe, is_later_fold ? silent : observer);
-    for (Candidate& candidate : entry) candidate.recipe = candidate.recipe.for_data(splits.shape.modality);
+    const Splits& splits = data.splits_of(row.setup, is_later_fold ? silent : observer);
+    for (Candidate& candidate : entry) candidate.setup = candidate.setup.for_data(splits.shape.modality);
     const Options settings = shared_settings(plan, row, splits);
-    if (continues) require_same(earlier, settings, row.recipe, plan.folder);
+    if (continues) require_same(earlier, settings, row.setup, plan.folder);
     stored.settings = stored.settings.with(settings);
     for (const auto& [option, value] : row.varied) {
       if (!stored.settings.has(option)) stored.settings.set(option, kVaried);
     }
-    TrainingRun(registry, row.recipe, splits, "", silent).initialize();
+    TrainingRun(registry, row.setup, splits, "", silent).initialize();
     const std::string scored_data = stored.scored_data[row.folder_name()] = scored_data_of(splits);
     for (Candidate& candidate : entry) candidate.scored_data = scored_data;
   }
@@ -88,16 +88,16 @@ bool asks_for_annealing(ComparisonPlan& plan) {
   for (Candidate& row : rows) row.results.clear();  // some may have been scored again
   read_finished_runs(plan);
   bool asked = false;
-  const auto is_auto = [](const Candidate& row) { return row.recipe.options.text("evaluator") == kAuto; };
+  const auto is_auto = [](const Candidate& row) { return row.setup.options.text("evaluator") == kAuto; };
   for (const Candidate& annealed : rows) {
     const auto was_annealed = [](const RunResult& result) { return result.has_score_of(NllKind::Ais); };
     if (!is_auto(annealed) || std::ranges::none_of(annealed.results, was_annealed)) continue;
     for (Candidate& row : rows) {
-      if (!is_auto(row) || row.recipe.options.flag("always-anneal") ||
-          row.recipe.model.name != annealed.recipe.model.name ||
+      if (!is_auto(row) || row.setup.options.flag("always-anneal") ||
+          row.setup.model.name != annealed.setup.model.name ||
           (row.scored_data != annealed.scored_data && plan.settings.folds == 0))
         continue;
-      row.recipe.set({{"always-anneal", "true"}});
+      row.setup.set({{"always-anneal", "true"}});
       asked = true;
     }
   }
@@ -139,10 +139,10 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   // Every fault that can be found is found before anything is written.
   for (const std::string& note : plan.notes) observer.note(note);
   for (const Entry& entry : plan.entries) {
-    const Recipe& recipe = entry.front().recipe;
-    for (const std::string& warning : recipe.warnings) observer.note("warning: " + warning);
+    const Setup& setup = entry.front().setup;
+    for (const std::string& warning : setup.warnings) observer.note("warning: " + warning);
     if (cluster.leads() && !continues)
-      require_writable(plan.folder, Stored::Comparison, output.force, given.with(recipe.options));
+      require_writable(plan.folder, Stored::Comparison, output.force, given.with(setup.options));
   }
   ComparisonData data;
   check_rows(registry, plan, data, earlier.has_value(), stored, observer);
@@ -182,7 +182,7 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
     plan.folder = destination->path();
     for (Candidate& candidate : plan.entries | std::views::join) candidate.results.clear();  // they name their folders
   }
-  return reporter.write_all([&](const Candidate& row) { return &data.splits_of(row.recipe, observer).shown(); });
+  return reporter.write_all([&](const Candidate& row) { return &data.splits_of(row.setup, observer).shown(); });
 }
 
 Json compare(const Registry& registry, const Options& given, Observer& observer) {

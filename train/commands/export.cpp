@@ -16,15 +16,15 @@ Json export_tables(const Registry& registry, const std::filesystem::path& run) {
   const Run opened = Run::open(registry, run, {{"precision", "float64"}});
   const std::optional<Json> tables = opened.model->tables();
   if (!tables)
-    throw InputError(fmt::format("{} has no tables; export it as TorchScript instead", opened.recipe.model.name));
-  Json all{{"model", opened.recipe.model.name}};
+    throw InputError(fmt::format("{} has no tables; export it as TorchScript instead", opened.setup.model.name));
+  Json all{{"model", opened.setup.model.name}};
   if (has_vocabulary(opened.model->data().modality)) all.update(vocabulary_json(opened.vocabulary));
-  if (!opened.recipe.model.emits_end) {
+  if (!opened.setup.model.emits_end) {
     if (const auto end = opened.vocabulary.end()) all["vocabulary"].erase(*end);
     all.erase("eos");
   }
   Names names = opened.vocabulary.names;
-  if (is_measured(opened.model->data().modality)) names.columns = names.column_titles(opened.model->data().size);
+  if (has_typed_columns(opened.model->data().modality)) names.columns = names.column_titles(opened.model->data().size);
   all.update(names_json(names));
   all.update(*tables);
   return all;

@@ -40,12 +40,11 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
   const auto strategy = std::ranges::find_if(registry.strategies(), fits);
   const std::string inference =
       strategy != registry.strategies().end() ? strategy->name : entries(registry, spec.name, "all", options).front();
-  const Recipe recipe = resolve(registry, spec.name, inference, options);
-  const Modality modality = possible_modalities(recipe, text).front();
+  const Setup setup = resolve(registry, spec.name, inference, options);
+  const Modality modality = possible_modalities(setup, text).front();
   if (has_vocabulary(modality) != text)
     throw InputError(fmt::format("{} reads text, so its tables need a 'vocabulary'", spec.name));
-  Run run =
-      Run::build(recipe, vocabulary, known_shape(modality, text ? vocabulary.size() : imported.width, vocabulary));
+  Run run = Run::build(setup, vocabulary, known_shape(modality, text ? vocabulary.size() : imported.width, vocabulary));
   copy_tensors(imported.parameters, named_tensors(*run.model, ""), "the tables");
   const auto side = std::llround(std::sqrt(imported.width));
   if (modality == Modality::Bits && side >= 4 && side * side == imported.width) run.image_width = side;
@@ -74,7 +73,7 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
   write_config(folder, config_of(run, "", output.command));
   write_vocabulary(folder, run.vocabulary);
   write_tensors(folder / kWeightsFile, {run.weights()});
-  Json result{{"model", run.recipe.model.name},
+  Json result{{"model", run.setup.model.name},
               {"status", "ok"},
               {"stopped", "imported"},
               {"epochs", 0},

@@ -1,5 +1,5 @@
 #include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/config/recipe.h>
+#include <lvzoo/train/config/setup.h>
 
 namespace lvzoo {
 

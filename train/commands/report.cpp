@@ -21,7 +21,7 @@ void adopt_stored_runs(const ComparisonPlan& plan, Candidate& candidate) {
     if (!std::filesystem::exists(folder / kConfigFile)) continue;
     Options options = read_config(folder).options;
     options.erase("seed");
-    candidate.recipe.set(options);
+    candidate.setup.set(options);
     candidate.seeds = std::max(candidate.seeds, index + 1);
   }
 }
@@ -51,8 +51,8 @@ ComparisonResult run_report(const Registry& registry, const std::filesystem::pat
   const auto shown = [&](const Candidate& row) -> const EncodedDataset* {
     Observer silent;
     try {
-      if (!has_data || row.recipe.options.text("data") == "-") return nullptr;
-      const Splits& splits = data.splits_of(row.recipe, silent);
+      if (!has_data || row.setup.options.text("data") == "-") return nullptr;
+      const Splits& splits = data.splits_of(row.setup, silent);
       if (splits.hash != row.results.front().data_hash) throw InputError("the data has changed");
       return &splits.shown();
     } catch (const InputError& error) {

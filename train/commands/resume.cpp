@@ -24,7 +24,7 @@ Json continue_run(const Registry& registry, const fs::path& run, const Options& 
   // A run that had no budget in steps is given one in place of its epochs.
   if (given.has("steps") && RunSettings::parse(config.options).training.steps == 0)
     chosen = chosen.with(no_epoch_limits()).with(given);
-  Recipe wanted = resolve(registry, config.model, config.inference, chosen);
+  Setup wanted = resolve(registry, config.model, config.inference, chosen);
   // A budget that was raised on resuming outranks the entry's own.
   wanted.options = wanted.options.with(completed(chosen, joined({training_options(), scoring_options()})));
 

@@ -85,7 +85,7 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
       add(opened.model->simulate(std::min(kBatchSize, count - done), random, settings).batch);
   }
   Json result{{"samples", std::move(samples)}};
-  if (is_measured(shape.modality)) result["columns"] = opened.vocabulary.names.column_titles(shape.size);
+  if (has_typed_columns(shape.modality)) result["columns"] = opened.vocabulary.names.column_titles(shape.size);
   if (shape.modality == Modality::Bits) result["width"] = opened.image_width > 0 ? opened.image_width : shape.size;
   return result;
 }

@@ -22,18 +22,18 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
   if (entries(registry, model, entry, options).size() > 1) {
     throw InputError("train takes one strategy; use compare for several");
   }
-  Recipe recipe = resolve(registry, model, entry, options);
-  require_applicable(options, {recipe}, {"model", "inference", "out", "force", "command", "config"});
-  for (const std::string& warning : recipe.warnings) observer.note("warning: " + warning);
-  if (recipe.options.integer("threads") == 0) recipe.options.set("threads", std::to_string(cluster.cores()));
+  Setup setup = resolve(registry, model, entry, options);
+  require_applicable(options, {setup}, {"model", "inference", "out", "force", "command", "config"});
+  for (const std::string& warning : setup.warnings) observer.note("warning: " + warning);
+  if (setup.options.integer("threads") == 0) setup.options.set("threads", std::to_string(cluster.cores()));
   required(options, "data");
   const fs::path folder = required(options, "out");
-  options = options.with(recipe.options);  // an entry can name an input too
+  options = options.with(setup.options);  // an entry can name an input too
   if (cluster.leads()) require_writable(folder, Stored::Run, output.force, options);
 
-  const Splits splits = splits_for(recipe, observer);
+  const Splits splits = splits_for(setup, observer);
   cluster.require_same("data", splits.hash);
-  TrainingRun training(registry, recipe, splits, output.command, observer);
+  TrainingRun training(registry, setup, splits, output.command, observer);
   training.initialize();
   const auto destination =
       cluster.leads() ? std::make_unique<Destination>(folder, Stored::Run, output.force, options) : nullptr;

@@ -71,16 +71,16 @@ StoredComparison rebuilt_from_runs(const fs::path& folder) {
 }  // namespace
 
 Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const Splits& splits) {
-  const Recipe& recipe = row.recipe;
+  const Setup& setup = row.setup;
   const std::vector<Option> of_data = joined({source_options(), reading_options()});
-  Options settings = only(recipe.options, joined({of_data, scoring_options(), recipe.model.options}))
-                         .with({{"model", recipe.model.name}});
+  Options settings = only(setup.options, joined({of_data, scoring_options(), setup.model.options}))
+                         .with({{"model", setup.model.name}});
   // With several models, each has defaults of its own.
   if (row.varied.contains("model")) {
     const Options scoring = only(settings, scoring_options());
     settings = only(settings, of_data);
     for (const auto& [option, value] : scoring.values()) {
-      if (!row.varied.contains(option)) settings.set(fmt::format("{} (for {})", option, recipe.model.name), value);
+      if (!row.varied.contains(option)) settings.set(fmt::format("{} (for {})", option, setup.model.name), value);
     }
   }
   std::string source;
@@ -98,16 +98,16 @@ void keep_older_defaults(ComparisonPlan& plan, const Options& asked) {
     const fs::path first = plan.run(candidate, 0).folder;
     if (!fs::exists(first / kConfigFile)) continue;
     const RunConfig config = read_config(first);
-    const Recipe& recipe = candidate.recipe;
-    Options defaults = only(config.options, joined({training_options(), collapse_options(), recipe.strategy.options,
-                                                    guide_options(recipe.guide_families), machine_options()}));
+    const Setup& setup = candidate.setup;
+    Options defaults = only(config.options, joined({training_options(), collapse_options(), setup.strategy.options,
+                                                    guide_options(setup.guide_families), machine_options()}));
     // Under one build, only the defaults that depend on the other entries can differ.
     if (config.code == code_identity())
       defaults = only(defaults, {Option::text("restarts", ""), Option::text("precision", "")});
-    const Options chosen = asked.with(candidate.given).with(entry_options(recipe.inference));
+    const Options chosen = asked.with(candidate.given).with(entry_options(setup.inference));
     for (const auto& [name, value] : chosen.values()) defaults.erase(name);
     for (const char* name : {"seed", "threads", "device", "audit-with"}) defaults.erase(name);
-    candidate.recipe.set(defaults);
+    candidate.setup.set(defaults);
   }
 }
 
@@ -181,9 +181,9 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
   return comparison;
 }
 
-void require_same(const Options& earlier, const Options& wanted, const Recipe& recipe, const fs::path& folder) {
+void require_same(const Options& earlier, const Options& wanted, const Setup& setup, const fs::path& folder) {
   const Options stored =
-      completed({}, joined({scoring_options(), training_options(), recipe.model.options, recipe.strategy.options}))
+      completed({}, joined({scoring_options(), training_options(), setup.model.options, setup.strategy.options}))
           .with({{"patience-share", "0"}})
           .with(earlier);
   // Files may move, since their hash stands for them.

@@ -35,8 +35,8 @@ void write_comparison(const std::filesystem::path& folder, const StoredCompariso
 std::optional<StoredComparison> read_comparison(const std::filesystem::path& folder, Observer& observer);
 
 // Throws an InputError, which names `folder`, if `wanted` differs from `earlier` in anything that affects a result.
-// An option of `recipe` that is newer than the earlier ones had its default there.
-void require_same(const Options& earlier, const Options& wanted, const Recipe& recipe,
+// An option of `setup` that is newer than the earlier ones had its default there.
+void require_same(const Options& earlier, const Options& wanted, const Setup& setup,
                   const std::filesystem::path& folder);
 
 }  // namespace lvzoo

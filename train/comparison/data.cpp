@@ -5,17 +5,17 @@
 
 namespace lvzoo {
 
-const Splits& ComparisonData::splits_of(const Recipe& recipe, Observer& observer) {
-  const auto key_of = [](const Recipe& some) {
+const Splits& ComparisonData::splits_of(const Setup& setup, Observer& observer) {
+  const auto key_of = [](const Setup& some) {
     Options source = only(some.options, joined({source_options(), reading_options(), {Option::text("init", "")}}));
     // These decide whether values may be missing, and what a label names.
     source.set("model", fmt::format("{} {}", some.model.sums_out_missing, some.model.labelled_option));
     return std::pair(source.values(), some.model.modalities);
   };
-  if (const auto known = splits_.find(key_of(recipe)); known != splits_.end()) return *known->second;
-  const auto splits = std::make_shared<const Splits>(splits_for(recipe, observer));
-  splits_[key_of(recipe)] = splits;
-  splits_.try_emplace(key_of(recipe.for_data(splits->shape.modality)), splits);
+  if (const auto known = splits_.find(key_of(setup)); known != splits_.end()) return *known->second;
+  const auto splits = std::make_shared<const Splits>(splits_for(setup, observer));
+  splits_[key_of(setup)] = splits;
+  splits_.try_emplace(key_of(setup.for_data(splits->shape.modality)), splits);
   return *splits;
 }
 

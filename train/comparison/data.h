@@ -8,7 +8,7 @@ namespace lvzoo {
 class ComparisonData {
  public:
   // Reads them if no row has yet. That must not happen on two threads at once.
-  const Splits& splits_of(const Recipe& recipe, Observer& observer);
+  const Splits& splits_of(const Setup& setup, Observer& observer);
 
  private:
   std::map<std::pair<Options::Values, std::vector<Modality>>, std::shared_ptr<const Splits>> splits_;

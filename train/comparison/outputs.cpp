@@ -113,13 +113,13 @@ void read_finished_runs(ComparisonPlan& plan) {
         continue;
       RunResult& result = candidate.results.emplace_back(read_result(folder));
       result.path = folder.string();
-      result.inference = candidate.recipe.inference;  // its name may be newer than the run
+      result.inference = candidate.setup.inference;  // its name may be newer than the run
       if (!plan.settings.grid.empty()) result.varied = candidate.varied_but_for_fold();
       if (candidate.varied.contains("fold")) result.fold = candidate.varied.at("fold");
       if (result.reported()) result.reported()->parts = read_score_parts(folder);
       if (const RunConfig config = read_config(folder); traits_of(config.modality).values == ValueKind::Real)
         candidate.real_columns = config.size;
-      const Criterion criterion = RunSettings::parse(candidate.recipe.options).training.criterion();
+      const Criterion criterion = RunSettings::parse(candidate.setup.options).training.criterion();
       if (candidate.search) {
         for (const EpochRecord& record : metrics_if_intact(folder))
           result.best_validation = std::fmin(result.best_validation.value_or(NAN), record.score(criterion));
@@ -167,7 +167,7 @@ ComparisonResult Reporter::write(const Shown& shown) {
   for (const Candidate* candidate : ranking) {
     EntryReport& report = reports.emplace_back();
     report.audited = candidate->audited;
-    report.by_steps = RunSettings::parse(candidate->recipe.options).training.counts_in_steps();
+    report.by_steps = RunSettings::parse(candidate->setup.options).training.counts_in_steps();
     const EncodedDataset* examples = shown ? shown(*candidate) : nullptr;
     // The table's means leave out failed seeds, so the curves do too.
     for (const RunResult& result : candidate->results) {

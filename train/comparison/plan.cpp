@@ -27,7 +27,7 @@ Options shared_limits(const Registry& registry, const std::vector<Candidate>& ro
   for (const Candidate& row : rows) {
     const TrainingSettings usual =
         RunSettings::parse(
-            resolve(registry, row.recipe.model.name, without_limits(row.recipe.inference), row.given).options)
+            resolve(registry, row.setup.model.name, without_limits(row.setup.inference), row.given).options)
             .training;
     epochs = std::max(epochs, usual.epochs);
     patience = std::max(patience, usual.patience);
@@ -56,15 +56,15 @@ Options shared_effort(const std::vector<Candidate>& rows) {
   Options shared;
   for (const char* name : {"restarts", "precision", "holdout"}) {
     const auto defaults_of = [&](const Candidate& row) {
-      std::set<std::string> values{row.recipe.options.text(name)};
-      for (const auto& [modality, defaults] : row.recipe.defaults_by_data) {
+      std::set<std::string> values{row.setup.options.text(name)};
+      for (const auto& [modality, defaults] : row.setup.defaults_by_data) {
         if (defaults.has(name)) values.insert(defaults.text(name));
       }
       return values;
     };
     std::set<std::set<std::string>> distinct;
     for (const Candidate& row : rows) {
-      if (!row.given.has(name) && !entry_options(row.recipe.inference).has(name)) distinct.insert(defaults_of(row));
+      if (!row.given.has(name) && !entry_options(row.setup.inference).has(name)) distinct.insert(defaults_of(row));
     }
     if (distinct.size() > 1)
       shared.set(name, find_option(joined({training_options(), machine_options(), source_options()}), name)->fallback);
@@ -73,7 +73,7 @@ Options shared_effort(const std::vector<Candidate>& rows) {
 }
 
 // The guide keeps the ratio to the model's rate that the defaults give it, unless the user has set its rate.
-Options rates_for(double rate, const Recipe& plain, const Options& chosen, GridScope scope) {
+Options rates_for(double rate, const Setup& plain, const Options& chosen, GridScope scope) {
   Options rates{{"lr", fmt::to_string(rate)}};
   const TrainingSettings usual = RunSettings::parse(plain.options).training;
   if (scope == GridScope::RatesInUse && plain.uses_guide() && !usual.frozen && usual.guide_lr > 0 &&
@@ -87,17 +87,17 @@ Options rates_for(double rate, const Recipe& plain, const Options& chosen, GridS
 Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPlan& plan, GridScope scope) {
   Options shared = plan.effort.with(plan.limits);
   // A strategy that has its own test of convergence is not stopped by another's patience.
-  if (plain.recipe.options.integer("patience") == 0) shared.erase("patience");
-  if (entry_options(plain.recipe.inference).has("patience")) shared.erase("patience-share");
-  const auto recipe_with = [&](const Options& rates) {
-    return resolve(registry, plain.recipe.model.name, plain.recipe.inference, shared.with(plain.given).with(rates));
+  if (plain.setup.options.integer("patience") == 0) shared.erase("patience");
+  if (entry_options(plain.setup.inference).has("patience")) shared.erase("patience-share");
+  const auto setup_with = [&](const Options& rates) {
+    return resolve(registry, plain.setup.model.name, plain.setup.inference, shared.with(plain.given).with(rates));
   };
-  plain.recipe = recipe_with({});
+  plain.setup = setup_with({});
   plain.seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
-  const bool closed_form = updates_in_closed_form(plain.recipe);
+  const bool closed_form = updates_in_closed_form(plain.setup);
   plain.named_by_rate = !plan.settings.lr_grid.empty() && (!closed_form || scope == GridScope::ModelRateOnly);
-  const Options own = entry_options(plain.recipe.inference);
-  const TrainingSettings training = RunSettings::parse(plain.recipe.options).training;
+  const Options own = entry_options(plain.setup.inference);
+  const TrainingSettings training = RunSettings::parse(plain.setup.options).training;
   if (closed_form) {
     plain.rate_choice = RateChoice::None;
   } else if (!own.has("lr") && plain.named_by_rate) {
@@ -109,7 +109,7 @@ Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPl
   if (!plain.named_by_rate || own.has("lr")) return {plain};
   Entry candidates;
   for (const double rate : plan.settings.lr_grid)
-    candidates.emplace_back(plain).recipe = recipe_with(rates_for(rate, plain.recipe, plain.given.with(own), scope));
+    candidates.emplace_back(plain).setup = setup_with(rates_for(rate, plain.setup, plain.given.with(own), scope));
   return candidates;
 }
 
@@ -140,12 +140,12 @@ void require_known_row(const std::string& flag, const std::string& text, const s
 }
 
 void require_all_applicable(const Options& options, const Grid& grid, const std::vector<Candidate>& rows) {
-  std::vector<Recipe> recipes;
-  std::ranges::transform(rows, std::back_inserter(recipes), &Candidate::recipe);
+  std::vector<Setup> setups;
+  std::ranges::transform(rows, std::back_inserter(setups), &Candidate::setup);
   std::vector<std::string> own{"model", "inference", "out", "force", "command", "config", "allow-code-change"};
   for (const Option& option : compare_options()) own.push_back(option.name);
-  require_applicable(options, recipes, own);
-  require_applicable(cells_of(grid).front(), recipes, {"model"});
+  require_applicable(options, setups, own);
+  require_applicable(cells_of(grid).front(), setups, {"model"});
 }
 
 }  // namespace
@@ -202,41 +202,41 @@ Varied Candidate::varied_but_for_fold() const {
   return rest;
 }
 
-std::string Candidate::label() const { return row_label(name_of_entry(recipe.inference), varied_but_for_fold()); }
+std::string Candidate::label() const { return row_label(name_of_entry(setup.inference), varied_but_for_fold()); }
 std::string Candidate::full_label() const {
   return varied.contains("fold") ? label() + ", fold " + varied.at("fold") : label();
 }
 
 std::optional<Rates> Candidate::rates() const {
   if (rate_choice == RateChoice::None) return std::nullopt;
-  const double guide_lr = recipe.guide_learning_rate();
-  Rates used{recipe.frozen() ? guide_lr : recipe.options.real("lr")};
-  if (recipe.uses_guide() && guide_lr != used.lr) used.guide_lr = guide_lr;
+  const double guide_lr = setup.guide_learning_rate();
+  Rates used{setup.frozen() ? guide_lr : setup.options.real("lr")};
+  if (setup.uses_guide() && guide_lr != used.lr) used.guide_lr = guide_lr;
   return used;
 }
 
 std::string Candidate::folder_name() const {
   constexpr size_t kLongest = 120;
-  std::string name = without_name(recipe.inference);
+  std::string name = without_name(setup.inference);
   for (const auto& [option, value] : varied) name += fmt::format(":{}={}", option, value);
   std::ranges::replace(name, ':', '_');
   std::ranges::replace(name, '/', '%');
   if (varied.empty() || name.size() <= kLongest) return name;
-  return fmt::format("{}_{:016x}", recipe.strategy.name, Random(0).fork(name).next());
+  return fmt::format("{}_{:016x}", setup.strategy.name, Random(0).fork(name).next());
 }
 
 bool Candidate::answers_to(const std::string& text) const {
-  const std::string& entry = recipe.inference;
+  const std::string& entry = setup.inference;
   return text == entry || text == without_name(entry) || text == name_of_entry(entry) || text == label();
 }
 
 PlannedRun ComparisonPlan::run(const Candidate& candidate, int64_t seed_index) const {
-  Recipe recipe = candidate.recipe;
-  const RunSettings parsed = RunSettings::parse(recipe.options);
+  Setup setup = candidate.setup;
+  const RunSettings parsed = RunSettings::parse(setup.options);
   const std::string seed = std::to_string(parsed.machine.seed + seed_index);
-  recipe.options = recipe.options.with({{"seed", seed}, {"threads", std::to_string(threads)}});
+  setup.options = setup.options.with({{"seed", seed}, {"threads", std::to_string(threads)}});
   const std::string rate = candidate.named_by_rate ? fmt::format("lr-{}-", parsed.training.lr) : "";
-  return {recipe, folder / candidate.folder_name() / (rate + "seed-" + seed), candidate.full_label()};
+  return {setup, folder / candidate.folder_name() / (rate + "seed-" + seed), candidate.full_label()};
 }
 
 std::vector<PlannedRun> ComparisonPlan::runs() const {
@@ -273,7 +273,7 @@ ComparisonPlan plan_comparison(const Registry& registry, const Options& options,
 
   const int64_t runs_each = (std::ssize(plan.runs()) + cluster.size() - 1) / cluster.size();
   const int64_t at_once = std::min(runs_each, settings.jobs > 0 ? settings.jobs : cluster.cores());
-  plan.threads = RunSettings::parse(rows.front().recipe.options).machine.threads;
+  plan.threads = RunSettings::parse(rows.front().setup.options).machine.threads;
   if (plan.threads == 0)
     plan.threads = std::llround(cluster.leaders_value(std::max<int64_t>(1, cluster.cores() / at_once)));
   return plan;

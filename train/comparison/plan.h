@@ -30,7 +30,7 @@ std::vector<Option> compare_options();
 
 // One row of the table, at one learning rate and on one fold.
 struct Candidate {
-  Recipe recipe;
+  Setup setup;
   std::vector<RunResult> results;  // of its finished runs, in the order of their seeds
   int64_t seeds = 0;               // that it is to have
   RateChoice rate_choice = RateChoice::Fixed;
@@ -49,7 +49,7 @@ struct Candidate {
   std::string full_label() const;
   Varied varied_but_for_fold() const;
   bool chooses(const std::string& option) const {
-    return given.has(option) || entry_options(recipe.inference).has(option);
+    return given.has(option) || entry_options(setup.inference).has(option);
   }
   bool awaits_rates() const { return rate_choice == RateChoice::Search && !search; }
   // As they are in use; none for a closed-form strategy.
@@ -63,7 +63,7 @@ struct Candidate {
 using Entry = std::vector<Candidate>;
 
 struct PlannedRun {
-  Recipe recipe;
+  Setup setup;
   std::filesystem::path folder;
   std::string label;
 };

@@ -16,9 +16,9 @@ struct RefusedRow {
 };
 
 Candidate row_in(const Registry& registry, const std::string& entry, const Options& given, const Options& cell) {
-  Candidate row{.recipe = resolve(registry, required(given, "model"), entry, given), .given = given};
+  Candidate row{.setup = resolve(registry, required(given, "model"), entry, given), .given = given};
   for (const auto& [option, value] : cell.values()) {
-    if ((option == "model" || row.recipe.options.has(option)) && !entry_options(entry).has(option))
+    if ((option == "model" || row.setup.options.has(option)) && !entry_options(entry).has(option))
       row.varied[option] = value;
   }
   return row;
@@ -32,15 +32,15 @@ bool is_excusable(const RefusedRow& refused, const std::vector<Candidate>& rows)
              return takes(row) && row.varied.at(item.first) == item.second;
            });
   };
-  return std::ranges::any_of(rows, [&](const Candidate& row) { return row.recipe.inference == refused.entry; }) &&
+  return std::ranges::any_of(rows, [&](const Candidate& row) { return row.setup.inference == refused.entry; }) &&
          std::ranges::all_of(refused.cell.values(), value_is_used);
 }
 
 // The row's estimator as an entry that needs no flags beside it.
 std::string estimator_of(const Candidate& row) {
-  std::string entry = without_name(row.recipe.inference);
+  std::string entry = without_name(row.setup.inference);
   const Options own = entry_options(entry);
-  const Options flags = only(row.given, row.recipe.strategy.options);
+  const Options flags = only(row.given, row.setup.strategy.options);
   for (const auto& [option, value] : flags.values()) {
     if (!own.has(option)) entry += fmt::format(":{}={}", option, value);
   }
@@ -72,7 +72,7 @@ std::vector<Candidate> plan_rows(const Registry& registry, const Options& option
       const auto same = std::ranges::find(rows, row.full_label(), &Candidate::full_label);
       if (same == rows.end()) {
         rows.push_back(std::move(row));
-      } else if (same->recipe.inference != entry) {
+      } else if (same->setup.inference != entry) {
         throw InputError(fmt::format("two entries have the name '{}'", name_of_entry(entry)));
       }
     }
@@ -94,7 +94,7 @@ void plan_audits(ComparisonPlan& plan) {
     for (const Entry& other : plan.entries) {
       const Candidate& row = other.front();
       if (!share_a_cell(leader, row) || std::ranges::count(estimators, estimator_of(row)) > 0) continue;
-      if (const Refusal reason = why_no_shadow(leader.recipe, row.recipe)) {
+      if (const Refusal reason = why_not_auditable(leader.setup, row.setup)) {
         plan.notes.push_back(fmt::format("{} is not audited along {}: {}", row.label(), leader.label(), *reason));
         continue;
       }
@@ -108,7 +108,7 @@ void plan_audits(ComparisonPlan& plan) {
                       plan.settings.audit_along));
     }
     for (Candidate& candidate : entry) {
-      candidate.recipe.options.set("audit-with", fmt::to_string(fmt::join(std::span(estimators).subspan(1), ",")));
+      candidate.setup.options.set("audit-with", fmt::to_string(fmt::join(std::span(estimators).subspan(1), ",")));
       candidate.audited = labels;
     }
   }

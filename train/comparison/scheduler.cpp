@@ -17,7 +17,7 @@ RunResult complete_one(const Scheduler& scheduler, const PlannedRun& run) {
   fs::create_directories(run.folder);
   const FolderLock lock(run.folder);
   Muted muted(scheduler.observer);  // several runs talking at once would be noise
-  return TrainingRun(scheduler.registry, run.recipe, scheduler.data.splits_of(run.recipe, muted), scheduler.command,
+  return TrainingRun(scheduler.registry, run.setup, scheduler.data.splits_of(run.setup, muted), scheduler.command,
                      muted)
       .complete(run.folder, Cluster())
       .value();
@@ -47,7 +47,7 @@ std::string search_line(const std::string& label, const RateSearch& search) {
 // Training it again, as a run with no checkpoint would need, could give other weights.
 bool is_finished(const PlannedRun& run) {
   if (!fs::exists(run.folder / kResultFile)) return false;
-  if (!run.recipe.options.flag("always-anneal") || !fs::exists(run.folder / kCheckpointFile)) return true;
+  if (!run.setup.options.flag("always-anneal") || !fs::exists(run.folder / kCheckpointFile)) return true;
   return !read_result(run.folder).has_score_of(NllKind::Importance);
 }
 
@@ -109,7 +109,7 @@ void Scheduler::search_rates(ComparisonPlan& plan) const {
     const Candidate& row = *waiting[index];
     Muted muted(observer);
     try {
-      return search_line(row.full_label(), tune(registry, plan, row, data.splits_of(row.recipe, muted), muted));
+      return search_line(row.full_label(), tune(registry, plan, row, data.splits_of(row.setup, muted), muted));
     } catch (const Paused&) {
       throw Paused("stopped while searching for rates; the searches that finished are kept");
     }

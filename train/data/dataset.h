@@ -57,7 +57,7 @@ struct Dataset {
   std::vector<std::vector<std::pair<int32_t, int32_t>>> brackets;
 
   std::vector<std::string> columns;  // their names, if the file has a header that tells them apart
-  // Measured values, [examples or steps, width], with NaN where one is missing. A class is an index into `words`.
+  // Typed columns, [examples or steps, width], with NaN where one is missing. A class is an index into `words`.
   // `offsets` marks off the steps of each sequence, and `tags` labels them.
   std::vector<double> values;
   std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
@@ -76,7 +76,7 @@ struct Dataset {
   // The given examples, in the given order.
   Dataset select(std::span<const int64_t> examples) const;
 
-  // The steps from `begin` up to `end` of a single sequence of measured values.
+  // The steps from `begin` up to `end` of a single sequence of typed columns.
   Dataset steps(int64_t begin, int64_t end) const;
 
   // The same steps, as sequences that begin at these offsets. The last offset is the end of the last sequence.

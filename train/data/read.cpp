@@ -29,7 +29,7 @@ Dataset read_dataset(const std::string& source, const ReadOptions& options, Spli
     Input input(source);
     return read_any_format(input, options);
   }
-  if (source != "digits" && options.modality && is_measured(*options.modality))
+  if (source != "digits" && options.modality && has_typed_columns(*options.modality))
     refuse(source, 1, "this built-in set is no table; leave out --emission");
   if (source == "sentences") {
     if (options.modality == Modality::Bits) refuse(source, 1, kTextForBits);

@@ -88,7 +88,7 @@ class SelfCheck {
 
   [[noreturn]] void fail(const std::string& method, const std::string& detail) const {
     throw std::runtime_error(
-        fmt::format("the export's {} disagrees with {}: {}", method, run_.recipe.model.name, detail));
+        fmt::format("the export's {} disagrees with {}: {}", method, run_.setup.model.name, detail));
   }
 
   void require_close(const std::string& method, const Tensor& found, const Tensor& expected) const {

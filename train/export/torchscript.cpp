@@ -19,7 +19,7 @@ namespace {
 using ScriptModule = torch::jit::Module;
 
 std::string guide_script(const Run& run) {
-  const GuideFamilySpec* family = chosen_family(*run.model, run.recipe.options, run.recipe.guide_families);
+  const GuideFamilySpec* family = chosen_family(*run.model, run.setup.options, run.setup.guide_families);
   if (family->script.empty()) {
     throw InputError(
         fmt::format("the {} guide has no TorchScript, and this model is scored with its guide; its weights are in the "
@@ -35,9 +35,9 @@ const char* name_of_values(ValueKind values) {
 }
 
 std::string scripts_for(const Run& run) {
-  const ModelSpec& spec = run.recipe.model;
+  const ModelSpec& spec = run.setup.model;
   const DataShape& data = run.model->data();
-  const bool measured = is_measured(data.modality);
+  const bool measured = has_typed_columns(data.modality);
   std::string script = measured && !spec.measured_script.empty() ? spec.measured_script : spec.script;
   constexpr std::string_view kValues = "_{values}";
   if (const size_t place = script.find(kValues); place != std::string::npos)
@@ -48,7 +48,7 @@ std::string scripts_for(const Run& run) {
   }
   const std::string scoring =
       run.model->exact_is_affordable() ? "# uses: score_exact" : "# uses: score_importance\n" + guide_script(run);
-  return fmt::format("# uses: common data_{}\n{}\n{}", measured ? "measured" : traits_of(data.modality).name, script,
+  return fmt::format("# uses: common data_{}\n{}\n{}", measured ? "columns" : traits_of(data.modality).name, script,
                      scoring);
 }
 
@@ -144,13 +144,13 @@ void add_columns(ScriptModule& module, const Run& run) {
   const DataShape& data = run.model->data();
   add_attribute(module, "sequences", is_sequence(data.modality));
   add_attribute(module, "value_kind", std::string(name_of_values(data.values())));
-  add_attribute(module, "sums_out_missing", run.recipe.model.sums_out_missing);
+  add_attribute(module, "sums_out_missing", run.setup.model.sums_out_missing);
   add_attribute(module, "columns", run.vocabulary.names.column_titles(data.size));
   add_attribute(module, "levels", run.vocabulary.names.levels);
 }
 
-c10::Dict<std::string, std::string> structural_options(const Recipe& recipe) {
-  const Options options = only(recipe.options, joined({recipe.model.options, guide_options(recipe.guide_families)}));
+c10::Dict<std::string, std::string> structural_options(const Setup& setup) {
+  const Options options = only(setup.options, joined({setup.model.options, guide_options(setup.guide_families)}));
   c10::Dict<std::string, std::string> values;
   for (const auto& [name, value] : options.values()) values.insert(name, value);
   return values;
@@ -165,14 +165,14 @@ std::string export_torchscript(const Run& run) {
   ScriptModule module = empty_module("Export", unit);
   module.register_module("model", tensors_of(*run.model, unit));
   if (run.guide) module.register_module("guide", tensors_of(*run.guide, unit));
-  add_attribute(module, "model_name", run.recipe.model.name);
+  add_attribute(module, "model_name", run.setup.model.name);
   add_attribute(module, "exact", run.model->exact_is_affordable());
   add_attribute(module, "data_size", run.model->data().size);
   add_attribute(module, "latent_sizes", run.model->latent().sizes);
   add_attribute(module, "activity", run.model->latent().activity);
-  add_attribute(module, "options", structural_options(run.recipe));
+  add_attribute(module, "options", structural_options(run.setup));
   if (has_vocabulary(run.model->data().modality)) add_vocabulary(module, run);
-  if (is_measured(run.model->data().modality)) add_columns(module, run);
+  if (has_typed_columns(run.model->data().modality)) add_columns(module, run);
   module.define(source);
 
   std::ostringstream file;

@@ -9,25 +9,25 @@
 
 namespace lvzoo {
 
-// Why `other` cannot be measured at the parameters of a run of `leader`, if it cannot.
-Refusal why_no_shadow(const Recipe& leader, const Recipe& other);
+// Why `other` cannot be measured at the parameters of a run of `trained`, if it cannot.
+Refusal why_not_auditable(const Setup& trained, const Setup& other);
 
 // Throws an InputError if one of the run's --audit-with is unknown or cannot follow it.
-std::vector<Recipe> shadow_recipes(const Registry& registry, const Run& run);
+std::vector<Setup> audited_setups(const Registry& registry, const Run& run);
 
-class Shadows {
+class AuditedStrategies {
  public:
-  Shadows(const Run& leader, const std::vector<Recipe>& recipes, const DataShape& shape, int64_t restart);
+  AuditedStrategies(const Run& trained, const std::vector<Setup>& setups, const DataShape& shape, int64_t restart);
 
   bool empty() const { return runs_.empty(); }
   void learn(const Batch& batch, const Stepper::Position& position, const Random& noise);
-  // The leader's first.
+  // Those of the run's own strategy come first.
   std::vector<GradientVariances> measure(const EncodedDataset& examples, int64_t step, double progress) const;
   NamedTensors state() const;
 
  private:
-  const Run& leader_;
-  std::vector<Run> runs_;  // each shares the leader's model and guide
+  const Run& trained_;
+  std::vector<Run> runs_;  // each shares the trained run's model and guide
   std::vector<Optimizer> optimizers_;
 };
 

@@ -32,14 +32,14 @@ void require_same_code(const std::string& stored, const fs::path& folder, const 
   }
 }
 
-void require_same_outside_code(const RunConfig& stored, const Recipe& recipe, const fs::path& folder,
+void require_same_outside_code(const RunConfig& stored, const Setup& setup, const fs::path& folder,
                                const Options& given, Observer& observer) {
-  if (stored.outside_code == recipe.outside_code()) return;
+  if (stored.outside_code == setup.outside_code()) return;
   const std::string change =
       fmt::format("the code of {} has changed since it made {}",
-                  recipe.model.code.empty()      ? recipe.strategy.name
-                  : recipe.strategy.code.empty() ? recipe.model.name
-                                                 : recipe.model.name + " or " + recipe.strategy.name,
+                  setup.model.code.empty()      ? setup.strategy.name
+                  : setup.strategy.code.empty() ? setup.model.name
+                                                : setup.model.name + " or " + setup.strategy.name,
                   folder.string());
   if (!allows_code_change(given))
     throw InputError(

@@ -1,7 +1,7 @@
 // What must hold before a stored run or comparison is continued.
 #pragma once
 
-#include <lvzoo/train/config/recipe.h>
+#include <lvzoo/train/config/setup.h>
 #include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -15,8 +15,8 @@ Option code_change_option();
 void require_same_code(const std::string& stored, const std::filesystem::path& folder, const Options& given,
                        Observer& observer);
 
-// The same for a model or a strategy from outside the program, which `recipe` has and which made the run in `folder`.
-void require_same_outside_code(const RunConfig& stored, const Recipe& recipe, const std::filesystem::path& folder,
+// The same for a model or a strategy from outside the program, which `setup` has and which made the run in `folder`.
+void require_same_outside_code(const RunConfig& stored, const Setup& setup, const std::filesystem::path& folder,
                                const Options& given, Observer& observer);
 
 // If a finished run's metrics.jsonl is damaged, writes it again from the checkpoint. If its result.json is, removes

@@ -12,13 +12,13 @@ void require_feasible(const Run& run, const Splits& splits, Observer& observer) 
   if (!training.init.empty() && training.restarts > 1) {
     throw InputError("--restarts draws new weights, so it cannot be combined with --init");
   }
-  if (const auto undecided = run.recipe.undecided(); !undecided.empty() && !training.init.empty())
+  if (const auto undecided = run.setup.undecided(); !undecided.empty() && !training.init.empty())
     throw InputError("--" + undecided.front() + " auto draws new weights, so it cannot be combined with --init");
   if (training.frozen && training.init.empty())
     throw InputError("--freeze model needs a model to freeze: give --init RUN");
   const EvaluatorChoice evaluator = settings.scoring.evaluator;
   if (settings.scoring.gaps || (evaluator != EvaluatorChoice::Auto && evaluator != EvaluatorChoice::Exact)) {
-    if (const auto reason = why_no_guide(*run.model, run.recipe.options, run.recipe.guide_families)) {
+    if (const auto reason = why_no_guide(*run.model, run.setup.options, run.setup.guide_families)) {
       throw InputError("--gaps and --evaluator need a guide; " + *reason);
     }
   }

@@ -19,7 +19,7 @@
 namespace lvzoo {
 namespace {
 
-void fit_stand_in(const Run& run, const EncodedDataset& examples) {
+void fit_scoring_guide(const Run& run, const EncodedDataset& examples) {
   fit_guide(run, *run.guide, GuideState::Untrained, endless_batches(run, examples), run.settings->scoring.refit_steps,
             run.random("stand-in, last"));
 }
@@ -29,15 +29,15 @@ Run ready_to_score(Run run, const Splits& splits) {
   const EvaluatorChoice evaluator = run.settings->scoring.evaluator;
   if (run.guide || (evaluator != EvaluatorChoice::Importance && evaluator != EvaluatorChoice::Bound)) return run;
   run.guide = run.fresh_guide();
-  fit_stand_in(run, splits.train);
+  fit_scoring_guide(run, splits.train);
   return run;
 }
 
 RunResult unscored_result(const Run& run, const Splits& splits, const Progress& progress, const std::string& stopped) {
   int64_t parameters = 0;
   for (const Tensor& parameter : run.model->parameters()) parameters += parameter.numel();
-  return {.model = run.recipe.model.name,
-          .inference = run.recipe.inference,
+  return {.model = run.setup.model.name,
+          .inference = run.setup.inference,
           .seed = run.settings->machine.seed,
           .lr = run.settings->training.lr,
           .ok = progress.failure.empty(),
@@ -63,7 +63,7 @@ std::optional<int64_t> samples_in_a_step(const Run& run, const EncodedDataset& e
   const Batch batch = examples.batch(examples.spread(2), run.model->tensor_options());
   Random random = run.random("count");
   run.strategy->objective({.model = *run.model,
-                           .guide = run.recipe.uses_guide() ? run.guide.get() : nullptr,
+                           .guide = run.setup.uses_guide() ? run.guide.get() : nullptr,
                            .batch = batch,
                            .random = random,
                            .samples_scored = &scored});
@@ -97,7 +97,7 @@ std::vector<Warning> warnings_of_search(const Run& run, const std::vector<Candid
   if (chosen.size == kLargestAutoSize && candidates.front().size < kLargestAutoSize) {
     found.push_back({WarningKind::Unconverged,
                      fmt::format("BIC was still falling at {0} {1}, the most that auto tries; give a larger --{1}",
-                                 kLargestAutoSize, run.recipe.model.labelled_option)});
+                                 kLargestAutoSize, run.setup.model.labelled_option)});
   }
   const auto first_tied = std::ranges::find(candidates, "tied", &CandidateFit::covariance);
   const auto is_sound_with_correlations = [](const CandidateFit& each) {
@@ -129,7 +129,7 @@ std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunR
          "every training sequence has one token, so nothing is learned of their order. Put each sequence on one line, "
          "with spaces between its tokens, or give --tokens char; --emission categorical reads a column as one series"});
   }
-  for (const std::string& message : run.recipe.warnings) found.push_back({WarningKind::NoEffect, message});
+  for (const std::string& message : run.setup.warnings) found.push_back({WarningKind::NoEffect, message});
   return found;
 }
 
@@ -146,8 +146,8 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
   try {
     if (result.ok) {
       observer.stage("fitting a guide to score with");
-      if (run.guide && !run.recipe.uses_guide()) {
-        fit_stand_in(run, splits.train);
+      if (run.guide && !run.setup.uses_guide()) {
+        fit_scoring_guide(run, splits.train);
         write_tensors(folder / kWeightsFile, {run.weights()});
       }
       const Run scored = ready_to_score(run, splits);
@@ -159,7 +159,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       write_score_parts(folder, parts);
       observer.stage("writing the report");
       // Held-out measurements may be a few rows, or the end of a series, and show little.
-      report.figures = run_figures(run, is_measured(splits.shape.modality) ? splits.train : splits.shown());
+      report.figures = run_figures(run, has_typed_columns(splits.shape.modality) ? splits.train : splits.shown());
       if (has_fit_statistics(*run.model)) add_fit(run, splits, progress.search, result);
       result.train_samples = samples_in_a_step(run, splits.train);
     }

@@ -14,15 +14,15 @@ Optimizer::Settings settings_of(const TrainingSettings& training, double l1_pena
 
 NamedTensors trainable_model(const Run& run) {
   for (Tensor& parameter : run.model->parameters())
-    parameter.set_requires_grad(parameter.requires_grad() && !run.recipe.frozen());
+    parameter.set_requires_grad(parameter.requires_grad() && !run.setup.frozen());
   return named_tensors(*run.model, "");
 }
 
 void check_objective(const Objective& objective, const Batch& batch, bool has_parameters) {
-  if (!objective.figure.defined() || objective.figure.numel() != batch.size()) {
+  if (!objective.value.defined() || objective.value.numel() != batch.size()) {
     throw ContractError(fmt::format(
-        "the strategy's Objective::figure has the shape [{}], and should hold one value for each of {} examples",
-        fmt::join(objective.figure.sizes(), ", "), batch.size()));
+        "the strategy's Objective::value has the shape [{}], and should hold one value for each of {} examples",
+        fmt::join(objective.value.sizes(), ", "), batch.size()));
   }
   if (objective.surrogate.defined() && has_parameters && !objective.surrogate.requires_grad()) {
     throw ContractError("the strategy's Objective::surrogate depends on no parameter; was all of it detached?");
@@ -34,10 +34,10 @@ void check_objective(const Objective& objective, const Batch& batch, bool has_pa
 Stepper::Stepper(const Run& run, const Cluster& cluster)
     : run_(run),
       cluster_(cluster),
-      remedies_(run.settings->collapse, run.recipe.strategy.honours_kl_weight),
-      guide_(run.recipe.uses_guide() ? run.guide.get() : nullptr),
+      remedies_(run.settings->collapse, run.setup.strategy.honours_kl_weight),
+      guide_(run.setup.uses_guide() ? run.guide.get() : nullptr),
       model_rate_(run.settings->training.lr),
-      guide_rate_(run.recipe.guide_learning_rate()),
+      guide_rate_(run.setup.guide_learning_rate()),
       bfloat16_(run.settings->machine.precision == Precision::Bfloat16),
       model_optimizer_(trainable_model(run), settings_of(run.settings->training, run.settings->training.l1_penalty)),
       guide_optimizer_(guide_ != nullptr ? named_tensors(*guide_, "") : NamedTensors(),
@@ -70,7 +70,7 @@ Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& pos
                     position.kl_weight, true,   nullptr, position.progress};
     Objective objective = strategy.objective(step);
     check_objective(objective, part, !parameters.empty());
-    if (pass == 0) value = kernels::sum_in_float64(objective.figure);
+    if (pass == 0) value = kernels::sum_in_float64(objective.value);
     if (idle) value.zero_();
     if (!objective.statistics.empty()) {
       if (idle) std::ranges::for_each(objective.statistics, &Tensor::zero_);

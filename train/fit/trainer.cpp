@@ -17,10 +17,10 @@
 namespace lvzoo {
 
 Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
-                 const Cluster& cluster, std::vector<Recipe> shadow_recipes)
+                 const Cluster& cluster, std::vector<Setup> audited_setups)
     : run_(run),
       settings_(run.settings->training),
-      uses_guide_(run.recipe.uses_guide()),
+      uses_guide_(run.setup.uses_guide()),
       streams_(run.settings->machine.seed),
       splits_(splits),
       warm_start_(std::move(warm_start)),
@@ -28,8 +28,8 @@ Trainer::Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_
       cluster_(cluster),
       tensor_options_(run.model->tensor_options()),
       stepper_(std::make_unique<Stepper>(run, cluster)),
-      shadow_recipes_(std::move(shadow_recipes)),
-      shadows_(std::make_unique<Shadows>(run, shadow_recipes_, splits.shape, 0)),
+      audited_setups_(std::move(audited_setups)),
+      audited_(std::make_unique<AuditedStrategies>(run, audited_setups_, splits.shape, 0)),
       best_weights_(cloned(run.weights())) {}
 
 void Trainer::follow(const SearchRecord& search, double seconds) {
@@ -141,12 +141,12 @@ void Trainer::restart() {
        .curve = p.curve,
        .best_step = p.best_step,
        .search = p.search};
-  Run fresh = Run::build(run_.recipe, run_.vocabulary, splits_.shape, p.restart);
+  Run fresh = Run::build(run_.setup, run_.vocabulary, splits_.shape, p.restart);
   seed_from_labels(fresh, splits_, p.restart);
   copy_tensors(fresh.weights(), run_.weights(), "restart");
   copy_tensors(named_tensors(*fresh.strategy, ""), named_tensors(*run_.strategy, ""), "restart");
   stepper_ = std::make_unique<Stepper>(run_, cluster_);
-  shadows_ = std::make_unique<Shadows>(run_, shadow_recipes_, splits_.shape, p.restart);
+  audited_ = std::make_unique<AuditedStrategies>(run_, audited_setups_, splits_.shape, p.restart);
 }
 
 void Trainer::plan_epoch() {
@@ -182,7 +182,7 @@ void Trainer::take_steps(const std::function<void()>& save) {
     ++progress_.total_steps;
     const bool returns = at_logged_step() || out_of_steps();
     if (progress_.batch % stride != 0 && progress_.batch < batches && !returns) continue;
-    last += std::exchange(shadow_time_, {});
+    last += std::exchange(audit_time_, {});
 
     // Every rank must take the same turn, so the leader's clock counts, and any rank's wish to pause.
     std::array<double, 3> message{total(std::exchange(pending, {})).item<double>(),
@@ -220,10 +220,10 @@ Tensor Trainer::take_step() {
   const auto step_on = [&](const Rows& rows, Strategy& strategy) {
     Random* resampling = run_.settings->reading.binarize == Binarization::Dynamic ? &data : nullptr;
     const Batch batch = only_batch_ ? *only_batch_ : splits_.train.batch(rows, tensor_options_, resampling);
-    if (!shadows_->empty() && !position.guide_only) {
+    if (!audited_->empty() && !position.guide_only) {
       const auto start = time_when_done(tensor_options_.device());
-      shadows_->learn(batch, position, streams_.fork("shadows", progress_.total_steps));
-      shadow_time_ += time_when_done(tensor_options_.device()) - start;
+      audited_->learn(batch, position, streams_.fork("shadows", progress_.total_steps));
+      audit_time_ += time_when_done(tensor_options_.device()) - start;
     }
     try {
       return stepper_->step(strategy, batch, position, noise);
@@ -268,7 +268,7 @@ EpochRecord Trainer::new_record() const {
     record.model_variance = own.model_variance;
     record.guide_variance = own.guide_variance;
   }
-  if (!shadows_->empty()) record.along = shadows_->measure(splits_.train, p.step, warm_up_progress());
+  if (!audited_->empty()) record.along = audited_->measure(splits_.train, p.step, warm_up_progress());
   return record;
 }
 
@@ -316,7 +316,7 @@ void Trainer::add_record() {
 }
 
 // Once it is fitted, the guide only has to keep up, so its steps follow those of the model.
-void Trainer::fit_stand_in() {
+void Trainer::fit_scoring_guide() {
   constexpr int64_t kFewestSteps = 8, kMostSteps = 200, kExamplesForAStep = 150;
   const bool fitted = progress_.has_record_of_restart();
   const int64_t steps =
@@ -327,7 +327,7 @@ void Trainer::fit_stand_in() {
 }
 
 double Trainer::validate(EpochRecord& record) {
-  if (run_.guide && !uses_guide_) fit_stand_in();
+  if (run_.guide && !uses_guide_) fit_scoring_guide();
   // The first release gave its rows no kind, and they were exact wherever they could be.
   const std::optional<NllKind> earlier =
       progress_.curve.empty() ? std::nullopt
@@ -365,7 +365,7 @@ NamedTensors Trainer::state() const {
   NamedTensors state = run_.weights();
   state.merge(named_tensors(*run_.strategy, "strategy."));
   state.merge(stepper_->state());
-  state.merge(shadows_->state());
+  state.merge(audited_->state());
   state.merge(with_prefix(best_weights_, "best."));
   return state;
 }

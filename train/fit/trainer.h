@@ -15,7 +15,7 @@ class Trainer {
  public:
   // `run` holds the initial weights. `warm_start`, if any, trains in place of its strategy for --init-epochs.
   Trainer(Run& run, const Splits& splits, std::shared_ptr<Strategy> warm_start, Observer& observer,
-          const Cluster& cluster, std::vector<Recipe> shadow_recipes = {});
+          const Cluster& cluster, std::vector<Setup> audited_setups = {});
 
   // What a search tried before this trainer began, and the seconds that count against its budget.
   void follow(const SearchRecord& search, double seconds);
@@ -51,7 +51,7 @@ class Trainer {
   void add_record();
   EpochRecord new_record() const;
   void unless_diverged(const std::function<void()>& work);
-  void fit_stand_in();
+  void fit_scoring_guide();
   double validate(EpochRecord& record);
   void anneal_best_score();
   double epochs_done() const;
@@ -80,10 +80,10 @@ class Trainer {
   Cluster cluster_;
   torch::TensorOptions tensor_options_;
   std::unique_ptr<Stepper> stepper_;
-  std::vector<Recipe> shadow_recipes_;
-  std::unique_ptr<Shadows> shadows_;
-  Clock::duration shadow_time_{};  // since the clock was last read; it is no part of training
-  std::vector<Rows> plan_;         // the batches of planned_epoch_
+  std::vector<Setup> audited_setups_;
+  std::unique_ptr<AuditedStrategies> audited_;
+  Clock::duration audit_time_{};  // since the clock was last read; it is no part of training
+  std::vector<Rows> plan_;        // the batches of planned_epoch_
   std::optional<int64_t> planned_epoch_;
   std::optional<Batch> only_batch_;
   Progress progress_;

@@ -17,10 +17,10 @@ namespace {
 // As in "gumbel: lr 0.001, batches of 64, at most 10000 epochs, patience 20".
 std::string plan_text(const Run& run) {
   const TrainingSettings& training = run.settings->training;
-  std::string text = run.recipe.inference + ": ";
+  std::string text = run.setup.inference + ": ";
   if (!run.strategy->is_closed_form()) {
     text += fmt::format("lr {}, ", training.lr);
-    if (run.recipe.uses_guide() && training.guide_lr > 0) text += fmt::format("guide-lr {}, ", training.guide_lr);
+    if (run.setup.uses_guide() && training.guide_lr > 0) text += fmt::format("guide-lr {}, ", training.guide_lr);
     text += fmt::format("batches of {}, ", training.batch_size);
   }
   if (training.restarts > 1) text += fmt::format("{} starts, ", *training.restarts);
@@ -33,13 +33,13 @@ std::string plan_text(const Run& run) {
 
 }  // namespace
 
-TrainingRun::TrainingRun(const Registry& registry, const Recipe& recipe, const Splits& splits, std::string command,
+TrainingRun::TrainingRun(const Registry& registry, const Setup& setup, const Splits& splits, std::string command,
                          Observer& observer)
     : registry_(registry),
       splits_(splits),
       observer_(observer),
-      run_(Run::build(recipe, splits.vocabulary, splits.shape)),
-      shadow_recipes_(shadow_recipes(registry, run_)) {
+      run_(Run::build(setup, splits.vocabulary, splits.shape)),
+      audited_setups_(audited_setups(registry, run_)) {
   run_.image_width = splits.train.data().image_width;
   run_.baseline = splits.shape.trivial_model();
   config_ = config_of(run_, splits.hash, std::move(command));
@@ -57,14 +57,14 @@ void TrainingRun::initialize() {
 
 void TrainingRun::decide(const Options& decided) {
   if (decided.values().empty()) return;
-  Recipe recipe = run_.recipe;
-  recipe.set(decided);
-  Run built = Run::build(recipe, splits_.vocabulary, splits_.shape);
+  Setup setup = run_.setup;
+  setup.set(decided);
+  Run built = Run::build(setup, splits_.vocabulary, splits_.shape);
   built.image_width = run_.image_width;
   built.baseline = run_.baseline;
   run_ = std::move(built);
   config_.options = config_.options.with(decided);
-  shadow_recipes_ = shadow_recipes(registry_, run_);
+  audited_setups_ = audited_setups(registry_, run_);
   initialized_ = false;
 }
 
@@ -83,7 +83,7 @@ SearchRecord TrainingRun::choose_start(const Cluster& cluster) {
 Trainer TrainingRun::make_trainer(const Cluster& cluster) {
   const auto warm_start =
       teacher_ ? strategies::imitation([this](const Batch& batch) { return teacher_->assignments(batch); }) : nullptr;
-  return {run_, splits_, warm_start, observer_, cluster, shadow_recipes_};
+  return {run_, splits_, warm_start, observer_, cluster, audited_setups_};
 }
 
 Trainer TrainingRun::begin_in_memory() {
@@ -103,7 +103,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   if (continues && fs::exists(folder / kConfigFile)) {
     const RunConfig stored = read_config(folder);
     config_.code = with_this_code(stored.code);
-    decide(decided_in(stored.options, run_.recipe));
+    decide(decided_in(stored.options, run_.setup));
   }
   if (teacher_ && !continues) teacher_->open();  // fitting one is no part of the training time
   Trainer trainer = make_trainer(cluster);

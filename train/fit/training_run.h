@@ -11,7 +11,7 @@ namespace lvzoo {
 class TrainingRun {
  public:
   // Builds the run and checks all that can be checked, without writing anything.
-  TrainingRun(const Registry& registry, const Recipe& recipe, const Splits& splits, std::string command,
+  TrainingRun(const Registry& registry, const Setup& setup, const Splits& splits, std::string command,
               Observer& observer);
   TrainingRun(const TrainingRun&) = delete;
   TrainingRun& operator=(const TrainingRun&) = delete;
@@ -41,7 +41,7 @@ class TrainingRun {
   Run run_;
   RunConfig config_;
   std::optional<Teacher> teacher_;
-  std::vector<Recipe> shadow_recipes_;
+  std::vector<Setup> audited_setups_;
   bool initialized_ = false;
 };
 

@@ -58,7 +58,7 @@ void predict_each(const Run& run, const EncodedDataset& examples, Observer& obse
   const auto* model = dynamic_cast<const ChainModel*>(run.model.get());
   if (model == nullptr || model->latent().sizes[0] != 1)
     throw InputError(fmt::format("predict needs a single Markov chain, as in hmm and neural-hmm, and this is a {}",
-                                 run.recipe.model.name));
+                                 run.setup.model.name));
   examples.require_room(*model, 1);
   const ChainTables tables = model->chain_tables();
   const Tensor transition = tables.transition[0].to(torch::kCPU, torch::kDouble).softmax(1);

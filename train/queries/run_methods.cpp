@@ -8,7 +8,7 @@ namespace {
 std::vector<Answer> answers_to(const Run& run, const Batch& batch, const Question& question) {
   const DataShape& shape = run.model->data();
   Dataset data = dataset_of(batch, run.vocabulary, shape.modality);
-  if (data.missing_values() > 0 && !run.recipe.model.sums_out_missing)
+  if (data.missing_values() > 0 && !run.setup.model.sums_out_missing)
     throw InputError("this model cannot sum out a missing value");
   if (data.modality != shape.modality || (!has_vocabulary(shape.modality) && data.width != shape.size))
     throw InputError("the batch is not of the kind and width that the model reads");

@@ -110,7 +110,7 @@ RenderedPage audit_page(const AuditResult& audit) {
                      .panels = estimator_panels(audit.estimators, &EstimatorAudit::guide, "audit-guide-")});
   add_section(page, {.title = "The model's gradient",
                      .panels = estimator_panels(audit.estimators, &EstimatorAudit::model, "audit-model-")});
-  add_section(page, {.title = "Measurements", .table = gradient_table(audit)});
+  add_section(page, {.title = "RealVectors", .table = gradient_table(audit)});
   return {render(page), render_plots(page)};
 }
 

@@ -79,7 +79,7 @@ struct Score {
   std::optional<double> baseline_nll;
   std::optional<std::vector<Warning>> warnings;  // from `eval`; a run's are in its result
 
-  std::optional<double> nll_per_step;  // for sequences of measured values
+  std::optional<double> nll_per_step;  // for sequences of typed columns
   std::optional<double> accuracy;      // of a run whose components or states are labels
   // Means over sentences, and the two baselines again over the corpus, as bracket_f1 is.
   std::optional<double> sentence_f1, right_branching_f1, left_branching_f1;

@@ -105,7 +105,7 @@ struct RunResult {
   std::optional<int64_t> records;  // rows of metrics.jsonl; in older runs there is one for each epoch
   std::optional<Varied> varied;    // in a comparison
   std::optional<std::vector<ClusterSummary>> clusters;
-  std::optional<double> total_seconds;  // from reading the data to the report, over all its sittings
+  std::optional<double> total_seconds;  // from reading the data to the report, over all the times that it was resumed
   std::optional<std::vector<ClusterSummary>> states;
   std::optional<FitStatistics> fit;
   std::optional<std::string> fold;        // in a comparison under --folds

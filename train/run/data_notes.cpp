@@ -27,7 +27,7 @@ std::string item_at(const Dataset& data, int64_t i) {
   constexpr const char* kMissing = "(missing)";
   if (has_vocabulary(data.modality))
     return data.tokens[i] == data.missing_word ? kMissing : excerpt(data.words[data.tokens[i]]);
-  if (!is_measured(data.modality))
+  if (!has_typed_columns(data.modality))
     return !data.missing_bits.empty() && data.missing_bits[i] ? kMissing
                                                               : fmt::format("{:.2g}", data.levels[i] / 255.0);
   if (std::isnan(data.values[i])) return kMissing;

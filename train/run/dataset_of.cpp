@@ -62,7 +62,7 @@ Dataset dataset_of_values(const Batch& batch, const Names& names, Modality modal
 }  // namespace
 
 Dataset dataset_of(const Batch& batch, const Vocabulary& vocabulary, std::optional<Modality> modality) {
-  if (modality && is_measured(*modality)) return dataset_of_values(batch, vocabulary.names, *modality);
+  if (modality && has_typed_columns(*modality)) return dataset_of_values(batch, vocabulary.names, *modality);
   if (batch.observed.defined()) throw InputError("missing bits or words must come from a file or a Dataset");
   if (batch.x.dim() != 2) throw InputError("a batch must have the shape [examples, values]");
   const Tensor x = batch.x.detach().cpu();

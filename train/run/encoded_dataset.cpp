@@ -53,7 +53,7 @@ DataShape EncodedDataset::shape() const {
                   .examples = size() + (label_weight_ - 1) * std::ssize(labelled_rows()),
                   .tokens = tokens(),
                   .labels = std::ssize(names_.labels)};
-  if (is_measured(data_.modality)) {
+  if (has_typed_columns(data_.modality)) {
     describe_values(shape);
   } else {
     shape.frequency = frequency().to(torch::kFloat);
@@ -182,16 +182,16 @@ Tensor EncodedDataset::labels_of(std::span<const int64_t> rows, int64_t position
 }
 
 Batch EncodedDataset::batch(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const {
-  Batch batch = is_measured(data_.modality)      ? measured(rows, options)
-                : has_vocabulary(data_.modality) ? padded_sequences(rows, options)
-                                                 : stacked_vectors(rows, options, noise);
+  Batch batch = has_typed_columns(data_.modality) ? column_batch(rows, options)
+                : has_vocabulary(data_.modality)  ? padded_sequences(rows, options)
+                                                  : stacked_vectors(rows, options, noise);
   batch.rows = torch::empty({std::ssize(rows)}, torch::kLong);
   std::ranges::copy(rows, batch.rows.data_ptr<int64_t>());
   if (clamps_labels()) batch.labels = labels_of(rows, batch.positions()).to(options.device());
   return batch;
 }
 
-Batch EncodedDataset::measured(std::span<const int64_t> rows, const torch::TensorOptions& options) const {
+Batch EncodedDataset::column_batch(std::span<const int64_t> rows, const torch::TensorOptions& options) const {
   const bool sequences = is_sequence(data_.modality);
   const ValueKind kind = traits_of(data_.modality).values;
   std::vector<int64_t> lengths, firsts;

@@ -54,7 +54,7 @@ class EncodedDataset {
  private:
   Tensor frequency() const;
   void describe_values(DataShape& shape) const;
-  Batch measured(std::span<const int64_t> rows, const torch::TensorOptions& options) const;
+  Batch column_batch(std::span<const int64_t> rows, const torch::TensorOptions& options) const;
   Tensor labels_of(std::span<const int64_t> rows, int64_t positions) const;
   Batch stacked_vectors(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const;
   Batch padded_sequences(std::span<const int64_t> rows, const torch::TensorOptions& options) const;

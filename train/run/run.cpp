@@ -29,15 +29,15 @@ auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
 
 }  // namespace
 
-Run Run::build(const Recipe& recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart) {
-  Run run{recipe.for_data(shape.modality), std::move(vocabulary)};
-  Options& options = run.recipe.options;
-  if (const std::string& size = run.recipe.model.labelled_option;
+Run Run::build(const Setup& setup, Vocabulary vocabulary, const DataShape& shape, int64_t restart) {
+  Run run{setup.for_data(shape.modality), std::move(vocabulary)};
+  Options& options = run.setup.options;
+  if (const std::string& size = run.setup.model.labelled_option;
       !size.empty() && options.text(size) != kAuto && options.integer(size) < shape.labels)
     options.set(size, std::to_string(shape.labels));
   run.settings = std::make_shared<RunSettings>(RunSettings::parse(options));
-  run.model = placed(run, "model", restart, [&] { return run.recipe.model.make(shape, options); });
-  if (run.recipe.uses_guide() || !run.model->exact_is_affordable()) run.guide = run.fresh_guide(restart);
+  run.model = placed(run, "model", restart, [&] { return run.setup.model.make(shape, options); });
+  if (run.setup.uses_guide() || !run.model->exact_is_affordable()) run.guide = run.fresh_guide(restart);
   run.reset_strategy(shape, restart);
   double bytes = 0;
   for (const auto& [name, tensor] : run.weights()) bytes += static_cast<double>(tensor.nbytes());
@@ -52,11 +52,11 @@ NamedTensors Run::weights() const {
 }
 
 void Run::reset_strategy(const DataShape& shape, int64_t restart) {
-  strategy = placed(*this, "strategy", restart, [&] { return recipe.strategy.make(*model, shape, recipe.options); });
+  strategy = placed(*this, "strategy", restart, [&] { return setup.strategy.make(*model, shape, setup.options); });
 }
 
 std::shared_ptr<Guide> Run::fresh_guide(int64_t restart) const {
-  return placed(*this, "guide", restart, [&] { return make_guide(*model, recipe.options, recipe.guide_families); });
+  return placed(*this, "guide", restart, [&] { return make_guide(*model, setup.options, setup.guide_families); });
 }
 
 NamedTensors named_tensors(const torch::nn::Module& module, const std::string& prefix) {

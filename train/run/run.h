@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/train/config/recipe.h>
+#include <lvzoo/train/config/setup.h>
 #include <lvzoo/train/data/vocabulary.h>
 
 #include <filesystem>
@@ -11,20 +11,20 @@ struct RunSettings;
 
 // A model with what trains and scores it.
 struct Run {
-  Recipe recipe;
+  Setup setup;
   Vocabulary vocabulary;
   int64_t image_width = 0;  // 0 unless the examples are pictures
   std::shared_ptr<Model> model;
   // The strategy's guide. If it uses none, one is fitted just for scoring, unless exact scores are affordable.
   std::shared_ptr<Guide> guide;
   std::shared_ptr<Strategy> strategy;
-  // The recipe's general options as `build` parsed them, for lvzoo's own code.
+  // The setup's general options as `build` parsed them, for lvzoo's own code.
   std::shared_ptr<const RunSettings> settings;
   // The trivial model: DataShape::trivial_model of the training data. Undefined for an imported run or an older one.
   Tensor baseline;
 
   // With fresh weights. The model's depend only on the seed, the restart and the model's own options.
-  static Run build(const Recipe& recipe, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);
+  static Run build(const Setup& setup, Vocabulary vocabulary, const DataShape& shape, int64_t restart = 0);
   // With the best weights of a stored run. `overrides` replace its options, as --device does.
   static Run open(const Registry& registry, const std::filesystem::path& folder, const Options& overrides = {});
 
@@ -42,7 +42,7 @@ struct Run {
   }
   // The stream with this purpose, under the run's seed.
   Random random(std::string_view purpose, uint64_t index = 0) const {
-    return Random(recipe.options.integer("seed")).fork(purpose, index);
+    return Random(setup.options.integer("seed")).fork(purpose, index);
   }
   // Builds the strategy anew, as it may start from the model's weights.
   void reset_strategy(const DataShape& shape, int64_t restart = 0);
@@ -51,7 +51,7 @@ struct Run {
 };
 
 // The examples of a batch as a data set, to train on through an InMemory. Bits may be grey levels from 0 to 1. Tokens
-// and classes are places in `vocabulary`. Measured values need their `modality`, and may be NaN.
+// and classes are places in `vocabulary`. Typed columns need their `modality`, and may be NaN.
 Dataset dataset_of(const Batch& batch, const Vocabulary& vocabulary = {}, std::optional<Modality> modality = {});
 
 // A module's parameters and buffers, with a prefix on their names.

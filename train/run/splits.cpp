@@ -172,9 +172,9 @@ void binarize_once(Dataset& data) {
   for (uint8_t& level : data.levels) level = random.unit() * 255 < level ? 255 : 0;
 }
 
-std::vector<Modality> possible_modalities(const Recipe& recipe, std::optional<bool> with_vocabulary) {
-  const RunSettings settings = RunSettings::parse(recipe.options);
-  std::vector<Modality> possible = recipe.model.modalities;
+std::vector<Modality> possible_modalities(const Setup& setup, std::optional<bool> with_vocabulary) {
+  const RunSettings settings = RunSettings::parse(setup.options);
+  std::vector<Modality> possible = setup.model.modalities;
   const auto prefer = [&](auto wanted) {
     if (std::ranges::any_of(possible, wanted)) std::erase_if(possible, std::not_fn(wanted));
   };
@@ -183,29 +183,28 @@ std::vector<Modality> possible_modalities(const Recipe& recipe, std::optional<bo
   const bool in_sequences = !settings.reading.sequence_column.empty();
   if (in_sequences || std::ranges::any_of(possible, std::not_fn(is_sequence)))
     prefer([&](Modality modality) { return has_vocabulary(modality) || is_sequence(modality) == in_sequences; });
-  if (in_sequences && !is_sequence(possible.back()) && is_measured(possible.back()))
+  if (in_sequences && !is_sequence(possible.back()) && has_typed_columns(possible.back()))
     throw InputError(fmt::format(
-        "--sequence-column makes sequences, and {} reads vectors; --id-column leaves a column out", recipe.model.name));
+        "--sequence-column makes sequences, and {} reads vectors; --id-column leaves a column out", setup.model.name));
   return possible;
 }
 
-Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
+Splits load_splits(const Setup& setup, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
   const std::vector<Modality> possible =
-      possible_modalities(recipe, vocabulary ? std::optional(vocabulary->size() > 0) : std::nullopt);
+      possible_modalities(setup, vocabulary ? std::optional(vocabulary->size() > 0) : std::nullopt);
   ReadOptions reading =
-      read_options(RunSettings::parse(recipe.options), recipe.model, vocabulary.value_or(Vocabulary()).names);
+      read_options(RunSettings::parse(setup.options), setup.model, vocabulary.value_or(Vocabulary()).names);
   if (possible.size() == 1) reading.modality = possible.front();
-  if (possible.size() > 1 && is_measured(possible.back())) {
+  if (possible.size() > 1 && has_typed_columns(possible.back())) {
     reading.modality = possible.front();
     reading.table_modality = possible.back();
   }
   observer.stage("reading");
-  return make_splits(read_dataset(required(recipe.options, "data"), reading), recipe, vocabulary, observer);
+  return make_splits(read_dataset(required(setup.options, "data"), reading), setup, vocabulary, observer);
 }
 
-Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocabulary>& vocabulary,
-                   Observer& observer) {
-  const RunSettings settings = RunSettings::parse(recipe.for_data(data.modality).options);
+Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
+  const RunSettings settings = RunSettings::parse(setup.for_data(data.modality).options);
   const SourceSettings& source = settings.source;
   describe_data(data, observer);
   note_irregularities(data, vocabulary ? vocabulary->names.columns : data.columns, observer);
@@ -214,7 +213,7 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
   leave_out_long(data, source.drop_longer, "--drop-longer", "left out", observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
-    ReadOptions reading = read_options(settings, recipe.model, {data.columns});
+    ReadOptions reading = read_options(settings, setup.model, {data.columns});
     reading.columns.clear();  // the names that it chose stand for it
     Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
     note_irregularities(other, data.columns, observer);
@@ -222,7 +221,7 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
     return other;
   };
   std::optional<Dataset> valid = read_split(source.valid, Split::Valid);
-  const bool one_series = is_measured(data.modality) && is_sequence(data.modality) && data.size() == 1;
+  const bool one_series = has_typed_columns(data.modality) && is_sequence(data.modality) && data.size() == 1;
   const std::optional<Fold> fold = Fold::parse(source.fold);
   if (fold && !source.test.empty()) throw InputError("folds take their test data from --data, so leave out --test");
   std::optional<Dataset> test = fold ? take_fold(data, *fold) : read_split(source.test, Split::Test);
@@ -239,7 +238,7 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
     words = Vocabulary::fit(data, min_count, source.vocab_size, !source.no_eos);
   }
   if (!vocabulary) words.names = Names::of(data);
-  const bool per_position = source.supervised && latent_of(recipe).is_per_position();
+  const bool per_position = source.supervised && latent_of(setup).is_per_position();
   if (source.supervised && words.names.labels.empty())
     words.names.labels = labels_in(data, per_position, words.end().has_value());
   // After the vocabulary is fixed, so that perplexities compare with those of models that train on every sentence.
@@ -268,7 +267,7 @@ Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocab
 
 EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source) {
   const DataShape& shape = run.model->data();
-  ReadOptions reading = read_options(*run.settings, run.recipe.model, run.vocabulary.names);
+  ReadOptions reading = read_options(*run.settings, run.setup.model, run.vocabulary.names);
   reading.keeps_source = keeps_source;
   observer.stage("reading");
   Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);

@@ -26,13 +26,13 @@ struct Splits {
 };
 
 // What the options leave of the model's modalities: one, or text and one other between which the file decides.
-std::vector<Modality> possible_modalities(const Recipe& recipe, std::optional<bool> with_vocabulary);
+std::vector<Modality> possible_modalities(const Setup& setup, std::optional<bool> with_vocabulary);
 
 // Reads --data, --valid and --test. The vocabulary is fitted to the training examples unless one is given. Nothing
 // here depends on --seed, so every run of a comparison sees the same splits.
-Splits load_splits(const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer);
+Splits load_splits(const Setup& setup, const std::optional<Vocabulary>& vocabulary, Observer& observer);
 // The same, with the contents of --data in hand.
-Splits make_splits(Dataset data, const Recipe& recipe, const std::optional<Vocabulary>& vocabulary, Observer& observer);
+Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabulary>& vocabulary, Observer& observer);
 
 // Turns each grey level on with a probability equal to its brightness, under a fixed seed.
 void binarize_once(Dataset& data);

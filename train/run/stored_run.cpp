@@ -14,7 +14,7 @@ struct AbsentStrategy : Strategy {
 };
 
 // A model that someone's own estimator trained can be used without that estimator.
-Recipe stored_recipe(Registry registry, const RunConfig& config, const Options& options, bool has_guide) {
+Setup stored_setup(Registry registry, const RunConfig& config, const Options& options, bool has_guide) {
   const std::string name = split(config.inference, ':').front();
   if (std::ranges::count(registry.strategies(), name, &StrategySpec::name) > 0)
     return resolve(registry, config.model, config.inference, options);
@@ -36,17 +36,10 @@ DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabul
 
 RunConfig config_of(const Run& run, std::string data_hash, std::string command) {
   const DataShape& shape = run.model->data();
-  return {run.recipe.model.name,
-          run.recipe.inference,
-          with_absolute_paths(run.recipe.options),
-          shape.modality,
-          shape.size,
-          run.image_width,
-          std::move(data_hash),
-          std::move(command),
-          code_identity(),
-          run.recipe.outside_code(),
-          run.vocabulary.names};
+  return {run.setup.model.name,     run.setup.inference, with_absolute_paths(run.setup.options),
+          shape.modality,           shape.size,          run.image_width,
+          std::move(data_hash),     std::move(command),  code_identity(),
+          run.setup.outside_code(), run.vocabulary.names};
 }
 
 void write_baseline(const std::filesystem::path& folder, const Run& run) {
@@ -81,8 +74,7 @@ Run Run::open(const Registry& registry, const std::filesystem::path& folder, con
   const DataShape shape = known_shape(config.modality, config.size, vocabulary);
   const auto path = folder / kWeightsFile;
   const NamedTensors weights = read_tensors(path).tensors;
-  Run run =
-      build(stored_recipe(registry, config, options, !under_prefix(weights, "guide.").empty()), vocabulary, shape);
+  Run run = build(stored_setup(registry, config, options, !under_prefix(weights, "guide.").empty()), vocabulary, shape);
   run.image_width = config.image_width;
   copy_tensors(weights, run.weights(), path.string());
   if (const auto stored = folder / kBaselineFile; std::filesystem::exists(stored)) {

@@ -9,14 +9,14 @@ namespace {
 constexpr int64_t kBatchSize = 32;
 
 Options model_defaults(const Run& run) {
-  return run.recipe.model.defaults ? run.recipe.model.defaults(run.recipe.options) : Options();
+  return run.setup.model.defaults ? run.setup.model.defaults(run.setup.options) : Options();
 }
 
 // The rate belongs to the model and not to the run, so that every strategy is judged by the same procedure. A model
 // of many bits needs a low rate for its own weights, which would leave a guide far from fitted.
 double fitting_rate(const Run& run) {
   constexpr double kLowestRateForBits = 0.01;
-  const Recipe suited{.options = completed(model_defaults(run), training_options()), .guide_families = {}};
+  const Setup suited{.options = completed(model_defaults(run), training_options()), .guide_families = {}};
   return std::max(2 * suited.guide_learning_rate(),
                   run.model->latent().kind == LatentKind::Bits ? kLowestRateForBits : 0);
 }
@@ -63,11 +63,11 @@ Run with_fitted_guide(const Run& run, const EncodedDataset& examples) {
 
 Run with_standard_guide(const Run& run, const EncodedDataset& examples) {
   Run standard = run;
-  standard.recipe.options =
-      run.recipe.options.with(completed(model_defaults(run), guide_options(run.recipe.guide_families)))
+  standard.setup.options =
+      run.setup.options.with(completed(model_defaults(run), guide_options(run.setup.guide_families)))
           .with({{"seed", "0"}});
   standard = with_fitted_guide(standard, examples);
-  standard.recipe = run.recipe;
+  standard.setup = run.setup;
   return standard;
 }
 

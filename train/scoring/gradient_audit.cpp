@@ -40,7 +40,7 @@ std::vector<Tensor> learned(const torch::nn::Module* module) {
   return parameters;
 }
 
-const Guide* own_guide(const Run& run) { return run.recipe.uses_guide() ? run.guide.get() : nullptr; }
+const Guide* own_guide(const Run& run) { return run.setup.uses_guide() ? run.guide.get() : nullptr; }
 
 // Adds `draws` gradients to the statistics of the model and of the guide, and returns the seconds that each took.
 double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t step, double progress, Random random,
@@ -87,9 +87,9 @@ void warm_up(const Run& run, const EncodedDataset& examples, int64_t steps, Obse
 Tensor true_gradient(const Run& run, const Target& target, bool for_guide, const EncodedDataset& examples,
                      const Rows& rows) {
   if (!is_affordable(target, *run.model)) return {};
-  Recipe recipe = run.recipe;
-  recipe.options.set("precision", "float64");
-  const Run precise = Run::build(recipe, run.vocabulary, run.model->data());
+  Setup setup = run.setup;
+  setup.options.set("precision", "float64");
+  const Run precise = Run::build(setup, run.vocabulary, run.model->data());
   copy_tensors(run.weights(), precise.weights(), "audit");
   const auto parameters = for_guide ? learned(precise.guide.get()) : learned(precise.model.get());
   Tensor sum = torch::zeros({1}, torch::kDouble);
@@ -123,26 +123,26 @@ EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, c
   const double accuracy = run.model->latent().is_continuous() ? 2e-3 : 2e-4;
   const Target model_target = run.strategy->model_target();
   const Target guide_target = run.strategy->guide_target();
-  const bool guided = run.recipe.uses_guide();
+  const bool guided = run.setup.uses_guide();
   GradientStatistics model(draws, true_gradient(run, model_target, false, examples, rows), accuracy);
   GradientStatistics guide(draws, guided ? true_gradient(run, guide_target, true, examples, rows) : Tensor(), accuracy);
   warm_up(run, examples, settings.warm_up, observer);
   const Batch batch = examples.batch(rows, run.model->tensor_options());
   const double seconds = draw_gradients(
-      run, batch, draws, 1, 1, run.random("audit").fork(without_name(run.recipe.inference)), model, guide, observer);
+      run, batch, draws, 1, 1, run.random("audit").fork(without_name(run.setup.inference)), model, guide, observer);
 
   const auto count = static_cast<double>(rows.size());
-  EstimatorAudit audit{run.recipe.inference, name_of(model_target), run.settings->samples.value_or(0), seconds,
+  EstimatorAudit audit{run.setup.inference, name_of(model_target), run.settings->samples.value_or(0), seconds,
                        audit_of(model, model_target, count, seconds, settings.false_alarm_rate)};
   if (guided) audit.guide = audit_of(guide, guide_target, count, seconds, settings.false_alarm_rate);
-  audit.name = name_of_entry(run.recipe.inference);
+  audit.name = name_of_entry(run.setup.inference);
   return audit;
 }
 
 GradientVariances gradient_variances(const Run& run, const EncodedDataset& examples, int64_t step, double progress) {
   constexpr int64_t kDraws = 20;
   constexpr int64_t kExamples = 32;
-  GradientVariances found{run.recipe.inference};
+  GradientVariances found{run.setup.inference};
   if (run.strategy->is_closed_form()) return found;
   const NamedTensors state = cloned(named_tensors(*run.strategy, ""));
   const Batch batch = examples.batch(examples.spread(kExamples), run.model->tensor_options());
@@ -152,7 +152,7 @@ GradientVariances gradient_variances(const Run& run, const EncodedDataset& examp
   draw_gradients(run, batch, kDraws, step, progress, run.random("audit", step), model, guide, silent);
   copy_tensors(state, named_tensors(*run.strategy, ""), "audit");
   if (!run.settings->training.frozen) found.model_variance = model.variance() * static_cast<double>(batch.size());
-  if (run.recipe.uses_guide()) found.guide_variance = guide.variance() * static_cast<double>(batch.size());
+  if (run.setup.uses_guide()) found.guide_variance = guide.variance() * static_cast<double>(batch.size());
   return found;
 }
 

@@ -48,7 +48,7 @@ Tensor baseline_log_prob(const Tensor& trivial_model, ValueKind values, const Ba
 bool validates_by_sampling(const Run& run) {
   constexpr double kMostConfigurations = 4096;
   const LatentSpace& latent = run.model->latent();
-  if (!run.recipe.uses_guide() || run.settings->scoring.evaluator == EvaluatorChoice::Exact) return false;
+  if (!run.setup.uses_guide() || run.settings->scoring.evaluator == EvaluatorChoice::Exact) return false;
   if (latent.is_continuous()) return true;
   const bool enumerated = latent.kind == LatentKind::Bits || latent.kind == LatentKind::Categories;
   return enumerated && latent.configurations() > kMostConfigurations;
@@ -110,7 +110,7 @@ class LikelihoodMeter {
 };
 
 // Scoring by sampling can take minutes, and this takes a moment.
-void note_first_figure(const Run& run, const EncodedDataset& examples, Observer& observer) {
+void note_first_estimate(const Run& run, const EncodedDataset& examples, Observer& observer) {
   constexpr int64_t kExamples = 64, kSamples = 10;
   const Rows rows = examples.spread(kExamples);
   const Evaluator quick(run, examples, EvaluatorChoice::Importance, kSamples);
@@ -132,7 +132,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   const Evaluator evaluator(run, examples, settings.evaluator, settings.eval_samples);
   const Run& scored = evaluator.run();
   if (scored.guide && (evaluator.kind() == NllKind::Importance || evaluator.kind() == NllKind::Ais))
-    note_first_figure(scored, examples, observer);
+    note_first_estimate(scored, examples, observer);
   LikelihoodMeter likelihood;
   PerExample own_bound, baseline;
   LabelScores labels(examples.data(), is_grammar(*run.model) ? LatentSpace{LatentKind::Tree} : run.model->latent(),

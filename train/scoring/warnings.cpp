@@ -95,12 +95,12 @@ std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, 
 std::string advice_on_divergence(const Run& run) {
   if (run.strategy->is_closed_form()) {
     for (const char* prior : {"smoothing", "concentration"}) {
-      if (run.recipe.options.has(prior)) return fmt::format("try a --{} nearer to its default", prior);
+      if (run.setup.options.has(prior)) return fmt::format("try a --{} nearer to its default", prior);
     }
     return "try --precision float64";
   }
   const TrainingSettings& training = run.settings->training;
-  const bool own_guide_rate = run.recipe.uses_guide() && training.guide_lr > 0;
+  const bool own_guide_rate = run.setup.uses_guide() && training.guide_lr > 0;
   const char* rates = !own_guide_rate ? "--lr" : training.frozen ? "--guide-lr" : "--lr or --guide-lr";
   return fmt::format("try a lower {}, or {} --clip", rates, training.clip > 0 ? "a lower" : "some");
 }

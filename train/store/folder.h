@@ -33,7 +33,7 @@ struct RunConfig {
   std::string data_hash;
   std::string command;
   std::string code;          // see code_identity.h
-  std::string outside_code;  // of its Recipe
+  std::string outside_code;  // of its Setup
   Names names;
 
   bool was_imported() const { return data_hash.empty(); }

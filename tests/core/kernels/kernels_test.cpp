@@ -330,8 +330,8 @@ TEST_CASE("the quadratic agrees with its twin, with and without padding and miss
     const auto [steps, columns, classes, masked] = size;
     const auto mask = [&](torch::IntArrayRef shape) { return masked == 1 ? torch::rand(shape) < 0.8 : Tensor(); };
     const Tensor centre = 1e6 * torch::randn({columns}, torch::kDouble);
-    const Measurements values{centre + torch::randn({2, steps, columns}, torch::kDouble), mask({2, steps}),
-                              mask({2, steps, columns}), centre, 0.5 + torch::rand({columns}, torch::kDouble)};
+    const RealVectors values{centre + torch::randn({2, steps, columns}, torch::kDouble), mask({2, steps}),
+                             mask({2, steps, columns}), centre, 0.5 + torch::rand({columns}, torch::kDouble)};
     for (const Monomials monomials : {Monomials::Diagonal, Monomials::Crossed}) {
       const auto applied = [&](auto* function) -> Function {
         return [=](const Tensors& in) {

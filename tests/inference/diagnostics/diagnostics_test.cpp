@@ -114,7 +114,7 @@ TEST_CASE("importance weights are averaged within each example") {
   CHECK(std::abs(estimate.elbo.sum().item<double>() + 3.506558) < 1e-6);
   CHECK(std::abs(estimate.effective_samples[0].item<double>() - 1.6) < 1e-10);
   const Scored scored = score({*run.model, nullptr, q.batch, random}, nullptr, q.sample(2, random));
-  CHECK(std::abs(scored.with_importance_bound({}).figure.sum().item<double>() + 3.218876) < 1e-6);
+  CHECK(std::abs(scored.with_importance_bound({}).value.sum().item<double>() + 3.218876) < 1e-6);
 }
 
 TEST_CASE("evaluation uses exactly the samples asked for, a bounded number at a time") {

@@ -121,9 +121,9 @@ void check_posterior(const HostileCase& drawn, const Tensor& marginals, const Te
 }
 
 torch::jit::Module exported_model(const std::string& model, const Options& sizes) {
-  const Recipe recipe = resolve(registry(), model, "exact", sizes.with({{"no-eos", "true"}}));
+  const Setup setup = resolve(registry(), model, "exact", sizes.with({{"no-eos", "true"}}));
   std::istringstream file(export_torchscript(
-      Run::build(recipe, Vocabulary({"a", "b", "c", "d"}, std::nullopt), DataShape::text(kWords, std::nullopt))));
+      Run::build(setup, Vocabulary({"a", "b", "c", "d"}, std::nullopt), DataShape::text(kWords, std::nullopt))));
   return torch::jit::load(file);
 }
 

@@ -232,7 +232,7 @@ TEST_CASE("EM with missing values never falls, and ends where the gradient vanis
   CHECK_THAT(fit("scaled", 1e6, em) - nll, WithinAbs((model.starts_with("hmm") ? 100 : 1) * std::log(1e6), 1e-4));
 }
 
-TEST_CASE("every strategy that fits trains on measured values") {
+TEST_CASE("every strategy that fits trains on typed columns") {
   const std::string model =
       GENERATE("mixture --components 2", "hmm --states 2 --sequence-column s",
                "mixture --components 2 --sequence-column s", "vae --latent 3 --hidden 4",

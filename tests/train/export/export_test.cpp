@@ -110,11 +110,11 @@ std::vector<Exported> every_export() {
 
 Run built(const Exported& variant, Lines words = {"<unk>", "</s>", "a", "b", "c"}) {
   const Options options = tiny_sizes(variant.model).with({{"guide-embedding", "3"}}).with(variant.options);
-  const Recipe recipe = resolve(registry(), variant.model, variant.inference, options);
-  const bool bits = recipe.model.modalities.front() == Modality::Bits || recipe.options.text("data-kind") == "bits";
-  const auto end = recipe.options.flag("no-eos") ? std::nullopt : std::optional<std::string>("</s>");
+  const Setup setup = resolve(registry(), variant.model, variant.inference, options);
+  const bool bits = setup.model.modalities.front() == Modality::Bits || setup.options.text("data-kind") == "bits";
+  const auto end = setup.options.flag("no-eos") ? std::nullopt : std::optional<std::string>("</s>");
   const Vocabulary vocabulary = bits ? Vocabulary() : Vocabulary(std::move(words), end);
-  Run run = Run::build(recipe, vocabulary,
+  Run run = Run::build(setup, vocabulary,
                        bits ? DataShape::bits(kWidth) : DataShape::text(vocabulary.size(), vocabulary.end()));
   perturb(*run.model, 1);
   if (run.guide) perturb(*run.guide, 2, 0.2);
@@ -138,7 +138,7 @@ Batch random_batch(const Run& run, const std::vector<int64_t>& sentence_lengths,
     return Batch::bits(random.uniform({count, kWidth}, run.model->tensor_options()).round());
   }
   Tensor lengths = torch::tensor(sentence_lengths);
-  if (data.end && !run.recipe.model.emits_end) lengths = lengths.clamp_min(2);
+  if (data.end && !run.setup.model.emits_end) lengths = lengths.clamp_min(2);
   const Tensor tokens = (2 + 3 * random.uniform({count, 32}, torch::kDouble)).to(torch::kLong);
   if (data.end) tokens.scatter_(1, lengths.unsqueeze(1) - 1, *data.end);
   return Batch::text(tokens, lengths);
@@ -236,7 +236,7 @@ void expect_latents(Loader& loader, const Batch& batch, const Tensor& expected) 
 }
 
 void expect_ids(Loader& loader, const Run& run, const Lines& lines) {
-  const Options& options = run.recipe.options;
+  const Options& options = run.setup.options;
   const Lines& words = run.vocabulary.words();
   std::vector<std::vector<int64_t>> rows;
   for (const std::string& line : lines) {
@@ -342,8 +342,8 @@ TEST_CASE("The self-check notices an export that differs from its run", "[export
 
 TEST_CASE("A model with no script is refused by name", "[export]") {
   Run run = built({"hmm", "em", {}});
-  run.recipe.model.name = "my-model";
-  run.recipe.model.script.clear();
+  run.setup.model.name = "my-model";
+  run.setup.model.script.clear();
   CHECK_THROWS_AS(export_torchscript(run), InputError);
   CHECK_THROWS_WITH(export_torchscript(run), ContainsSubstring("my-model has no TorchScript export"));
 }

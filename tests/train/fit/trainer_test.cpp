@@ -255,11 +255,12 @@ TEST_CASE("a warm start takes over another run's clusters") {
   Library lvzoo;
   const std::string data = " --data sentences --components 3";
   const Json teacher = lvzoo.train("teacher", "--model mixture --inference em --restarts 2" + data);
-  const Json pupil = lvzoo.train("pupil",
-                                 "--model rnnlm-mixture --embedding 8 --hidden 8 --lr 0.02 --inference exact --epochs "
-                                 "3 --init-epochs 2 --init-assignments teacher" +
-                                     data);
-  CHECK(pupil["test"]["many_to_one"].get<double>() > teacher["test"]["many_to_one"].get<double>() - 0.05);
+  const Json student =
+      lvzoo.train("student",
+                  "--model rnnlm-mixture --embedding 8 --hidden 8 --lr 0.02 --inference exact --epochs "
+                  "3 --init-epochs 2 --init-assignments teacher" +
+                      data);
+  CHECK(student["test"]["many_to_one"].get<double>() > teacher["test"]["many_to_one"].get<double>() - 0.05);
   CHECK_THROWS_AS(lvzoo.train("wrong", "--model hmm --inference em --data sentences --init-assignments teacher"),
                   InputError);
 }

@@ -45,6 +45,6 @@ TEST_CASE("every shipped run gives its known scores, samples, exports and trains
   CHECK_NOTHROW(export_torchscript(run));
   const Json further = lvzoo.train(
       "further", fmt::format("--init run --inference {} --epochs 1 --eval-samples 5 --ais-steps 2 --data {}",
-                             run.recipe.inference, lvzoo.write("more.txt", read_file(inputs))));
+                             run.setup.inference, lvzoo.write("more.txt", read_file(inputs))));
   CHECK(further["status"] == "ok");
 }

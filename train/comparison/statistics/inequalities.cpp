@@ -5,22 +5,22 @@ namespace {
 
 // The options that decide how this candidate trains. Its samples have a column of their own.
 Options effective_options(const Candidate& candidate) {
-  const Recipe& recipe = candidate.recipe;
-  Options options = only(recipe.options, joined({training_options(), collapse_options(), recipe.strategy.options}));
-  options.set("precision", recipe.options.text("precision"));
+  const Setup& setup = candidate.setup;
+  Options options = only(setup.options, joined({training_options(), collapse_options(), setup.strategy.options}));
+  options.set("precision", setup.options.text("precision"));
   const auto leave_out = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) options.erase(name);
   };
   leave_out({"samples", "audit", "audit-with", "checkpoint-seconds"});
-  if (recipe.uses_guide()) {
-    options = options.with(only(recipe.options, guide_options(recipe.guide_families)));
+  if (setup.uses_guide()) {
+    options = options.with(only(setup.options, guide_options(setup.guide_families)));
   } else {
     leave_out({"guide-lr", "free-bits", "encoder-updates", "encoder-epochs"});
   }
   if (candidate.rate_choice == RateChoice::None)
     leave_out({"lr", "optimizer", "schedule", "average", "weight-decay", "l1-penalty", "clip"});
   // The other entries' annealing is an inequality, so it is shown as off and not left out.
-  if (!recipe.strategy.honours_kl_weight)
+  if (!setup.strategy.honours_kl_weight)
     options = options.with({{"kl-annealing", "none"}, {"autoencoder-epochs", "0"}});
   return options;
 }

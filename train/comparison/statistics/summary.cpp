@@ -28,7 +28,7 @@ bool ranks_by_bic(const std::vector<Entry>& entries) {
 
 // Entries are held to one criterion, so the ELBO serves only if every model is frozen.
 Criterion ranking_criterion(const std::vector<Entry>& entries) {
-  if (std::ranges::all_of(entries, [](const Entry& entry) { return entry.front().recipe.frozen(); }))
+  if (std::ranges::all_of(entries, [](const Entry& entry) { return entry.front().setup.frozen(); }))
     return Criterion::NegativeElbo;
   return ranks_by_bic(entries) ? Criterion::Bic : Criterion::Nll;
 }
@@ -154,7 +154,7 @@ class Summarizer {
     if (finished != best.results.end()) split_ = finished->reported_split();
   }
 
-  Interval measured(const Candidate& candidate, auto measure) const {
+  Interval over_seeds_of(const Candidate& candidate, auto measure) const {
     return over_seeds(candidate.results,
                       [&](const RunResult& result) { return std::invoke(measure, result.on(split_).value()); });
   }
@@ -165,7 +165,7 @@ class Summarizer {
     if (criterion_ == Criterion::Bic) return kNegligibleBic;
     const double margin =
         0.005 *
-        measured(reference, [&](const Score& score) {
+        over_seeds_of(reference, [&](const Score& score) {
           const double steps =
               static_cast<double>(score.tokens.value_or(score.examples)) / static_cast<double>(score.examples);
           return size_in_no_units(value_of(criterion_, score),
@@ -178,39 +178,39 @@ class Summarizer {
 
   SummaryRow means_of(const Candidate& candidate) const {
     const Results results = candidate.results;
-    const Interval nll = measured(candidate, &Score::nll);
-    const Interval elbo = measured(candidate, &Score::elbo);
+    const Interval nll = over_seeds_of(candidate, &Score::nll);
+    const Interval elbo = over_seeds_of(candidate, &Score::elbo);
     const Interval valid_nll =
         over_seeds(results, [](const RunResult& result) { return result.valid.value_or(Score()).nll; });
     const auto warned = [&](WarningKind kind) {
       return std::ranges::count_if(results, [&](const RunResult& result) { return result.warns_of(kind); });
     };
-    SummaryRow row{.inference = candidate.recipe.inference,
+    SummaryRow row{.inference = candidate.setup.inference,
                    .split = split_,
                    .nll_mean = nll.mean,
                    .nll_ci95 = nll.half_width,
                    .train_seconds = over_seeds(results, &RunResult::train_seconds).mean,
                    .seeds = std::ssize(results) - failures(results),
                    .failed = failures(results),
-                   .lr = candidate.recipe.options.real("lr"),
+                   .lr = candidate.setup.options.real("lr"),
                    .valid_nll_mean = valid_nll.mean,
                    .elbo_mean = elbo.mean,
-                   .kl_mean = measured(candidate, &Score::kl).mean,
-                   .perplexity_mean = measured(candidate, &Score::perplexity).mean,
-                   .many_to_one_mean = measured(candidate, &Score::many_to_one).mean,
-                   .sentence_f1_mean = measured(candidate, &Score::sentence_f1).mean,
-                   .branching_f1 = std::max(measured(candidate, &Score::right_branching_f1).mean,
-                                            measured(candidate, &Score::left_branching_f1).mean),
-                   .nll_error_mean = measured(candidate, &Score::nll_error).mean,
+                   .kl_mean = over_seeds_of(candidate, &Score::kl).mean,
+                   .perplexity_mean = over_seeds_of(candidate, &Score::perplexity).mean,
+                   .many_to_one_mean = over_seeds_of(candidate, &Score::many_to_one).mean,
+                   .sentence_f1_mean = over_seeds_of(candidate, &Score::sentence_f1).mean,
+                   .branching_f1 = std::max(over_seeds_of(candidate, &Score::right_branching_f1).mean,
+                                            over_seeds_of(candidate, &Score::left_branching_f1).mean),
+                   .nll_error_mean = over_seeds_of(candidate, &Score::nll_error).mean,
                    .unconverged = warned(WarningKind::Unconverged),
                    .worse_than_baseline = warned(WarningKind::WorseThanBaseline),
-                   .name = name_of_entry(candidate.recipe.inference),
+                   .name = name_of_entry(candidate.setup.inference),
                    .elbo_ci95 = elbo.half_width,
                    .valid_nll_ci95 = valid_nll.half_width};
     add_rates(candidate, row);
-    row.nll_per_step_mean = measured(candidate, &Score::nll_per_step).mean;
+    row.nll_per_step_mean = over_seeds_of(candidate, &Score::nll_per_step).mean;
     row.at_budget = was_cut_short(candidate);
-    if (candidate.recipe.options.has("samples")) row.train_samples = candidate.recipe.options.integer("samples");
+    if (candidate.setup.options.has("samples")) row.train_samples = candidate.setup.options.integer("samples");
     for (const RunResult& result : results) {
       if (!result.ok) continue;
       if (result.train_samples) row.train_samples = result.train_samples;
@@ -251,7 +251,7 @@ class Summarizer {
     row.at_budget = row.at_budget || was_cut_short(reference);
     if (const auto times = judgement.times_the_data_needed) {
       const double examples =
-          measured(candidate, [](const Score& score) {
+          over_seeds_of(candidate, [](const Score& score) {
             return static_cast<double>(std::ssize(score.parts.nll) == score.examples ? score.examples
                                                                                      : score.tokens.value_or(1));
           }).mean;
@@ -283,12 +283,13 @@ class Summarizer {
   // By how much the candidate's scores may be too high. Estimates of log p(x) err only in that direction.
   double score_error(const Candidate& candidate) const {
     if (criterion_ == Criterion::NegativeElbo) return 0;
-    return measured(candidate,
-                    [](const Score& score) -> double {
-                      const bool estimated = score.nll_kind == NllKind::Importance || score.nll_kind == NllKind::Ais;
-                      const double error = score.nll_error.value_or(estimated ? INFINITY : 0);
-                      return std::isnan(error) ? INFINITY : error;
-                    })
+    return over_seeds_of(candidate,
+                         [](const Score& score) -> double {
+                           const bool estimated =
+                               score.nll_kind == NllKind::Importance || score.nll_kind == NllKind::Ais;
+                           const double error = score.nll_error.value_or(estimated ? INFINITY : 0);
+                           return std::isnan(error) ? INFINITY : error;
+                         })
         .mean;
   }
 
@@ -358,7 +359,8 @@ void add_group(std::span<Candidate* const> ranking, const CompareSettings& setti
     } else if (candidate == ranking.front() && row.seeds > 0) {
       row.verdict = Verdict::Best;
     }
-    if (const double baseline = summarizer.measured(*candidate, &Score::baseline_nll).mean; std::isfinite(baseline))
+    if (const double baseline = summarizer.over_seeds_of(*candidate, &Score::baseline_nll).mean;
+        std::isfinite(baseline))
       group.baseline_nll = baseline;
     if (!candidate->results.empty()) group.true_nll = candidate->results.front().true_nll;
   }

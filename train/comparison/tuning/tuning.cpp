@@ -16,40 +16,39 @@ namespace {
 constexpr int64_t kSeedIndexOfPilots = 1'000'000;  // beyond the most runs that a comparison may have
 
 bool has_own_guide_rate(const Candidate& row) {
-  return row.recipe.uses_guide() && !row.recipe.frozen() && !row.chooses("guide-lr");
+  return row.setup.uses_guide() && !row.setup.frozen() && !row.chooses("guide-lr");
 }
 
 // On a frozen model, --lr is the guide's rate.
 Options options_for(const Rates& rates, const Candidate& row) {
   Options options{{"lr", fmt::to_string(rates.lr)}};
-  if (row.recipe.uses_guide() && !row.chooses("guide-lr"))
+  if (row.setup.uses_guide() && !row.chooses("guide-lr"))
     options.set("guide-lr", fmt::to_string(rates.guide_lr.value_or(0)));
   return options;
 }
 
 // A pilot validates often enough to be judged early, and always by one method.
-Recipe pilot_recipe(const ComparisonPlan& plan, const Candidate& row, const Rates& rates) {
+Setup pilot_setup(const ComparisonPlan& plan, const Candidate& row, const Rates& rates) {
   constexpr int64_t kRowsForSteps = 16;
-  Recipe recipe = plan.run(row, kSeedIndexOfPilots).recipe;
-  const RunSettings settings = RunSettings::parse(recipe.options);
+  Setup setup = plan.run(row, kSeedIndexOfPilots).setup;
+  const RunSettings settings = RunSettings::parse(setup.options);
   const int64_t log_every = (settings.training.steps + kRowsForSteps - 1) / kRowsForSteps;
-  recipe.set(
+  setup.set(
       options_for(rates, row)
           .with({{"log-every", std::to_string(log_every)}, {"restarts", "1"}, {"audit", "false"}, {"audit-with", ""}}));
-  if (settings.scoring.evaluator != EvaluatorChoice::Exact) recipe.set({{"evaluator", "importance"}});
-  return recipe;
+  if (settings.scoring.evaluator != EvaluatorChoice::Exact) setup.set({{"evaluator", "importance"}});
+  return setup;
 }
 
 class TrainedPilot : public Pilot {
  public:
-  TrainedPilot(const Registry& registry, const Recipe& recipe, const Splits& splits, bool may_anneal,
-               Observer& observer)
+  TrainedPilot(const Registry& registry, const Setup& setup, const Splits& splits, bool may_anneal, Observer& observer)
       : splits_(splits),
         may_anneal_(may_anneal),
-        training_(registry, recipe, splits, "", observer),
+        training_(registry, setup, splits, "", observer),
         trainer_(training_.begin_in_memory()) {}
 
-  const Options& options() { return training_.run().recipe.options; }
+  const Options& options() { return training_.run().setup.options; }
 
   Row advance() override {
     const bool goes_on = trainer_.train_to_next_row();
@@ -77,7 +76,7 @@ class TrainedPilot : public Pilot {
 };
 
 std::string digest_of_options(const Candidate& row) {
-  return fmt::format("{:016x}", Random(0).fork(row.scored_data + options_json(row.recipe.options).dump()).next());
+  return fmt::format("{:016x}", Random(0).fork(row.scored_data + options_json(row.setup.options).dump()).next());
 }
 
 std::optional<RateSearch> stored_search(const fs::path& path) {
@@ -94,19 +93,18 @@ std::optional<RateSearch> stored_search(const fs::path& path) {
 
 RateSearch tune(const Registry& registry, const ComparisonPlan& plan, const Candidate& row, const Splits& splits,
                 Observer& observer) {
-  const RunSettings settings = RunSettings::parse(row.recipe.options);
-  Rates usual{settings.training.frozen ? row.recipe.guide_learning_rate() : settings.training.lr};
-  if (has_own_guide_rate(row)) usual.guide_lr = row.recipe.guide_learning_rate();
+  const RunSettings settings = RunSettings::parse(row.setup.options);
+  Rates usual{settings.training.frozen ? row.setup.guide_learning_rate() : settings.training.lr};
+  if (has_own_guide_rate(row)) usual.guide_lr = row.setup.guide_learning_rate();
   const EvaluatorChoice evaluator = settings.scoring.evaluator;
   Options sizes;  // that were `auto`, and need choosing only once
   RateSearch search =
       search_rates(usual, has_own_guide_rate(row), splits.train.reals_in_an_example(), [&](const Rates& rates) {
-        Recipe recipe = pilot_recipe(plan, row, rates);
-        recipe.set(sizes);
+        Setup setup = pilot_setup(plan, row, rates);
+        setup.set(sizes);
         auto pilot = std::make_unique<TrainedPilot>(
-            registry, recipe, splits, evaluator == EvaluatorChoice::Auto || evaluator == EvaluatorChoice::Ais,
-            observer);
-        sizes = decided_in(pilot->options(), row.recipe);
+            registry, setup, splits, evaluator == EvaluatorChoice::Auto || evaluator == EvaluatorChoice::Ais, observer);
+        sizes = decided_in(pilot->options(), row.setup);
         return pilot;
       });
   search.options_digest = digest_of_options(row);
@@ -123,12 +121,12 @@ void adopt_rates(ComparisonPlan& plan) {
     if (!fs::exists(first_run / kConfigFile)) {
       if (!search || search->options_digest != digest_of_options(row)) continue;
       row.search = search;
-      row.recipe.set(options_for(search->chosen, row));
+      row.setup.set(options_for(search->chosen, row));
       continue;
     }
     const Options begun = read_config(first_run).options;
     for (const char* name : {"lr", "guide-lr"}) {
-      if (!row.chooses(name)) row.recipe.set({{name, begun.text(name)}});
+      if (!row.chooses(name)) row.setup.set({{name, begun.text(name)}});
     }
     if (search ? RunSettings::parse(begun).training.lr == search->chosen.lr : fs::exists(record)) {
       row.search = search.value_or(RateSearch());  // a damaged record still shows that there was a search

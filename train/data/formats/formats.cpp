@@ -122,7 +122,7 @@ Dataset read_lines(Lines& lines, const ReadOptions& options) {
   const bool is_table = extension == ".csv" || extension == ".tsv";
   if (is_table) lines.join_quoted_header();
   const bool chooses_columns = !options.columns.empty() || !options.sequence_column.empty();
-  if ((options.modality && is_measured(*options.modality)) ||
+  if ((options.modality && has_typed_columns(*options.modality)) ||
       (options.table_modality && (chooses_columns || (is_table && !find_text_layout(lines, options))))) {
     return read_as("a table of values", read_value_table(lines, as_values(options)));
   }

@@ -2,8 +2,8 @@
 
 namespace lvzoo {
 
-Race::Race(Recipe recipe, SearchData& data, std::function<bool()> may_continue)
-    : recipe_(std::move(recipe)), data_(&data), may_continue_(std::move(may_continue)) {}
+Race::Race(Setup setup, SearchData& data, std::function<bool()> may_continue)
+    : setup_(std::move(setup)), data_(&data), may_continue_(std::move(may_continue)) {}
 
 void Race::rank() {
   std::vector<std::pair<bool, double>> keys;
@@ -17,7 +17,7 @@ void Race::rank() {
 void Race::run(int64_t starts, int64_t pass_limit) {
   constexpr int64_t kFirstPasses = 8;
   constexpr size_t kFinalists = 2;
-  const TrainingSettings budget = RunSettings::parse(recipe_.options).training;
+  const TrainingSettings budget = RunSettings::parse(setup_.options).training;
   const int64_t most_passes = std::min({pass_limit, budget.epochs, budget.steps > 0 ? budget.steps : pass_limit});
   const auto advance = [&](Start& start, int64_t passes) {
     while (!start.converged() && start.passes() < std::min(passes, most_passes) &&
@@ -25,7 +25,7 @@ void Race::run(int64_t starts, int64_t pass_limit) {
       start.take_pass();
   };
   while (std::ssize(starts_) < starts && (starts_.empty() || may_continue_()))
-    advance(starts_.emplace_back(recipe_, data_->splits(), data_->sample(), starts_.size()), kFirstPasses);
+    advance(starts_.emplace_back(setup_, data_->splits(), data_->sample(), starts_.size()), kFirstPasses);
 
   // A leader that collapses falls back, and a start that was dropped then takes its place.
   size_t kept = starts_.size();

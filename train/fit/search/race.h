@@ -12,13 +12,13 @@ constexpr double kCloseNats = 0.1;
 class Race {
  public:
   // `may_continue` is asked before every pass.
-  Race(Recipe recipe, SearchData& data, std::function<bool()> may_continue);
+  Race(Setup setup, SearchData& data, std::function<bool()> may_continue);
 
   // Adds starts until there are this many, and races them all, for at most so many passes.
   void run(int64_t starts, int64_t pass_limit = 512);
 
   const Start& leader() const { return starts_[ranking_.front()]; }
-  const Recipe& recipe() const { return recipe_; }
+  const Setup& setup() const { return setup_; }
   int64_t starts() const { return std::ssize(starts_); }
   // Those that came close to the leader. Some that were dropped might have, too.
   int64_t starts_at_best() const;
@@ -26,7 +26,7 @@ class Race {
  private:
   void rank();
 
-  Recipe recipe_;
+  Setup setup_;
   SearchData* data_;
   std::function<bool()> may_continue_;
   std::vector<Start> starts_;

@@ -34,12 +34,12 @@ std::function<bool()> permission_to_continue(const Run& run, Observer& observer)
 
 Run as_closed_form(const Registry& registry, const Run& run, const Splits& splits) {
   if (run.strategy->is_closed_form()) return run;
-  const Recipe& recipe = run.recipe;
-  Options options = only(recipe.options, recipe.model.options);
-  for (const char* name : {"seed", "device", "supervised", "max-seconds"}) options.set(name, recipe.options.text(name));
-  Run by_em = Run::build(resolve(registry, recipe.model.name, "em", options), splits.vocabulary, splits.shape);
+  const Setup& setup = run.setup;
+  Options options = only(setup.options, setup.model.options);
+  for (const char* name : {"seed", "device", "supervised", "max-seconds"}) options.set(name, setup.options.text(name));
+  Run by_em = Run::build(resolve(registry, setup.model.name, "em", options), splits.vocabulary, splits.shape);
   if (!by_em.strategy->is_closed_form()) {
-    throw InputError(fmt::format("--{} auto needs an emission that has a closed-form EM", recipe.undecided().front()));
+    throw InputError(fmt::format("--{} auto needs an emission that has a closed-form EM", setup.undecided().front()));
   }
   return by_em;
 }
@@ -88,8 +88,8 @@ class SizeSearch {
   }
 
  private:
-  const std::string& size_option() const { return run_.recipe.model.labelled_option; }
-  bool is_undecided(const std::string& name) const { return std::ranges::count(run_.recipe.undecided(), name) > 0; }
+  const std::string& size_option() const { return run_.setup.model.labelled_option; }
+  bool is_undecided(const std::string& name) const { return std::ranges::count(run_.setup.undecided(), name) > 0; }
 
   std::vector<Contender*> ranked() {
     std::vector<Contender*> all;
@@ -159,9 +159,9 @@ class SizeSearch {
     Options decided;
     if (is_undecided(size_option())) decided.set(size_option(), std::to_string(size));
     if (covariance) decided.set("covariance", *covariance);
-    Recipe recipe = run_.recipe;
-    recipe.set(decided);
-    contenders_.push_back({decided, Race(recipe, data_, may_continue_), {.size = size, .covariance = covariance}});
+    Setup setup = run_.setup;
+    setup.set(decided);
+    contenders_.push_back({decided, Race(setup, data_, may_continue_), {.size = size, .covariance = covariance}});
     Contender& contender = contenders_.back();
     if (decided.values().empty()) {
       finish(contender);
@@ -203,7 +203,7 @@ class SizeSearch {
     refine(contender.refined.emplace(contender.race.leader(), data_.all()), fit.free_parameters);
     fit.log_likelihood = contender.refined->log_likelihood();
     if (fit.size == 1 || !may_continue_()) return;
-    Start first(contender.race.recipe(), splits_, data_.all(), 0);
+    Start first(contender.race.setup(), splits_, data_.all(), 0);
     first.take_pass();
     if (first.log_likelihood() <= fit.log_likelihood || first.degenerate() > contender.refined->degenerate()) return;
     refine(contender.refined.emplace(std::move(first)), fit.free_parameters);
@@ -237,7 +237,7 @@ class SizeSearch {
 Search search(const Registry& registry, const Run& run, const Splits& splits, Observer& observer) {
   const TrainingSettings& training = run.settings->training;
   const bool races = races_starts(run, splits);
-  if (run.recipe.undecided().empty()) {
+  if (run.setup.undecided().empty()) {
     if (!races) return {};
     if (starts_of(run, splits) == 1 || training.epochs == 0) return {.record = {1, 1}};
   }
@@ -255,10 +255,10 @@ Search search(const Registry& registry, const Run& run, const Splits& splits, Ob
   return found;
 }
 
-Run best_of_starts(const Recipe& recipe, const Splits& splits, Observer& observer) {
-  const Run first = Run::build(recipe, splits.vocabulary, splits.shape);
+Run best_of_starts(const Setup& setup, const Splits& splits, Observer& observer) {
+  const Run first = Run::build(setup, splits.vocabulary, splits.shape);
   SearchData data(splits, first);
-  Race race(first.recipe, data, permission_to_continue(first, observer));
+  Race race(first.setup, data, permission_to_continue(first, observer));
   race.run(starts_of(first, splits));
   return race.leader().run();
 }

@@ -10,7 +10,7 @@ namespace lvzoo {
 constexpr int64_t kLargestAutoSize = 22;
 
 struct Search {
-  Options decided;       // a value for each of Recipe::undecided
+  Options decided;       // a value for each of Setup::undecided
   NamedTensors weights;  // to train from, if the starts were raced
   SearchRecord record;
 };
@@ -18,7 +18,7 @@ struct Search {
 // `run` is untrained. A strategy that takes gradient steps has its sizes chosen by `em`. Throws Paused if asked to.
 Search search(const Registry& registry, const Run& run, const Splits& splits, Observer& observer);
 
-// The best of --restarts, trained as far as the race takes it, for a recipe with nothing undecided.
-Run best_of_starts(const Recipe& recipe, const Splits& splits, Observer& observer);
+// The best of --restarts, trained as far as the race takes it, for a setup with nothing undecided.
+Run best_of_starts(const Setup& setup, const Splits& splits, Observer& observer);
 
 }  // namespace lvzoo

@@ -10,35 +10,34 @@ namespace lvzoo {
 namespace {
 
 // Starts need only be told apart, and the trainer finishes the best.
-Recipe less_exacting(Recipe recipe, const FixedBatches& data) {
+Setup less_exacting(Setup setup, const FixedBatches& data) {
   constexpr double kNatsInAll = 0.01;
-  if (recipe.options.has("tolerance")) {
-    recipe.options.set("tolerance",
-                       fmt::to_string(std::max(recipe.options.real("tolerance"), kNatsInAll / data.observations())));
+  if (setup.options.has("tolerance")) {
+    setup.options.set("tolerance",
+                      fmt::to_string(std::max(setup.options.real("tolerance"), kNatsInAll / data.observations())));
   }
   // What a sample lacks must stay possible.
-  if (data.is_sample && recipe.options.has("smoothing") && recipe.options.real("smoothing") == 0)
-    recipe.options.set("smoothing", "0.001");
-  return recipe;
+  if (data.is_sample && setup.options.has("smoothing") && setup.options.real("smoothing") == 0)
+    setup.options.set("smoothing", "0.001");
+  return setup;
 }
 
 // k-means finds much the same clusters each time that it sees all the rows, so most starts show it only a few.
-DataShape with_seed_rows(DataShape shape, const Recipe& recipe, int64_t index) {
+DataShape with_seed_rows(DataShape shape, const Setup& setup, int64_t index) {
   constexpr std::array kRowsForAClass{0, 3, 8, 30};
   const int64_t each = kRowsForAClass[index % kRowsForAClass.size()];
   if (each == 0 || !shape.sample.defined()) return shape;
-  Rows rows = Random(recipe.options.integer("seed")).fork("seed rows", index).permutation(shape.sample.size(0));
-  rows.resize(std::min(std::ssize(rows), each * classes_in(recipe.options, recipe.model.labelled_option, shape)));
+  Rows rows = Random(setup.options.integer("seed")).fork("seed rows", index).permutation(shape.sample.size(0));
+  rows.resize(std::min(std::ssize(rows), each * classes_in(setup.options, setup.model.labelled_option, shape)));
   shape.sample = shape.sample.index_select(0, torch::tensor(rows));
   return shape;
 }
 
 }  // namespace
 
-Start::Start(const Recipe& recipe, const Splits& splits, const FixedBatches& data, int64_t index)
+Start::Start(const Setup& setup, const Splits& splits, const FixedBatches& data, int64_t index)
     : data_(&data),
-      run_(Run::build(less_exacting(recipe, data), splits.vocabulary, with_seed_rows(data.shape, recipe, index),
-                      index)) {
+      run_(Run::build(less_exacting(setup, data), splits.vocabulary, with_seed_rows(data.shape, setup, index), index)) {
   seed_from_labels(run_, splits, index);
   initial_weights_ = cloned(run_.weights());
 }
@@ -47,7 +46,7 @@ Start::Start(const Start& earlier, const FixedBatches& data)
     : data_(&data), initial_weights_(cloned(earlier.run_.weights())) {
   DataShape unseeded = data.shape;
   unseeded.sample = Tensor();
-  run_ = Run::build(earlier.run_.recipe, earlier.run_.vocabulary, unseeded);
+  run_ = Run::build(earlier.run_.setup, earlier.run_.vocabulary, unseeded);
   copy_tensors(initial_weights_, run_.weights(), "a start");
   run_.reset_strategy(unseeded);
 }
@@ -59,7 +58,7 @@ void Start::take_pass() {
   try {
     for (const Batch& batch : data_->batches) {
       const Objective objective = strategy.objective({*run_.model, nullptr, batch, random, steps_});
-      total += objective.figure.sum(torch::kDouble).item<double>();
+      total += objective.value.sum(torch::kDouble).item<double>();
       strategy.absorb(objective.statistics, batch.size(), steps_++);
     }
     strategy.finish_epoch();

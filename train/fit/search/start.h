@@ -8,7 +8,7 @@ namespace lvzoo {
 class Start {
  public:
   // The first start has the weights that the trainer would draw. `data` must outlive it.
-  Start(const Recipe& recipe, const Splits& splits, const FixedBatches& data, int64_t index);
+  Start(const Setup& setup, const Splits& splits, const FixedBatches& data, int64_t index);
   // Goes on from the weights of `earlier`, on other data.
   Start(const Start& earlier, const FixedBatches& data);
 

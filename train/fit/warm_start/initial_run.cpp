@@ -23,9 +23,9 @@ Options with_inherited(const Registry& registry, const Options& given) {
   return all;
 }
 
-Splits splits_for(const Recipe& recipe, Observer& observer) {
-  const std::string& start = recipe.options.text("init");
-  return load_splits(recipe, start.empty() ? std::nullopt : std::optional(read_vocabulary(start, read_config(start))),
+Splits splits_for(const Setup& setup, Observer& observer) {
+  const std::string& start = setup.options.text("init");
+  return load_splits(setup, start.empty() ? std::nullopt : std::optional(read_vocabulary(start, read_config(start))),
                      observer);
 }
 

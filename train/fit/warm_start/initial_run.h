@@ -9,7 +9,7 @@ namespace lvzoo {
 Options with_inherited(const Registry& registry, const Options& given);
 
 // The data of a new run, in the vocabulary of --init if there is one.
-Splits splits_for(const Recipe& recipe, Observer& observer);
+Splits splits_for(const Setup& setup, Observer& observer);
 
 // Copies the weights of --init into `run`, if there is one. A model that has grown keeps its new parts as they are.
 void load_initial_weights(const Registry& registry, Run& run, const DataShape& shape, Observer& observer);

@@ -10,17 +10,17 @@ namespace lvzoo {
 Run Teacher::fit_mixture() const {
   observer_.stage("fitting a mixture to start from");
   const Options options =
-      only(pupil_.recipe.options, machine_options())
-          .with({{"components", std::to_string(pupil_.model->latent().units())}, {"restarts", "4"}});
+      only(student_.setup.options, machine_options())
+          .with({{"components", std::to_string(student_.model->latent().units())}, {"restarts", "4"}});
   return best_of_starts(resolve(registry_, "mixture", "em", options), splits_, observer_);
 }
 
 void Teacher::open() {
   if (examples_) return;
-  run_ =
-      folder() == kAuto ? fit_mixture() : Run::open(registry_, folder(), {{"device", pupil_.settings->machine.device}});
+  run_ = folder() == kAuto ? fit_mixture()
+                           : Run::open(registry_, folder(), {{"device", student_.settings->machine.device}});
   const Model& model = *run_->model;
-  const LatentSpace& latent = pupil_.model->latent();
+  const LatentSpace& latent = student_.model->latent();
   const DataShape& data = splits_.shape;
   if (model.latent().kind != latent.kind || model.latent().sizes != latent.sizes ||
       model.data().modality != data.modality || model.data().end.has_value() != data.end.has_value() ||
@@ -39,23 +39,23 @@ Latents Teacher::assignments(const Batch& batch) {
       examples_->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())}, model.tensor_options());
   Random random = run_->random("assignments");
   const auto q = model.exact_is_affordable() ? nullptr : run_->proposal(own, random);
-  return as_latents(model.latent(), infer(model, own, q.get(), random).latent, pupil_.model->tensor_options());
+  return as_latents(model.latent(), infer(model, own, q.get(), random).latent, student_.model->tensor_options());
 }
 
 void Teacher::check() {
   constexpr int64_t kExamplesTried = 32;
-  if (pupil_.strategy->is_closed_form()) {
+  if (student_.strategy->is_closed_form()) {
     throw InputError(fmt::format("--init-assignments takes gradient steps, and {} takes none here; use --init",
-                                 pupil_.recipe.inference));
+                                 student_.setup.inference));
   }
   if (folder() == kAuto) {
-    if (pupil_.model->latent().kind != LatentKind::Category || is_measured(splits_.shape.modality))
+    if (student_.model->latent().kind != LatentKind::Category || has_typed_columns(splits_.shape.modality))
       throw InputError("--init-assignments auto fits a mixture, so it is for mixtures of text or of bits");
     return;
   }
   const torch::NoGradGuard no_gradient;
-  const Batch batch = splits_.train.batch(splits_.train.spread(kExamplesTried), pupil_.model->tensor_options());
-  if (!pupil_.model->log_joint(batch, assignments(batch)).isfinite().all().item<bool>()) {
+  const Batch batch = splits_.train.batch(splits_.train.spread(kExamplesTried), student_.model->tensor_options());
+  if (!student_.model->log_joint(batch, assignments(batch)).isfinite().all().item<bool>()) {
     throw InputError(
         fmt::format("--init-assignments {}: it infers latents that are impossible under this model", folder()));
   }

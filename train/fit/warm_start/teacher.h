@@ -9,22 +9,22 @@ namespace lvzoo {
 // resumes without it.
 class Teacher {
  public:
-  Teacher(const Registry& registry, const Run& pupil, const Splits& splits, Observer& observer)
-      : registry_(registry), pupil_(pupil), splits_(splits), observer_(observer) {}
+  Teacher(const Registry& registry, const Run& student, const Splits& splits, Observer& observer)
+      : registry_(registry), student_(student), splits_(splits), observer_(observer) {}
 
   void open();
 
   // The latents that the teacher infers for a batch of the training data.
   Latents assignments(const Batch& batch);
-  // Throws an InputError unless the pupil can learn from them.
+  // Throws an InputError unless the student can learn from them.
   void check();
 
  private:
-  const std::string& folder() const { return pupil_.settings->training.init_assignments; }
+  const std::string& folder() const { return student_.settings->training.init_assignments; }
   Run fit_mixture() const;
 
   const Registry& registry_;
-  const Run& pupil_;
+  const Run& student_;
   const Splits& splits_;
   Observer& observer_;
   std::optional<Run> run_;

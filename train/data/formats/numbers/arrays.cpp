@@ -97,7 +97,7 @@ std::vector<Value> to_row_major(const std::vector<Value>& levels, const std::vec
 double unless_marked(double value, std::optional<double> marker) { return value == marker ? NAN : value; }
 
 // [rows], [rows, values] or [sequences, steps, values]. For a model of vectors, all later axes are one vector.
-Dataset read_measured_array(Input& input, ArrayHeader header, const ReadOptions& options) {
+Dataset read_column_array(Input& input, ArrayHeader header, const ReadOptions& options) {
   std::vector<uint64_t>& shape = header.shape;
   if (shape.size() == 1) shape.push_back(1);
   const size_t per_example = checked_width(shape, input.name(), sizeof(double));
@@ -130,7 +130,7 @@ Dataset read_array(Input& input, const ReadOptions& options) {
   if (options.modality == Modality::Text) refuse(input.name(), 1, kBitsForText);
   ArrayHeader header = read_array_header(input);
   if (!options.columns.empty()) refuse(input.name(), 1, "an array has no names for --columns to choose from");
-  if (options.modality && is_measured(*options.modality)) return read_measured_array(input, header, options);
+  if (options.modality && has_typed_columns(*options.modality)) return read_column_array(input, header, options);
   const size_t width = checked_width(header.shape, input.name());
   BitsBuilder builder(input.name(), 1, static_cast<int64_t>(width), options);
   builder.reserve(std::min(header.shape[0] * width, kMostReserved));

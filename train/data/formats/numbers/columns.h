@@ -1,4 +1,4 @@
-// What the tables of bits and of measured values share: their separator, and what each column is for.
+// What the tables of bits and of typed columns share: their separator, and what each column is for.
 #pragma once
 
 #include <lvzoo/train/data/parsing/row.h>

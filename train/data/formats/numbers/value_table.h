@@ -1,4 +1,4 @@
-// Tables of measured values: reals, counts, classes, or the steps of sequences of bits.
+// Tables of typed columns: reals, counts, classes, or the steps of sequences of bits.
 #pragma once
 
 #include <lvzoo/train/data/parsing/lines.h>

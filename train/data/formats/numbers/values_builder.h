@@ -4,7 +4,7 @@
 
 namespace lvzoo {
 
-// Gathers rows of measured values, as vectors or as the steps of sequences. ReadOptions::modality says which.
+// Gathers rows of typed columns, as vectors or as the steps of sequences. ReadOptions::modality says which.
 class ValuesBuilder {
  public:
   // `line` is where the width shows.

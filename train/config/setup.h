@@ -5,7 +5,7 @@
 namespace lvzoo {
 
 // A model, a strategy that fits it, and a checked value for every option that applies to the pair.
-struct Recipe {
+struct Setup {
   ModelSpec model;
   StrategySpec strategy;
   std::string inference;  // the entry as typed, such as "vimco:samples=5"
@@ -15,8 +15,8 @@ struct Recipe {
   // The defaults that change if the data turns out to be of another kind than the model's first.
   std::map<Modality, Options> defaults_by_data;
 
-  // The recipe once the kind of data is known.
-  Recipe for_data(Modality modality) const;
+  // The setup once the kind of data is known.
+  Setup for_data(Modality modality) const;
   // Sets these options, whatever the kind of data.
   void set(const Options& values);
   // The options that are `auto`, and that fitting will decide by BIC.
@@ -31,7 +31,7 @@ struct Recipe {
 // From weakest to strongest: the declared defaults, the model's, the strategy's, `given`, and the entry's own.
 // Options in `given` that do not apply are ignored. Throws an InputError, before any data is read, if a value is bad
 // or the pair is refused.
-Recipe resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
+Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
 
 // Why resolve would refuse the pair, if it would.
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
@@ -47,22 +47,22 @@ std::string without_name(const std::string& entry);
 std::string name_of_entry(const std::string& entry);
 
 // The latent of the model at these options.
-LatentSpace latent_of(const Recipe& recipe);
+LatentSpace latent_of(const Setup& setup);
 
 // Whether the strategy takes no gradient steps on this model.
-bool updates_in_closed_form(const Recipe& recipe);
+bool updates_in_closed_form(const Setup& setup);
 
-// What a run of the recipe, with these `stored` options, made of Recipe::undecided.
-Options decided_in(const Options& stored, const Recipe& recipe);
+// What a run of the setup, with these `stored` options, made of Setup::undecided.
+Options decided_in(const Options& stored, const Setup& setup);
 
-// Those of the recipe's options that describe the model, the guide, the data and the machine.
-Options options_for_other_strategies(const Recipe& recipe);
+// Those of the setup's options that describe the model, the guide, the data and the machine.
+Options options_for_other_strategies(const Setup& setup);
 
 // Those of a run's options that describe its guide, and hold for any strategy.
 Options guide_shape(const Options& options, const GuideFamilies& families);
 
-// Throws an InputError if something in `given`, other than the command's own options, applies to none of the recipes.
-void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own);
+// Throws an InputError if something in `given`, other than the command's own options, applies to none of the setups.
+void require_applicable(const Options& given, const std::vector<Setup>& setups, const std::vector<std::string>& own);
 
 // The value of an option without which a command cannot run.
 const std::string& required(const Options& given, const std::string& name);

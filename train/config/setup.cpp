@@ -1,8 +1,8 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/inference/guides/encoders.h>
 #include <lvzoo/models/emissions/tables.h>
-#include <lvzoo/train/config/recipe.h>
 #include <lvzoo/train/config/settings.h>
+#include <lvzoo/train/config/setup.h>
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <c10/util/ScopeExit.h>
@@ -58,7 +58,7 @@ ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options&
   const bool is_default = name == bernoulli_emission().name || name == categorical_emission().name;
   spec.make = [own = spec.make, make = spec.make_with_emission, emission, is_default](const DataShape& data,
                                                                                       const Options& values) {
-    return is_default && !is_measured(data.modality) ? own(data, values) : make(data, values, emission);
+    return is_default && !has_typed_columns(data.modality) ? own(data, values) : make(data, values, emission);
   };
   spec.sums_out_missing = spec.sums_out_missing && emission.sums_out_missing;
   if (!is_default) spec.script.clear();
@@ -72,22 +72,22 @@ std::vector<std::string> names_in(const Options& options) {
   return names;
 }
 
-bool has_analytic_kl(const Recipe& recipe, const Model& model) {
-  const GuideFamilySpec* family = chosen_family(model, recipe.options, recipe.guide_families);
+bool has_analytic_kl(const Setup& setup, const Model& model) {
+  const GuideFamilySpec* family = chosen_family(model, setup.options, setup.guide_families);
   return family != nullptr && family->analytic_kl && model.prior_distribution() != nullptr;
 }
 
-Refusal why_not(const Recipe& recipe, const Model& model, const Options& chosen) {
-  const Options& options = recipe.options;
+Refusal why_not(const Setup& setup, const Model& model, const Options& chosen) {
+  const Options& options = setup.options;
   if (const auto reason = model.latent().why_invalid_for(model.data().modality)) return reason;
-  if (const auto reason = recipe.strategy.refusal(model, options)) return reason;
-  if (recipe.uses_guide() || options.text("guide") != "auto") {
-    if (const auto reason = why_no_guide(model, options, recipe.guide_families)) return reason;
+  if (const auto reason = setup.strategy.refusal(model, options)) return reason;
+  if (setup.uses_guide() || options.text("guide") != "auto") {
+    if (const auto reason = why_no_guide(model, options, setup.guide_families)) return reason;
   }
-  if (recipe.uses_guide() && encoder_table().parse(options).kind == EncoderKind::None) return "it needs an encoder";
-  if (recipe.frozen() && !recipe.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
-  const bool analytic = has_analytic_kl(recipe, model);
-  if (recipe.strategy.needs_analytic_kl(options) && !analytic) {
+  if (setup.uses_guide() && encoder_table().parse(options).kind == EncoderKind::None) return "it needs an encoder";
+  if (setup.frozen() && !setup.uses_guide()) return "it has no guide, so --freeze model leaves nothing to train";
+  const bool analytic = has_analytic_kl(setup, model);
+  if (setup.strategy.needs_analytic_kl(options) && !analytic) {
     return "the KL of this q from this prior has no closed form; it has one for a diagonal Gaussian, a category, or a "
            "single layer of independent bits";
   }
@@ -114,28 +114,28 @@ Options table_defaults(const ModelSpec& spec, const Model& model) {
   if (emission == nullptr || has_vocabulary(model.data().modality)) return {};
   Options defaults{{"holdout", "0"}};
   const Option* size = find_option(spec.options, spec.labelled_option);
-  if (size != nullptr && size->accepts(kAuto) && is_measured(model.data().modality) &&
+  if (size != nullptr && size->accepts(kAuto) && has_typed_columns(model.data().modality) &&
       (emission->is_table() || emission->can_maximize()))
     defaults.set(size->name, kAuto);
   return defaults;
 }
 
 // `plain` has what is `chosen`, and the declared defaults of the rest.
-Options defaults_for(const Recipe& recipe, const Model& model, const Options& plain, const Options& chosen) {
+Options defaults_for(const Setup& setup, const Model& model, const Options& plain, const Options& chosen) {
   const RunSettings settings = RunSettings::parse(plain);
-  Options defaults = recipe.model.defaults ? recipe.model.defaults(plain) : Options();
-  defaults = defaults.with(table_defaults(recipe.model, model));
-  if (recipe.strategy.defaults) defaults = defaults.with(recipe.strategy.defaults(model, plain));
-  if (const GuideFamilySpec* family = chosen_family(model, plain, recipe.guide_families);
-      family != nullptr && recipe.strategy.uses_guide(plain))
+  Options defaults = setup.model.defaults ? setup.model.defaults(plain) : Options();
+  defaults = defaults.with(table_defaults(setup.model, model));
+  if (setup.strategy.defaults) defaults = defaults.with(setup.strategy.defaults(model, plain));
+  if (const GuideFamilySpec* family = chosen_family(model, plain, setup.guide_families);
+      family != nullptr && setup.strategy.uses_guide(plain))
     defaults = family->defaults.with(defaults);
   if (settings.source.supervised) {
-    if (recipe.model.labelled_option.empty()) {
+    if (setup.model.labelled_option.empty()) {
       throw InputError(
           fmt::format("--supervised needs a mixture, an hmm or a neural-hmm, whose latent a label can name, and not {}",
-                      recipe.model.name));
+                      setup.model.name));
     }
-    defaults.set(recipe.model.labelled_option, "1");  // Run::build raises it to the number of labels
+    defaults.set(setup.model.labelled_option, "1");  // Run::build raises it to the number of labels
   }
   if (settings.training.frozen) {
     // Only the guide learns, so --lr is its rate, and it must see the model and the ELBO as they are scored.
@@ -157,17 +157,17 @@ Options changed_from(const Options& before, const Options& after) {
   return changed;
 }
 
-std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
-                                   const Options& given) {
-  Recipe recipe{with_emission(registry.model(model), registry, given),
-                registry.strategy(split(entry, ':').front()),
-                entry,
-                {},
-                registry.guide_families()};
+std::pair<Setup, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
+                                  const Options& given) {
+  Setup setup{with_emission(registry.model(model), registry, given),
+              registry.strategy(split(entry, ':').front()),
+              entry,
+              {},
+              registry.guide_families()};
   const std::vector<Option> per_entry =
-      joined({training_options(), collapse_options(), guide_options(recipe.guide_families), recipe.strategy.options});
+      joined({training_options(), collapse_options(), guide_options(setup.guide_families), setup.strategy.options});
   const std::vector<Option> declared = joined(
-      {source_options(), reading_options(), scoring_options(), machine_options(), per_entry, recipe.model.options});
+      {source_options(), reading_options(), scoring_options(), machine_options(), per_entry, setup.model.options});
 
   const Options own = entry_options(entry);
   for (const auto& [name, value] : own.values()) {
@@ -177,7 +177,7 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
       throw InputError(
           fmt::format("'{}': --{} must be the same for every strategy, so give it as a flag", entry, name));
     }
-    throw InputError(fmt::format("'{}': {} has no option '{}'{}", entry, recipe.strategy.name, name,
+    throw InputError(fmt::format("'{}': {} has no option '{}'{}", entry, setup.strategy.name, name,
                                  suggestion(name, names_in(completed({}, per_entry)))));
   }
 
@@ -185,26 +185,25 @@ std::pair<Recipe, Refusal> attempt(const Registry& registry, const std::string& 
   const Options plain = completed(chosen, declared);
   const RunSettings settings = RunSettings::parse(plain);
   if (settings.machine.precision != Precision::Float64) require_float32_range(plain, declared);
-  const auto built = probe(recipe.model, plain, settings.source.data_kind);
+  const auto built = probe(setup.model, plain, settings.source.data_kind);
   const auto options_for = [&](const Model& probed) {
-    return completed(defaults_for(recipe, probed, plain, chosen).with(chosen), declared);
+    return completed(defaults_for(setup, probed, plain, chosen).with(chosen), declared);
   };
-  recipe.options = options_for(*built);
-  for (const Modality modality : recipe.model.make_with_emission ? recipe.model.modalities : std::vector<Modality>())
-    recipe.defaults_by_data[modality] =
-        changed_from(recipe.options, options_for(*probe(recipe.model, plain, modality)));
+  setup.options = options_for(*built);
+  for (const Modality modality : setup.model.make_with_emission ? setup.model.modalities : std::vector<Modality>())
+    setup.defaults_by_data[modality] = changed_from(setup.options, options_for(*probe(setup.model, plain, modality)));
 
   if (settings.scoring.evaluator == EvaluatorChoice::Exact) {
     if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
   }
-  if (!recipe.strategy.honours_kl_weight &&
+  if (!setup.strategy.honours_kl_weight &&
       (settings.collapse.kl_annealing != KlAnnealing::None || settings.collapse.autoencoder_epochs > 0)) {
-    recipe.warnings.push_back(fmt::format(
+    setup.warnings.push_back(fmt::format(
         "{} has no KL term to weight, so --kl-annealing and --autoencoder-epochs have no effect on it", entry));
   }
-  Refusal reason = why_not(recipe, *built, chosen);
-  if (!has_analytic_kl(recipe, *built)) recipe.options.set("free-bits", "0");
-  return {std::move(recipe), std::move(reason)};
+  Refusal reason = why_not(setup, *built, chosen);
+  if (!has_analytic_kl(setup, *built)) setup.options.set("free-bits", "0");
+  return {std::move(setup), std::move(reason)};
 }
 
 std::vector<std::string> strategies_that_fit(const Registry& registry, const std::string& model, const Options& given) {
@@ -217,21 +216,21 @@ std::vector<std::string> strategies_that_fit(const Registry& registry, const std
 
 }  // namespace
 
-Recipe Recipe::for_data(Modality modality) const {
-  Recipe known = *this;
+Setup Setup::for_data(Modality modality) const {
+  Setup known = *this;
   if (defaults_by_data.contains(modality)) known.options = options.with(defaults_by_data.at(modality));
   known.defaults_by_data.clear();
   return known;
 }
 
-void Recipe::set(const Options& values) {
+void Setup::set(const Options& values) {
   options = options.with(values);
   for (auto& [modality, defaults] : defaults_by_data) {
     for (const auto& [name, value] : values.values()) defaults.erase(name);
   }
 }
 
-std::vector<std::string> Recipe::undecided() const {
+std::vector<std::string> Setup::undecided() const {
   if (!model.make_with_emission) return {};
   std::vector<std::string> names{model.labelled_option};
   if (options.has("emission") && options.text("emission") == "gaussian") names.emplace_back("covariance");
@@ -239,10 +238,10 @@ std::vector<std::string> Recipe::undecided() const {
   return names;
 }
 
-Recipe resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
-  auto [recipe, reason] = attempt(registry, model, entry, given);
-  if (!reason) return recipe;
-  const std::vector<std::string> others = strategies_that_fit(registry, model, only(given, recipe.model.options));
+Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
+  auto [setup, reason] = attempt(registry, model, entry, given);
+  if (!reason) return setup;
+  const std::vector<std::string> others = strategies_that_fit(registry, model, only(given, setup.model.options));
   throw InputError(fmt::format("{} cannot train {}: {}.{}{}", entry, model, *reason,
                                others.empty() ? "" : "\nThese can: ", fmt::join(others, ", ")));
 }
@@ -295,26 +294,26 @@ std::string name_of_entry(const std::string& entry) {
   return entry;
 }
 
-LatentSpace latent_of(const Recipe& recipe) { return probe(recipe.model, recipe.options, std::nullopt)->latent(); }
+LatentSpace latent_of(const Setup& setup) { return probe(setup.model, setup.options, std::nullopt)->latent(); }
 
-bool updates_in_closed_form(const Recipe& recipe) {
-  const auto model = probe(recipe.model, recipe.options, RunSettings::parse(recipe.options).source.data_kind);
+bool updates_in_closed_form(const Setup& setup) {
+  const auto model = probe(setup.model, setup.options, RunSettings::parse(setup.options).source.data_kind);
   std::shared_ptr<Strategy> strategy;
-  with_initial_seed(0, [&] { strategy = recipe.strategy.make(*model, model->data(), recipe.options); });
+  with_initial_seed(0, [&] { strategy = setup.strategy.make(*model, model->data(), setup.options); });
   return strategy->is_closed_form();
 }
 
-Options decided_in(const Options& stored, const Recipe& recipe) {
+Options decided_in(const Options& stored, const Setup& setup) {
   Options decided;
-  for (const std::string& name : recipe.undecided()) {
+  for (const std::string& name : setup.undecided()) {
     if (stored.has(name)) decided.set(name, stored.text(name));
   }
   return decided;
 }
 
-Options options_for_other_strategies(const Recipe& recipe) {
-  return only(recipe.options, joined({recipe.model.options, reading_options(), scoring_options(), machine_options()}))
-      .with(guide_shape(recipe.options, recipe.guide_families));
+Options options_for_other_strategies(const Setup& setup) {
+  return only(setup.options, joined({setup.model.options, reading_options(), scoring_options(), machine_options()}))
+      .with(guide_shape(setup.options, setup.guide_families));
 }
 
 Options guide_shape(const Options& options, const GuideFamilies& families) {
@@ -324,14 +323,14 @@ Options guide_shape(const Options& options, const GuideFamilies& families) {
   return shape;
 }
 
-void require_applicable(const Options& given, const std::vector<Recipe>& recipes, const std::vector<std::string>& own) {
+void require_applicable(const Options& given, const std::vector<Setup>& setups, const std::vector<std::string>& own) {
   for (const auto& [name, value] : given.values()) {
-    const auto applies = [&name = name](const Recipe& recipe) { return recipe.options.has(name); };
-    if (std::ranges::count(own, name) > 0 || std::ranges::any_of(recipes, applies)) continue;
+    const auto applies = [&name = name](const Setup& setup) { return setup.options.has(name); };
+    if (std::ranges::count(own, name) > 0 || std::ranges::any_of(setups, applies)) continue;
     Options known;
-    for (const Recipe& recipe : recipes) known = known.with(recipe.options);
-    throw InputError(fmt::format("--{} does not apply to {} with {}{}", name, recipes.front().model.name,
-                                 recipes.size() == 1 ? recipes.front().strategy.name : "any of these strategies",
+    for (const Setup& setup : setups) known = known.with(setup.options);
+    throw InputError(fmt::format("--{} does not apply to {} with {}{}", name, setups.front().model.name,
+                                 setups.size() == 1 ? setups.front().strategy.name : "any of these strategies",
                                  suggestion(name, names_in(known))));
   }
 }
