@@ -6,7 +6,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   lvzoo::ReadOptions options;
   options.lowercase = size % 2 == 0;
   options.characters = size % 3 == 0;
-  if (size % 7 == 0) options.first_release_data = "data.mrg";
+  if (size % 7 == 0) options.plain_lines = ".mrg";
+  options.split_words = size % 11 == 0;
   options.no_punctuation = size % 5 == 0;
   for (const char* name : {"data", "data.jsonl", "data.conllu", "data.mrg", "data.fa"})
     lvzoo::fuzzing::check_reading(name, bytes, options);

@@ -129,11 +129,11 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
   StoredComparison stored = earlier.value_or(StoredComparison{.code = code_identity()});
   const Options asked_before = stored.options;
   stored.options = stored.kept.with(given);
-  ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, stored.grid, cluster);
+  ComparisonPlan plan = plan_comparison(registry, stored.options, stored.settings, cluster);
   if (!earlier) stored.first_reference = plan.settings.reference;
   plan.settings.reference_is_fixed = plan.settings.reference == stored.first_reference;
   if (earlier) plan.folder = begun;
-  if (earlier) keep_older_defaults(plan, asked_before.with(given));
+  if (earlier) keep_first_defaults(plan, asked_before.with(given));
   const bool continues = cluster.leaders_value(earlier ? 1 : 0) > 0;
 
   // Every fault that can be found is found before anything is written.

@@ -37,7 +37,7 @@ ComparisonResult run_report(const Registry& registry, const std::filesystem::pat
       (stored->options.values().empty() ? options_from_runs(folder, stored->settings) : stored->options)
           .with(only(given, report_options()))
           .with({{"out", folder.string()}});
-  ComparisonPlan plan = plan_comparison(registry, options, stored->settings, stored->grid);
+  ComparisonPlan plan = plan_comparison(registry, stored->kept.with(options), stored->settings);
   plan.settings.reference_is_fixed = plan.settings.reference == stored->first_reference;
   adopt_rates(plan);
   for (Candidate& candidate : plan.entries | std::views::join) {

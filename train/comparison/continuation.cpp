@@ -15,53 +15,23 @@ namespace {
 
 constexpr const char* kDataHash = "data-hash";
 constexpr const char* kTrainingDataHash = "training-data-hash";  // which each run records too
-constexpr const char* kFirstReferenceKey = "first_reference";
-constexpr const char* kGridKey = "lr_grid_tunes_guide";
 
-// Only a folder in which the first release began a grid is bound to the older meaning of one.
-GridScope grid_of_older(const fs::path& folder) {
-  const auto on_grid = [](const fs::path& run) {
-    return run.filename().string().starts_with("lr-") && predates_code_identity(read_config(run).code);
-  };
-  return std::ranges::any_of(runs_within(folder), on_grid) ? GridScope::ModelRateOnly : GridScope::RatesInUse;
+StoredComparison comparison_from_json(const Json& json) {
+  return {.settings = options_from_json(json.at("settings")),
+          .code = json.at("code"),
+          .options = options_from_json(json.at("options")),
+          .scored_data = json.at("scored_data"),
+          .kept = options_from_json(json.at("kept")),
+          .first_reference = json.at("first_reference")};
 }
-
-// The first release's defaults among `options`. A command that is run again does not name them.
-Options kept_among(const Options& options) {
-  const Options older = first_release_options().with({{"valid-samples", "20"}});
-  Options kept;
-  for (const auto& [name, value] : older.values()) {
-    if (options.has(name) && options.text(name) == value) kept.set(name, value);
-  }
-  return kept;
-}
-
-// The defaults, among what all its runs share, of the build that wrote this file.
-Options shared_defaults(const StoredComparison& comparison) {
-  Options defaults;
-  for (const char* name : {"holdout", "components", "states", "covariance", "min-variance", "min-count"}) {
-    if (comparison.settings.has(name) && !comparison.options.has(name) && comparison.settings.text(name) != kVaried)
-      defaults.set(name, comparison.settings.text(name));
-  }
-  return defaults;
-}
-
-Options before_rate_searches() { return {{"lr-grid", "none"}, {"seeds", "3"}}; }
 
 StoredComparison rebuilt_from_runs(const fs::path& folder) {
-  const std::vector<fs::path> runs = runs_within(folder);
-  const auto latest =
-      std::ranges::max(runs, {}, [](const fs::path& run) { return fs::last_write_time(run / kConfigFile); });
+  const fs::path latest = std::ranges::max(runs_within(folder), {},
+                                           [](const fs::path& run) { return fs::last_write_time(run / kConfigFile); });
   const RunConfig config = read_config(latest);
-  StoredComparison comparison{config.options.with({{"model", config.model}, {kTrainingDataHash, config.data_hash}}),
-                              config.code};
-  comparison.grid = grid_of_older(folder);
+  StoredComparison comparison = comparison_from_json(comparison_around(latest));
   comparison.rebuilt = true;
-  comparison.kept = kept_among(config.options);
-  if (!last_trained_by_this_code(config.code)) comparison.kept = comparison.kept.with(shared_defaults(comparison));
-  const auto was_tuned = [](const fs::path& run) { return fs::exists(run.parent_path() / kTuningFile); };
-  if (!last_trained_by_this_code(config.code) && std::ranges::none_of(runs, was_tuned))
-    comparison.kept = comparison.kept.with(before_rate_searches());
+  comparison.settings.set(kTrainingDataHash, config.data_hash);
   comparison.settings.erase("always-anneal");
   const Options own = entry_options(config.inference);
   for (const auto& [name, value] : own.values()) comparison.settings.erase(name);
@@ -93,7 +63,7 @@ Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const 
              {source + kDataHash, splits.hash + (splits.test ? "-" + splits.test->data().hash() : "")}});
 }
 
-void keep_older_defaults(ComparisonPlan& plan, const Options& asked) {
+void keep_first_defaults(ComparisonPlan& plan, const Options& asked) {
   for (Candidate& candidate : plan.entries | std::views::join) {
     const fs::path first = plan.run(candidate, 0).folder;
     if (!fs::exists(first / kConfigFile)) continue;
@@ -136,11 +106,10 @@ void write_comparison(const fs::path& folder, const StoredComparison& comparison
   write_json(folder / kComparisonFile, {{"format_version", kFormatVersion},
                                         {"lvzoo_version", version()},
                                         {"code", comparison.code},
-                                        {kGridKey, comparison.grid == GridScope::RatesInUse},
                                         {"settings", options_json(comparison.settings)},
                                         {"options", options_json(comparison.options)},
                                         {"kept", options_json(comparison.kept)},
-                                        {kFirstReferenceKey, comparison.first_reference},
+                                        {"first_reference", comparison.first_reference},
                                         {"scored_data", comparison.scored_data}});
 }
 
@@ -148,25 +117,11 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
   const fs::path path = folder / kComparisonFile;
   if (!fs::exists(path)) return std::nullopt;
   StoredComparison comparison;
-  int64_t format = 0;
   try {
     const Json stored = read_json(path);
-    naming_file_in_errors(path, [&] {
-      format = stored.at("format_version");
-      comparison.code = stored.value("code", "");
-      comparison.grid = stored.value(kGridKey, false) ? GridScope::RatesInUse : grid_of_older(folder);
-      comparison.settings = options_from_json(stored.at("settings"));
-      comparison.options = options_from_json(stored.value("options", Json::object()));
-      comparison.kept =
-          kept_among((format == 1 ? first_release_options() : comparison.options).with(comparison.settings));
-      comparison.kept = comparison.kept.with(stored.contains("kept") ? options_from_json(stored["kept"])
-                                                                     : shared_defaults(comparison));
-      comparison.scored_data = stored.value("scored_data", Options::Values());
-      comparison.first_reference = stored.value(kFirstReferenceKey, "");
-      if (stored.contains(kFirstReferenceKey)) return;
-      comparison.kept = comparison.kept.with(before_rate_searches());
-      if (!comparison.options.values().empty()) comparison.options = before_rate_searches().with(comparison.options);
-    });
+    naming_file_in_errors(path, [&] { comparison = comparison_from_json(migrated_comparison(stored, folder)); });
+  } catch (const NewerFormat&) {
+    throw;
   } catch (const InputError& damage) {
     if (runs_within(folder).empty())
       throw InputError(fmt::format("{}\nThe comparison holds no runs, so delete {} and start again", damage.what(),
@@ -177,14 +132,12 @@ std::optional<StoredComparison> read_comparison(const fs::path& folder, Observer
                     path.string()));
     comparison = rebuilt_from_runs(folder);
   }
-  if (format > kFormatVersion) throw InputError(fmt::format("{} comes from a newer lvzoo", path.string()));
   return comparison;
 }
 
 void require_same(const Options& earlier, const Options& wanted, const Setup& setup, const fs::path& folder) {
   const Options stored =
       completed({}, joined({scoring_options(), training_options(), setup.model.options, setup.strategy.options}))
-          .with({{"patience-share", "0"}})
           .with(earlier);
   // Files may move, since their hash stands for them.
   // Runs that were not annealed like the others are scored again.

@@ -5,15 +5,10 @@
 
 namespace lvzoo {
 
-// Stands in the settings for an option that has only ever been varied.
-constexpr const char* kVaried = "(varied)";
-
 struct StoredComparison {
   Options settings;  // what every run in the folder has in common, whichever strategies a later command names
   std::string code;  // the build that last added runs; empty if that is not recorded
-  GridScope grid = GridScope::RatesInUse;
-  // For `report`: the options of the last command, and Candidate::scored_data by folder name. Older folders have
-  // neither.
+  // For `report`: the options of the last command, and Candidate::scored_data by folder name. Either may be empty.
   Options options;
   std::map<std::string, std::string> scored_data;
   bool rebuilt = false;         // from one run, so that its settings hold more than all the runs share
@@ -25,7 +20,7 @@ struct StoredComparison {
 Options shared_settings(const ComparisonPlan& plan, const Candidate& row, const Splits& splits);
 
 // Gives each row that has begun the defaults of its first run, apart from the options that were `asked` for.
-void keep_older_defaults(ComparisonPlan& plan, const Options& asked);
+void keep_first_defaults(ComparisonPlan& plan, const Options& asked);
 
 // The options of a `compare` that would plan the runs in a folder that does not record its own.
 Options options_from_runs(const std::filesystem::path& folder, const Options& settings);

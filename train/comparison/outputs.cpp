@@ -3,13 +3,11 @@
 #include <lvzoo/train/comparison/statistics/folds.h>
 #include <lvzoo/train/comparison/statistics/inequalities.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
-#include <lvzoo/train/fit/continuing.h>
 #include <lvzoo/train/report/drawing/chart.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/run_figures.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/stored_run.h>
-#include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/store/code_identity.h>
 
 #include <fmt/ranges.h>
@@ -119,13 +117,10 @@ void read_finished_runs(ComparisonPlan& plan) {
       if (result.reported()) result.reported()->parts = read_score_parts(folder);
       if (const RunConfig config = read_config(folder); traits_of(config.modality).values == ValueKind::Real)
         candidate.real_columns = config.size;
+      if (!candidate.search) continue;
       const Criterion criterion = RunSettings::parse(candidate.setup.options).training.criterion();
-      if (candidate.search) {
-        for (const EpochRecord& record : metrics_if_intact(folder))
-          result.best_validation = std::fmin(result.best_validation.value_or(NAN), record.score(criterion));
-      }
-      if (result.warnings) continue;
-      if (const auto warning = unconverged(result, metrics_if_intact(folder), criterion)) result.warnings = {*warning};
+      for (const EpochRecord& record : metrics_if_intact(folder))
+        result.best_validation = std::fmin(result.best_validation.value_or(NAN), record.score(criterion));
     }
     std::ranges::sort(candidate.results, {}, &RunResult::seed);
   }

@@ -73,18 +73,18 @@ Options shared_effort(const std::vector<Candidate>& rows) {
 }
 
 // The guide keeps the ratio to the model's rate that the defaults give it, unless the user has set its rate.
-Options rates_for(double rate, const Setup& plain, const Options& chosen, GridScope scope) {
+Options rates_for(double rate, const Setup& plain, const Options& chosen, bool lr_alone) {
   Options rates{{"lr", fmt::to_string(rate)}};
   const TrainingSettings usual = RunSettings::parse(plain.options).training;
-  if (scope == GridScope::RatesInUse && plain.uses_guide() && !usual.frozen && usual.guide_lr > 0 &&
-      !chosen.has("guide-lr")) {
+  if (!lr_alone && plain.uses_guide() && !usual.frozen && usual.guide_lr > 0 && !chosen.has("guide-lr")) {
     rates.set("guide-lr", fmt::format("{:.6g}", rate * usual.guide_lr / usual.lr));
   }
   return rates;
 }
 
 // A candidate for each rate of --lr-grid, or just the one.
-Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPlan& plan, GridScope scope) {
+Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPlan& plan) {
+  const bool lr_alone = plan.settings.grid_varies_lr_alone;
   Options shared = plan.effort.with(plan.limits);
   // A strategy that has its own test of convergence is not stopped by another's patience.
   if (plain.setup.options.integer("patience") == 0) shared.erase("patience");
@@ -95,7 +95,7 @@ Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPl
   plain.setup = setup_with({});
   plain.seeds = plan.settings.seeds.value_or(std::min(next_look(0), plan.settings.max_seeds));
   const bool closed_form = updates_in_closed_form(plain.setup);
-  plain.named_by_rate = !plan.settings.lr_grid.empty() && (!closed_form || scope == GridScope::ModelRateOnly);
+  plain.named_by_rate = !plan.settings.lr_grid.empty() && (!closed_form || lr_alone);
   const Options own = entry_options(plain.setup.inference);
   const TrainingSettings training = RunSettings::parse(plain.setup.options).training;
   if (closed_form) {
@@ -109,7 +109,7 @@ Entry at_each_rate(const Registry& registry, Candidate plain, const ComparisonPl
   if (!plain.named_by_rate || own.has("lr")) return {plain};
   Entry candidates;
   for (const double rate : plan.settings.lr_grid)
-    candidates.emplace_back(plain).setup = setup_with(rates_for(rate, plain.setup, plain.given.with(own), scope));
+    candidates.emplace_back(plain).setup = setup_with(rates_for(rate, plain.setup, plain.given.with(own), lr_alone));
   return candidates;
 }
 
@@ -166,6 +166,8 @@ std::vector<Option> compare_options() {
                                  "auto searches for each entry's rates, unless --lr is given; or rates to try, such as "
                                  "1e-3,3e-3; or none"),
                     kAuto),
+      Option::choice("lr-grid-scope", {"rates", "lr"},
+                     "a list in --lr-grid moves the rates that an entry uses, or else --lr alone, for every entry"),
       Option::integer("folds", 0, 0, "score by cross-validation over this many parts of --data; 0 for none"),
       vary_option(),
       Option::text("audit-along", "an entry at whose parameters to measure the gradient variance of all, as it trains"),
@@ -177,6 +179,7 @@ CompareSettings CompareSettings::parse(const Options& options) {
   CompareSettings settings{.max_seeds = values.integer("max-seeds"),
                            .reference = values.text("reference"),
                            .lr_grid = parse_rates(values.text("lr-grid")),
+                           .grid_varies_lr_alone = values.text("lr-grid-scope") == "lr",
                            .grid = parse_grid(values.text("vary")),
                            .audit_along = values.text("audit-along"),
                            .jobs = values.integer("jobs")};
@@ -254,7 +257,7 @@ std::vector<PlannedRun> ComparisonPlan::runs() const {
 }
 
 ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier,
-                               GridScope scope, const Cluster& cluster) {
+                               const Cluster& cluster) {
   ComparisonPlan plan{CompareSettings::parse(options)};
   CompareSettings& settings = plan.settings;
   const std::vector<Candidate> rows =
@@ -268,7 +271,7 @@ ComparisonPlan plan_comparison(const Registry& registry, const Options& options,
   plan.folder = required(options, "out");
   plan.limits = shared_limits(registry, rows, options, earlier);
   plan.effort = shared_effort(rows);
-  for (const Candidate& row : rows) plan.entries.push_back(at_each_rate(registry, row, plan, scope));
+  for (const Candidate& row : rows) plan.entries.push_back(at_each_rate(registry, row, plan));
   if (!settings.audit_along.empty()) plan_audits(plan);
 
   const int64_t runs_each = (std::ssize(plan.runs()) + cluster.size() - 1) / cluster.size();

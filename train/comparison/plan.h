@@ -16,6 +16,7 @@ struct CompareSettings {
   std::optional<double> margin;  // in nats; none for the default
   std::string reference;         // empty for whichever entry ranks first
   std::vector<double> lr_grid;
+  bool grid_varies_lr_alone = false;  // and does so for every entry
   bool searches_rates = false;
   int64_t folds = 0;                // 0 for none
   bool reference_is_fixed = false;  // whether it was named before any run had a score
@@ -82,12 +83,9 @@ struct ComparisonPlan {
   std::vector<PlannedRun> runs() const;
 };
 
-// What --lr-grid varies. Comparisons from the first release varied --lr alone, for every entry, and continue so.
-enum class GridScope { RatesInUse, ModelRateOnly };
-
 // Throws an InputError on any bad option. `earlier` holds the settings of the comparison that this one continues, and
 // is otherwise empty.
 ComparisonPlan plan_comparison(const Registry& registry, const Options& options, const Options& earlier,
-                               GridScope scope, const Cluster& cluster = {});
+                               const Cluster& cluster = {});
 
 }  // namespace lvzoo

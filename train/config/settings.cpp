@@ -67,10 +67,10 @@ const OptionTable<ReadingSettings>& reading_table() {
        "quotes",
        {{"auto", std::nullopt}, {"on", true}, {"off", false}},
        "whether \" quotes a cell; auto is on, but refuses a table that would read as well with off"},
-      {&S::as_first_release,
-       "reader",
-       {{"2", false}, {"1", true}},
-       "1 reads files as the first release did, and its runs keep that"}};
+      {&S::split_words, Option::flag("split-words", "split CoNLL-U words at their spaces, and label them by UPOS")},
+      {&S::plain_lines,
+       Option::text("plain-lines", "an extension, such as .txt, whose files are never trees or FASTA")},
+      {&S::allow_grey, Option::flag("allow-grey", "accept grey levels even where most columns hold only 0 and 1")}};
   return table;
 }
 

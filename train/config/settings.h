@@ -45,7 +45,9 @@ struct ReadingSettings {
   std::string missing;
   bool no_punctuation;
   std::optional<bool> quotes;
-  bool as_first_release;
+  bool split_words;
+  std::string plain_lines;
+  bool allow_grey;
 };
 
 enum class Schedule { Constant, Cosine };

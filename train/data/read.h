@@ -27,8 +27,9 @@ struct ReadOptions {
   bool keeps_source = false;
   bool no_punctuation = false;
   Quotes quotes = Quotes::Auto;
-  // For a run that reads files as the first release did: the name of its training data.
-  std::optional<std::string> first_release_data;
+  bool split_words = false;  // of CoNLL-U
+  std::string plain_lines;   // the extension of files that are never trees or FASTA
+  bool allows_grey = false;  // beside columns of 0s and 1s
 };
 
 enum class Split { Train, Valid, Test };

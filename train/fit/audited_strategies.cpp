@@ -67,8 +67,8 @@ std::vector<GradientVariances> AuditedStrategies::measure(const EncodedDataset& 
 NamedTensors AuditedStrategies::state() const {
   NamedTensors state;
   for (size_t i = 0; i < runs_.size(); ++i) {
-    state.merge(named_tensors(*runs_[i].strategy, fmt::format("shadow{}.strategy.", i)));
-    state.merge(with_prefix(optimizers_[i].state(), fmt::format("shadow{}.optimizer.", i)));
+    state.merge(named_tensors(*runs_[i].strategy, fmt::format("audited{}.strategy.", i)));
+    state.merge(with_prefix(optimizers_[i].state(), fmt::format("audited{}.optimizer.", i)));
   }
   return state;
 }

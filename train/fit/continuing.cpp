@@ -1,6 +1,5 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/fit/continuing.h>
-#include <lvzoo/train/fit/trainer.h>
 #include <lvzoo/train/store/code_identity.h>
 
 #include <fmt/format.h>
@@ -48,22 +47,13 @@ void require_same_outside_code(const RunConfig& stored, const Setup& setup, cons
   observer.note("warning: " + change);
 }
 
-Curve metrics_if_intact(const fs::path& folder) {
-  try {
-    return read_metrics(folder);
-  } catch (const InputError&) {
-    return {};
-  }
-}
-
 void repair_finished_run(const fs::path& folder, Observer& observer) {
   if (!fs::exists(folder / kResultFile)) return;
   const fs::path checkpoint = folder / kCheckpointFile;
-  const auto stored_progress = [&] { return progress_in(read_tensors(checkpoint), checkpoint.string()); };
+  const auto stored_progress = [&] { return progress_in(read_checkpoint(folder), checkpoint.string()); };
   int64_t records = 0;
   try {
-    const RunResult result = read_result(folder);
-    records = result.records.value_or(result.epochs);
+    records = read_result(folder).records;
   } catch (const InputError& damage) {
     if (!fs::exists(checkpoint)) {
       throw InputError(

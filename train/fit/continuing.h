@@ -23,7 +23,4 @@ void require_same_outside_code(const RunConfig& stored, const Setup& setup, cons
 // that, so that the run is scored again. Throws an InputError that says what to do if the result cannot be rebuilt.
 void repair_finished_run(const std::filesystem::path& folder, Observer& observer);
 
-// The run's curve, or an empty one if that is lost.
-Curve metrics_if_intact(const std::filesystem::path& folder);
-
 }  // namespace lvzoo

@@ -6,6 +6,7 @@
 #include <lvzoo/train/report/class_summaries.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/run_figures.h>
+#include <lvzoo/train/results/convergence.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/fit_guide.h>
@@ -168,7 +169,7 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
     result.stopped = fmt::format("could not be scored: {}; {}", error.what(), advice_on_divergence(run));
   }
   result.warnings = warnings_of(run, splits.train.data(), result, progress);
-  for (const Warning& warning : *result.warnings) {
+  for (const Warning& warning : result.warnings) {
     if (warning.kind != WarningKind::NoEffect)
       observer.note("warning: " + warning.message);  // that came before training
   }

@@ -12,7 +12,6 @@
 #include <fmt/format.h>
 
 #include <numbers>
-#include <regex>
 
 namespace lvzoo {
 
@@ -328,7 +327,6 @@ void Trainer::fit_scoring_guide() {
 
 double Trainer::validate(EpochRecord& record) {
   if (run_.guide && !uses_guide_) fit_scoring_guide();
-  // The first release gave its rows no kind, and they were exact wherever they could be.
   const std::optional<NllKind> earlier =
       progress_.curve.empty() ? std::nullopt
                               : std::optional(progress_.curve.back().valid_nll_kind.value_or(NllKind::Exact));
@@ -382,10 +380,7 @@ void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
   const NamedTensors present = state();
   NamedTensors stored = checkpoint.tensors;
   stored.merge(stepper_->unused_state(stored));
-  // The first release's EM also stored its priors and counts, which batch EM now works out for itself.
-  const std::regex derived(R"(strategy\.(prior\d+|counts\d+|emission_counts))");
-  std::erase_if(
-      stored, [&](const auto& item) { return !present.contains(item.first) && std::regex_match(item.first, derived); });
+  drop_obsolete_tensors(stored, present);
   copy_tensors(stored, present, source);
   progress_ = progress_in(checkpoint, source);
   plan_epoch();
@@ -396,14 +391,6 @@ void Trainer::restore(const TensorFile& checkpoint, const std::string& source) {
     throw InputError(fmt::format(
         "{} was saved partway through an epoch of other batches; continue from its weights with train --init", source));
   }
-}
-
-Progress progress_in(const TensorFile& checkpoint, const std::string& source) {
-  Progress progress;
-  naming_file_in_errors(source, [&] {
-    progress = deserialized<Progress>(Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()));
-  });
-  return progress;
 }
 
 }  // namespace lvzoo

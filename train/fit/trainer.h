@@ -91,7 +91,4 @@ class Trainer {
   Clock::time_point saved_ = Clock::now();
 };
 
-// Throws an InputError that names `source` if the checkpoint holds none.
-Progress progress_in(const TensorFile& checkpoint, const std::string& source);
-
 }  // namespace lvzoo

@@ -108,7 +108,7 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   if (teacher_ && !continues) teacher_->open();  // fitting one is no part of the training time
   Trainer trainer = make_trainer(cluster);
   trainer.follow(searched, cluster.leaders_value(searching.seconds()));
-  if (continues) trainer.restore(read_tensors(checkpoint), checkpoint.string());
+  if (continues) trainer.restore(read_checkpoint(folder), checkpoint.string());
   stopwatch.earlier_seconds = trainer.progress().total_seconds;
   if (cluster.leads()) {
     write_config(folder, config_);

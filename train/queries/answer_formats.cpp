@@ -80,7 +80,7 @@ std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& a
     if (is_word && !(reading.no_punctuation && is_punctuation_tag(trim(fields.at(3))))) {
       fields.at(3) = tags.at(token);
       const bool by_character = reading.tokens == TokenUnit::Character;
-      token += by_character || reading.as_first_release ? tokenize(fields[1], false, by_character).size() : 1;
+      token += by_character || reading.split_words ? tokenize(fields[1], false, by_character).size() : 1;
     }
     text += fmt::format("{}\n", fmt::join(fields, "\t"));
   }

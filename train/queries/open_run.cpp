@@ -34,7 +34,7 @@ void warn_of_bad_fit(const std::filesystem::path& folder, Observer& observer) {
   try {
     const RunResult result = read_result(folder);
     if (!result.ok) warn("the run failed, and these are its best weights from before that (" + result.stopped + ")");
-    for (const Warning& warning : result.warnings.value_or(std::vector<Warning>())) {
+    for (const Warning& warning : result.warnings) {
       if (warning.kind == WarningKind::WorseThanBaseline) warn("when it was trained, " + warning.message);
     }
   } catch (const InputError&) {

@@ -22,7 +22,7 @@ constexpr auto value_names(RateChoice /*any*/) { return std::array{"none", "fixe
 constexpr auto value_names(SplitName /*any*/) { return std::array{"train", "valid", "test"}; }
 
 // `key` is a JsonWriter or a JsonReader. An empty optional is left out, or is null under `nullable`. `named` stores a
-// bool as one of two words, and `added` says what a key stood at in files that are older than it.
+// bool as one of two words.
 void fields(InferenceGaps& r, auto& key) {
   key.named("kind", r.exact, "exact", "estimated");
   key("total", r.total);
@@ -146,9 +146,9 @@ void fields(Progress& r, auto& key) {
   key("total_epochs", r.total_epochs);
   key("total_steps", r.total_steps);
   key("seconds", r.seconds);
-  key("figure_sum", r.objective_sum);
+  key("objective_sum", r.objective_sum);
   key("examples", r.examples);
-  key.added("objectives", r.objectives, {});
+  key("objectives", r.objectives);
   key("converged", r.converged);
   key("restart_best", r.restart_best);
   key("stale_epochs", r.stale_epochs);
@@ -156,11 +156,11 @@ void fields(Progress& r, auto& key) {
   key("best_epoch", r.best_epoch);
   key("failure", r.failure);
   key("curve", r.curve);
-  key.added("objective_since_record", r.objective_since_record, r.objective_sum);
-  key.added("examples_since_record", r.examples_since_record, r.examples);
-  key.added("best_step", r.best_step, int64_t{0});
-  key.added("total_seconds", r.total_seconds, r.seconds);
-  key.added("search", r.search, {});
+  key("objective_since_record", r.objective_since_record);
+  key("examples_since_record", r.examples_since_record);
+  key("best_step", r.best_step);
+  key("total_seconds", r.total_seconds);
+  key("search", r.search);
 }
 
 void fields(ClusterSummary& r, auto& key) {
@@ -366,10 +366,6 @@ struct JsonWriter {
   void nullable(const char* key, const std::optional<Value>& value) {
     json[key] = value ? serialized(*value) : Json();
   }
-  template <typename Value>
-  void added(const char* key, const Value& value, const Value& /*before*/) {
-    (*this)(key, value);
-  }
   void named(const char* key, bool value, const char* yes, const char* no) { json[key] = value ? yes : no; }
 
   Json json = Json::object();
@@ -387,10 +383,6 @@ struct JsonReader {
   template <typename Value>
   void nullable(const char* key, std::optional<Value>& value) const {
     if (!json.value(key, Json()).is_null()) (*this)(key, value);
-  }
-  template <typename Value>
-  void added(const char* key, Value& value, const Value& before) const {
-    value = json.contains(key) ? deserialized<Value>(json.at(key)) : before;
   }
   void named(const char* key, bool& value, const char* yes, const char* no) const {
     value = json.at(key) == yes;

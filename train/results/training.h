@@ -97,13 +97,13 @@ struct RunResult {
   std::optional<Score> valid, test;
   std::optional<Score> train;  // only where there is no validation data
   std::optional<double> true_nll;
-  std::optional<std::string> path;               // of its folder, in a comparison
-  std::optional<std::vector<Warning>> warnings;  // absent from runs that are older than warnings
-  std::optional<std::string> code;               // the builds that trained it
-  std::optional<int64_t> train_samples;          // for each example in a step, if the strategy draws any
+  std::optional<std::string> path;  // of its folder, in a comparison
+  std::vector<Warning> warnings;
+  std::string code;                      // the builds that trained it
+  std::optional<int64_t> train_samples;  // for each example in a step, if the strategy draws any
   std::optional<int64_t> best_step;
-  std::optional<int64_t> records;  // rows of metrics.jsonl; in older runs there is one for each epoch
-  std::optional<Varied> varied;    // in a comparison
+  int64_t records = 0;           // rows of metrics.jsonl
+  std::optional<Varied> varied;  // in a comparison
   std::optional<std::vector<ClusterSummary>> clusters;
   std::optional<double> total_seconds;  // from reading the data to the report, over all the times that it was resumed
   std::optional<std::vector<ClusterSummary>> states;
@@ -116,7 +116,7 @@ struct RunResult {
     return std::ranges::any_of(std::array{&valid, &test, &train},
                                [&](auto* score) { return *score && (*score)->nll_kind == kind; });
   }
-  bool warns_of(WarningKind kind) const { return warnings && std::ranges::count(*warnings, kind, &Warning::kind) > 0; }
+  bool warns_of(WarningKind kind) const { return std::ranges::count(warnings, kind, &Warning::kind) > 0; }
 
   const std::optional<Score>& on(SplitName split) const {
     return split == SplitName::Test ? test : split == SplitName::Valid ? valid : train;

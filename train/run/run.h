@@ -20,7 +20,8 @@ struct Run {
   std::shared_ptr<Strategy> strategy;
   // The setup's general options as `build` parsed them, for lvzoo's own code.
   std::shared_ptr<const RunSettings> settings;
-  // The trivial model: DataShape::trivial_model of the training data. Undefined for an imported run or an older one.
+  // The trivial model: DataShape::trivial_model of the training data. Undefined if the run has none, as an imported
+  // one.
   Tensor baseline;
 
   // With fresh weights. The model's depend only on the seed, the restart and the model's own options.

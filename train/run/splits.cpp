@@ -10,8 +10,7 @@ namespace {
 
 constexpr uint64_t kFixedSeed = 20'140'131;
 
-ReadOptions read_options(const RunSettings& all, const ModelSpec& model, const Names& names) {
-  const ReadingSettings& settings = all.reading;
+ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model, const Names& names) {
   return {.lowercase = settings.lowercase,
           .characters = settings.tokens == TokenUnit::Character,
           .text_column = settings.text_column,
@@ -26,7 +25,9 @@ ReadOptions read_options(const RunSettings& all, const ModelSpec& model, const N
           .quotes = !settings.quotes   ? Quotes::Auto
                     : *settings.quotes ? Quotes::On
                                        : Quotes::Off,
-          .first_release_data = settings.as_first_release ? std::optional(all.source.data) : std::nullopt};
+          .split_words = settings.split_words,
+          .plain_lines = settings.plain_lines,
+          .allows_grey = settings.allow_grey};
 }
 
 Dataset read_like(const std::string& source, ReadOptions reading, Modality modality, int64_t width, Split split) {
@@ -193,7 +194,7 @@ Splits load_splits(const Setup& setup, const std::optional<Vocabulary>& vocabula
   const std::vector<Modality> possible =
       possible_modalities(setup, vocabulary ? std::optional(vocabulary->size() > 0) : std::nullopt);
   ReadOptions reading =
-      read_options(RunSettings::parse(setup.options), setup.model, vocabulary.value_or(Vocabulary()).names);
+      read_options(RunSettings::parse(setup.options).reading, setup.model, vocabulary.value_or(Vocabulary()).names);
   if (possible.size() == 1) reading.modality = possible.front();
   if (possible.size() > 1 && has_typed_columns(possible.back())) {
     reading.modality = possible.front();
@@ -213,7 +214,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   leave_out_long(data, source.drop_longer, "--drop-longer", "left out", observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
-    ReadOptions reading = read_options(settings, setup.model, {data.columns});
+    ReadOptions reading = read_options(settings.reading, setup.model, {data.columns});
     reading.columns.clear();  // the names that it chose stand for it
     Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
     note_irregularities(other, data.columns, observer);
@@ -267,7 +268,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
 
 EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source) {
   const DataShape& shape = run.model->data();
-  ReadOptions reading = read_options(*run.settings, run.setup.model, run.vocabulary.names);
+  ReadOptions reading = read_options(run.settings->reading, run.setup.model, run.vocabulary.names);
   reading.keeps_source = keeps_source;
   observer.stage("reading");
   Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);

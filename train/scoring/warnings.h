@@ -11,13 +11,9 @@ std::vector<Warning> warnings(const Score& score);
 // That an estimate of log p(x) may be too low by `error` nats, and what to do.
 Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide);
 
-// If the run's budget ended while it was still improving.
-std::optional<Warning> unconverged(const RunResult& result, const Curve& curve, Criterion criterion,
-                                   bool tests_convergence = false);
-
-// What to try next, among the options that affect this run.
+// If a component or a state has shrunk to a point.
 std::optional<Warning> degenerate(const Run& run);
-
+// What to try next, among the options that affect this run.
 std::string advice_on_divergence(const Run& run);
 
 }  // namespace lvzoo

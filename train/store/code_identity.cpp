@@ -86,7 +86,7 @@ bool last_trained_by_this_code(const std::string& stored) {
   return last == code_identity() || (last.starts_with(source_digest()) && (by_sources || last.ends_with(kBySources)));
 }
 
-bool predates_code_identity(const std::string& stored) { return stored.empty() || stored.starts_with(kUnrecorded); }
+bool began_in_unrecorded_build(const std::string& stored) { return stored.empty() || stored.starts_with(kUnrecorded); }
 
 std::string with_this_code(const std::string& stored) {
   return last_trained_by_this_code(stored) ? stored : (stored.empty() ? kUnrecorded : stored) + "+" + code_identity();

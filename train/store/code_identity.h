@@ -14,9 +14,9 @@ std::string source_digest();
 // same code as any program that was built from them.
 void identify_by_sources();
 
-// A stored run names every build that trained it, the latest last, as in "a+b". It names none if it is older than that.
+// A stored run names every build that trained it, the latest last, as in "a+b". It may name none.
 bool last_trained_by_this_code(const std::string& stored);
-bool predates_code_identity(const std::string& stored);
+bool began_in_unrecorded_build(const std::string& stored);
 std::string with_this_code(const std::string& stored);
 
 }  // namespace lvzoo

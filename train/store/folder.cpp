@@ -55,8 +55,6 @@ Options with_absolute_paths(Options options) {
   return options;
 }
 
-Options first_release_options() { return {{"reader", "1"}, {"bag-length", "0"}}; }
-
 Json options_json(const Options& options) {
   Json json = Json::object();
   for (const auto& [name, value] : options.values())
@@ -117,14 +115,10 @@ RunConfig read_config(const fs::path& folder) {
   }
   if (!fs::exists(path))
     throw InputError(fmt::format("{} is not an lvzoo run: it has no {}", folder.string(), kConfigFile));
-  const Json json = read_json(path);
+  const Json stored = read_json(path);
   RunConfig config;
   naming_file_in_errors(path, [&] {
-    const auto format = json.at("format_version").get<int64_t>();
-    if (format > kFormatVersion) {
-      throw InputError(
-          fmt::format("format_version {} comes from a newer lvzoo; this one reads up to {}", format, kFormatVersion));
-    }
+    const Json json = migrated_config(stored);
     const Json& data = json.at("data");
     config = {json.at("model"),
               json.at("inference"),
@@ -134,12 +128,12 @@ RunConfig read_config(const fs::path& folder) {
               data.at("image_width"),
               data.at("hash"),
               json.at("command"),
-              json.value("code", ""),
-              json.value("outside_code", ""),
+              json.at("code"),
+              json.at("outside_code"),
               names_from_json(data, data.at("size"))};
     if (config.names.levels.empty() == (traits_of(config.modality).values == ValueKind::Class))
       throw InputError("columns of classes, and no others, have 'levels'");
-    config.options = (format == 1 ? first_release_options() : Options()).with(options_from_json(json.at("options")));
+    config.options = options_from_json(json.at("options"));
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
     require_memory(64 * static_cast<double>(config.size), "data of this size");
   });
@@ -201,16 +195,40 @@ Curve read_metrics(const fs::path& folder) {
   return curve;
 }
 
+Curve metrics_if_intact(const fs::path& folder) {
+  try {
+    return read_metrics(folder);
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+TensorFile read_checkpoint(const fs::path& folder) {
+  TensorFile checkpoint = read_tensors(folder / kCheckpointFile);
+  naming_file_in_errors(folder / kCheckpointFile, [&] { checkpoint = migrated_checkpoint(std::move(checkpoint)); });
+  return checkpoint;
+}
+
+Progress progress_in(const TensorFile& checkpoint, const std::string& source) {
+  Progress progress;
+  naming_file_in_errors(source, [&] {
+    progress = deserialized<Progress>(Json::parse(Json(checkpoint.metadata).at("progress").get<std::string>()));
+  });
+  return progress;
+}
+
 RunResult read_result(const fs::path& folder) {
   const Json json = read_json(folder / kResultFile);
   RunResult result;
-  naming_file_in_errors(folder / kResultFile, [&] { result = deserialized<RunResult>(json); });
+  naming_file_in_errors(folder / kResultFile, [&] { result = deserialized<RunResult>(migrated_result(json, folder)); });
   return result;
 }
 
 void naming_file_in_errors(const fs::path& path, const std::function<void()>& read) {
   try {
     read();
+  } catch (const NewerFormat& error) {
+    throw NewerFormat(fmt::format("{}: {}", path.string(), error.what()));
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   } catch (const Json::exception& error) {

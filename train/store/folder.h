@@ -5,10 +5,9 @@
 #include <lvzoo/train/data/vocabulary.h>
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/store/files.h>
+#include <lvzoo/train/store/migrations.h>
 
 namespace lvzoo {
-
-constexpr int64_t kFormatVersion = 2;
 
 constexpr const char* kConfigFile = "config.json";
 constexpr const char* kVocabularyFile = "vocabulary.json";
@@ -22,6 +21,9 @@ constexpr const char* kReportFile = "report.html";
 constexpr const char* kComparisonFile = "comparison.json";
 constexpr const char* kTuningFile = "tuning.json";  // beside the runs of an entry
 constexpr const char* kPlotsFolder = "figures";     // beside a page
+
+// Stands in a comparison's settings for an option that has only ever been varied.
+constexpr const char* kVaried = "(varied)";
 
 struct RunConfig {
   std::string model;
@@ -44,8 +46,6 @@ std::vector<std::string> input_files(const Options& options);
 // The same options with every input file named absolutely, so that a run can be resumed from any folder.
 Options with_absolute_paths(Options options);
 
-// What the first release did, where today's default differs. Its runs and comparisons keep these.
-Options first_release_options();
 // Each value as a string, or as a list of bytes if it is not UTF-8, as a file's name need not be.
 Json options_json(const Options& options);
 Options options_from_json(const Json& json);
@@ -66,6 +66,11 @@ void write_json(const std::filesystem::path& path, const Json& json);
 
 void write_metrics(const std::filesystem::path& folder, const Curve& curve);
 Curve read_metrics(const std::filesystem::path& folder);
+// The same, or an empty curve if the file is lost or damaged.
+Curve metrics_if_intact(const std::filesystem::path& folder);
+TensorFile read_checkpoint(const std::filesystem::path& folder);
+// Throws an InputError that names `source` if the checkpoint holds none.
+Progress progress_in(const TensorFile& checkpoint, const std::string& source);
 RunResult read_result(const std::filesystem::path& folder);
 
 // Runs `read`, and turns whatever it finds wrong with the JSON of a file into an InputError that names the file.

@@ -128,7 +128,7 @@ TEST_CASE("a run resumes from a file whose name is Latin-1") {
   CHECK(lvzoo.resume("run", "--epochs 2")["epochs"] == 2);
 }
 
-TEST_CASE("a run of the first release keeps its reading of a file") {
+TEST_CASE("a run begun in format 1 keeps its reading of a file") {
   const auto [name, contents, examples, tokens] = GENERATE_COPY(table<std::string, std::string, int, int>({
       {"a.tsv", kStrayQuotes, 3, 14},
       {"a.conllu", kVietnamese, 1, 5},
@@ -139,13 +139,16 @@ TEST_CASE("a run of the first release keeps its reading of a file") {
   CAPTURE(name);
   Library lvzoo;
   const std::string data = lvzoo.write(name, contents);
+  const std::string reading = " --quotes on --split-words --allow-grey --plain-lines " + name.substr(1);
   const Json trained =
-      lvzoo.train("run", "--model mixture --inference exact --epochs 1 --holdout 0 --reader 1 --data " + data)["train"];
+      lvzoo.train("run", "--model mixture --inference exact --epochs 1 --holdout 0 --data " + data + reading)["train"];
   CHECK(trained["examples"] == examples);
   CHECK(trained.value("tokens", 0) == tokens);
   Json config = read_json(lvzoo / "run/config.json");
-  config["format_version"] = 1;
-  config["options"].erase("reader");
+  config["format_version"] = GENERATE(1, 2);
+  for (const char* option : {"split-words", "allow-grey", "plain-lines"}) config["options"].erase(option);
+  config["options"]["quotes"] = "auto";
+  if (config["format_version"] == 2) config["options"]["reader"] = "1";
   write_json(lvzoo / "run/config.json", config);
   CHECK(lvzoo.eval("run", "--data " + data)["nll"] == trained["nll"]);
   CHECK(lvzoo.resume("run", "--epochs 2")["epochs"] == 2);

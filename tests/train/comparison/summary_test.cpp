@@ -227,7 +227,7 @@ TEST_CASE("no verdict is given where the scores' own error could change it") {
   CHECK_FALSE(second(off_by(0.1), off_by(0.9)).verdict);
   CHECK(second(off_by(0.1), off_by(0.8)).seeds_needed == 4);  // a narrower interval would leave room for this error
   CHECK_THAT(second(off_by(0.1), off_by(0.9)).no_verdict.value(), ContainsSubstring("0.9 nats"));
-  CHECK_THAT(second(off_by(0.1), off_by(std::nullopt)).no_verdict.value(), ContainsSubstring("older"));
+  CHECK_THAT(second(off_by(0.1), off_by(std::nullopt)).no_verdict.value(), ContainsSubstring("unknown error"));
 }
 
 TEST_CASE("an entry with failed seeds ranks below those that finished, and cannot win by its survivors") {

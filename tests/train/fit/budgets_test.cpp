@@ -81,6 +81,6 @@ TEST_CASE("strategies audited along a run learn their baselines there, and leave
   CHECK(along[1]["guide_variance"].get<double>() < along[2]["guide_variance"].get<double>() / 5);
   CHECK(along[3]["model_variance"] < 1e-9);
   CHECK(
-      read_tensors(lvzoo / "run/checkpoint.safetensors").tensors.at("shadow0.strategy.baseline.value").item<double>() <
+      read_tensors(lvzoo / "run/checkpoint.safetensors").tensors.at("audited0.strategy.baseline.value").item<double>() <
       -20);
 }

@@ -38,3 +38,22 @@ TEST_CASE("a half-finished comparison of each release continues to that release'
       CHECK(read_file(lvzoo / "out" / run / kResultFile) == read_file(finished));
   }
 }
+
+TEST_CASE("the shipped runs need no migration") {
+  for (const fs::path& run : fs::directory_iterator(fs::path(LVZOO_SOURCE) / "weights")) {
+    if (!fs::is_directory(run)) continue;
+    CAPTURE(run);
+    CHECK(read_json(run / kConfigFile)["format_version"] == kFormatVersion);
+    const Json result = read_json(run / kResultFile);
+    CHECK(migrated_result(result, run) == result);
+  }
+}
+
+TEST_CASE("a comparison of a newer format is refused, and not rebuilt as if it were damaged") {
+  Library lvzoo;
+  lvzoo.compare("out", "--model sbn --layers 2 --inference exact --seeds 1 --epochs 1 --data bars");
+  const std::string newer = Json{{"format_version", kFormatVersion + 1}}.dump();
+  lvzoo.write("out/comparison.json", newer);
+  CHECK_THROWS_WITH(lvzoo.report("out"), ContainsSubstring("newer lvzoo"));
+  CHECK(lvzoo.read("out/comparison.json") == newer);
+}

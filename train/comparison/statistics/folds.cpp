@@ -31,7 +31,7 @@ void add_result(RunResult& all, const RunResult& more) {
   all.train_seconds += more.train_seconds;
   all.ok = all.ok && more.ok;
   if (more.stopped_by_budget()) all.stopped = more.stopped;
-  if (all.warnings && more.warnings) std::ranges::copy(*more.warnings, std::back_inserter(*all.warnings));
+  std::ranges::copy(more.warnings, std::back_inserter(all.warnings));
   if (all.ok) add_score(all.valid.value(), more.test.value());
 }
 
@@ -76,8 +76,8 @@ std::vector<Entry> pooled_over_folds(const std::vector<Entry>& entries) {
   // Losing to the trivial model on one fold is no loss.
   for (Candidate& row : pooled | std::views::join) {
     for (RunResult& result : row.results) {
-      if (!result.ok || !result.warnings || !(result.valid->nll <= result.valid->baseline_nll)) continue;
-      std::erase_if(*result.warnings,
+      if (!result.ok || !(result.valid->nll <= result.valid->baseline_nll)) continue;
+      std::erase_if(result.warnings,
                     [](const Warning& warning) { return warning.kind == WarningKind::WorseThanBaseline; });
     }
   }

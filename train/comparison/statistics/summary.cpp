@@ -275,7 +275,7 @@ class Summarizer {
       row.no_verdict = fmt::format(
           "the scores' own error, of up to {:.2g} nats, could change it; raise --eval-samples or --ais-steps", error);
     } else {
-      row.no_verdict = "some scores have an unknown error, because their check failed or an older lvzoo made them";
+      row.no_verdict = "some scores have an unknown error, because their check failed or they were stored without one";
     }
   }
 

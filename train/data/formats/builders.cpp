@@ -133,7 +133,7 @@ Dataset TextBuilder::finish() {
 
 BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options,
                          std::vector<std::string> columns)
-    : allows_missing_(options.allows_missing), first_release_(options.first_release_data.has_value()) {
+    : allows_missing_(options.allows_missing), allows_grey_(options.allows_grey) {
   data_.columns = std::move(columns);
   if (width == 0) refuse(name, line, "the examples have no values");
   if (options.width && *options.width != width) refuse_width(name, line, width, *options.width);
@@ -222,7 +222,7 @@ Dataset BitsBuilder::finish() {
   if (data_.lines.empty()) refuse(data_.name, 1, kNoExamples);
   if (scale_ == Scale::Binary) stretch_ones();
   if (!data_.missing_bits.empty()) data_.missing_bits.resize(data_.levels.size());
-  if (scale_ == Scale::Bytes && !first_release_) require_grey_throughout();
+  if (scale_ == Scale::Bytes && !allows_grey_) require_grey_throughout();
   // Otherwise one stray 2, or a column of classes, would turn every 1 in the file into near black.
   if (scale_ == Scale::Bytes && std::ranges::none_of(data_.levels, [](uint8_t level) { return level >= 128; })) {
     refuse(data_.name, telling_line_,

@@ -100,7 +100,7 @@ class BitsBuilder {
 
   Dataset data_;
   bool allows_missing_;
-  bool first_release_;
+  bool allows_grey_;
   Scale scale_ = Scale::Binary;
   // The first value other than 0 and 1, which set the scale.
   double telling_value_ = 0;

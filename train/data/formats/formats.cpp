@@ -19,13 +19,6 @@
 namespace lvzoo {
 namespace {
 
-// In lower case, and under any .gz.
-std::string extension_of(std::string name) {
-  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  if (name.ends_with(".gz")) name.resize(name.size() - 3);
-  return std::filesystem::path(name).extension().string();
-}
-
 Dataset read_as(const char* format, Dataset data) {
   data.format = format;
   return data;
@@ -74,27 +67,25 @@ struct TextFormat {
   std::vector<std::string> extensions;
   bool (*is_likely)(Lines&);
   Dataset (*read)(Lines&, const ReadOptions&);
-  bool in_first_release;
+  bool may_be_plain_lines = false;
 };
 
 const std::vector<TextFormat>& text_formats() {
   static const std::vector<TextFormat> formats{
-      {"JSON Lines", {".jsonl", ".ndjson", ".json"}, looks_like_json_lines, read_json_lines, true},
-      {"CoNLL-U", {".conllu"}, looks_like_conllu, read_conllu, true},
-      {"bracketed trees", {".mrg", ".ptb", ".trees"}, looks_like_treebank, read_treebank, false},
-      {"FASTA", {".fa", ".fasta", ".fna", ".faa"}, looks_like_fasta, read_fasta, false}};
+      {"JSON Lines", {".jsonl", ".ndjson", ".json"}, looks_like_json_lines, read_json_lines},
+      {"CoNLL-U", {".conllu"}, looks_like_conllu, read_conllu},
+      {"bracketed trees", {".mrg", ".ptb", ".trees"}, looks_like_treebank, read_treebank, true},
+      {"FASTA", {".fa", ".fasta", ".fna", ".faa"}, looks_like_fasta, read_fasta, true}};
   return formats;
 }
 
 Dataset read_text_format(const TextFormat& format, Lines& lines, const ReadOptions& options) {
   require_text_model(lines, options);
-  // A run that the first release trained on such a file has its lines' words as its vocabulary.
-  if (format.in_first_release || !options.first_release_data ||
-      extension_of(*options.first_release_data) != extension_of(lines.name()))
+  if (!format.may_be_plain_lines || options.plain_lines != extension_of(lines.name()))
     return read_as(format.name, format.read(lines, options));
   Dataset data = read_sentence_lines(lines, options);
   data.notes.push_back(
-      std::string("each line is read as a sentence, as in the first release; --reader 2 reads it as ") + format.name);
+      std::string("each line is read as a sentence, by --plain-lines; --plain-lines none reads it as ") + format.name);
   return data;
 }
 
@@ -140,6 +131,13 @@ Dataset read_lines(Lines& lines, const ReadOptions& options) {
 
 }  // namespace
 
+std::string extension_of(std::string name) {
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  const std::string extension = std::filesystem::path(name).extension().string();
+  return extension.empty() ? "." : extension;
+}
+
 Dataset read_any_format(Input& input, const ReadOptions& options) {
   for (const std::string& name : {options.text_column, options.label_column, options.columns, options.sequence_column,
                                   options.id_column, options.missing}) {
@@ -149,7 +147,7 @@ Dataset read_any_format(Input& input, const ReadOptions& options) {
   if (input.peek(4, 1).starts_with("PK\x03\x04")) {
     refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
   }
-  Lines lines(input, options.first_release_data && options.quotes == Quotes::Auto ? Quotes::On : options.quotes);
+  Lines lines(input, options.quotes);
   if (lines.peek(0) == nullptr) refuse(input.name(), 1, kNoExamples);
   Dataset data = read_lines(lines, options);
   if (lines.first_row_over_lines && options.quotes == Quotes::Auto)

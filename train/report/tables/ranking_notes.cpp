@@ -68,7 +68,7 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
 
 void add_code_note(const ComparisonResult& comparison, std::vector<std::string>& notes) {
   std::set<std::string> builds;
-  for (const RunResult& run : comparison.runs) builds.insert(run.code.value_or(""));
+  for (const RunResult& run : comparison.runs) builds.insert(run.code);
   if (builds.size() > 1 || (!builds.empty() && builds.begin()->find('+') != std::string::npos)) {
     notes.emplace_back("These runs were made by more than one build of the program.");
   } else if (!builds.empty() && comparison.code && *builds.begin() != *comparison.code) {

@@ -18,7 +18,7 @@ constexpr size_t kMostComments = 100;
 enum Field { Id = 0, Form = 1, Upos = 3 };
 
 size_t label_field(Lines& lines, const ReadOptions& options) {
-  if (options.label_column.empty() || options.first_release_data) return Upos;
+  if (options.label_column.empty() || options.split_words) return Upos;
   constexpr std::array<std::string_view, kFieldCount> kNames{"id",    "form", "lemma",  "upos", "xpos",
                                                              "feats", "head", "deprel", "deps", "misc"};
   const auto field = static_cast<size_t>(std::ranges::find(kNames, to_lower(options.label_column)) - kNames.begin());
@@ -105,8 +105,8 @@ Dataset read_conllu(Lines& lines, const ReadOptions& options) {
     }
     if (options.no_punctuation && is_punctuation_tag(fields[Upos])) continue;
     has_tokens = true;
-    const size_t tokens = options.first_release_data ? builder.add_words(fields[Form], line->number)
-                                                     : builder.add_word(fields[Form], line->number);
+    const size_t tokens = options.split_words ? builder.add_words(fields[Form], line->number)
+                                              : builder.add_word(fields[Form], line->number);
     if (tokens == 0) refuse(lines.name(), line->number, "the FORM field is empty");
     for (size_t i = 0; i < tokens; ++i) builder.tags.add(fields[label] == "_" ? "" : fields[label]);
   }
