@@ -30,11 +30,15 @@ bool is_integer_from(const std::string& text, int64_t lowest) {
 }
 
 Option real_option(std::string name, double fallback, std::string help, std::string expects, bool (*within)(double)) {
-  return {std::move(name), fmt::format("{}", fallback), std::move(help), std::move(expects),
+  return {std::move(name),
+          fmt::format("{}", fallback),
+          std::move(help),
+          std::move(expects),
           [within](const std::string& text) {
             const auto value = parse<double>(text);
             return value && std::isfinite(*value) && within(*value);
-          }};
+          },
+          OptionType::Real};
 }
 
 size_t edit_distance(const std::string& from, const std::string& to) {
@@ -55,14 +59,17 @@ size_t edit_distance(const std::string& from, const std::string& to) {
 
 Option Option::flag(std::string name, std::string help) {
   Option option = choice(std::move(name), {"false", "true"}, std::move(help));
-  option.is_flag = true;
+  option.type = OptionType::Flag;
   return option;
 }
 
 Option Option::integer(std::string name, int64_t fallback, int64_t lowest, std::string help) {
-  return {std::move(name), std::to_string(fallback), std::move(help),
+  return {std::move(name),
+          std::to_string(fallback),
+          std::move(help),
           fmt::format("a whole number from {} to {}", lowest, kLargestInteger),
-          [lowest](const std::string& text) { return is_integer_from(text, lowest); }};
+          [lowest](const std::string& text) { return is_integer_from(text, lowest); },
+          OptionType::Integer};
 }
 
 Option Option::positive(std::string name, double fallback, std::string help) {
@@ -71,6 +78,12 @@ Option Option::positive(std::string name, double fallback, std::string help) {
 
 Option Option::non_negative(std::string name, double fallback, std::string help) {
   return real_option(std::move(name), fallback, std::move(help), "0 or more", [](double x) { return x >= 0; });
+}
+
+Option Option::limit(std::string name, double fallback, std::string help) {
+  Option option = non_negative(std::move(name), fallback, std::move(help));
+  option.type = OptionType::Limit;
+  return option;
 }
 
 Option Option::share(std::string name, double fallback, std::string help) {
@@ -86,17 +99,25 @@ Option Option::probability(std::string name, double fallback, std::string help) 
 Option Option::choice(std::string name, std::vector<std::string> choices, std::string help) {
   std::string fallback = choices.front();
   std::string expects = fmt::format("one of {}", fmt::join(choices, ", "));
-  return {std::move(name), std::move(fallback), std::move(help), std::move(expects),
-          [choices = std::move(choices)](const std::string& text) { return std::ranges::count(choices, text) > 0; }};
+  return {std::move(name),
+          std::move(fallback),
+          std::move(help),
+          std::move(expects),
+          [choices = std::move(choices)](const std::string& text) { return std::ranges::count(choices, text) > 0; },
+          OptionType::Choice};
 }
 
 Option Option::sizes(std::string name, std::string fallback, std::string help) {
-  return {std::move(name), std::move(fallback), std::move(help),
-          fmt::format("up to {} positive sizes, as in 200,200", kMostLayers), [](const std::string& text) {
+  return {std::move(name),
+          std::move(fallback),
+          std::move(help),
+          fmt::format("up to {} positive sizes, as in 200,200", kMostLayers),
+          [](const std::string& text) {
             const auto parts = split(text, ',');
             const auto is_size = [](const std::string& part) { return is_integer_from(part, 1); };
             return text == "none" || (parts.size() <= kMostLayers && std::ranges::all_of(parts, is_size));
-          }};
+          },
+          OptionType::Sizes};
 }
 
 Option Option::text(std::string name, std::string help) {

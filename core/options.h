@@ -11,18 +11,22 @@
 
 namespace lvzoo {
 
+// A limit is a real number that only bounds something, such as a time, and so may be of any size.
+enum class OptionType { Text, Flag, Choice, Integer, Real, Limit, Sizes };
+
 struct Option {
   std::string name;
   std::string fallback;
   std::string help;
   std::string expects;  // completes "must be ..."
   std::function<bool(const std::string&)> accepts;
-  bool is_flag = false;
+  OptionType type = OptionType::Text;
 
   static Option flag(std::string name, std::string help);
   static Option integer(std::string name, int64_t fallback, int64_t lowest, std::string help);
   static Option positive(std::string name, double fallback, std::string help);
   static Option non_negative(std::string name, double fallback, std::string help);
+  static Option limit(std::string name, double fallback, std::string help);                    // from 0
   static Option share(std::string name, double fallback, std::string help);                    // from 0, below 1
   static Option probability(std::string name, double fallback, std::string help);              // above 0, below 1
   static Option choice(std::string name, std::vector<std::string> choices, std::string help);  // default first

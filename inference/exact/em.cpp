@@ -207,7 +207,7 @@ bool is_all_tables(const Model& model) {
 
 std::vector<Option> with_counting_options(std::vector<Option> options) {
   options.push_back(Option::flag("stepwise", "update the tables after every batch"));
-  options.push_back(Option::non_negative(
+  options.push_back(Option::limit(
       "tolerance", 0.01, "stop when all further passes would gain fewer nats than this for each word, row or step"));
   return options;
 }

@@ -44,10 +44,11 @@ std::map<std::string, CLI::Option*> add_flags(CLI::App& app, const Command& comm
         flags[option.name] = app.add_option("--vary", varied, help)->type_name("OPTION VALUE")->group(group.title);
         continue;
       }
-      if (option.expects.starts_with("one of") && !option.is_flag) help += "; " + option.expects;
-      if (!option.is_flag && !option.fallback.empty()) help += fmt::format(" [{}]", option.fallback);
-      CLI::Option* flag = option.is_flag ? app.add_flag("--" + option.name)->description(help)
-                                         : app.add_option("--" + option.name)->description(help)->type_name("VALUE");
+      if (option.type == OptionType::Choice) help += "; " + option.expects;
+      if (option.type != OptionType::Flag && !option.fallback.empty()) help += fmt::format(" [{}]", option.fallback);
+      CLI::Option* flag = option.type == OptionType::Flag
+                              ? app.add_flag("--" + option.name)->description(help)
+                              : app.add_option("--" + option.name)->description(help)->type_name("VALUE");
       flags[option.name] = flag->group(group.title)->take_last();
     }
   }

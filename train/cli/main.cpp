@@ -36,7 +36,7 @@ std::vector<Option> options_of(const std::vector<Spec>& specs) {
   for (const Spec& spec : specs) {
     for (const Option& option : spec.options) {
       if (!users.contains(option.name)) merged.push_back(option);
-      users[option.name].push_back(option.is_flag ? spec.name : spec.name + " " + option.fallback);
+      users[option.name].push_back(option.type == OptionType::Flag ? spec.name : spec.name + " " + option.fallback);
     }
   }
   for (Option& option : merged) {

@@ -82,8 +82,7 @@ const OptionTable<TrainingSettings>& training_table() {
       {&S::log_every,
        Option::integer("log-every", 0, 0,
                        "steps between validations, and between rows of metrics.jsonl; 0 for once an epoch")},
-      {&S::max_seconds,
-       Option::non_negative("max-seconds", 0, "time budget for training, evaluation excluded; 0 for none")},
+      {&S::max_seconds, Option::limit("max-seconds", 0, "time budget for training, evaluation excluded; 0 for none")},
       {&S::patience, Option::integer("patience", kUsualPatience, 0,
                                      "stop after this many epochs with no better score; 0 never stops")},
       {&S::patience_share,
@@ -104,8 +103,7 @@ const OptionTable<TrainingSettings>& training_table() {
       {&S::weight_decay, Option::non_negative("weight-decay", 0, "decoupled weight decay")},
       {&S::l1_penalty,
        Option::non_negative("l1-penalty", 0, "nats an example for each unit of |w| in the model's weight matrices")},
-      {&S::clip,
-       Option::non_negative("clip", 0, "largest norm of the model's gradient and of the guide's; 0 for no limit")},
+      {&S::clip, Option::limit("clip", 0, "largest norm of the model's gradient and of the guide's; 0 for no limit")},
       {&S::restarts,
        or_auto(Option::integer(
            "restarts", 1, 1,
@@ -120,7 +118,7 @@ const OptionTable<TrainingSettings>& training_table() {
       {&S::audit_with,
        Option::text("audit-with",
                     "other strategies whose gradient variance to measure there, at this run's parameters")},
-      {&S::checkpoint_seconds, Option::non_negative("checkpoint-seconds", 60, "longest time between checkpoints")}};
+      {&S::checkpoint_seconds, Option::limit("checkpoint-seconds", 60, "longest time between checkpoints")}};
   return table;
 }
 

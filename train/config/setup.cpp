@@ -97,13 +97,11 @@ Refusal why_not(const Setup& setup, const Model& model, const Options& chosen) {
   return std::nullopt;
 }
 
-// Rates, weights and pseudo-counts meet tensors. Limits of time and of error never do.
+// Rates, weights and pseudo-counts meet tensors.
 void require_float32_range(const Options& options, const std::vector<Option>& declared) {
   for (const Option& option : declared) {
-    const bool is_real = option.accepts("1e300") && !option.accepts("x") && !option.accepts("auto");
-    const bool is_limit =
-        option.name.ends_with("seconds") || option.name.ends_with("tolerance") || option.name == "clip";
-    if (is_real && !is_limit && options.real(option.name) > std::numeric_limits<float>::max())
+    if (option.type == OptionType::Real && options.text(option.name) != kAuto &&
+        options.real(option.name) > std::numeric_limits<float>::max())
       throw InputError(fmt::format("--{} {} is too large for float32", option.name, options.text(option.name)));
   }
 }
