@@ -11,6 +11,8 @@ namespace lvzoo {
 
 using torch::Tensor;
 
+struct EmissionSpec;
+
 // What is known of the data when a model is built.
 struct DataShape {
   Modality modality = Modality::Bits;
@@ -24,6 +26,7 @@ struct DataShape {
   Tensor mean, scale;    // of each column of reals or counts, [size] in float64; the scale is never 0
   Tensor sample;         // for typed columns, some training vectors [n, size] in float64, with NaN where missing
   int64_t labels = 0;    // under --supervised, the first this many components or states have a label
+  std::shared_ptr<const EmissionSpec> emission;  // that --emission chose; null for the tables of bits and of text
 
   static DataShape bits(int64_t width);
   static DataShape text(int64_t words, std::optional<int64_t> end);

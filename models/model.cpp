@@ -1,4 +1,5 @@
 #include <lvzoo/core/error.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/model.h>
 
@@ -118,6 +119,11 @@ Nodes Model::all_latents(const Batch& batch) const {
 int64_t Model::shared_nodes_at_once(const Batch& batch) const {
   constexpr int64_t kFloatsAtOnce = int64_t{1} << 21;
   return std::max<int64_t>(1, kFloatsAtOnce / (data_.size + batch.size()));
+}
+
+bool ModelSpec::takes_any_emission() const {
+  return std::ranges::all_of(emission_options(),
+                             [&](const Option& option) { return find_option(options, option.name) != nullptr; });
 }
 
 std::vector<Tensor> Tabular::log_tables() const {

@@ -155,6 +155,7 @@ struct ImportedTables {
 struct ModelSpec {
   std::string name;
   std::string summary;
+  // Where the model has an --emission, that chooses among these, and its default leaves bits and text.
   std::vector<Modality> modalities;
   std::vector<Option> options;
   std::function<std::shared_ptr<Model>(const DataShape&, const Options&)> make;
@@ -166,19 +167,16 @@ struct ModelSpec {
   bool emits_end = true;
   // TorchScript methods that compute the model from its tensors, for `export`; docs/extending.md says which.
   std::string script;
-  // For a model that takes any emission, and has emission_options() among its options. `make` gives it the default.
-  std::function<std::shared_ptr<Model>(const DataShape&, const Options&, const EmissionSpec&)> make_with_emission;
   // A digest of the model's code, if that is no part of the program's own, as Python's is not.
   std::string code;
   // To learn which strategies fit, the model is built once for data of this size, and never run.
   int64_t probe_size = 3;
-  // What it also reads, when --emission names their kind of value.
-  std::vector<Modality> measured_modalities;
-  // In place of `script` for those, if it differs. The emission's script comes with it.
-  std::string measured_script;
   bool sums_out_missing = false;  // whether it heeds Batch::observed
   // The option that counts its components or states, if it heeds Batch::labels.
   std::string labelled_option;
+
+  // Whether it has the emission_options, and so gets its emission from make_emission.
+  bool takes_any_emission() const;
 };
 
 }  // namespace lvzoo

@@ -27,14 +27,11 @@ ImportedTables read_hmm(const Json& tables, int64_t words) {
 
 }  // namespace
 
-Hmm::Hmm(const DataShape& data, int64_t states)
-    : Hmm(data, states, [&] { return table_emission(data, states, 0.5); }) {}
-
-Hmm::Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emission)
+Hmm::Hmm(const DataShape& data, int64_t states, const Options& options)
     : ChainModel(data, 1, states),
       start_(register_parameter("start", initial_weights({states}, 0.5))),
       transition_(register_parameter("transition", initial_weights({states, states}, 0.5))),
-      emission_(register_emission(*this, make_emission())) {
+      emission_(register_emission(*this, make_emission(data, states, options, 0.5))) {
   // Regimes in measurements tend to last, but some alternate, so each start has a persistence of its own.
   if (has_typed_columns(data.modality)) transition_.detach().diagonal().add_(torch::rand({1}) * (3 + std::log(states)));
 }
@@ -68,10 +65,12 @@ ModelSpec Hmm::spec() {
   return {
       .name = "hmm",
       .summary = "hidden Markov model of text, or of sequences of bits, reals, counts or classes",
-      .modalities = {Modality::Text},
+      .modalities = every_modality({DataLayout::Sequence}),
       .options = joined({{or_auto(states_option(16))}, emission_options()}),
-      .make = [](const DataShape& data,
-                 const Options& options) { return std::make_shared<Hmm>(data, classes_in(options, "states", data)); },
+      .make =
+          [](const DataShape& data, const Options& options) {
+            return std::make_shared<Hmm>(data, classes_in(options, "states", data), options);
+          },
       .defaults = [](const Options& options) -> Options {
         // Each word gets about the same pseudo-count in all, however many states share it.
         const double states = options.text("states") == kAuto ? 16 : options.real("states");
@@ -81,14 +80,6 @@ ModelSpec Hmm::spec() {
       },
       .read_tables = read_hmm,
       .script = std::string(embedded_file("models/chains/hmm.torchscript")),
-      .make_with_emission =
-          [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
-            const int64_t states = classes_in(options, "states", data);
-            return std::make_shared<Hmm>(data, states, [&] { return emission.make(data, states, options); });
-          },
-      .measured_modalities = {Modality::BitSequence, Modality::RealSequence, Modality::CountSequence,
-                              Modality::ClassSequence},
-      .measured_script = std::string(embedded_file("models/chains/measured_hmm.torchscript")),
       .sums_out_missing = true,
       .labelled_option = "states",
   };

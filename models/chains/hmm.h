@@ -8,8 +8,7 @@ namespace lvzoo {
 // default is a table [K, V]. The first state emits the first word or step.
 class Hmm : public ChainModel, public Tabular {
  public:
-  Hmm(const DataShape& data, int64_t states);
-  Hmm(const DataShape& data, int64_t states, const EmissionMaker& make_emission);
+  Hmm(const DataShape& data, int64_t states, const Options& options = {});
   static ModelSpec spec();
 
   ChainTables chain_tables() const override;

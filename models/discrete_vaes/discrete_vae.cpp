@@ -19,7 +19,7 @@ ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::ve
                             LatentSpace (*latent)(const Options&), const std::string& latent_script) {
   return {.name = std::move(name),
           .summary = std::move(summary),
-          .modalities = {Modality::Bits},
+          .modalities = output_modalities(),
           .options = joined({sizes, discrete_vae_table().options(), {output_option()}}),
           .make =
               [latent](const DataShape& data, const Options& options) {
@@ -32,8 +32,7 @@ ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::ve
                                                     {"guide-activation", options.text("activation")}});
           },
           .script = "# uses: " + latent_script + "\n" +
-                    std::string(embedded_file("models/discrete_vaes/discrete_vae.torchscript")),
-          .measured_modalities = output_modalities()};
+                    std::string(embedded_file("models/discrete_vaes/discrete_vae.torchscript"))};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/emissions/gaussian.h>
+#include <lvzoo/models/emissions/tables.h>
 
 namespace lvzoo {
 
@@ -39,6 +40,10 @@ std::vector<Option> emission_options() {
       "emission", "what a column is: gaussian, poisson, bernoulli or categorical; auto reads bits or text");
   option.fallback = kAuto;
   return joined({{option}, gaussian_options()});
+}
+
+std::shared_ptr<Emission> make_emission(const DataShape& data, int64_t classes, const Options& options, double spread) {
+  return data.emission ? data.emission->make(data, classes, options) : table_emission(data, classes, spread);
 }
 
 std::pair<Tensor, Tensor> word_rows(const Tensor& log_probs, const Batch& batch) {

@@ -52,9 +52,6 @@ class Emission : public torch::nn::Module {
   bool is_table() const { return table_logits().defined(); }
 };
 
-// A model calls this after drawing its own initial weights, which are then the same under every emission.
-using EmissionMaker = std::function<std::shared_ptr<Emission>()>;
-
 // How the registry knows an emission.
 struct EmissionSpec {
   std::string name;  // the value of --emission
@@ -66,8 +63,10 @@ struct EmissionSpec {
   std::string script;
 };
 
-// --emission and its companions, for a model that has a ModelSpec::make_with_emission.
+// --emission and its companions, for a model that takes any emission.
 std::vector<Option> emission_options();
+// The emission that --emission chose for this data, or else a table whose logits start with noise of scale `spread`.
+std::shared_ptr<Emission> make_emission(const DataShape& data, int64_t classes, const Options& options, double spread);
 
 // The value of a size such as --components. Until `auto` has been decided, it stands for the smallest size.
 int64_t classes_in(const Options& options, const std::string& name, const DataShape& data);

@@ -28,7 +28,7 @@ ModelSpec Vae::spec() {
   return {
       .name = "vae",
       .summary = "variational autoencoder over vectors of bits, reals or counts",
-      .modalities = {Modality::Bits},
+      .modalities = output_modalities(),
       .options = options,
       .make =
           [](const DataShape& data, const Options& options) {
@@ -40,7 +40,6 @@ ModelSpec Vae::spec() {
             {{"lr", "0.0015"}, {"batch-size", "64"}, {"guide-hidden", options.text("hidden")}});
       },
       .script = std::string(embedded_file("models/gaussian/vae.torchscript")),
-      .measured_modalities = output_modalities(),
   };
 }
 

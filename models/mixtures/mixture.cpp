@@ -19,11 +19,9 @@ ImportedTables read_mixture(const Json& tables, int64_t words) {
 
 }  // namespace
 
-Mixture::Mixture(const DataShape& data, int64_t components)
-    : Mixture(data, components, [&] { return table_emission(data, components, 0.1); }) {}
-
-Mixture::Mixture(const DataShape& data, int64_t components, const EmissionMaker& make_emission)
-    : MixtureModel(data, components), emission_(register_emission(*this, make_emission())) {}
+Mixture::Mixture(const DataShape& data, int64_t components, const Options& options)
+    : MixtureModel(data, components),
+      emission_(register_emission(*this, make_emission(data, components, options, 0.1))) {}
 
 Tensor Mixture::component_scores(const Batch& batch, const Tensor& natural) const {
   return batch.clamped(emission_->total_log_prob(batch, natural), kLogZero);
@@ -76,26 +74,17 @@ ModelSpec Mixture::spec() {
   return {
       .name = "mixture",
       .summary = "mixture over text, or over vectors of bits, reals, counts or classes",
-      .modalities = {Modality::Text, Modality::Bits},
+      .modalities = every_modality({DataLayout::Vector, DataLayout::Sequence}),
       .options = joined({{or_auto(components_option())}, emission_options()}),
       .make =
           [](const DataShape& data, const Options& options) {
-            return std::make_shared<Mixture>(data, classes_in(options, "components", data));
+            return std::make_shared<Mixture>(data, classes_in(options, "components", data), options);
           },
       .defaults = [](const Options&) -> Options {
         return {{"lr", "0.03"}, {"guide-lr", "0.003"}, {"smoothing", "0.1"}};
       },
       .read_tables = read_mixture,
       .script = std::string(embedded_file("models/mixtures/mixture.torchscript")),
-      .make_with_emission =
-          [](const DataShape& data, const Options& options, const EmissionSpec& emission) {
-            const int64_t components = classes_in(options, "components", data);
-            return std::make_shared<Mixture>(data, components,
-                                             [&] { return emission.make(data, components, options); });
-          },
-      .measured_modalities = {Modality::Reals, Modality::Counts, Modality::Classes, Modality::BitSequence,
-                              Modality::RealSequence, Modality::CountSequence, Modality::ClassSequence},
-      .measured_script = std::string(embedded_file("models/mixtures/measured_mixture.torchscript")),
       .sums_out_missing = true,
       .labelled_option = "components",
   };

@@ -8,8 +8,7 @@ namespace lvzoo {
 // of its words or steps independently. By default that is a table, [K, V] for text and [K, D, 2] for bits.
 class Mixture : public MixtureModel, public Tabular {
  public:
-  Mixture(const DataShape& data, int64_t components);
-  Mixture(const DataShape& data, int64_t components, const EmissionMaker& make_emission);
+  Mixture(const DataShape& data, int64_t components, const Options& options = {});
   static ModelSpec spec();
 
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;

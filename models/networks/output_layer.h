@@ -26,9 +26,9 @@ class OutputLayer : public Dense {
 // The one that suits the data, starting near the trivial model.
 std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data);
 
-// --emission for a model that ends in one, and the data that it opens the model to.
+// --emission for a model that ends in one, and the data that such a model reads.
 Option output_option();
-inline std::vector<Modality> output_modalities() { return {Modality::Reals, Modality::Counts}; }
+inline std::vector<Modality> output_modalities() { return {Modality::Bits, Modality::Reals, Modality::Counts}; }
 
 // For a VAE that trains until it stops improving: a slow start of the KL term keeps more latents in use, and weight
 // decay delays overfitting. A short budget gains from neither.

@@ -73,7 +73,7 @@ std::vector<OptionGroup> as_given(std::vector<OptionGroup> groups, const Registr
     if (group.title == "Strategies") group.options = setup.strategy.options;
     if (group.title.starts_with("Training"))
       group.title = fmt::format("Training ({} by {}{})", model, named.front(),
-                                setup.model.make_with_emission && !given.has("emission")
+                                setup.model.takes_any_emission() && !given.has("emission")
                                     ? ", on text; give --emission for the defaults on a table"
                                     : "");
     for (Option& option : group.options) {

@@ -19,7 +19,8 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
   const ModelSpec& spec = registry.model(tables.at("model").get<std::string>());
   if (!spec.read_tables) throw InputError(fmt::format("{} cannot be made from tables", spec.name));
   const bool text = has_vocabulary(spec.modalities.front()) &&
-                    ((spec.modalities.size() == 1 && !tables.contains("columns")) || tables.contains("vocabulary"));
+                    ((std::ranges::count(spec.modalities, Modality::Bits) == 0 && !tables.contains("columns")) ||
+                     tables.contains("vocabulary"));
   const int64_t words = text ? vocabulary_from_json(tables).size() : 0;
   const ImportedTables imported = spec.read_tables(tables, words);
   if (!spec.emits_end) {

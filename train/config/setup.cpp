@@ -13,19 +13,6 @@
 namespace lvzoo {
 namespace {
 
-constexpr std::string_view kNamePrefix = "name=";
-
-// Spaces mean nothing in an entry, except inside its name.
-std::string without_spaces(const std::string& entry) {
-  std::vector<std::string> pieces = split(entry, ':');
-  for (std::string& piece : pieces) {
-    piece.erase(0, piece.find_first_not_of(' '));
-    piece.erase(piece.find_last_not_of(' ') + 1);
-    if (!piece.starts_with(kNamePrefix)) std::erase(piece, ' ');
-  }
-  return fmt::to_string(fmt::join(pieces, ":"));
-}
-
 // A model of the right structure on the least possible data, which is all that a refusal looks at.
 std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std::optional<Modality> asked) {
   const bool takes_asked = asked && std::ranges::count(spec.modalities, *asked) > 0;
@@ -38,31 +25,29 @@ std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std:
 // The spec as --emission makes it: for the data that the emission suits, and with that emission.
 ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options& options) {
   const Option* option = find_option(spec.options, "emission");
-  if (option == nullptr || (!spec.make_with_emission && spec.measured_modalities.empty())) return spec;
+  if (option == nullptr || std::ranges::none_of(spec.modalities, has_typed_columns)) return spec;
   const std::string name = completed(options, {*option}).text(option->name);
   const std::string covariance = options.has("covariance") ? options.text("covariance") : kAuto;
-  if (name != "gaussian" && spec.make_with_emission && covariance != kAuto && covariance != "diagonal")
+  if (name != "gaussian" && spec.takes_any_emission() && covariance != kAuto && covariance != "diagonal")
     throw InputError("--covariance needs --emission gaussian");
-  if (name == option->fallback) return spec;
-  const EmissionSpec& emission = registry.emission(name);
-  std::ranges::copy(spec.measured_modalities, std::back_inserter(spec.modalities));
-  std::erase_if(spec.modalities, [&](Modality modality) {
-    return std::ranges::count(emission.values, traits_of(modality).values) == 0;
-  });
-  if (spec.modalities.empty()) {
-    throw InputError(
-        fmt::format("--emission {} gives values of a kind that {} does not take", emission.name, spec.name));
+  if (name == option->fallback) {
+    std::erase_if(spec.modalities, has_typed_columns);
+    return spec;
   }
-  if (!spec.make_with_emission) return spec;
+  const auto emission = std::make_shared<const EmissionSpec>(registry.emission(name));
+  std::erase_if(spec.modalities,
+                [&](Modality modality) { return std::ranges::count(emission->values, modality.values) == 0; });
+  if (spec.modalities.empty())
+    throw InputError(fmt::format("--emission {} gives values of a kind that {} does not take", name, spec.name));
+  if (!spec.takes_any_emission()) return spec;
+
   // On bits and on text, these two are the model's own default.
   const bool is_default = name == bernoulli_emission().name || name == categorical_emission().name;
-  spec.make = [own = spec.make, make = spec.make_with_emission, emission, is_default](const DataShape& data,
-                                                                                      const Options& values) {
-    return is_default && !has_typed_columns(data.modality) ? own(data, values) : make(data, values, emission);
+  spec.make = [make = spec.make, emission, is_default](DataShape data, const Options& values) {
+    if (!is_default || has_typed_columns(data.modality)) data.emission = emission;
+    return make(data, values);
   };
-  spec.sums_out_missing = spec.sums_out_missing && emission.sums_out_missing;
-  if (!is_default) spec.script.clear();
-  spec.measured_script = emission.script.empty() ? "" : emission.script + "\n" + spec.measured_script;
+  spec.sums_out_missing = spec.sums_out_missing && emission->sums_out_missing;
   return spec;
 }
 
@@ -155,52 +140,70 @@ Options changed_from(const Options& before, const Options& after) {
   return changed;
 }
 
-std::pair<Setup, Refusal> attempt(const Registry& registry, const std::string& model, const std::string& entry,
-                                  const Options& given) {
-  Setup setup{with_emission(registry.model(model), registry, given),
-              registry.strategy(split(entry, ':').front()),
-              entry,
-              {},
-              registry.guide_families()};
-  const std::vector<Option> per_entry =
-      joined({training_options(), collapse_options(), guide_options(setup.guide_families), setup.strategy.options});
-  const std::vector<Option> declared = joined(
-      {source_options(), reading_options(), scoring_options(), machine_options(), per_entry, setup.model.options});
+std::vector<Option> options_of_an_entry(const Setup& setup) {
+  return joined({training_options(), collapse_options(), guide_options(setup.guide_families), setup.strategy.options});
+}
 
-  const Options own = entry_options(entry);
+std::vector<Option> declared_options(const Setup& setup) {
+  return joined({source_options(), reading_options(), scoring_options(), machine_options(), options_of_an_entry(setup),
+                 setup.model.options});
+}
+
+// What the entry sets for itself, which must be its own to set.
+Options checked_entry_options(const Setup& setup) {
+  const std::string& entry = setup.inference;
+  const std::vector<Option> allowed = options_of_an_entry(setup);
+  Options own = entry_options(entry);
   for (const auto& [name, value] : own.values()) {
     // --init brings a vocabulary and sizes with it.
-    if (find_option(per_entry, name) != nullptr && name != "init") continue;
-    if (find_option(declared, name) != nullptr) {
+    if (find_option(allowed, name) != nullptr && name != "init") continue;
+    if (find_option(declared_options(setup), name) != nullptr) {
       throw InputError(
           fmt::format("'{}': --{} must be the same for every strategy, so give it as a flag", entry, name));
     }
     throw InputError(fmt::format("'{}': {} has no option '{}'{}", entry, setup.strategy.name, name,
-                                 suggestion(name, names_in(completed({}, per_entry)))));
+                                 suggestion(name, names_in(completed({}, allowed)))));
   }
+  return own;
+}
 
-  const Options chosen = given.with(own);
+// Gives every option its value. Returns the small model that the defaults were chosen for.
+std::shared_ptr<Model> fill_options(Setup& setup, const Options& chosen) {
+  const std::vector<Option> declared = declared_options(setup);
   const Options plain = completed(chosen, declared);
   const RunSettings settings = RunSettings::parse(plain);
   if (settings.machine.precision != Precision::Float64) require_float32_range(plain, declared);
-  const auto built = probe(setup.model, plain, settings.source.data_kind);
   const auto options_for = [&](const Model& probed) {
     return completed(defaults_for(setup, probed, plain, chosen).with(chosen), declared);
   };
-  setup.options = options_for(*built);
-  for (const Modality modality : setup.model.make_with_emission ? setup.model.modalities : std::vector<Modality>())
+  auto model = probe(setup.model, plain, settings.source.data_kind);
+  setup.options = options_for(*model);
+  for (const Modality modality : setup.model.takes_any_emission() ? setup.model.modalities : std::vector<Modality>())
     setup.defaults_by_data[modality] = changed_from(setup.options, options_for(*probe(setup.model, plain, modality)));
+  return model;
+}
 
-  if (settings.scoring.evaluator == EvaluatorChoice::Exact) {
-    if (const auto reason = built->why_intractable()) throw InputError("--evaluator exact is out of reach: " + *reason);
-  }
-  if (!setup.strategy.honours_kl_weight &&
-      (settings.collapse.kl_annealing != KlAnnealing::None || settings.collapse.autoencoder_epochs > 0)) {
-    setup.warnings.push_back(fmt::format(
-        "{} has no KL term to weight, so --kl-annealing and --autoencoder-epochs have no effect on it", entry));
-  }
-  Refusal reason = why_not(setup, *built, chosen);
-  if (!has_analytic_kl(setup, *built)) setup.options.set("free-bits", "0");
+void warn_of_no_effect(Setup& setup, const CollapseSettings& asked) {
+  if (setup.strategy.honours_kl_weight || (asked.kl_annealing == KlAnnealing::None && asked.autoencoder_epochs == 0))
+    return;
+  setup.warnings.push_back(fmt::format(
+      "{} has no KL term to weight, so --kl-annealing and --autoencoder-epochs have no effect on it", setup.inference));
+}
+
+std::pair<Setup, Refusal> setup_or_refusal(const Registry& registry, const std::string& model, const std::string& entry,
+                                           const Options& given) {
+  Setup setup{.model = with_emission(registry.model(model), registry, given),
+              .strategy = registry.strategy(split(entry, ':').front()),
+              .inference = entry,
+              .guide_families = registry.guide_families()};
+  const Options chosen = given.with(checked_entry_options(setup));
+  const auto small_model = fill_options(setup, chosen);
+  const RunSettings asked = RunSettings::parse(only(chosen, declared_options(setup)));
+  if (const auto reason = small_model->why_intractable(); reason && asked.scoring.evaluator == EvaluatorChoice::Exact)
+    throw InputError("--evaluator exact is out of reach: " + *reason);
+  warn_of_no_effect(setup, asked.collapse);
+  Refusal reason = why_not(setup, *small_model, chosen);
+  if (!has_analytic_kl(setup, *small_model)) setup.options.set("free-bits", "0");
   return {std::move(setup), std::move(reason)};
 }
 
@@ -229,7 +232,7 @@ void Setup::set(const Options& values) {
 }
 
 std::vector<std::string> Setup::undecided() const {
-  if (!model.make_with_emission) return {};
+  if (!model.takes_any_emission()) return {};
   std::vector<std::string> names{model.labelled_option};
   if (options.has("emission") && options.text("emission") == "gaussian") names.emplace_back("covariance");
   std::erase_if(names, [&](const std::string& name) { return !options.has(name) || options.text(name) != kAuto; });
@@ -237,7 +240,7 @@ std::vector<std::string> Setup::undecided() const {
 }
 
 Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
-  auto [setup, reason] = attempt(registry, model, entry, given);
+  auto [setup, reason] = setup_or_refusal(registry, model, entry, given);
   if (!reason) return setup;
   const std::vector<std::string> others = strategies_that_fit(registry, model, only(given, setup.model.options));
   throw InputError(fmt::format("{} cannot train {}: {}.{}{}", entry, model, *reason,
@@ -245,7 +248,7 @@ Setup resolve(const Registry& registry, const std::string& model, const std::str
 }
 
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
-  return attempt(registry, model, entry, given).second;
+  return setup_or_refusal(registry, model, entry, given).second;
 }
 
 std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,
@@ -267,29 +270,6 @@ std::vector<std::string> entries(const Registry& registry, const std::string& mo
   }
   if (found.empty()) throw InputError("--inference leaves no strategy to run");
   return found;
-}
-
-Options entry_options(const std::string& entry) {
-  Options options;
-  const std::vector<std::string> pieces = split(without_name(entry), ':');
-  for (const std::string& piece : std::span(pieces).subspan(1)) {
-    const size_t equals = piece.find('=');
-    options.set(piece.substr(0, equals), equals == std::string::npos ? "true" : piece.substr(equals + 1));
-  }
-  return options;
-}
-
-std::string without_name(const std::string& entry) {
-  std::vector<std::string> pieces = split(entry, ':');
-  std::erase_if(pieces, [](const std::string& piece) { return piece.starts_with(kNamePrefix); });
-  return fmt::to_string(fmt::join(pieces, ":"));
-}
-
-std::string name_of_entry(const std::string& entry) {
-  for (const std::string& piece : split(entry, ':')) {
-    if (piece.starts_with(kNamePrefix) && piece != kNamePrefix) return piece.substr(kNamePrefix.size());
-  }
-  return entry;
 }
 
 LatentSpace latent_of(const Setup& setup) { return probe(setup.model, setup.options, std::nullopt)->latent(); }

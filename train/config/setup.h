@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lvzoo/train/config/entry.h>
 #include <lvzoo/train/config/registry.h>
 
 namespace lvzoo {
@@ -39,12 +40,6 @@ Refusal refusal(const Registry& registry, const std::string& model, const std::s
 // The entries of a comma-separated list; "all" stands for every strategy that fits.
 std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,
                                  const Options& given);
-
-// The options that an entry carries itself. Its `name`, as in "vimco:name=Ours", is a label and not one of them.
-Options entry_options(const std::string& entry);
-std::string without_name(const std::string& entry);
-// That label, or else the entry itself.
-std::string name_of_entry(const std::string& entry);
 
 // The latent of the model at these options.
 LatentSpace latent_of(const Setup& setup);

@@ -29,27 +29,34 @@ std::string guide_script(const Run& run) {
   return family->script;
 }
 
-const char* name_of_values(ValueKind values) {
-  constexpr std::array kNames{"bits", "tokens", "reals", "counts", "classes"};
-  return kNames.at(static_cast<size_t>(values));
+// A line such as "# for: bits text" begins a part of a script that serves only those kinds of data.
+std::string part_for(const std::string& data, const std::string& script) {
+  constexpr std::string_view kFor = "# for: ";
+  std::string part;
+  bool serves = true;
+  for (const std::string& line : split(script, '\n')) {
+    if (line.starts_with(kFor)) serves = std::ranges::count(split(line, ' '), data) > 0;
+    if (serves) part += line + "\n";
+  }
+  return part;
 }
 
 std::string scripts_for(const Run& run) {
   const ModelSpec& spec = run.setup.model;
   const DataShape& data = run.model->data();
-  const bool measured = has_typed_columns(data.modality);
-  std::string script = measured && !spec.measured_script.empty() ? spec.measured_script : spec.script;
+  const bool columns = has_typed_columns(data.modality);
+  const std::string kind = columns ? "columns" : name_of(data.modality);
+  std::string script = (data.emission ? data.emission->script + "\n" : "") + part_for(kind, spec.script);
   constexpr std::string_view kValues = "_{values}";
   if (const size_t place = script.find(kValues); place != std::string::npos)
-    script.replace(place + 1, kValues.size() - 1, name_of_values(data.values()));
-  if (script.empty()) {
+    script.replace(place + 1, kValues.size() - 1, traits_of(data.values()).plural);
+  if (spec.script.empty() || (data.emission && (!columns || data.emission->script.empty()))) {
     throw InputError(
         fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", spec.name));
   }
   const std::string scoring =
       run.model->exact_is_affordable() ? "# uses: score_exact" : "# uses: score_importance\n" + guide_script(run);
-  return fmt::format("# uses: common data_{}\n{}\n{}", measured ? "columns" : traits_of(data.modality).name, script,
-                     scoring);
+  return fmt::format("# uses: common data_{}\n{}\n{}", kind, script, scoring);
 }
 
 std::string shared_script(const std::string& name) {
@@ -143,7 +150,7 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
 void add_columns(ScriptModule& module, const Run& run) {
   const DataShape& data = run.model->data();
   add_attribute(module, "sequences", is_sequence(data.modality));
-  add_attribute(module, "value_kind", std::string(name_of_values(data.values())));
+  add_attribute(module, "value_kind", std::string(traits_of(data.values()).plural));
   add_attribute(module, "sums_out_missing", run.setup.model.sums_out_missing);
   add_attribute(module, "columns", run.vocabulary.names.column_titles(data.size));
   add_attribute(module, "levels", run.vocabulary.names.levels);

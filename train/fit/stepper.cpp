@@ -18,14 +18,11 @@ NamedTensors trainable_model(const Run& run) {
   return named_tensors(*run.model, "");
 }
 
-void check_objective(const Objective& objective, const Batch& batch, bool has_parameters) {
+void check_value(const Objective& objective, const Batch& batch) {
   if (!objective.value.defined() || objective.value.numel() != batch.size()) {
     throw ContractError(fmt::format(
         "the strategy's Objective::value has the shape [{}], and should hold one value for each of {} examples",
         fmt::join(objective.value.sizes(), ", "), batch.size()));
-  }
-  if (objective.surrogate.defined() && has_parameters && !objective.surrogate.requires_grad()) {
-    throw ContractError("the strategy's Objective::surrogate depends on no parameter; was all of it detached?");
   }
 }
 
@@ -44,53 +41,63 @@ Stepper::Stepper(const Run& run, const Cluster& cluster)
                        settings_of(run.settings->training, /*l1_penalty=*/0)),
       baseline_optimizer_(named_tensors(*run.strategy, ""), {}) {}
 
+// A rank with no example of its own repeats one, at weight 0, so that it still joins every sum.
+Stepper::Share Stepper::share_of(const Batch& batch) const {
+  if (cluster_.size() == 1) return {batch, 1};
+  if (cluster_.rank() >= batch.size()) return {batch.select(torch::zeros({1}, torch::kLong)), 0};
+  const Batch own = batch.select(torch::arange(cluster_.rank(), batch.size(), cluster_.size()));
+  return {own, static_cast<double>(own.size()) / static_cast<double>(batch.size())};
+}
+
+std::vector<Stepper::Group> Stepper::groups_at(const Position& position) {
+  std::vector<Group> groups{{&guide_optimizer_, guide_rate_ * position.rate},
+                            {&baseline_optimizer_, guide_rate_ * position.rate}};
+  if (!position.guide_only) groups.push_back({&model_optimizer_, model_rate_ * position.rate});
+  return groups;
+}
+
+void Stepper::ascend(const Tensor& surrogate, const std::vector<Group>& groups) {
+  std::vector<Tensor> parameters;
+  for (const Group& group : groups) std::ranges::copy(group.optimizer->parameters(), std::back_inserter(parameters));
+  if (!parameters.empty() && !surrogate.requires_grad())
+    throw ContractError("the strategy's Objective::surrogate depends on no parameter; was all of it detached?");
+  std::vector<Tensor> gradients = gradients_of(surrogate, parameters);
+  cluster_.sum(gradients);
+  std::span<const Tensor> rest(gradients);
+  for (const auto& [optimizer, rate] : groups) {
+    optimizer->ascend(rest.first(optimizer->parameters().size()), rate);
+    rest = rest.subspan(optimizer->parameters().size());
+  }
+}
+
 Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& position, Random& random) {
   kernels::use_bfloat16(bfloat16_);
   const auto scores_stay_float32 = c10::make_scope_exit([] { kernels::use_bfloat16(false); });
-
-  // A rank with no example of its own repeats one, at weight 0, so that it still joins every sum.
-  const bool shared = cluster_.size() > 1;
-  const bool idle = cluster_.rank() >= batch.size();
-  Batch part = shared
-                   ? batch.select(torch::arange(idle ? 0 : cluster_.rank(), idle ? 1 : batch.size(), cluster_.size()))
-                   : batch;
-  const double presence = idle ? 0 : 1;
-  part.dropout = remedies_.dropout(random);
-
-  std::vector<std::pair<Optimizer*, double>> groups{{&guide_optimizer_, guide_rate_},
-                                                    {&baseline_optimizer_, guide_rate_}};
-  if (!position.guide_only) groups.emplace_back(&model_optimizer_, model_rate_);
-  std::vector<Tensor> parameters;
-  for (const auto& [optimizer, rate] : groups)
-    std::ranges::copy(optimizer->parameters(), std::back_inserter(parameters));
-
+  auto [own, weight] = share_of(batch);
+  own.dropout = remedies_.dropout(random);
   Tensor value;
   for (int64_t pass = 0; pass < strategy.passes(); ++pass) {
-    const Step step{*run_.model,        guide_, part,    random,           position.index, pass,
-                    position.kl_weight, true,   nullptr, position.progress};
+    const Step step{.model = *run_.model,
+                    .guide = guide_,
+                    .batch = own,
+                    .random = random,
+                    .index = position.index,
+                    .pass = pass,
+                    .kl_weight = position.kl_weight,
+                    .progress = position.progress};
     Objective objective = strategy.objective(step);
-    check_objective(objective, part, !parameters.empty());
+    check_value(objective, own);
     if (pass == 0) value = kernels::sum_in_float64(objective.value);
-    if (idle) value.zero_();
     if (!objective.statistics.empty()) {
-      if (idle) std::ranges::for_each(objective.statistics, &Tensor::zero_);
+      if (weight == 0) std::ranges::for_each(objective.statistics, &Tensor::zero_);
       cluster_.sum(objective.statistics);
       strategy.absorb(objective.statistics, batch.size(), position.index);
     }
     if (!objective.surrogate.defined()) continue;
-
-    Tensor surrogate = remedies_.with_free_bits(objective, step);
-    if (shared)
-      surrogate = surrogate * (presence * static_cast<double>(part.size()) / static_cast<double>(batch.size()));
-    std::vector<Tensor> gradients = gradients_of(surrogate, parameters);
-    cluster_.sum(gradients);
-    std::span<const Tensor> rest(gradients);
-    for (const auto& [optimizer, rate] : groups) {
-      optimizer->ascend(rest.first(optimizer->parameters().size()), rate * position.rate);
-      rest = rest.subspan(optimizer->parameters().size());
-    }
+    const Tensor surrogate = remedies_.with_free_bits(objective, step);
+    ascend(weight == 1 ? surrogate : surrogate * weight, groups_at(position));
   }
-  return value;
+  return weight == 0 ? value.zero_() : value;
 }
 
 void Stepper::swap_averages() {

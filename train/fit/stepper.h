@@ -31,6 +31,19 @@ class Stepper {
   NamedTensors unused_state(const NamedTensors& checkpoint) const;
 
  private:
+  struct Share {
+    Batch batch;
+    double weight;
+  };
+  struct Group {
+    Optimizer* optimizer;
+    double rate;
+  };
+
+  Share share_of(const Batch& batch) const;
+  std::vector<Group> groups_at(const Position& position);
+  void ascend(const Tensor& surrogate, const std::vector<Group>& groups);
+
   const Run& run_;
   Cluster cluster_;
   Remedies remedies_;
