@@ -58,29 +58,20 @@ torch::TensorOptions Model::tensor_options() const {
 }
 
 std::optional<std::string> Model::why_intractable() const {
-  switch (latent_.kind) {
-    case LatentKind::Category:
-      return std::nullopt;
-    case LatentKind::Bits:
-      if (latent_.units() <= kMostEnumeratedBits) return std::nullopt;
-      return fmt::format("{0} hidden units have 2^{0} configurations, and enumeration stops at {1} units",
-                         latent_.units(), kMostEnumeratedBits);
-    case LatentKind::Categories:
-      if (latent_.configurations() <= std::pow(2, kMostEnumeratedBits)) return std::nullopt;
-      return fmt::format("{0} variables of {1} classes have {1}^{0} configurations, and enumeration stops at 2^{2}",
-                         latent_.sizes[0], latent_.sizes[1], kMostEnumeratedBits);
-    case LatentKind::Chains:
-    case LatentKind::Tree:
-    case LatentKind::Gaussian:
-      break;
+  if (latent_.is_one_category() || latent_.configurations() <= std::pow(2, kMostEnumeratedBits)) return std::nullopt;
+  if (!latent_.is_combinatorial()) return "the model gives no exact posterior";
+  if (latent_.is_binary()) {
+    return fmt::format("{0} hidden units have 2^{0} configurations, and enumeration stops at {1} units",
+                       latent_.units(), kMostEnumeratedBits);
   }
-  return "the model gives no exact posterior";
+  return fmt::format("{0} variables of {1} classes have {1}^{0} configurations, and enumeration stops at 2^{2}",
+                     latent_.sizes[0], latent_.classes(), kMostEnumeratedBits);
 }
 
 std::unique_ptr<Structure> Model::posterior(const Batch& batch) const {
   if (const auto reason = why_intractable()) throw std::logic_error(*reason);
   const Nodes nodes = all_latents(batch);
-  if (latent_.kind == LatentKind::Category) {
+  if (latent_.is_one_category()) {
     return std::make_unique<Categorical>(log_joint(batch, nodes.make(0, nodes.count)).t());
   }
   const auto score = [this, batch](const Latents& z) { return log_joint(batch, z); };
@@ -90,7 +81,7 @@ std::unique_ptr<Structure> Model::posterior(const Batch& batch) const {
 bool Model::exact_is_affordable() const {
   constexpr double kMostProductsPerExample = 1 << 26;
   if (why_intractable()) return false;
-  if (latent_.kind == LatentKind::Category || std::isinf(latent_.configurations())) return true;
+  if (latent_.is_one_category() || std::isinf(latent_.configurations())) return true;
   return static_cast<double>(data_.size) * latent_.configurations() <= kMostProductsPerExample;
 }
 
@@ -100,17 +91,11 @@ double Model::footprint(int64_t length) const {
 }
 
 Nodes Model::all_latents(const Batch& batch) const {
-  switch (latent_.kind) {
-    case LatentKind::Bits:
-      return Nodes::bits(latent_.sizes, shared_nodes_at_once(batch), tensor_options());
-    case LatentKind::Category:
-      return Nodes::categories(latent_.sizes.front(), tensor_options());
-    case LatentKind::Categories:
-      return Nodes::categories(latent_.sizes[0], latent_.sizes[1], shared_nodes_at_once(batch), tensor_options());
-    case LatentKind::Chains:
-    case LatentKind::Tree:
-    case LatentKind::Gaussian:
-      break;
+  if (latent_.is_one_category()) return Nodes::categories(latent_.classes(), tensor_options());
+  if (latent_.is_combinatorial()) {
+    const int64_t at_once = shared_nodes_at_once(batch);
+    return latent_.is_binary() ? Nodes::bits(latent_.sizes, at_once, tensor_options())
+                               : Nodes::categories(latent_.sizes[0], latent_.classes(), at_once, tensor_options());
   }
   throw ContractError(fmt::format("{} cannot be listed, so a model that calls them tractable must override posterior",
                                   name_of(latent_.kind)));

@@ -23,19 +23,10 @@ constexpr int kHamiltonianCost = 3 * kLeaps;
 
 std::optional<Move> move_for(const Model& model) {
   if (dynamic_cast<const Blockwise*>(&model) != nullptr) return Move::Blocks;
-  switch (model.latent().kind) {
-    case LatentKind::Bits:
-      return model.latent().units() <= kLangevinCost ? Move::BitFlips : Move::Langevin;
-    case LatentKind::Categories:
-      return Move::Langevin;
-    case LatentKind::Gaussian:
-      return Move::Hamiltonian;
-    case LatentKind::Category:
-    case LatentKind::Chains:
-    case LatentKind::Tree:
-      break;
-  }
-  return std::nullopt;
+  const LatentSpace& latent = model.latent();
+  if (latent.is_combinatorial())
+    return latent.is_binary() && latent.units() <= kLangevinCost ? Move::BitFlips : Move::Langevin;
+  return latent.is_continuous() && !latent.grows_with_length() ? std::optional(Move::Hamiltonian) : std::nullopt;
 }
 
 class Annealer {
@@ -88,13 +79,13 @@ class Annealer {
   void adapt_quickly() { adaptation_ = 1.5; }
 
  private:
-  int64_t classes() const { return model_.latent().kind == LatentKind::Categories ? model_.latent().sizes[1] : 0; }
+  int64_t classes() const { return model_.latent().is_combinatorial() ? model_.latent().classes() : 0; }
 
   void start_near(const Distribution& q) {
     constexpr int64_t kSamples = 32;
     constexpr double kLeastChance = 0.02;  // so that a q that is sure and wrong costs only a few nats a bit
     const LatentSpace& latent = model_.latent();
-    if (move_ == Move::Blocks && latent.kind != LatentKind::Bits) return;
+    if (move_ == Move::Blocks && !latent.is_binary()) return;
     const Moments found = moments(latent, q, kSamples, random_);
     if (move_ == Move::Hamiltonian) {
       scale_ = found.variance.sqrt();

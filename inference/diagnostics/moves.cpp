@@ -44,7 +44,7 @@ Latents single_site_sweep(const LatentSpace& space, Latents z, const std::functi
                           Random& random) {
   const torch::NoGradGuard no_gradient;
   for (Tensor& layer : z) layer = layer.clone();
-  if (space.kind == LatentKind::Categories) {
+  if (space.classes() > 0) {
     const int64_t classes = space.sizes[1];
     const Tensor every_class = torch::eye(classes, z.front().options()).view({classes, 1, 1, classes});
     for (int64_t variable = 0; variable < space.sizes[0]; ++variable) {

@@ -17,24 +17,13 @@ Tensor chain_marginals(const Distribution& q, int64_t samples, Random& random) {
 Inferred mean_and_scale(const Moments& found) { return {found.mean, found.variance.sqrt()}; }
 
 Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distribution& q, Random& random) {
+  if (space.is_tree()) throw ContractError("trees are inferred from the model's exact posterior alone");
+  if (space.is_continuous()) return mean_and_scale(moments(space, q, kSamplesToInfer, random));
   GreedySampler greedy(random);
-  const auto likeliest = [&] { return torch::cat(q.draw(1, greedy).z, 2).squeeze(0); };
-  const auto estimated = [&] { return moments(space, q, kSamplesToInfer, random); };
-  switch (space.kind) {
-    case LatentKind::Bits:
-      return {likeliest(), estimated().mean};
-    case LatentKind::Category:
-      return {likeliest().argmax(1), estimated().mean};
-    case LatentKind::Categories:
-      return {likeliest().argmax(2), estimated().mean.unflatten(1, space.sizes)};
-    case LatentKind::Chains:
-      return {likeliest().argmax(3).where(batch.mask.unsqueeze(1), -1), chain_marginals(q, kSamplesToInfer, random)};
-    case LatentKind::Gaussian:
-      return mean_and_scale(estimated());
-    case LatentKind::Tree:
-      break;
-  }
-  throw ContractError("trees are inferred from the model's exact posterior alone");
+  const Tensor likeliest = space.to_point(q.draw(1, greedy).z);
+  if (space.is_per_position())
+    return {likeliest.where(batch.mask.unsqueeze(1), -1), chain_marginals(q, kSamplesToInfer, random)};
+  return {likeliest, space.by_variable(moments(space, q, kSamplesToInfer, random).mean)};
 }
 
 }  // namespace
@@ -57,8 +46,9 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
   if (q != nullptr) return infer_under(model.latent(), batch, *q, random);
   const auto posterior = model.posterior(batch);
   if (model.latent().is_continuous()) return mean_and_scale(moments(*posterior));
-  if (const LatentSpace& space = model.latent(); space.kind == LatentKind::Categories)
-    return {posterior->best().unflatten(1, space.sizes).argmax(2), posterior->marginals().unflatten(1, space.sizes)};
+  if (const LatentSpace& space = model.latent(); space.is_combinatorial())
+    return {space.to_point(space.from_units(posterior->best().unsqueeze(0))),
+            space.by_variable(posterior->marginals())};
   return {posterior->best(), posterior->marginals()};
 }
 
@@ -69,22 +59,6 @@ Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred)
   const auto posterior = model.posterior(batch);
   if (const auto* tree = dynamic_cast<const Tree*>(posterior.get())) return *tree;
   throw ContractError("the exact posterior of a model whose latent is a tree must be a Tree");
-}
-
-Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options) {
-  const Tensor sample = latent.unsqueeze(0);
-  switch (space.kind) {
-    case LatentKind::Tree:
-      return {sample};
-    case LatentKind::Category:
-    case LatentKind::Categories:
-    case LatentKind::Chains:
-      return {indicators(sample, space.sizes.back(), options)};
-    case LatentKind::Bits:
-    case LatentKind::Gaussian:
-      return space.from_units(sample.to(options.dtype()));
-  }
-  throw std::logic_error("unknown kind of latent");
 }
 
 double mutual_information(const Distribution& q, Random& random) {

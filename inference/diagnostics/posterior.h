@@ -18,6 +18,7 @@ Moments moments(const Structure& posterior);
 //   Chains      [B, L, T]          [B, L, T, K]
 //   Tree        [B, 2 T - 1, 3]    [B, T, symbols]
 //   Gaussian    the mean [B, D]    the scale [B, D]
+//   Product     [B, units]         the mean [B, units]
 struct Inferred {
   Tensor latent;
   Tensor marginals;
@@ -28,9 +29,6 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
 
 // For a model that is_grammar, the scores of all trees; those of a compound grammar are at the posterior mean.
 Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred);
-
-// An Inferred::latent as one sample of indicators.
-Latents as_latents(const LatentSpace& space, const Tensor& latent, const torch::TensorOptions& options);
 
 // I(x; z) under q, with x uniform over the batch: the mean of log q(z | x) - log mean_x' q(z | x'). It cannot exceed
 // the log of the batch size (Hoffman and Johnson 2016).

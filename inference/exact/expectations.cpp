@@ -99,18 +99,7 @@ Tensor tree_elbo(const Model& model, const Batch& batch, const Distribution& gui
 }
 
 bool fits_in_one_list(const LatentSpace& space) {
-  switch (space.kind) {
-    case LatentKind::Bits:
-    case LatentKind::Categories:
-      return space.configurations() <= 1 << kMostBitsHeldAtOnce;
-    case LatentKind::Category:
-    case LatentKind::Gaussian:
-      return true;
-    case LatentKind::Chains:
-    case LatentKind::Tree:
-      break;
-  }
-  return false;
+  return space.is_combinatorial() ? space.configurations() <= 1 << kMostBitsHeldAtOnce : !space.grows_with_length();
 }
 
 Tensor cross_entropy_with_posterior(const Model& model, const Guide& guide, const Batch& batch) {
@@ -129,12 +118,12 @@ GuideGraph GuideGraph::of(const Guide& guide, const Batch& batch) {
 
 bool has_exact_elbo(const LatentSpace& space, const Distribution& q) {
   if (space.is_per_position()) return dynamic_cast<const MarkovChain*>(&q) != nullptr;
-  return space.kind != LatentKind::Tree || dynamic_cast<const TreeDistribution*>(&q) != nullptr;
+  return !space.is_tree() || dynamic_cast<const TreeDistribution*>(&q) != nullptr;
 }
 
 Tensor exact_elbo(const Model& model, const Batch& batch, const GuideGraph& q, double kl_weight) {
   if (model.latent().is_per_position()) return chain_elbo(model, batch, *q.build(), kl_weight);
-  if (model.latent().kind == LatentKind::Tree) return tree_elbo(model, batch, *q.build(), kl_weight);
+  if (model.latent().is_tree()) return tree_elbo(model, batch, *q.build(), kl_weight);
   std::vector<Tensor> leaves = model.parameters();
   leaves.insert(leaves.end(), q.leaves.begin(), q.leaves.end());
   const auto piece = [&model, batch, build = q.build, kl_weight](const Latents& nodes) {

@@ -3,6 +3,7 @@
 #include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/guides/families.h>
 #include <lvzoo/inference/guides/flows.h>
+#include <lvzoo/inference/guides/product.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/markov_chain.h>
@@ -158,6 +159,7 @@ GuideFamilies built_in_guide_families() {
        .script = "# uses: guide_gaussian"},
       flow("planar", planar_flow),
       flow("iaf", autoregressive_flow),
+      {.name = "factorized", .latent = LatentKind::Product, .make = product_family},
   };
 }
 

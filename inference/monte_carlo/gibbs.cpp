@@ -44,9 +44,7 @@ StrategySpec gibbs() {
                      const Options& options) { return std::make_shared<Gibbs>(model, data, options); },
           .refusal =
               [](const Model& model, const Options& options) {
-                const LatentKind kind = model.latent().kind;
-                return kind == LatentKind::Bits || kind == LatentKind::Categories ? Refusal()
-                                                                                  : needs_blocks(model, options);
+                return model.latent().is_combinatorial() ? Refusal() : needs_blocks(model, options);
               },
           .uses_guide = no_guide,
           .honours_kl_weight = false};

@@ -18,7 +18,7 @@ class PersistentChains : public Strategy {
   void keep(const Batch& batch, const Latents& z);
 
  private:
-  bool is_tree() const { return latent_.kind == LatentKind::Tree; }
+  bool is_tree() const { return latent_.is_tree(); }
   Tensor positions(const Batch& batch) const;
 
   LatentSpace latent_;

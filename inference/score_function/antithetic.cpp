@@ -72,7 +72,7 @@ StrategySpec antithetic_spec(std::string name, std::string summary, DrawPair dra
                 return std::make_shared<Antithetic>(options.integer("samples") / 2, draw_pair);
               },
           .refusal = [](const Model& model, const Options& options) -> Refusal {
-            if (model.latent().kind != LatentKind::Bits) return "it is defined for binary units only";
+            if (!model.latent().is_binary()) return "it is defined for binary units only";
             if (options.integer("samples") % 2 != 0) return "it draws pairs, so --samples must be even";
             return std::nullopt;
           }};

@@ -38,7 +38,7 @@ ModelSpec discrete_vae_spec(std::string name, std::string summary, const std::ve
 }  // namespace
 
 DiscreteVae::DiscreteVae(const DataShape& data, const LatentSpace& latent, const Settings& settings)
-    : Model(data, latent), has_bits_(latent.kind == LatentKind::Bits) {
+    : Model(data, latent), has_bits_(latent.is_binary()) {
   const Tensor uniform = initial_weights(latent.sizes, 0).unsqueeze(0);
   prior_logits_ =
       settings.learned_prior ? register_parameter("prior_logits", uniform) : register_buffer("prior_logits", uniform);

@@ -15,6 +15,7 @@ enum class LatentKind {
   Tree,        // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
   Gaussian,    // sizes: {D}; z [S, B, D]
   Categories,  // sizes: {V, K}, for V variables of K classes each; z [S, B, V, K]
+  Product,     // of LatentSpace::parts; z [S, B, units], with the units of all the parts side by side
 };
 
 // In the plural, for messages: "binary units", "trees", ...
@@ -33,6 +34,12 @@ struct LatentSpace {
   // For bits: the share that is on before training. Layers that read the bits subtract it from them.
   double activity = 0.5;
   TreeSpace trees{};
+  std::vector<LatentSpace> parts{};
+
+  // Several latents at once, each of a fixed size. Their guides are independent given the example.
+  static LatentSpace product(std::vector<LatentSpace> parts);
+  // The value of each part of a product, shaped as that part alone would have it.
+  std::vector<Latents> split(const Latents& z) const;
 
   // The numbers in one value of the latent, where that does not depend on the example.
   int64_t units() const;
@@ -43,10 +50,25 @@ struct LatentSpace {
   // The number of tensors in a value of the latent.
   size_t layers() const;
   bool is_continuous() const;
+  bool is_binary() const;
+  bool is_tree() const;
+  bool is_product() const { return !parts.empty(); }
+  // The classes of each variable, or 0 if they are not categorical.
+  int64_t classes() const;
+  // Whether it puts each example in one class.
+  bool is_one_category() const;
+  // Whether it is a fixed number of bits or of categories, each of which can be changed alone.
+  bool is_combinatorial() const;
   // Whether each position of a sequence has latent variables of its own.
   bool is_per_position() const;
   // Whether a longer sequence has a larger latent.
   bool grows_with_length() const;
+
+  // One sample as people read it, [B, ...]: layers side by side, and a class as its number.
+  Tensor to_point(const Latents& z) const;
+  Latents from_point(const Tensor& point, const torch::TensorOptions& options) const;
+  // A number for each unit, [B, units], with an axis for the classes if there are several categories.
+  Tensor by_variable(const Tensor& units) const;
 
   // Why no model of such data can have this latent, if none can.
   std::optional<std::string> why_invalid_for(Modality modality) const;

@@ -30,7 +30,7 @@ constexpr double kRuleGain = 0.15;
 
 // Whether the model gives each sentence a tree, as its latent or beneath it.
 inline bool is_grammar(const Model& model) {
-  return model.latent().kind == LatentKind::Tree || dynamic_cast<const CompoundGrammar*>(&model) != nullptr;
+  return model.latent().is_tree() || dynamic_cast<const CompoundGrammar*>(&model) != nullptr;
 }
 
 // What all probabilistic context-free grammars share (Lari and Young 1990): a tree's probability is the product of

@@ -55,7 +55,7 @@ TEST_CASE("every exact posterior equals brute force in a ragged batch") {
     const Latents all = every_latent(model, one);
     const Tensor scores = model.log_joint(one, all).squeeze(1);
     sums.push_back(scores.logsumexp(0));
-    const Latents chosen = as_latents(model.latent(), best, model.tensor_options());
+    const Latents chosen = model.latent().from_point(best, model.tensor_options());
     CHECK(distance(model.log_joint(batch, chosen)[0][row], scores.max()) < 1e-10);
     if (model.latent().kind == LatentKind::Tree) continue;
     const Tensor mean = torch::tensordot(scores.softmax(0), torch::cat(all, 2), {0}, {0})[0];

@@ -106,7 +106,7 @@ class SelfCheck {
     // Ties may fall either way, so discrete latents are compared by their scores.
     const auto summary = [&](const Tensor& latent) {
       if (is_continuous()) return latent;
-      return model_.log_joint(batch, as_latents(model_.latent(), latent, model_.tensor_options()));
+      return model_.log_joint(batch, model_.latent().from_point(latent, model_.tensor_options()));
     };
     require_close("infer", summary(found.reshape(expected.sizes())), summary(expected));
   }

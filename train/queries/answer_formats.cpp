@@ -14,7 +14,7 @@ namespace lvzoo {
 namespace {
 
 Json by_layer(const Tensor& values, const LatentSpace& space) {
-  if (space.kind != LatentKind::Bits) return to_json(values);
+  if (!space.is_binary()) return to_json(values);
   Json layers = Json::array();
   for (const Tensor& layer : values.split_with_sizes(space.sizes)) layers.push_back(to_json(layer));
   return layers;
@@ -130,7 +130,7 @@ void write_npy(const Run& run, const EncodedDataset& examples, Observer& observe
   const LatentSpace& space = run.model->latent();
   const Dataset& data = examples.data();
   const bool chains = space.is_per_position();
-  const int64_t columns = space.kind == LatentKind::Bits ? space.units() : c10::multiply_integers(space.sizes);
+  const int64_t columns = space.is_binary() ? space.units() : c10::multiply_integers(space.sizes);
   const Tensor all = torch::full({chains ? data.offsets.back() : data.size(), columns}, NAN, torch::kFloat);
   answer_each(run, examples, {.log_prob = false}, observer, [&](const Answer& answer) {
     if (!answer.latent.defined()) return;
@@ -177,7 +177,7 @@ Json answer_json(const Run& run, const Dataset& data, const Answer& answer) {
   line["latent"] = answer.latent.defined() ? by_layer(answer.latent, space) : Json();
   if (const Json label = label_json(run, data, answer); !label.is_null()) line["label"] = label;
   if (answer.marginals.defined()) line[name_of_marginals(space)] = by_layer(answer.marginals, space);
-  if (answer.tree.defined() && space.kind != LatentKind::Tree) line["tree"] = to_json(answer.tree);
+  if (answer.tree.defined() && !space.is_tree()) line["tree"] = to_json(answer.tree);
   if (answer.tree.defined()) line["minimum_risk_tree"] = to_json(answer.minimum_risk_tree);
   if (has_vocabulary(data.modality)) line["words"] = words_of(data, answer.example);
   return line;
@@ -188,7 +188,7 @@ void require_format_fits(AnswerFormat format, const Model& model) {
   if (format == AnswerFormat::Conllu &&
       !(has_vocabulary(model.data().modality) && (is_grammar(model) || model.latent().is_per_position())))
     throw InputError("--format conllu needs a model that tags words: an HMM of text, or a grammar");
-  if (model.latent().kind == LatentKind::Tree && (format == AnswerFormat::Csv || format == AnswerFormat::Npy))
+  if (model.latent().is_tree() && (format == AnswerFormat::Csv || format == AnswerFormat::Npy))
     throw InputError("a tree is no row of a table; use --format trees, jsonl or conllu");
 }
 

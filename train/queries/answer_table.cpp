@@ -57,13 +57,12 @@ class AnswerTable {
   }
 
  private:
-  bool names_classes() const { return space_.kind == LatentKind::Category || space_.is_per_position(); }
+  bool names_classes() const { return space_.is_one_category() || space_.is_per_position(); }
 
   CsvCells added_columns() const {
-    if (space_.kind == LatentKind::Category) return {"cluster", "probability"};
+    if (space_.is_one_category()) return {"cluster", "probability"};
     CsvCells names;
-    for (int64_t i = 0;
-         i < (space_.sizes.size() == 2 && space_.kind != LatentKind::Bits ? space_.sizes[0] : space_.units()); ++i) {
+    for (int64_t i = 0; i < (space_.sizes.size() == 2 && !space_.is_binary() ? space_.sizes[0] : space_.units()); ++i) {
       const std::string number = space_.sizes[0] > 1 ? std::to_string(i) : "";
       if (names_classes()) names.insert(names.end(), {"state" + number, "probability" + number});
       if (!names_classes()) names.push_back(fmt::format("z{}", i));

@@ -14,11 +14,11 @@ void add_latent(const LatentSpace& space, const Tensor& latent, const Tensor& ma
   const auto unpadded = [&](const Tensor& values) {
     return space.is_per_position() ? values.narrow(1, 0, length).squeeze(0) : values;
   };
-  if (space.kind == LatentKind::Tree) {
+  if (space.is_tree()) {
     answer.latent = answer.tree;
     return;
   }
-  answer.latent = unpadded(space.kind == LatentKind::Bits ? latent.to(torch::kLong) : latent);
+  answer.latent = unpadded(space.is_binary() ? latent.to(torch::kLong) : latent);
   if (marginals.defined()) answer.marginals = unpadded(marginals);
 }
 
@@ -57,7 +57,7 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
     Tensor trees, minimum_risk_trees;
     if (is_grammar(model)) {
       const Tree parses = parses_of(model, estimate.batch, inferred);
-      trees = model.latent().kind == LatentKind::Tree ? latents : parses.best().cpu();
+      trees = model.latent().is_tree() ? latents : parses.best().cpu();
       minimum_risk_trees = parses.minimum_risk().cpu();
     }
     const Tensor possible = scores ? estimate.log_prob.isfinite().cpu() : torch::ones({std::ssize(rows)}, torch::kBool);
@@ -80,7 +80,7 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
 }  // namespace
 
 const char* name_of_marginals(const LatentSpace& space) {
-  return space.is_continuous() ? "scale" : space.kind == LatentKind::Category ? "posterior" : "marginals";
+  return space.is_continuous() ? "scale" : space.is_one_category() ? "posterior" : "marginals";
 }
 
 void answer_each(const Run& run, const EncodedDataset& examples, const Question& question, Observer& observer,

@@ -17,8 +17,7 @@ Options model_defaults(const Run& run) {
 double fitting_rate(const Run& run) {
   constexpr double kLowestRateForBits = 0.01;
   const Setup suited{.options = completed(model_defaults(run), training_options()), .guide_families = {}};
-  return std::max(2 * suited.guide_learning_rate(),
-                  run.model->latent().kind == LatentKind::Bits ? kLowestRateForBits : 0);
+  return std::max(2 * suited.guide_learning_rate(), run.model->latent().is_binary() ? kLowestRateForBits : 0);
 }
 
 }  // namespace

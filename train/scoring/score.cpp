@@ -50,8 +50,7 @@ bool validates_by_sampling(const Run& run) {
   const LatentSpace& latent = run.model->latent();
   if (!run.setup.uses_guide() || run.settings->scoring.evaluator == EvaluatorChoice::Exact) return false;
   if (latent.is_continuous()) return true;
-  const bool enumerated = latent.kind == LatentKind::Bits || latent.kind == LatentKind::Categories;
-  return enumerated && latent.configurations() > kMostConfigurations;
+  return latent.is_combinatorial() && latent.configurations() > kMostConfigurations;
 }
 
 class LikelihoodMeter {

@@ -41,7 +41,7 @@ void load_initial_weights(const Registry& registry, Run& run, const DataShape& s
   }
   for (const std::string& name : added) wanted.erase(name);
   copy_tensors(under_prefix(stored, "model."), wanted, path.string());
-  if (!added.empty() || run.model->latent().kind == LatentKind::Bits) {
+  if (!added.empty() || run.model->latent().is_binary()) {
     // Opening the run also refuses a file that lacks tensors of its own model.
     const double activity = Run::open(registry, start).model->latent().activity;
     if (activity != run.model->latent().activity) {

@@ -39,7 +39,7 @@ Latents Teacher::assignments(const Batch& batch) {
       examples_->batch({batch.rows.data_ptr<int64_t>(), static_cast<size_t>(batch.size())}, model.tensor_options());
   Random random = run_->random("assignments");
   const auto q = model.exact_is_affordable() ? nullptr : run_->proposal(own, random);
-  return as_latents(model.latent(), infer(model, own, q.get(), random).latent, student_.model->tensor_options());
+  return model.latent().from_point(infer(model, own, q.get(), random).latent, student_.model->tensor_options());
 }
 
 void Teacher::check() {
@@ -49,7 +49,7 @@ void Teacher::check() {
                                  student_.setup.inference));
   }
   if (folder() == kAuto) {
-    if (student_.model->latent().kind != LatentKind::Category || has_typed_columns(splits_.shape.modality))
+    if (!student_.model->latent().is_one_category() || has_typed_columns(splits_.shape.modality))
       throw InputError("--init-assignments auto fits a mixture, so it is for mixtures of text or of bits");
     return;
   }

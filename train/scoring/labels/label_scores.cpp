@@ -3,37 +3,15 @@
 namespace lvzoo {
 
 bool LabelScores::apply() const {
-  switch (latent_.kind) {
-    case LatentKind::Category:
-      return !data_.labels.ids.empty();
-    case LatentKind::Chains:
-    case LatentKind::Tree:
-      return !data_.tags.ids.empty();
-    case LatentKind::Bits:
-    case LatentKind::Categories:
-    case LatentKind::Gaussian:
-      break;
-  }
-  return false;
+  if (latent_.is_one_category()) return !data_.labels.ids.empty();
+  return (latent_.is_tree() || (latent_.is_per_position() && latent_.classes() > 0)) && !data_.tags.ids.empty();
 }
 
 void LabelScores::add(const Rows& rows, const Tensor& latents) {
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    switch (latent_.kind) {
-      case LatentKind::Category:
-        add_pair(latents[i].item<int64_t>(), data_.labels, rows[i]);
-        break;
-      case LatentKind::Chains:
-        add_path(rows[i], latents[i]);
-        break;
-      case LatentKind::Tree:
-        add_tree(rows[i], latents[i]);
-        break;
-      case LatentKind::Bits:
-      case LatentKind::Categories:
-      case LatentKind::Gaussian:
-        break;
-    }
+    if (latent_.is_one_category()) add_pair(latents[i].item<int64_t>(), data_.labels, rows[i]);
+    if (latent_.is_per_position()) add_path(rows[i], latents[i]);
+    if (latent_.is_tree()) add_tree(rows[i], latents[i]);
   }
 }
 
