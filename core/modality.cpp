@@ -3,14 +3,28 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace lvzoo {
 
+std::vector<Modality> every_modality(const std::vector<DataLayout>& layouts) {
+  std::vector<Modality> all{Modality::Text};
+  for (const DataLayout layout : layouts) {
+    for (size_t kind = 1; kind < kValueTraits.size(); ++kind) all.push_back({static_cast<ValueKind>(kind), layout});
+  }
+  return all;
+}
+
+std::string name_of(Modality modality) {
+  const ValueTraits& values = traits_of(modality.values);
+  return has_vocabulary(modality) ? "text"
+         : is_sequence(modality)  ? std::string(values.singular) + " sequences"
+                                  : values.plural;
+}
+
 Modality modality_named(const std::string& name) {
-  const auto* found = std::ranges::find(kModalities, name, [](Modality modality) { return traits_of(modality).name; });
-  if (found == kModalities.end()) throw InputError(fmt::format("unknown kind of data '{}'", name));
-  return *found;
+  for (const Modality modality : every_modality({DataLayout::Vector, DataLayout::Sequence})) {
+    if (name_of(modality) == name) return modality;
+  }
+  throw InputError(fmt::format("unknown kind of data '{}'", name));
 }
 
 }  // namespace lvzoo

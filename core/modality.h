@@ -2,59 +2,64 @@
 #pragma once
 
 #include <array>
-#include <stdexcept>
+#include <cmath>
+#include <compare>
 #include <string>
+#include <vector>
 
 namespace lvzoo {
 
-// A token is a word of the one vocabulary. A class is one of the levels of its own column.
-enum class ValueKind { Bit, Token, Real, Count, Class };
+// A token is a word of the one vocabulary. A class is one of the levels of its own column. Mixed is no kind of value,
+// but of a table whose columns differ in theirs.
+enum class ValueKind { Token, Bit, Real, Count, Class, Mixed };
+
+struct ValueTraits {
+  const char *singular, *plural;
+  bool is_quantity = false;          // whether a mean and a scale describe it, and not frequencies
+  bool (*admits)(double) = nullptr;  // where not every number is such a value
+  const char* rule = "";             // completes "is not ..."
+};
+
+// In the order of ValueKind.
+inline constexpr std::array kValueTraits{
+    ValueTraits{"token", "tokens"},
+    ValueTraits{"bit", "bits", false, [](double x) { return x == 0 || x == 1; },
+                "0 or 1, as --emission bernoulli needs"},
+    ValueTraits{"real", "reals", true},
+    ValueTraits{"count", "counts", true, [](double x) { return x >= 0 && x == std::floor(x); },
+                "a whole number from 0, as --emission poisson needs"},
+    ValueTraits{"class", "classes"},
+    ValueTraits{"mixed", "mixed columns"}};
+
+constexpr const ValueTraits& traits_of(ValueKind kind) { return kValueTraits.at(static_cast<size_t>(kind)); }
 
 // A vector has a fixed number of values. A sequence has a length of its own, and is padded in a batch.
 enum class DataLayout { Vector, Sequence };
 
-// The combinations that lvzoo reads. Text has one token at each position, and the other sequences have a vector.
-enum class Modality { Bits, Text, Reals, Counts, Classes, BitSequence, RealSequence, CountSequence, ClassSequence };
-constexpr std::array kModalities{Modality::Bits,         Modality::Text,          Modality::Reals,
-                                 Modality::Counts,       Modality::Classes,       Modality::BitSequence,
-                                 Modality::RealSequence, Modality::CountSequence, Modality::ClassSequence};
-
-struct ModalityTraits {
-  const char* name;  // in config.json
+// Text has one token at each position, and the other sequences have a vector.
+struct Modality {
   ValueKind values;
-  DataLayout layout;
+  DataLayout layout = DataLayout::Vector;
+
+  static const Modality Bits, Text, Reals, Counts, Classes;  // NOLINT(readability-identifier-naming): as an enum's
+
+  auto operator<=>(const Modality&) const = default;
 };
+inline constexpr Modality Modality::Bits{ValueKind::Bit}, Modality::Text{ValueKind::Token, DataLayout::Sequence},
+    Modality::Reals{ValueKind::Real}, Modality::Counts{ValueKind::Count}, Modality::Classes{ValueKind::Class};
 
-constexpr ModalityTraits traits_of(Modality modality) {
-  switch (modality) {
-    case Modality::Bits:
-      return {"bits", ValueKind::Bit, DataLayout::Vector};
-    case Modality::Text:
-      return {"text", ValueKind::Token, DataLayout::Sequence};
-    case Modality::Reals:
-      return {"reals", ValueKind::Real, DataLayout::Vector};
-    case Modality::Counts:
-      return {"counts", ValueKind::Count, DataLayout::Vector};
-    case Modality::Classes:
-      return {"classes", ValueKind::Class, DataLayout::Vector};
-    case Modality::BitSequence:
-      return {"bit sequences", ValueKind::Bit, DataLayout::Sequence};
-    case Modality::RealSequence:
-      return {"real sequences", ValueKind::Real, DataLayout::Sequence};
-    case Modality::CountSequence:
-      return {"count sequences", ValueKind::Count, DataLayout::Sequence};
-    case Modality::ClassSequence:
-      return {"class sequences", ValueKind::Class, DataLayout::Sequence};
-  }
-  throw std::logic_error("unknown modality");
-}
+constexpr Modality sequences_of(ValueKind values) { return {values, DataLayout::Sequence}; }
+// Text, and then every other kind of value in each of these layouts.
+std::vector<Modality> every_modality(const std::vector<DataLayout>& layouts);
 
+// As in config.json: "text", "reals", "real sequences", ...
+std::string name_of(Modality modality);
 // Throws an InputError if no modality has this name.
 Modality modality_named(const std::string& name);
 
-constexpr bool is_sequence(Modality modality) { return traits_of(modality).layout == DataLayout::Sequence; }
-constexpr bool has_vocabulary(Modality modality) { return traits_of(modality).values == ValueKind::Token; }
-// Whether it is read as the columns of a table under --emission, and held in Dataset::values.
+constexpr bool is_sequence(Modality modality) { return modality.layout == DataLayout::Sequence; }
+constexpr bool has_vocabulary(Modality modality) { return modality.values == ValueKind::Token; }
+// Whether it is held in Dataset::columns. Vectors of bits and text are packed more tightly.
 constexpr bool has_typed_columns(Modality modality) { return modality != Modality::Bits && modality != Modality::Text; }
 
 }  // namespace lvzoo

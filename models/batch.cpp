@@ -2,38 +2,8 @@
 
 namespace lvzoo {
 
-DataShape DataShape::bits(int64_t width) { return {Modality::Bits, width, std::nullopt, torch::full({width}, 0.5)}; }
-
-DataShape DataShape::text(int64_t words, std::optional<int64_t> end) {
-  return {Modality::Text, words, end, torch::full({words}, 1.0 / static_cast<double>(words))};
-}
-
-DataShape DataShape::of(Modality modality, int64_t size, std::optional<int64_t> end) {
-  switch (traits_of(modality).values) {
-    case ValueKind::Bit:
-      return {modality, size, std::nullopt, bits(size).frequency};
-    case ValueKind::Token:
-      return text(size, end);
-    case ValueKind::Real:
-    case ValueKind::Count:
-      return {.modality = modality,
-              .size = size,
-              .mean = torch::ones({size}, torch::kDouble),
-              .scale = torch::ones({size}, torch::kDouble)};
-    case ValueKind::Class:
-      return classes(modality, std::vector<int64_t>(size, 2));
-  }
-  throw std::logic_error("unknown kind of value");
-}
-
-DataShape DataShape::classes(Modality modality, const std::vector<int64_t>& levels) {
-  const Tensor counts = torch::tensor(levels).unsqueeze(1);
-  return {modality, std::ssize(levels), std::nullopt, (torch::arange(std::ranges::max(levels)) < counts) / counts};
-}
-
-Tensor DataShape::trivial_model() const {
-  if (values() == ValueKind::Real) return torch::stack({mean, scale});
-  return values() == ValueKind::Count ? mean : frequency;
+Tensor typed_values(const Tensor& numbers, ValueKind kind, torch::Dtype of_model) {
+  return numbers.to(kind == ValueKind::Bit ? of_model : kind == ValueKind::Class ? torch::kLong : torch::kDouble);
 }
 
 Batch Batch::sequences(const Tensor& x, const Tensor& lengths) {
@@ -61,6 +31,15 @@ Batch Batch::select(const Tensor& examples) const {
   part.observed = part_of(observed);
   part.end = end;
   part.labels = part_of(labels);
+  part.inputs = part_of(inputs);
+  return part;
+}
+
+Batch Batch::group(const DataShape& group, torch::Dtype of_model) const {
+  const Tensor places = torch::tensor(group.places).to(x.device());
+  Batch part = *this;
+  part.x = typed_values(x.index_select(-1, places), group.values(), of_model);
+  if (observed.defined()) part.observed = observed.index_select(-1, places);
   return part;
 }
 

@@ -1,49 +1,9 @@
 // What a model sees of the data.
 #pragma once
 
-#include <lvzoo/core/modality.h>
-
-#include <torch/torch.h>
-
-#include <optional>
+#include <lvzoo/models/data_shape.h>
 
 namespace lvzoo {
-
-using torch::Tensor;
-
-struct EmissionSpec;
-
-// What is known of the data when a model is built.
-struct DataShape {
-  Modality modality = Modality::Bits;
-  int64_t size = 0;            // values in a vector, or words in the vocabulary
-  std::optional<int64_t> end;  // the word that ends a sentence
-  // [size]: how often each bit is on, or each word's share of the tokens; never 0 or 1. For classes, each level's share
-  // of its column, [size, levels], which is 0 only past the column's last level.
-  Tensor frequency;
-  int64_t examples = 0;  // in the training set
-  int64_t tokens = 0;    // in the training set, ends included
-  Tensor mean, scale;    // of each column of reals or counts, [size] in float64; the scale is never 0
-  Tensor sample;         // for typed columns, some training vectors [n, size] in float64, with NaN where missing
-  int64_t labels = 0;    // under --supervised, the first this many components or states have a label
-  std::shared_ptr<const EmissionSpec> emission;  // that --emission chose; null for the tables of bits and of text
-
-  static DataShape bits(int64_t width);
-  static DataShape text(int64_t words, std::optional<int64_t> end);
-  // With every value equally frequent, as when only the sizes are known.
-  static DataShape of(Modality modality, int64_t size, std::optional<int64_t> end);
-  // The same for columns of classes, each with this many levels.
-  static DataShape classes(Modality modality, const std::vector<int64_t>& levels);
-
-  // The parameters under which every value is independent: `frequency`, or the `mean` of counts, or that and the
-  // `scale` of reals as [2, size].
-  Tensor trivial_model() const;
-  ValueKind values() const { return traits_of(modality).values; }
-  // The values in one example, of which a sequence has `length`.
-  int64_t values_in(int64_t length) const {
-    return (is_sequence(modality) ? length : 1) * (has_vocabulary(modality) ? 1 : size);
-  }
-};
 
 // Rates at which a decoder drops what it reads. They are 0 whenever a score is reported.
 struct Dropout {
@@ -54,7 +14,7 @@ struct Dropout {
 
 struct Batch {
   // Vectors [B, D], tokens [B, T] with the end symbol, or sequences of vectors [B, T, D]. Bits have the model's type,
-  // reals and counts are float64, and tokens and classes are integers.
+  // reals and counts are float64, and tokens and classes are integers. Mixed columns are all float64.
   Tensor x;
   Tensor lengths;  // sequences: [B], on the CPU
   Tensor mask;     // sequences: [B, T], true before each one's length
@@ -67,6 +27,9 @@ struct Batch {
   Tensor observed;             // the shape of x: false where a value is missing, and x is then 0
   std::optional<int64_t> end;  // the one word that a missing word cannot be
   Tensor labels;               // each example's component [B] or each position's state [B, T]; -1 where hidden
+  // What is conditioned on and never scored, [B, inputs] or [B, T, inputs] in float64. A column of classes is an
+  // indicator for each level but its first.
+  Tensor inputs;
 
   static Batch vectors(Tensor x) { return {.x = std::move(x)}; }
   static Batch bits(Tensor x) { return vectors(std::move(x)); }
@@ -83,8 +46,13 @@ struct Batch {
   int64_t positions() const { return lengths.defined() ? x.size(1) : 1; }
   // `examples` is on the CPU.
   Batch select(const Tensor& examples) const;
+  // The columns of one of DataShape::groups, as a batch of that kind alone would have them.
+  Batch group(const DataShape& group, torch::Dtype of_model) const;
   // Scores [B, K] or [B, T, K], with `ruled_out` for each class that a label contradicts.
   Tensor clamped(const Tensor& scores, double ruled_out) const;
 };
+
+// Numbers in the type that Batch::x has for this kind of column.
+Tensor typed_values(const Tensor& numbers, ValueKind kind, torch::Dtype of_model);
 
 }  // namespace lvzoo

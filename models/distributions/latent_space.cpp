@@ -109,7 +109,7 @@ std::optional<std::string> LatentSpace::why_invalid_for(Modality modality) const
   const LatentTraits traits = latent_traits(kind);
   if (grows_with_length() && !is_sequence(modality)) {
     return fmt::format("the model's latent is made of {}, which need sequences, and its data is vectors of {}",
-                       traits.name, traits_of(modality).name);
+                       traits.name, name_of(modality));
   }
   if (sizes.size() < std::max<size_t>(1, traits.sizes) || std::ranges::min(sizes) < 1) {
     return fmt::format("the model's LatentSpace has the sizes [{}], and {} need {} above 0", fmt::join(sizes, ", "),

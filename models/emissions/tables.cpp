@@ -128,11 +128,10 @@ std::shared_ptr<Emission> table_emission(const DataShape& data, int64_t classes,
       return std::make_shared<WordEmission>(data.frequency, classes, spread);
     case ValueKind::Class:
       return std::make_shared<ClassEmission>(data, classes, spread);
-    case ValueKind::Real:
-    case ValueKind::Count:
+    default:
       break;
   }
-  throw ContractError("no probability table emits reals or counts");
+  throw ContractError("a probability table emits only bits, words or classes");
 }
 
 ImportedTables read_emission(const Json& tables, int64_t classes, int64_t words) {

@@ -90,8 +90,7 @@ std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data)
       return std::make_shared<GaussianOutput>(inputs, data);
     case ValueKind::Count:
       return std::make_shared<PoissonOutput>(inputs, data);
-    case ValueKind::Token:
-    case ValueKind::Class:
+    default:
       break;
   }
   throw ContractError("an output layer gives bits, reals or counts");

@@ -40,9 +40,11 @@ inline void check_bits(const Dataset& data) {
 }
 
 inline void check_values(const Dataset& data) {
-  const int64_t rows = is_sequence(data.modality) ? data.offsets.back() : data.size();
-  require(data.width > 0 && std::ssize(data.values) == rows * data.width, "values fill the table");
-  require(std::ranges::none_of(data.values, [](double value) { return std::isinf(value); }), "values are finite");
+  require(data.width > 0 && std::ssize(data.columns) == data.width, "every column is there");
+  for (const Column& column : data.columns) {
+    require(std::ssize(column.cells) == data.rows(), "cells fill the column");
+    require(std::ranges::none_of(column.cells, [](double cell) { return std::isinf(cell); }), "cells are finite");
+  }
 }
 
 inline void check_text(const Dataset& data) {

@@ -10,7 +10,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   lvzoo::fuzzing::check_reading("data.csv", bytes, options);
   options.modality = lvzoo::Modality::Bits;
   lvzoo::fuzzing::check_reading("data.amat", bytes, options);
-  options.modality = lvzoo::kModalities.at(2 + size % (lvzoo::kModalities.size() - 2));
+  options.modality =
+      lvzoo::Modality{static_cast<lvzoo::ValueKind>(1 + size % 4), static_cast<lvzoo::DataLayout>(size / 4 % 2)};
   options.allows_missing = true;
   if (size % 3 == 0 && lvzoo::is_sequence(*options.modality)) options.sequence_column = "label";
   lvzoo::fuzzing::check_reading("data.csv", bytes, options);

@@ -115,7 +115,7 @@ void read_finished_runs(ComparisonPlan& plan) {
       if (!plan.settings.grid.empty()) result.varied = candidate.varied_but_for_fold();
       if (candidate.varied.contains("fold")) result.fold = candidate.varied.at("fold");
       if (result.reported()) result.reported()->parts = read_score_parts(folder);
-      if (const RunConfig config = read_config(folder); traits_of(config.modality).values == ValueKind::Real)
+      if (const RunConfig config = read_config(folder); config.modality.values == ValueKind::Real)
         candidate.real_columns = config.size;
       if (!candidate.search) continue;
       const Criterion criterion = RunSettings::parse(candidate.setup.options).training.criterion();

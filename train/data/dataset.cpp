@@ -32,6 +32,31 @@ void append_range(std::vector<Item>& to, const std::vector<Item>& from, int64_t 
   if (!from.empty()) to.insert(to.end(), from.begin() + start, from.begin() + end);
 }
 
+std::vector<Column> without_cells(const std::vector<Column>& columns) {
+  std::vector<Column> empty(columns.size());
+  std::ranges::transform(columns, empty.begin(),
+                         [](const Column& column) { return Column{column.kind, {}, column.levels}; });
+  return empty;
+}
+
+void append_rows(Dataset& to, const Dataset& from, int64_t begin, int64_t end) {
+  for (size_t i = 0; i < from.columns.size(); ++i) append_range(to.columns[i].cells, from.columns[i].cells, begin, end);
+  for (size_t i = 0; i < from.inputs.columns.size(); ++i)
+    append_range(to.inputs.columns[i].cells, from.inputs.columns[i].cells, begin, end);
+}
+
+void add_columns(Digest& digest, const std::vector<Column>& columns, int64_t rows) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const Column& column : columns) {
+      if (column.is_missing(row) || column.kind == ValueKind::Class) {
+        digest.add_word(column.text(row));
+      } else {
+        digest.add_count(std::bit_cast<uint64_t>(column.cells[row] + 0.0));  // -0 is 0
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void Dataset::write_thresholded(std::span<const int64_t> examples, float* out) const {
@@ -52,7 +77,9 @@ Dataset Dataset::select(std::span<const int64_t> examples) const {
   chosen.grey = grey;
   chosen.words = words;
   chosen.tags.names = tags.names;
-  chosen.columns = columns;
+  chosen.column_names = column_names;
+  chosen.columns = without_cells(columns);
+  chosen.inputs = {inputs.names, without_cells(inputs.columns)};
   chosen.missing_word = missing_word;
   if (!levels.empty()) chosen.levels.reserve(examples.size() * width);
   for (const int64_t i : examples) {
@@ -61,10 +88,10 @@ Dataset Dataset::select(std::span<const int64_t> examples) const {
     append_range(chosen.levels, levels, i * width, (i + 1) * width);
     append_range(chosen.missing_bits, missing_bits, i * width, (i + 1) * width);
     if (!is_sequence(modality)) {
-      append_range(chosen.values, values, i * width, (i + 1) * width);
+      append_rows(chosen, *this, i, i + 1);
       continue;
     }
-    append_range(chosen.values, values, offsets[i] * width, offsets[i + 1] * width);
+    append_rows(chosen, *this, offsets[i], offsets[i + 1]);
     append_range(chosen.tokens, tokens, offsets[i], offsets[i + 1]);
     append_range(chosen.tags.ids, tags.ids, offsets[i], offsets[i + 1]);
     append_range(chosen.brackets, brackets, i, i + 1);
@@ -78,7 +105,7 @@ Dataset Dataset::steps(int64_t begin, int64_t end) const {
   part.lines = {lines.front()};
   part.offsets = {0, end - begin};
   part.labels = labels;
-  append_range(part.values, values, begin * width, end * width);
+  append_rows(part, *this, begin, end);
   append_range(part.tags.ids, tags.ids, begin, end);
   return part;
 }
@@ -93,8 +120,10 @@ Dataset Dataset::cut_at(std::vector<int64_t> new_offsets) const {
 }
 
 int64_t Dataset::missing_values() const {
-  return std::ranges::count_if(values, [](double value) { return std::isnan(value); }) +
-         std::count(missing_bits.begin(), missing_bits.end(), true) +
+  int64_t cells = 0;
+  for (const Column& column : columns)
+    cells += std::ranges::count_if(column.cells, [](double cell) { return std::isnan(cell); });
+  return cells + std::count(missing_bits.begin(), missing_bits.end(), true) +
          std::ranges::count(tokens, missing_word.value_or(-1));
 }
 
@@ -106,13 +135,8 @@ std::string Dataset::hash() const {
   for (const int64_t offset : offsets) digest.add_count(offset);
   for (const int32_t token : tokens) digest.add_word(token == missing_word ? "" : words[token]);
   for (const bool missing : missing_bits) digest.add_byte(missing ? 1 : 0);
-  for (const double value : values) {
-    if (std::isnan(value) || !words.empty()) {
-      digest.add_word(std::isnan(value) ? "" : words[static_cast<size_t>(value)]);
-    } else {
-      digest.add_count(std::bit_cast<uint64_t>(value + 0.0));  // -0 is 0
-    }
-  }
+  add_columns(digest, columns, rows());
+  add_columns(digest, inputs.columns, rows());
   return digest.hex();
 }
 

@@ -1,7 +1,7 @@
 // Examples as read from one file, stored compactly. Nothing in this folder depends on LibTorch.
 #pragma once
 
-#include <lvzoo/core/modality.h>
+#include <lvzoo/train/data/column.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -56,10 +56,11 @@ struct Dataset {
   // Per sentence, where the true trees are known: the [start, end) spans of two words or more.
   std::vector<std::vector<std::pair<int32_t, int32_t>>> brackets;
 
-  std::vector<std::string> columns;  // their names, if the file has a header that tells them apart
-  // Typed columns, [examples or steps, width], with NaN where one is missing. A class is an index into `words`.
-  // `offsets` marks off the steps of each sequence, and `tags` labels them.
-  std::vector<double> values;
+  std::vector<std::string> column_names;  // if the file has a header that tells the columns apart
+
+  // Typed columns. `offsets` marks off the steps of each sequence, and `tags` labels them.
+  std::vector<Column> columns;
+  Table inputs;                         // conditioned on and never scored; none is missing
   std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
   std::optional<int32_t> missing_word;  // the index in `words` that stands for a missing one
   Source source;                        // under ReadOptions::keeps_source; `select` leaves it behind
@@ -67,6 +68,8 @@ struct Dataset {
   std::vector<std::string> notes;       // what the reader has to say of it
 
   int64_t missing_values() const;
+  // Examples, or the steps of sequences.
+  int64_t rows() const { return is_sequence(modality) ? offsets.back() : size(); }
   int64_t size() const { return static_cast<int64_t>(lines.size()); }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
 

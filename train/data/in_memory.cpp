@@ -21,8 +21,7 @@ InMemory::InMemory(Dataset data, const std::string& label) {
     if (data.size() == 0) refuse(name_, 1, kNoExamples);
     if (options.modality.value_or(data.modality) != data.modality)
       refuse(name_, 1,
-             fmt::format("this is {}, but the model reads {}", traits_of(data.modality).name,
-                         traits_of(*options.modality).name));
+             fmt::format("this is {}, but the model reads {}", name_of(data.modality), name_of(*options.modality)));
     if (options.width.value_or(data.width) != data.width) refuse_width(name_, 1, data.width, *options.width);
     if (!options.allows_missing && data.missing_values() > 0)
       refuse(name_, 1, "a value is missing" + std::string(kCannotSumOut));

@@ -5,10 +5,46 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
 namespace lvzoo {
+namespace {
+
+std::vector<std::string> levels_in_use(const Column& column) {
+  std::vector<bool> used(column.levels.size());
+  for (const double cell : column.cells) {
+    if (column.kind == ValueKind::Class && !std::isnan(cell)) used[static_cast<size_t>(cell)] = true;
+  }
+  std::vector<std::string> levels;
+  for (size_t level = 0; level < used.size(); ++level) {
+    if (used[level]) levels.push_back(column.levels[level]);
+  }
+  sort_names(levels);
+  return levels;
+}
+
+// The place among `known` of each of the column's levels.
+std::vector<int32_t> encode_levels(const Dataset& data, const Column& column, const std::vector<std::string>& known,
+                                   int64_t& unknown_cells) {
+  std::unordered_map<std::string, int32_t> places;
+  for (const std::string& level : known) places.emplace(level, places.size());
+  std::vector<int32_t> ids(column.levels.size());
+  std::ranges::transform(column.levels, ids.begin(),
+                         [&](const std::string& level) { return places.contains(level) ? places.at(level) : -1; });
+  for (int64_t row = 0; row < std::ssize(column.cells) && !ids.empty(); ++row) {
+    if (column.is_missing(row) || ids[static_cast<size_t>(column.cells[row])] >= 0) continue;
+    ++unknown_cells;
+    if (places.contains(Vocabulary::kUnknown)) continue;
+    const int64_t example =
+        is_sequence(data.modality) ? std::ranges::upper_bound(data.offsets, row) - data.offsets.begin() - 1 : row;
+    refuse(data.name, data.lines[example],
+           excerpt(column.text(row)) + " is no level of its column, and the model has no <unk> to stand for it");
+  }
+  std::ranges::replace(ids, -1, places[Vocabulary::kUnknown]);
+  return ids;
+}
+
+}  // namespace
 
 void sort_names(std::vector<std::string>& names) {
   std::ranges::sort(names, {}, [](const std::string& name) {
@@ -18,18 +54,15 @@ void sort_names(std::vector<std::string>& names) {
 }
 
 Names Names::of(const Dataset& training) {
-  Names names{training.columns};
-  if (traits_of(training.modality).values != ValueKind::Class) return names;
-  std::vector<std::set<double>> seen(training.width);
-  for (size_t i = 0; i < training.values.size(); ++i) {
-    if (!std::isnan(training.values[i])) seen[i % training.width].insert(training.values[i]);
-  }
-  for (const std::set<double>& column : seen) {
-    std::vector<std::string>& levels = names.levels.emplace_back();
-    for (const double word : column) levels.push_back(training.words[static_cast<size_t>(word)]);
+  Names names{.columns = training.column_names, .inputs = training.inputs.names};
+  std::ranges::transform(training.inputs.columns, std::back_inserter(names.input_levels), levels_in_use);
+  if (training.modality.values == ValueKind::Mixed)
+    std::ranges::transform(training.columns, std::back_inserter(names.kinds), &Column::kind);
+  if (std::ranges::count(training.columns, ValueKind::Class, &Column::kind) == 0) return names;
+  for (const Column& column : training.columns) {
+    std::vector<std::string>& levels = names.levels.emplace_back(levels_in_use(column));
     std::erase(levels, Vocabulary::kUnknown);
-    sort_names(levels);
-    levels.insert(levels.begin(), Vocabulary::kUnknown);
+    if (column.kind == ValueKind::Class) levels.insert(levels.begin(), Vocabulary::kUnknown);
   }
   return names;
 }
@@ -81,32 +114,14 @@ Vocabulary Vocabulary::fit(const Dataset& training, int64_t min_count, int64_t m
   return {std::move(words), with_end ? std::optional<std::string>(kEnd) : std::nullopt};
 }
 
-Vocabulary::Encoding Vocabulary::encode_levels(const Dataset& data) const {
-  std::vector<std::unordered_map<std::string, int32_t>> ids(names.levels.size());
-  for (size_t column = 0; column < ids.size(); ++column) {
-    for (const std::string& level : names.levels[column]) ids[column].emplace(level, ids[column].size());
-  }
-  Encoding encoding{std::vector<int32_t>(data.values.size())};
-  for (int64_t i = 0; i < std::ssize(data.values); ++i) {
-    if (std::isnan(data.values[i])) continue;
-    const std::string& level = data.words[static_cast<size_t>(data.values[i])];
-    const auto& known = ids.at(i % data.width);
-    if (!known.contains(level) && !known.contains(kUnknown)) {
-      const int64_t row = i / data.width;
-      const int64_t example =
-          is_sequence(data.modality) ? std::ranges::upper_bound(data.offsets, row) - data.offsets.begin() - 1 : row;
-      refuse(data.name, data.lines[example],
-             excerpt(level) + " is no level of its column, and the model has no <unk> to stand for it");
-    }
-    encoding.unknown_tokens += known.contains(level) ? 0 : 1;
-    encoding.ids[i] = known.at(known.contains(level) ? level : kUnknown);
-  }
-  return encoding;
-}
-
 Vocabulary::Encoding Vocabulary::encode(const Dataset& data) const {
-  if (traits_of(data.modality).values == ValueKind::Class) return encode_levels(data);
   Encoding encoding;
+  for (size_t i = 0; i < names.levels.size(); ++i)
+    encoding.levels.push_back(encode_levels(data, data.columns.at(i), names.levels[i], encoding.unknown_tokens));
+  for (size_t i = 0; i < names.inputs.size(); ++i) {
+    encoding.input_levels.push_back(
+        encode_levels(data, data.inputs.columns.at(i), names.input_levels[i], encoding.unknown_tokens));
+  }
   std::vector<bool> known;
   for (const std::string& word : data.words) {
     const auto entry = ids_.find(word);

@@ -13,8 +13,11 @@ namespace lvzoo {
 // What the axes of a model are called, apart from its words.
 struct Names {
   std::vector<std::string> columns;              // empty if the training data had no header
-  std::vector<std::vector<std::string>> levels;  // of each column of classes
+  std::vector<std::vector<std::string>> levels;  // of each column, if any holds classes
   std::vector<std::string> labels;               // of the first components or states, under --supervised
+  std::vector<ValueKind> kinds;                  // of each column, if they differ
+  std::vector<std::string> inputs;
+  std::vector<std::vector<std::string>> input_levels;  // of each input; none for a number
 
   // The columns and levels of the training data. Each column's first level is <unk>, for those not seen there.
   static Names of(const Dataset& training);
@@ -47,7 +50,8 @@ class Vocabulary {
   std::optional<int64_t> unknown() const { return unknown_; }
 
   struct Encoding {
-    std::vector<int32_t> ids;  // for each of Dataset::words, or of Dataset::values if those are classes
+    std::vector<int32_t> ids;                                // for each of Dataset::words
+    std::vector<std::vector<int32_t>> levels, input_levels;  // for each level of each column
     int64_t unknown_tokens = 0;
   };
   // Words outside the vocabulary become <unk>, and so does an end symbol inside a sentence. With no <unk> they
@@ -57,8 +61,6 @@ class Vocabulary {
   Names names;
 
  private:
-  Encoding encode_levels(const Dataset& data) const;
-
   std::vector<std::string> words_;
   std::unordered_map<std::string, int32_t> ids_;
   std::optional<int64_t> end_;

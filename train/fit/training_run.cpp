@@ -1,4 +1,5 @@
 #include <lvzoo/inference/strategies.h>
+#include <lvzoo/models/trivial_model.h>
 #include <lvzoo/train/fit/feasibility.h>
 #include <lvzoo/train/fit/finish.h>
 #include <lvzoo/train/fit/search/search.h>
@@ -41,7 +42,7 @@ TrainingRun::TrainingRun(const Registry& registry, const Setup& setup, const Spl
       run_(Run::build(setup, splits.vocabulary, splits.shape)),
       audited_setups_(audited_setups(registry, run_)) {
   run_.image_width = splits.train.data().image_width;
-  run_.baseline = splits.shape.trivial_model();
+  run_.baseline = trivial_parameters(splits.shape);
   config_ = config_of(run_, splits.hash, std::move(command));
   require_feasible(run_, splits, observer);
   const std::string& teacher = run_.settings->training.init_assignments;

@@ -143,19 +143,17 @@ struct Presentation {
 };
 
 Presentation presentation_of(Modality modality) {
-  switch (traits_of(modality).values) {
+  switch (modality.values) {
     case ValueKind::Bit:
       if (is_sequence(modality)) return {piano_rolls, rows_as_heatmap, 6};
       return {pictures, rows_as_pictures, 18, 4, kImagesInARow, 0};
     case ValueKind::Token:
       return {sentences, rows_in_words, 8, 2, 6, 0.5};
-    case ValueKind::Real:
-    case ValueKind::Count:
-      return {points, rows_in_words, is_sequence(modality) ? 8 : 300};
     case ValueKind::Class:
       return {levels, rows_in_words, 12};
+    default:
+      return {points, rows_in_words, is_sequence(modality) ? 8 : 300};
   }
-  throw std::logic_error("unknown kind of value");
 }
 
 Figure exhibit_figure(const Run& run, const Presentation& shown, const Exhibit& exhibit) {

@@ -30,8 +30,8 @@ std::string item_at(const Dataset& data, int64_t i) {
   if (!has_typed_columns(data.modality))
     return !data.missing_bits.empty() && data.missing_bits[i] ? kMissing
                                                               : fmt::format("{:.2g}", data.levels[i] / 255.0);
-  if (std::isnan(data.values[i])) return kMissing;
-  return data.words.empty() ? fmt::to_string(data.values[i]) : excerpt(data.words[static_cast<size_t>(data.values[i])]);
+  const Column& column = data.columns[i];
+  return column.is_missing(0) ? kMissing : column.kind == ValueKind::Class ? excerpt(column.text(0)) : column.text(0);
 }
 
 std::string first_example(const Dataset& data) {
@@ -58,7 +58,7 @@ void describe_data(const Dataset& data, Observer& observer) {
       fmt::format("{}: {}{}", data.name, data.format.empty() ? "" : data.format + ", with ", amount_of(data));
   if (!has_vocabulary(data.modality))
     line += fmt::format(" in {} column{}{}", data.width, data.width == 1 ? "" : "s",
-                        data.columns.empty() ? " with no names" : ": " + first_few(data.columns));
+                        data.column_names.empty() ? " with no names" : ": " + first_few(data.column_names));
   observer.note(line);
   const bool steps = is_sequence(data.modality) && !has_vocabulary(data.modality);
   observer.note(fmt::format("the first {}, from line {}:{}", steps ? "step" : "example", data.lines.front(),
@@ -74,7 +74,7 @@ void note_irregularities(const Dataset& data, const std::vector<std::string>& kn
                      data.lines[empty.front()]));
   if (const int64_t missing = data.missing_values() - std::ssize(empty); missing > 0) {
     note(fmt::format("{} of {} {} are missing, and are summed out", missing,
-                     data.values.size() + data.levels.size() + data.tokens.size(),
+                     data.rows() * std::max<int64_t>(1, data.width),
                      has_vocabulary(data.modality) ? "words" : "values"));
   }
   std::map<std::string, std::string> spellings;
@@ -85,8 +85,8 @@ void note_irregularities(const Dataset& data, const std::vector<std::string>& kn
                               excerpt(label)));
     break;
   }
-  const auto [found, known] = std::ranges::mismatch(data.columns, knows, {}, fold_name, fold_name);
-  if (found != data.columns.end() && known != knows.end())
+  const auto [found, known] = std::ranges::mismatch(data.column_names, knows, {}, fold_name, fold_name);
+  if (found != data.column_names.end() && known != knows.end())
     observer.note(fmt::format("warning: {}: the columns go by position, so {} stands for the model's {}", data.name,
                               excerpt(*found), excerpt(*known)));
 }

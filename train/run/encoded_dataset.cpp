@@ -23,13 +23,48 @@ Tensor resampled(const Dataset& data, std::span<const int64_t> rows, const torch
   return levels.to(options, /*non_blocking=*/true).div_(kWhite).gt_(noise.uniform(levels.sizes(), options));
 }
 
+DataShape shape_of_columns(Modality modality, int64_t size, const Names& names) {
+  std::vector<int64_t> levels(size);
+  std::ranges::transform(names.levels, levels.begin(), [](const auto& column) { return std::ssize(column); });
+  return DataShape::of_columns(modality.layout, names.kinds.empty() ? std::vector(size, modality.values) : names.kinds,
+                               levels);
+}
+
+int64_t width_of_inputs(const Names& names) {
+  int64_t width = 0;
+  for (const auto& levels : names.input_levels) width += levels.empty() ? 1 : std::ssize(levels) - 1;
+  return width;
+}
+
+// [rows, columns] in float64, with each class as the number of its level in the model.
+Tensor as_numbers(const std::vector<Column>& columns, const std::vector<std::vector<int32_t>>& levels) {
+  const Tensor all = torch::empty({std::ssize(columns), std::ssize(columns.front().cells)}, torch::kDouble);
+  double* next = all.data_ptr<double>();
+  for (size_t i = 0; i < columns.size(); ++i) {
+    for (const double cell : columns[i].cells)
+      *next++ = columns[i].kind != ValueKind::Class || std::isnan(cell) ? cell : levels[i][static_cast<size_t>(cell)];
+  }
+  return all.t().contiguous();
+}
+
+Tensor design_matrix(const Tensor& inputs, const Names& names) {
+  std::vector<Tensor> columns = inputs.split(1, 1);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const int64_t levels = std::ssize(names.input_levels[i]);
+    if (levels > 0) columns[i] = (columns[i] == torch::arange(1, levels)).to(torch::kDouble);
+  }
+  return torch::cat(columns, 1);
+}
+
 }  // namespace
 
-DataShape shape_of_levels(Modality modality, const Names& names) {
-  std::vector<int64_t> levels;
-  std::ranges::transform(names.levels, std::back_inserter(levels),
-                         [](const auto& column) { return std::ssize(column); });
-  return DataShape::classes(modality, levels);
+DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary) {
+  const Names& names = vocabulary.names;
+  DataShape shape =
+      has_vocabulary(modality) ? DataShape::text(size, vocabulary.end()) : shape_of_columns(modality, size, names);
+  shape.labels = std::ssize(names.labels);
+  if (!names.inputs.empty()) shape.describe_inputs(torch::zeros({1, width_of_inputs(names)}, torch::kDouble));
+  return shape;
 }
 
 EncodedDataset::EncodedDataset(Dataset data, const Vocabulary& vocabulary)
@@ -38,7 +73,10 @@ EncodedDataset::EncodedDataset(Dataset data, const Vocabulary& vocabulary)
       words_(vocabulary.size()),
       end_(vocabulary.end()),
       names_(vocabulary.names),
-      has_missing_(data_.missing_values() > 0) {}
+      has_missing_(data_.missing_values() > 0) {
+  if (!data_.columns.empty()) numbers_ = as_numbers(data_.columns, encoding_.levels);
+  if (!names_.inputs.empty()) inputs_ = design_matrix(as_numbers(data_.inputs.columns, encoding_.input_levels), names_);
+}
 
 int64_t EncodedDataset::length(int64_t row) const {
   return is_sequence(data_.modality) ? data_.length(row) + (end_ ? 1 : 0) : 1;
@@ -47,14 +85,14 @@ int64_t EncodedDataset::length(int64_t row) const {
 int64_t EncodedDataset::tokens() const { return data_.offsets.back() + (end_ ? size() : 0); }
 
 DataShape EncodedDataset::shape() const {
-  DataShape shape{.modality = data_.modality,
-                  .size = has_vocabulary(data_.modality) ? words_ : data_.width,
-                  .end = end_,
-                  .examples = size() + (label_weight_ - 1) * std::ssize(labelled_rows()),
-                  .tokens = tokens(),
-                  .labels = std::ssize(names_.labels)};
-  if (has_typed_columns(data_.modality)) {
-    describe_values(shape);
+  DataShape shape = has_vocabulary(data_.modality) ? DataShape::text(words_, end_)
+                                                   : shape_of_columns(data_.modality, data_.width, names_);
+  shape.examples = size() + (label_weight_ - 1) * std::ssize(labelled_rows());
+  shape.tokens = tokens();
+  shape.labels = std::ssize(names_.labels);
+  if (inputs_.defined()) shape.describe_inputs(inputs_);
+  if (numbers_.defined()) {
+    shape.describe_columns(numbers_);
   } else {
     shape.frequency = frequency().to(torch::kFloat);
   }
@@ -78,63 +116,28 @@ Tensor EncodedDataset::frequency() const {
   return torch::tensor(counts).to(torch::kDouble) / (kWhite * torch::tensor(seen));
 }
 
-void EncodedDataset::describe_values(DataShape& shape) const {
-  constexpr int64_t kSampleValues = 1 << 18, kExtremeRows = 16;
-  const Tensor all = torch::tensor(data_.values, torch::kDouble).view({-1, data_.width});
-  const Tensor seen = (~all.isnan()).sum(0);
-  Rows order = Random(0).permutation(all.size(0));
-  order.resize(std::min(all.size(0), std::clamp<int64_t>(kSampleValues / data_.width, 2048, 8192)));
-  shape.sample = all.index_select(0, torch::tensor(order));
-  if (shape.values() == ValueKind::Class) {
-    auto sample = shape.sample.accessor<double, 2>();
-    for (int64_t i = 0; i < shape.sample.numel(); ++i) {
-      double& value = sample[i / data_.width][i % data_.width];
-      if (!std::isnan(value)) value = encoding_.ids[order[i / data_.width] * data_.width + i % data_.width];
-    }
-    const Tensor counts = (shape_of_levels(shape.modality, names_).frequency > 0).to(torch::kDouble);
-    auto count = counts.accessor<double, 2>();
-    for (int64_t i = 0; i < std::ssize(data_.values); ++i)
-      count[i % data_.width][encoding_.ids[i]] += std::isnan(data_.values[i]) ? 0 : 1;
-    shape.frequency = (counts / counts.sum(1, /*keepdim=*/true)).to(torch::kFloat);
-    return;
-  }
-  if (shape.values() == ValueKind::Bit) {
-    shape.frequency = ((all.nansum(0) + 1) / (seen + 2)).to(torch::kFloat);
-    return;
-  }
-  shape.mean = all.nanmean(0).nan_to_num();
-  const Tensor spread = (all - shape.mean).square().nanmean(0).nan_to_num().sqrt();
-  // The rounding of the mean leaves a constant column a little spread. Its scale must dwarf the rounding of float32.
-  shape.scale = spread.where(spread > 1e-30 + 1e-13 * shape.mean.abs(), (1e-6 * shape.mean.abs()).clamp_min(1));
-  if (shape.sample.size(0) < all.size(0)) {
-    // A few rows far from the rest can decide a fit, and a random sample would miss them.
-    const Tensor extremes =
-        std::get<1>(((all - shape.mean) / shape.scale).square().nansum(1).topk(std::min(kExtremeRows, all.size(0))));
-    shape.sample = torch::cat({shape.sample, all.index_select(0, extremes)});
-  }
-  if (shape.values() == ValueKind::Count) shape.mean = shape.mean.where(shape.mean > 0, 0.5 / (seen + 1.0));
-}
-
 double EncodedDataset::reals_in_an_example() const {
-  if (traits_of(data_.modality).values != ValueKind::Real) return 0;
-  return static_cast<double>(data_.values.size()) / static_cast<double>(size());
+  const auto reals = std::ranges::count(data_.columns, ValueKind::Real, &Column::kind);
+  return static_cast<double>(reals * data_.rows()) / static_cast<double>(size());
 }
 
 int64_t EncodedDataset::free_levels() const {
-  std::vector<std::vector<bool>> used;
-  if (has_vocabulary(data_.modality)) {
-    std::vector<bool>& words = used.emplace_back(words_);
-    for (const int32_t token : data_.tokens) {
-      if (token != data_.missing_word) words[encoding_.ids[token]] = true;
+  const auto free_among = [](const std::vector<bool>& used) {
+    return std::max<int64_t>(0, std::ranges::count(used, true) - 1);
+  };
+  std::vector<bool> words(words_);
+  for (const int32_t token : data_.tokens) {
+    if (token != data_.missing_word) words[encoding_.ids[token]] = true;
+  }
+  if (end_) words[*end_] = true;
+  int64_t count = free_among(words);
+  for (size_t i = 0; i < names_.levels.size(); ++i) {
+    std::vector<bool> used(names_.levels[i].size());
+    for (const double cell : data_.columns[i].cells) {
+      if (!used.empty() && !std::isnan(cell)) used[encoding_.levels[i][static_cast<size_t>(cell)]] = true;
     }
-    if (end_) words[*end_] = true;
+    count += free_among(used);
   }
-  for (const auto& levels : names_.levels) used.emplace_back(levels.size());
-  for (size_t i = 0; i < data_.values.size() && !names_.levels.empty(); ++i) {
-    if (!std::isnan(data_.values[i])) used[i % data_.width][encoding_.ids[i]] = true;
-  }
-  int64_t count = 0;
-  for (const auto& levels : used) count += std::max<int64_t>(0, std::ranges::count(levels, true) - 1);
   return count;
 }
 
@@ -187,32 +190,37 @@ Batch EncodedDataset::batch(std::span<const int64_t> rows, const torch::TensorOp
                                                   : stacked_vectors(rows, options, noise);
   batch.rows = torch::empty({std::ssize(rows)}, torch::kLong);
   std::ranges::copy(rows, batch.rows.data_ptr<int64_t>());
+  if (inputs_.defined()) batch.inputs = gathered(inputs_, rows).to(options.device());
   if (clamps_labels()) batch.labels = labels_of(rows, batch.positions()).to(options.device());
   return batch;
 }
 
-Batch EncodedDataset::column_batch(std::span<const int64_t> rows, const torch::TensorOptions& options) const {
+Tensor EncodedDataset::gathered(const Tensor& by_row, std::span<const int64_t> rows) const {
   const bool sequences = is_sequence(data_.modality);
-  const ValueKind kind = traits_of(data_.modality).values;
-  std::vector<int64_t> lengths, firsts;
-  for (const int64_t row : rows) {
-    lengths.push_back(length(row));
-    firsts.push_back(sequences ? data_.offsets[row] : row);
-  }
-  Tensor x = torch::zeros({std::ssize(rows), std::ranges::max(lengths), data_.width}, torch::kDouble);
+  int64_t longest = 0;
+  for (const int64_t row : rows) longest = std::max(longest, length(row));
+  const int64_t width = by_row.size(1);
+  const Tensor padded = torch::zeros({std::ssize(rows), longest, width}, torch::kDouble);
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    double* next = x.data_ptr<double>() + i * x.stride(0);
-    for (int64_t at = firsts[i] * data_.width; at < (firsts[i] + lengths[i]) * data_.width; ++at)
-      *next++ = kind != ValueKind::Class || std::isnan(data_.values[at]) ? data_.values[at] : encoding_.ids[at];
+    std::copy_n(by_row.data_ptr<double>() + (sequences ? data_.offsets[rows[i]] : rows[i]) * width,
+                (sequences ? data_.length(rows[i]) : 1) * width, padded.data_ptr<double>() + i * longest * width);
   }
-  x = (sequences ? x : x.squeeze(1)).to(options.device());
-  const Tensor observed = has_missing_ ? ~x.isnan() : Tensor();
-  if (has_missing_) x.nan_to_num_();
-  if (kind == ValueKind::Bit || kind == ValueKind::Class)
-    x = kind == ValueKind::Bit ? x.to(options) : x.to(torch::kLong);
-  Batch batch = sequences ? Batch::sequences(x, torch::tensor(lengths)) : Batch::vectors(x);
-  if (sequences) batch.first_tokens = torch::tensor(firsts);
-  batch.observed = observed;
+  return sequences ? padded : padded.squeeze(1);
+}
+
+Batch EncodedDataset::column_batch(std::span<const int64_t> rows, const torch::TensorOptions& options) const {
+  const Tensor numbers = gathered(numbers_, rows).to(options.device());
+  const Tensor x = typed_values(has_missing_ ? numbers.nan_to_num() : numbers, data_.modality.values,
+                                options.dtype().toScalarType());
+  Batch batch = Batch::vectors(x);
+  if (is_sequence(data_.modality)) {
+    std::vector<int64_t> lengths(rows.size()), firsts(rows.size());
+    std::ranges::transform(rows, lengths.begin(), [&](int64_t row) { return length(row); });
+    std::ranges::transform(rows, firsts.begin(), [&](int64_t row) { return data_.offsets[row]; });
+    batch = Batch::sequences(x, torch::tensor(lengths));
+    batch.first_tokens = torch::tensor(firsts);
+  }
+  if (has_missing_) batch.observed = ~numbers.isnan();
   return batch;
 }
 

@@ -10,8 +10,8 @@ namespace lvzoo {
 
 using Rows = std::vector<int64_t>;
 
-// For columns of classes with these levels.
-DataShape shape_of_levels(Modality modality, const Names& names);
+// What is known of the data without any: its sizes.
+DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary);
 
 // A data set as a model reads it: in batches, through a vocabulary.
 class EncodedDataset {
@@ -53,7 +53,8 @@ class EncodedDataset {
 
  private:
   Tensor frequency() const;
-  void describe_values(DataShape& shape) const;
+  // [B, width] or [B, T, width], from a table with a row for each example or step.
+  Tensor gathered(const Tensor& by_row, std::span<const int64_t> rows) const;
   Batch column_batch(std::span<const int64_t> rows, const torch::TensorOptions& options) const;
   Tensor labels_of(std::span<const int64_t> rows, int64_t positions) const;
   Batch stacked_vectors(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const;
@@ -65,6 +66,7 @@ class EncodedDataset {
   std::optional<int64_t> end_;
   Names names_;
   bool has_missing_;
+  Tensor numbers_, inputs_;      // of typed columns, [rows, width] in float64
   std::vector<int64_t> labels_;  // for each example or each of its own tokens, among Names::labels; -1 where hidden
   bool labels_per_position_ = false;
   int64_t label_weight_ = 1;

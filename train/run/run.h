@@ -20,7 +20,7 @@ struct Run {
   std::shared_ptr<Strategy> strategy;
   // The setup's general options as `build` parsed them, for lvzoo's own code.
   std::shared_ptr<const RunSettings> settings;
-  // The trivial model: DataShape::trivial_model of the training data. Undefined if the run has none, as an imported
+  // The trivial model: trivial_parameters of the training data. Undefined if the run has none, as an imported
   // one.
   Tensor baseline;
 

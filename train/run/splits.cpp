@@ -208,16 +208,16 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   const RunSettings settings = RunSettings::parse(setup.for_data(data.modality).options);
   const SourceSettings& source = settings.source;
   describe_data(data, observer);
-  note_irregularities(data, vocabulary ? vocabulary->names.columns : data.columns, observer);
+  note_irregularities(data, vocabulary ? vocabulary->names.columns : data.column_names, observer);
   if (settings.reading.no_punctuation && (data.tags.ids.empty() || !has_vocabulary(data.modality)))
     throw InputError(data.name + ": --no-punctuation goes by tags, so it needs bracketed trees or CoNLL-U");
   leave_out_long(data, source.drop_longer, "--drop-longer", "left out", observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
-    ReadOptions reading = read_options(settings.reading, setup.model, {data.columns});
+    ReadOptions reading = read_options(settings.reading, setup.model, {data.column_names});
     reading.columns.clear();  // the names that it chose stand for it
     Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
-    note_irregularities(other, data.columns, observer);
+    note_irregularities(other, data.column_names, observer);
     leave_out_long(other, source.drop_longer, "--drop-longer", "left out", observer);
     return other;
   };

@@ -1,4 +1,5 @@
 #include <lvzoo/core/error.h>
+#include <lvzoo/models/trivial_model.h>
 #include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/code_identity.h>
@@ -25,14 +26,6 @@ Setup stored_setup(Registry registry, const RunConfig& config, const Options& op
 }
 
 }  // namespace
-
-DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary) {
-  const Names& names = vocabulary.names;
-  DataShape shape =
-      names.levels.empty() ? DataShape::of(modality, size, vocabulary.end()) : shape_of_levels(modality, names);
-  shape.labels = std::ssize(names.labels);
-  return shape;
-}
 
 RunConfig config_of(const Run& run, std::string data_hash, std::string command) {
   const DataShape& shape = run.model->data();
@@ -78,7 +71,7 @@ Run Run::open(const Registry& registry, const std::filesystem::path& folder, con
   run.image_width = config.image_width;
   copy_tensors(weights, run.weights(), path.string());
   if (const auto stored = folder / kBaselineFile; std::filesystem::exists(stored)) {
-    run.baseline = torch::empty_like(shape.trivial_model());
+    run.baseline = torch::empty_like(trivial_parameters(shape));
     copy_tensors(read_tensors(stored).tensors, {{"frequency", run.baseline}}, stored.string());
   }
   return run;

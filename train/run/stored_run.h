@@ -2,13 +2,11 @@
 #pragma once
 
 #include <lvzoo/train/results/score.h>
+#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/run.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {
-
-// What is known of the data without any: its sizes.
-DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary);
 
 RunConfig config_of(const Run& run, std::string data_hash, std::string command);
 void write_baseline(const std::filesystem::path& folder, const Run& run);

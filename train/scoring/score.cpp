@@ -1,6 +1,7 @@
 #include <lvzoo/core/memory.h>
 #include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/models/grammars/grammar_model.h>
+#include <lvzoo/models/trivial_model.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gaps.h>
 #include <lvzoo/train/scoring/labels/label_scores.h>
@@ -14,35 +15,6 @@
 
 namespace lvzoo {
 namespace {
-
-// The log-probability of each value under DataShape::trivial_model.
-Tensor trivial_log_probs(const Tensor& parameters, ValueKind values, const Batch& batch) {
-  const Tensor& x = batch.x;
-  switch (values) {
-    case ValueKind::Bit:
-      return parameters.where(x > 0, 1 - parameters).log();
-    case ValueKind::Token:
-      return parameters.index({x}).log();
-    case ValueKind::Real:
-      return -((x - parameters[0]) / parameters[1]).square() / 2 -
-             (std::sqrt(2 * std::numbers::pi) * parameters[1]).log();
-    case ValueKind::Count:
-      return x * parameters.log() - parameters - (x + 1).lgamma();
-    case ValueKind::Class:
-      return parameters.index({torch::arange(x.size(-1), x.options()), x}).log();
-  }
-  throw std::logic_error("unknown kind of value");
-}
-
-// log p(x), [B], with every value drawn independently.
-Tensor baseline_log_prob(const Tensor& trivial_model, ValueKind values, const Batch& batch) {
-  const Tensor parameters = trivial_model.to(batch.x.device(), torch::kDouble);
-  Tensor each = trivial_log_probs(parameters, values, batch);
-  if (batch.observed.defined())
-    each = each.where(batch.observed, batch.end ? std::log1p(-parameters[*batch.end].item<double>()) : 0);
-  if (each.dim() > 2) each = each.sum(2);
-  return (batch.is_sequence() ? each.where(batch.mask, 0) : each).sum(1);
-}
 
 // Whether an exact score after each epoch would take longer than the epoch, and the run's own guide can stand in.
 bool validates_by_sampling(const Run& run) {
@@ -149,8 +121,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/true, random);
     likelihood.add(rows, estimate);
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
-    if (run.baseline.defined())
-      baseline.add(baseline_log_prob(run.baseline, run.model->data().values(), estimate.batch));
+    if (run.baseline.defined()) baseline.add(trivial_log_prob(run.model->data(), run.baseline, estimate.batch));
     if (labels.apply()) {
       const Inferred inferred = evaluator.infer(estimate, random);
       labels.add(rows, (is_grammar(*run.model) ? parses_of(*run.model, estimate.batch, inferred).minimum_risk()

@@ -92,7 +92,7 @@ Names names_from_json(const Json& json, int64_t width) {
 }
 
 void write_config(const fs::path& folder, const RunConfig& config) {
-  Json data{{"kind", traits_of(config.modality).name},
+  Json data{{"kind", name_of(config.modality)},
             {"size", config.size},
             {"image_width", config.image_width},
             {"hash", config.data_hash}};
@@ -131,7 +131,7 @@ RunConfig read_config(const fs::path& folder) {
               json.at("code"),
               json.at("outside_code"),
               names_from_json(data, data.at("size"))};
-    if (config.names.levels.empty() == (traits_of(config.modality).values == ValueKind::Class))
+    if (config.names.levels.empty() == (config.modality.values == ValueKind::Class))
       throw InputError("columns of classes, and no others, have 'levels'");
     config.options = options_from_json(json.at("options"));
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");

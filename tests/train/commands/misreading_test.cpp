@@ -117,7 +117,7 @@ TEST_CASE("a last row of totals, and labels that are spelled almost alike, are p
 }
 
 TEST_CASE("a header's cell may hold a line break") {
-  CHECK(read_saved("a.csv", "\"first\nquestion\",b,\"the\r\nthird\"\n1,0,1\n").columns ==
+  CHECK(read_saved("a.csv", "\"first\nquestion\",b,\"the\r\nthird\"\n1,0,1\n").column_names ==
         Words{"first question", "b", "the third"});
   CHECK(sentences_of(read_saved("a.csv", "\"a\nnote\",text\nx,a b\n")) == Words{"a|b"});
 }

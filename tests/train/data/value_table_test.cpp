@@ -45,18 +45,21 @@ TEST_CASE("a first row of values is never taken for a header") {
 TEST_CASE("columns are chosen by name, and rows with one key form a sequence") {
   const std::string table = "town,day,a,b,c\nx,mon,1,2,3\ny,mon,4,-999.0,6\nx,tue,7,8,9\n";
   const Dataset data = values_in(
-      table, {.modality = Modality::RealSequence, .columns = "C, a:b", .sequence_column = "town", .missing = "-999"});
-  CHECK(data.columns == std::vector<std::string>{"c", "a", "b"});
+      table,
+      {.modality = sequences_of(ValueKind::Real), .columns = "C, a:b", .sequence_column = "town", .missing = "-999"});
+  CHECK(data.column_names == std::vector<std::string>{"c", "a", "b"});
   CHECK(data.offsets == std::vector<int64_t>{0, 2, 3});
-  CHECK(std::vector(data.values.begin(), data.values.end() - 1) == std::vector<double>{3, 1, 2, 9, 7, 8, 6, 4});
-  CHECK(std::isnan(data.values.back()));
+  CHECK(data.columns[0].cells == std::vector<double>{3, 9, 6});
+  CHECK(data.columns[1].cells == std::vector<double>{1, 7, 4});
+  CHECK(data.columns[2].is_missing(2));
   CHECK_THROWS_WITH(values_in(table), ContainsSubstring("table.csv:2: \"x\" in column 1 is not a number"));
   CHECK_THROWS_WITH(values_in(table, {.columns = "a,d"}), ContainsSubstring("--columns \"d\" is not among"));
 }
 
 TEST_CASE("a value that does not suit its emission is refused with its line") {
   CHECK_THROWS_WITH(values_in("n\n1\n2.5\n", {.modality = Modality::Counts}), ContainsSubstring(":3: the value 2.5"));
-  CHECK_THROWS_WITH(values_in("n\n1\n2\n", {.modality = Modality::BitSequence}), ContainsSubstring(":3: the value 2"));
+  CHECK_THROWS_WITH(values_in("n\n1\n2\n", {.modality = sequences_of(ValueKind::Bit)}),
+                    ContainsSubstring(":3: the value 2"));
   CHECK_THROWS_WITH(values_in("n\n1\ninf\n"), ContainsSubstring(":3: the value inf"));
   CHECK_THROWS_WITH(values_in("n,m\n1,2\n\"1,234\",3\n"), ContainsSubstring(":3: the comma"));
 }

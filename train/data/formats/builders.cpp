@@ -35,8 +35,12 @@ uint8_t level_of_fraction(double value) {
 }  // namespace
 
 void check_memory(const Dataset& data, size_t other_bytes, int64_t line) {
-  const size_t held = data.levels.size() + data.values.size() * sizeof(double) + data.tokens.size() * sizeof(int32_t) +
-                      (data.lines.size() + data.offsets.size()) * sizeof(int64_t) + other_bytes;
+  const size_t held =
+      data.levels.size() +
+      (data.columns.empty()
+           ? 0
+           : data.columns.size() * (sizeof(Column) + data.columns.front().cells.size() * sizeof(double))) +
+      data.tokens.size() * sizeof(int32_t) + (data.lines.size() + data.offsets.size()) * sizeof(int64_t) + other_bytes;
   if (held > kMaxHeldBytes) {
     refuse(data.name, line, fmt::format("the examples are over the limit of {} GiB in memory", kMaxHeldBytes >> 30));
   }
@@ -134,7 +138,7 @@ Dataset TextBuilder::finish() {
 BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options,
                          std::vector<std::string> columns)
     : allows_missing_(options.allows_missing), allows_grey_(options.allows_grey) {
-  data_.columns = std::move(columns);
+  data_.column_names = std::move(columns);
   if (width == 0) refuse(name, line, "the examples have no values");
   if (options.width && *options.width != width) refuse_width(name, line, width, *options.width);
   data_.name = name;
@@ -193,9 +197,9 @@ void BitsBuilder::stretch_ones() {
 }
 
 std::string BitsBuilder::advice_on(size_t column) const {
-  if (data_.columns.empty()) return "";
+  if (data_.column_names.empty()) return "";
   return fmt::format("; if the column {} is not to be modelled, name it with --id-column",
-                     excerpt(data_.columns[column]));
+                     excerpt(data_.column_names[column]));
 }
 
 // Beside a column of row numbers or ages, 0s and 1s would be read as black and almost black.

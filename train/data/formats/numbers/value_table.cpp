@@ -48,7 +48,7 @@ bool is_numbering(const Row& row, ValueKind kind) {
 
 // Where the table begins among the first rows, and whether with a header. What lies above is a title.
 std::pair<size_t, bool> find_start(const std::vector<Row>& rows, const ReadOptions& options) {
-  const ValueKind kind = traits_of(options.modality.value()).values;
+  const ValueKind kind = options.modality.value().values;
   const auto named = std::ranges::find_if(rows, [&](const Row& row) { return names_a_column(row, options); });
   if (named != rows.end()) return {named - rows.begin(), true};
   size_t first = 0;
@@ -111,7 +111,7 @@ class ValueTable {
       total_line = lines_.peek(0) == nullptr && !row.find("total").empty() ? row.line() : 0;
     }
     Dataset data = builder_.finish(std::move(source_));
-    data.columns = columns_.names;
+    data.column_names = columns_.names;
     if (total_line > 0)
       data.notes.push_back(
           fmt::format("line {} says Total, and is read as data; delete it if it is a sum", total_line));
@@ -139,7 +139,7 @@ class ValueTable {
     if (is_missing(cell, options_.missing)) {
       if (!options_.allows_missing) refuse_missing(lines_.name(), row, column);
       builder_.add_number(NAN, row.line());
-    } else if (traits_of(options_.modality.value()).values == ValueKind::Class) {
+    } else if (options_.modality.value().values == ValueKind::Class) {
       builder_.add_level(cell);
     } else if (const std::optional<double> number = parse_number(cell); !number) {
       refuse(

@@ -20,11 +20,15 @@ class ValuesBuilder {
   LabelsBuilder labels;  // of the rows
 
  private:
+  Column& next_column();
   void gather_sequences();
 
   Dataset data_;
   bool allows_missing_;
-  Interner levels_, sequences_;
+  int64_t place_ = -1;  // of the last cell in its row
+  std::vector<Interner> levels_;
+  size_t held_for_levels_ = 0;
+  Interner sequences_;
   std::vector<int32_t> sequence_of_row_;
 };
 

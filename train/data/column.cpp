@@ -1,0 +1,12 @@
+#include <lvzoo/train/data/column.h>
+
+#include <fmt/format.h>
+
+namespace lvzoo {
+
+std::string Column::text(int64_t row) const {
+  if (is_missing(row)) return "";
+  return kind == ValueKind::Class ? levels[static_cast<size_t>(cells[row])] : fmt::to_string(cells[row]);
+}
+
+}  // namespace lvzoo

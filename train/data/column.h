@@ -1,0 +1,24 @@
+#pragma once
+
+#include <lvzoo/core/modality.h>
+
+namespace lvzoo {
+
+// One column of a table, with a cell for each example, or for each step of the sequences.
+struct Column {
+  ValueKind kind = ValueKind::Real;
+  std::vector<double> cells;        // NaN where one is missing; a class is a place in `levels`
+  std::vector<std::string> levels;  // in the order in which they first come
+
+  bool is_missing(int64_t row) const { return std::isnan(cells[row]); }
+  // Empty where it is missing.
+  std::string text(int64_t row) const;
+};
+
+// Named columns of one length.
+struct Table {
+  std::vector<std::string> names;
+  std::vector<Column> columns;
+};
+
+}  // namespace lvzoo
