@@ -33,6 +33,7 @@ std::vector<Option> options_from(const py::dict& defaults);
 
 void bind_strategies(py::module_& module);
 void bind_models(py::module_& module);
+void bind_data(py::module_& module);
 void bind_commands(py::module_& module);
 
 }  // namespace lvzoo::python

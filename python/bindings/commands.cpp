@@ -150,20 +150,6 @@ void bind_command(py::module_& module, const char* name, const char* command, au
       WithoutGil());
 }
 
-std::unique_ptr<InMemory> held_contents(const py::object& encode, const std::string& label,
-                                        const std::string& extension) {
-  const auto contents = [encode = hold(encode)](const ReadOptions& options) {
-    std::string bytes;
-    // Under --emission categorical, a mixture takes an array as columns of classes, and an HMM takes it as tokens.
-    const Modality wanted =
-        options.table_modality == Modality::Classes ? Modality::Classes : options.modality.value_or(Modality::Bits);
-    const char* layout = has_vocabulary(wanted) ? "text" : is_sequence(wanted) ? "steps" : "vectors";
-    in_python([&] { bytes = (*encode)(layout).cast<std::string>(); });
-    return bytes;
-  };
-  return std::make_unique<InMemory>(contents, label, extension);
-}
-
 int main_call(const Registry& registry, const std::vector<std::string>& arguments) {
   std::vector<const char*> words;
   std::ranges::transform(arguments, std::back_inserter(words), &std::string::c_str);
@@ -177,7 +163,6 @@ void bind_commands(py::module_& module) {
       .def(py::init())
       .def("interrupt", &Mailbox::interrupt)
       .def("collect", &Mailbox::collect);
-  py::class_<InMemory>(module, "InMemory").def(py::init(&held_contents)).def_property_readonly("name", &InMemory::name);
 
   bind_command(module, "train", "train",
                [](const Call& call) { return as_text(train(call.registry, call.options, call.mailbox)); });

@@ -117,5 +117,6 @@ PYBIND11_MODULE(_core, module) {
   py::class_<Registry>(module, "Registry").def(py::init(&Registry::built_in));
   python::bind_models(module);
   python::bind_strategies(module);
+  python::bind_data(module);
   python::bind_commands(module);
 }

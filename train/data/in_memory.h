@@ -15,9 +15,9 @@ class InMemory {
  public:
   // The examples as they are: options such as --lowercase do not apply to them.
   explicit InMemory(Dataset data, const std::string& label = "data");
-  // The contents of a file with this extension, such as ".csv", which are read as that file would be.
-  using Contents = std::function<std::string(const ReadOptions&)>;
-  InMemory(Contents contents, const std::string& label, const std::string& extension);
+  // Examples that are made when they are read, under this name and by these options.
+  using Reader = std::function<Dataset(const std::string& name, const ReadOptions&)>;
+  InMemory(Reader read, const std::string& label);
   InMemory(const InMemory&) = delete;
   InMemory& operator=(const InMemory&) = delete;
   ~InMemory();
@@ -30,9 +30,7 @@ class InMemory {
   static Dataset read(const std::string& source, const ReadOptions& options);
 
  private:
-  void claim_name(const std::string& label, const std::string& extension);
-
-  std::function<Dataset(const ReadOptions&)> read_;
+  Reader read_;
   std::string name_;
 };
 

@@ -30,6 +30,10 @@ struct ReadOptions {
   bool split_words = false;  // of CoNLL-U
   std::string plain_lines;   // the extension of files that are never trees or FASTA
   bool allows_grey = false;  // beside columns of 0s and 1s
+
+  // Throws an InputError if the options choose columns of a table that the model would not read as one.
+  bool reads_typed_columns(bool is_table_without_text) const;
+  ReadOptions as_typed_columns() const;
 };
 
 enum class Split { Train, Valid, Test };

@@ -103,24 +103,13 @@ Dataset read_by_content(Lines& lines, const std::string& extension, const ReadOp
   return read_sentence_lines(lines, options);
 }
 
-ReadOptions as_values(ReadOptions options) {
-  if (options.table_modality) options.modality = options.table_modality;
-  return options;
-}
-
 Dataset read_lines(Lines& lines, const ReadOptions& options) {
   const std::string extension = extension_of(lines.name());
   const bool is_table = extension == ".csv" || extension == ".tsv";
   if (is_table) lines.join_quoted_header();
-  const bool chooses_columns = !options.columns.empty() || !options.sequence_column.empty();
-  if ((options.modality && has_typed_columns(*options.modality)) ||
-      (options.table_modality && (chooses_columns || (is_table && !find_text_layout(lines, options))))) {
-    return read_as("a table of values", read_value_table(lines, as_values(options)));
-  }
-  if (!options.sequence_column.empty() || (chooses_columns && options.modality == Modality::Text))
-    throw InputError(
-        "--columns and --sequence-column choose from a table of values; say what its columns are with --emission");
-  if (chooses_columns) return read_numbers(lines, options);
+  if (options.reads_typed_columns(is_table && options.table_modality && !find_text_layout(lines, options)))
+    return read_as("a table of values", read_value_table(lines, options.as_typed_columns()));
+  if (!options.columns.empty()) return read_numbers(lines, options);
   if (is_table) return read_table(lines, options);
   if (extension == ".amat" && options.modality != Modality::Text) return read_numbers(lines, options);
   for (const TextFormat& format : text_formats()) {
@@ -130,6 +119,23 @@ Dataset read_lines(Lines& lines, const ReadOptions& options) {
 }
 
 }  // namespace
+
+bool ReadOptions::reads_typed_columns(bool is_table_without_text) const {
+  const bool chooses_columns = !columns.empty() || !sequence_column.empty();
+  if ((modality && has_typed_columns(*modality)) || (table_modality && (chooses_columns || is_table_without_text)))
+    return true;
+  if (!sequence_column.empty() || (chooses_columns && modality == Modality::Text)) {
+    throw InputError(
+        "--columns and --sequence-column choose from a table of values; say what its columns are with --emission");
+  }
+  return false;
+}
+
+ReadOptions ReadOptions::as_typed_columns() const {
+  ReadOptions typed = *this;
+  if (table_modality) typed.modality = table_modality;
+  return typed;
+}
 
 std::string extension_of(std::string name) {
   for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
@@ -143,7 +149,7 @@ Dataset read_any_format(Input& input, const ReadOptions& options) {
                                   options.id_column, options.missing}) {
     if (!is_utf8(name)) throw InputError("the names of columns, and --missing, must be UTF-8");
   }
-  if (is_array(input)) return read_as("an array", read_array(input, as_values(options)));
+  if (is_array(input)) return read_as("an array", read_array(input, options.as_typed_columns()));
   if (input.peek(4, 1).starts_with("PK\x03\x04")) {
     refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
   }

@@ -28,6 +28,13 @@ Row::Row(Line line, char separator, Lines* rest)
   }
 }
 
+Row::Row(int64_t line, const std::vector<std::string>& cells) : line_(line), separator_(','), quotes_(Quotes::Off) {
+  for (const std::string& cell : cells) {
+    text_ += cell;
+    add_cell(text_.size() - cell.size(), text_.size());
+  }
+}
+
 size_t Row::skip_spaces(size_t at) const {
   while (!is_visible_ascii(text_[at]) && (text_[at] != separator_ || separator_ == kAnySpaces)) {
     const size_t space = text_[at] == ' ' ? 1 : leading_space_bytes(std::string_view(text_).substr(at));

@@ -23,6 +23,7 @@ class Row {
   // A quoted cell may continue over the lines of `rest`, and bad quoting is refused. With no `rest`, this is a
   // glance at one line that never fails.
   Row(Line line, char separator, Lines* rest = nullptr);
+  Row(int64_t line, const std::vector<std::string>& cells);
 
   int64_t line() const { return line_; }
   size_t size() const { return cells_.size(); }

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace lvzoo {
@@ -57,8 +58,12 @@ size_t checked_width(const std::vector<uint64_t>& shape, const std::string& file
   return static_cast<size_t>(width);
 }
 
-// Calls add(items, count, example) for each run of values, in the order of the file.
-void read_values(Input& input, const ArrayHeader& header, size_t width, auto add) {
+// Gets the bytes of `count` values of one example.
+using AddValues = std::function<void(const uint8_t* items, size_t count, int64_t example)>;
+// Gives it all the values, in the order in which they are stored, for examples of this width.
+using ValueSource = std::function<void(size_t width, const AddValues& add)>;
+
+void read_values(Input& input, const ArrayHeader& header, size_t width, const AddValues& add) {
   const size_t rows = header.shape[0];
   const size_t total = rows * width;
   for (size_t done = 0; done < total;) {
@@ -97,16 +102,17 @@ std::vector<Value> to_row_major(const std::vector<Value>& levels, const std::vec
 double unless_marked(double value, std::optional<double> marker) { return value == marker ? NAN : value; }
 
 // [rows], [rows, values] or [sequences, steps, values]. For a model of vectors, all later axes are one vector.
-Dataset read_column_array(Input& input, ArrayHeader header, const ReadOptions& options) {
+Dataset read_column_array(const std::string& name, ArrayHeader header, const ValueSource& source,
+                          const ReadOptions& options) {
   std::vector<uint64_t>& shape = header.shape;
   if (shape.size() == 1) shape.push_back(1);
-  const size_t per_example = checked_width(shape, input.name(), sizeof(double));
+  const size_t per_example = checked_width(shape, name, sizeof(double));
   const size_t steps = is_sequence(options.modality.value()) && shape.size() > 2 ? shape[1] : 1;
   const size_t width = per_example / steps;
-  ValuesBuilder builder(input.name(), 1, static_cast<int64_t>(width), options);
+  ValuesBuilder builder(name, 1, static_cast<int64_t>(width), options);
   const std::optional<double> marker = parse_number(options.missing);
   std::vector<double> values;
-  read_values(input, header, per_example, [&](const uint8_t* items, size_t count, int64_t /*example*/) {
+  source(per_example, [&](const uint8_t* items, size_t count, int64_t /*example*/) {
     for (size_t i = 0; i < count; ++i)
       values.push_back(unless_marked(decode(items + i * header.item_bytes, header), marker));
   });
@@ -119,24 +125,17 @@ Dataset read_column_array(Input& input, ArrayHeader header, const ReadOptions& o
   return builder.finish();
 }
 
-}  // namespace
-
-bool is_array(Input& input) {
-  const std::string_view start = input.peek(6, 1);
-  return has_idx_magic(start) || has_npy_magic(start);
-}
-
-Dataset read_array(Input& input, const ReadOptions& options) {
-  if (options.modality == Modality::Text) refuse(input.name(), 1, kBitsForText);
-  ArrayHeader header = read_array_header(input);
-  if (!options.columns.empty()) refuse(input.name(), 1, "an array has no names for --columns to choose from");
-  if (options.modality && has_typed_columns(*options.modality)) return read_column_array(input, header, options);
-  const size_t width = checked_width(header.shape, input.name());
-  BitsBuilder builder(input.name(), 1, static_cast<int64_t>(width), options);
+Dataset read_any_array(const std::string& name, ArrayHeader header, const ValueSource& source,
+                       const ReadOptions& options) {
+  if (options.modality == Modality::Text) refuse(name, 1, kBitsForText);
+  if (!options.columns.empty()) refuse(name, 1, "an array has no names for --columns to choose from");
+  if (options.modality && has_typed_columns(*options.modality)) return read_column_array(name, header, source, options);
+  const size_t width = checked_width(header.shape, name);
+  BitsBuilder builder(name, 1, static_cast<int64_t>(width), options);
   builder.reserve(std::min(header.shape[0] * width, kMostReserved));
   const std::optional<double> marker = parse_number(options.missing);
   const bool plain_bytes = header.kind == ArrayHeader::Kind::Unsigned && header.item_bytes == 1 && !marker;
-  read_values(input, header, width, [&](const uint8_t* items, size_t count, int64_t example) {
+  source(width, [&](const uint8_t* items, size_t count, int64_t example) {
     if (plain_bytes) builder.add_bytes({items, count}, example);
     for (size_t i = 0; i < count && !plain_bytes; ++i)
       builder.add_value(unless_marked(decode(items + i * header.item_bytes, header), marker), example);
@@ -151,6 +150,29 @@ Dataset read_array(Input& input, const ReadOptions& options) {
   if (header.column_major && !data.missing_bits.empty()) data.missing_bits = to_row_major(data.missing_bits, shape);
   if (shape.size() > 2) data.image_width = shape.size() == 3 ? static_cast<int64_t>(shape[2]) : 0;
   return data;
+}
+
+}  // namespace
+
+bool is_array(Input& input) {
+  const std::string_view start = input.peek(6, 1);
+  return has_idx_magic(start) || has_npy_magic(start);
+}
+
+Dataset read_array(Input& input, const ReadOptions& options) {
+  const ArrayHeader header = read_array_header(input);
+  return read_any_array(
+      input.name(), header, [&](size_t width, const AddValues& add) { read_values(input, header, width, add); },
+      options);
+}
+
+Dataset read_held_array(const std::string& name, const ArrayHeader& header, const void* values,
+                        const ReadOptions& options) {
+  const auto source = [&](size_t width, const AddValues& add) {
+    for (size_t row = 0; row < header.shape[0]; ++row)
+      add(static_cast<const uint8_t*>(values) + row * width * header.item_bytes, width, static_cast<int64_t>(row + 1));
+  };
+  return read_any_array(name, header, source, options.as_typed_columns());
 }
 
 }  // namespace lvzoo

@@ -1,0 +1,14 @@
+// Examples that a program holds. Each is read as a file with the same contents would be, and its rows count from 1.
+#pragma once
+
+#include <lvzoo/train/data/read.h>
+
+namespace lvzoo {
+
+// Its columns hold reals, or text as classes; the options say what they become.
+Dataset read_held_table(const std::string& name, const Table& table, const ReadOptions& options);
+
+Dataset read_held_sentences(const std::string& name, const std::vector<std::string>& sentences,
+                            const ReadOptions& options);
+
+}  // namespace lvzoo
