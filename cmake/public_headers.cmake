@@ -1,57 +1,29 @@
 # What docs/extending.md and the examples need, with all that those headers include.
-set(public_headers
+set(headers_for_users
     inference/guides/guide.h
     inference/strategy.h
-    models/batch.h
-    models/belief_nets/sbn.h
     models/chains/chain_model.h
-    models/chains/factorial_hmm.h
-    models/chains/hmm.h
-    models/chains/neural_hmm.h
-    models/discrete_vaes/discrete_vae.h
-    models/distributions/bernoulli.h
-    models/distributions/categorical.h
-    models/distributions/concrete.h
-    models/distributions/distribution.h
-    models/distributions/gaussian.h
-    models/distributions/latent_space.h
-    core/log_space.h
-    models/distributions/markov_chain.h
-    models/distributions/random.h
-    models/emissions/emission.h
-    models/gaussian/crnnlm.h
-    models/gaussian/gaussian_bow.h
+    models/distributions/*.h
     models/gaussian/gaussian_model.h
-    models/gaussian/vae.h
-    models/grammars/compound_pcfg.h
     models/grammars/grammar_model.h
-    models/grammars/neural_pcfg.h
-    models/grammars/pcfg.h
-    models/mixtures/mixture.h
     models/mixtures/mixture_model.h
-    models/mixtures/rnnlm_mixture.h
-    models/model.h
-    models/networks/layers.h
-    models/networks/output_layer.h
-    models/networks/standardizer.h
-    models/networks/word_decoder.h
-    models/structures/chain.h
-    models/structures/enumeration.h
-    models/structures/quadrature.h
-    models/structures/tree.h
-    models/structures/tree_distribution.h
+    models/networks/*.h
+    models/structures/*.h
     core/error.h
-    core/json_tensors.h
-    core/modality.h
-    core/options.h
+    core/log_space.h
+    core/version.h
     train/cli/main.h
     train/commands/commands.h
-    train/config/setup.h
-    train/config/registry.h
-    train/data/dataset.h
-    train/data/in_memory.h
-    train/data/read.h
-    train/data/vocabulary.h
-    train/run/observer.h
-    train/run/run.h
-    core/version.h)
+    train/data/in_memory.h)
+
+file(GLOB waiting RELATIVE "${PROJECT_SOURCE_DIR}" ${headers_for_users})
+set(public_headers)
+while(waiting)
+  list(POP_FRONT waiting header)
+  if(NOT header IN_LIST public_headers)
+    list(APPEND public_headers "${header}")
+    file(STRINGS "${header}" included REGEX "^#include <lvzoo/")
+    list(TRANSFORM included REPLACE "^#include <lvzoo/(.*)>" "\\1")
+    list(APPEND waiting ${included})
+  endif()
+endwhile()

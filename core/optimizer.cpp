@@ -32,9 +32,10 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
   }
   Tensor shrink;  // stays on a GPU, where reading it would stall the step
   if (settings_.clip > 0) {
-    Terms squares;
+    std::vector<Tensor> squares;
     for (const Tensor& gradient : gradients) squares.push_back(gradient.flatten().dot(gradient.flatten()));
-    shrink = (settings_.clip / total(squares).sqrt()).clamp_max(1);
+    shrink =
+        (settings_.clip / std::accumulate(squares.begin() + 1, squares.end(), squares.front()).sqrt()).clamp_max(1);
     if (shrink.is_cpu()) update.gradient_scale *= std::exchange(shrink, Tensor()).item<double>();
   }
   std::vector<Tensor> clipped;

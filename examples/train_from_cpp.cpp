@@ -1,19 +1,16 @@
-// Trains a belief net, opens the stored run, and scores one of its own samples.
+// Trains a belief net in memory, scores one of its own samples, and stores it.
 #include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/run/run.h>
 
 #include <iostream>
 
 int main() try {
   const auto registry = lvzoo::Registry::built_in();
-  const lvzoo::Options options{{"model", "sbn"}, {"inference", "rws"}, {"data", "digits"}, {"out", "sbn-run"}};
   lvzoo::Observer silent;
-  std::cout << "test nll " << lvzoo::train(registry, options, silent)["test"]["nll"] << '\n';
-
-  const auto run = lvzoo::Run::open(registry, "sbn-run");
-  lvzoo::Random random(0);
-  const lvzoo::Batch dream = run.model->simulate(1, random, {}).batch;
-  std::cout << "log p(sample) " << run.model->posterior(dream)->log_partition().item<double>() << '\n';
+  const lvzoo::TrainedRun run =
+      lvzoo::train(registry, {{"model", "sbn"}, {"inference", "rws"}, {"data", "digits"}}, silent);
+  std::cout << "test nll " << run.result.test.value().nll << '\n';
+  std::cout << "log p(sample) " << run.log_prob(run.sample(1)).item<double>() << '\n';
+  run.save("sbn-run");  // for Run::open, and for the command line
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -1,19 +1,14 @@
-// The commands. Each takes its options as the command line would give them, and returns JSON as text.
+// The commands. Each takes its options as the command line would give them. Records come back as JSON, and whatever has
+// a value for each example as tensors.
 #include <lvzoo/train/cli/arguments.h>
 #include <lvzoo/train/cli/config_file.h>
 #include <lvzoo/train/cli/main.h>
 #include <lvzoo/train/cli/printing.h>
-#include <lvzoo/train/commands/for_cli.h>
-#include <lvzoo/train/data/in_memory.h>
-#include <lvzoo/train/queries/answer_formats.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/answers.h>
-#include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/report/pages.h>
-#include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/run/generate.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/destination.h>
-#include <lvzoo/train/store/folder.h>
 
 #include <ATen/Parallel.h>
 #include <c10/util/ScopeExit.h>
@@ -33,9 +28,9 @@ class Mailbox : public Observer {
     notes_.push_back(message);
   }
   void progress(double done) override { done_ = done; }
-  void epoch(const Json& row) override {
+  void epoch(const EpochRecord& record) override {
     const std::scoped_lock lock(mutex_);
-    place_ = place_text(deserialized<EpochRecord>(row), /*with_objective=*/false);
+    place_ = place_text(record, /*with_objective=*/false);
   }
   bool should_pause() override { return interrupted_; }
   void check_interrupt() override {
@@ -61,9 +56,11 @@ class Mailbox : public Observer {
 // thread count by thread, so the caller's stay as they are.
 struct Call {
   const Registry& registry;
-  std::string operand;
+  const RunSource& operand;
   Options options;
   Mailbox& mailbox;
+
+  const std::filesystem::path& path() const { return std::get<std::filesystem::path>(operand); }
 };
 
 Options checked_options(const Registry& registry, const std::string& name, const Options::Values& values) {
@@ -83,71 +80,116 @@ Options checked_options(const Registry& registry, const std::string& name, const
 
 std::string as_text(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
-// The JSON, and the text that the command line prints.
-using Printed = std::pair<std::string, std::string>;
+// The JSON, the text that the command line prints, and any page.
+using Printed = std::tuple<std::string, std::string, std::optional<std::string>>;
 
 Printed printed(const ComparisonResult& comparison) {
-  return {as_text(serialized(comparison)), comparison_table(comparison, TableFormat::Terminal)};
+  return {as_text(serialized(comparison)), comparison_table(comparison, TableFormat::Terminal), std::nullopt};
 }
 
 Printed audit_call(const Call& call) {
-  const std::filesystem::path folder = audit_folder(call.operand, call.options);
-  const AuditResult result = run_audit(call.registry, call.operand, call.options, call.mailbox);
-  write_audit(result, folder);
-  return {as_text(serialized(result)), audit_table(result, TableFormat::Terminal)};
+  const std::filesystem::path folder = call.options.has("out") ? audit_folder({}, call.options) : "";
+  const AuditResult result = audit(call.registry, call.operand, call.options, call.mailbox);
+  if (!folder.empty()) write_audit(result, folder);
+  return {as_text(serialized(result)), audit_table(result, TableFormat::Terminal), audit_page(result).html};
 }
 
-std::string export_call(const Call& call) {
-  export_run(call.registry, call.operand, call.options, call.mailbox);
-  return "null";
+// Python's handle on a run in memory, or on the name of a stored one.
+struct HeldRun {
+  RunSource source;
+};
+
+py::object to_python(const auto& value) { return py::cast(value); }
+py::object to_python(const TrainedRun& run) { return py::cast(HeldRun{run}); }
+
+py::dict to_python(const Origin& origin) {
+  py::dict fields(py::arg("row") = origin.row, py::arg("line") = origin.line);
+  if (origin.sequence) fields["sequence"] = *origin.sequence;
+  if (origin.id) fields["id"] = *origin.id;
+  if (!origin.ids.empty()) fields["id"] = origin.ids;
+  return fields;
 }
 
-using Fields =
-    std::map<std::string, std::variant<std::monostate, int64_t, std::string, std::vector<std::string>, Tensor>>;
-
-std::vector<Fields> answers_call(const Call& call, const Question& question) {
-  const Run run = open_with_options(call.registry, call.operand, call.options, /*needs_labels=*/false, call.mailbox);
-  const EncodedDataset examples =
-      load_held_out(required(call.options, "data"), run, call.mailbox, /*keeps_source=*/question.latent);
-  std::vector<Fields> all;
-  answer_each(run, examples, question, call.mailbox, [&](const Answer& answer) {
-    Fields& fields = all.emplace_back();
-    if (question.log_prob) fields["log_prob"] = torch::scalar_tensor(answer.log_prob, torch::kDouble);
-    if (!question.latent) return;
-    Json words_and_places = identity_json(examples.data(), answer.example);
-    if (const Json label = label_json(run, examples.data(), answer); !label.is_null())
-      words_and_places["label"] = label;
-    for (const auto& [key, value] : words_and_places.items()) {
-      if (value.is_number()) fields[key] = value.get<int64_t>();
-      if (value.is_string()) fields[key] = value.get<std::string>();
-      if (value.is_array()) fields[key] = value.get<std::vector<std::string>>();
+py::object to_python(const Answers& answers) {
+  py::list all;
+  for (const Answer& answer : answers.each) {
+    py::dict fields = to_python(answer.origin);
+    if (answer.log_prob_kind) {
+      fields["log_prob"] = torch::scalar_tensor(answer.log_prob, torch::kDouble);
+      fields["log_prob_kind"] = serialized(*answer.log_prob_kind).get<std::string>();
     }
-    fields["latent"] = std::monostate();
-    if (answer.log_prob_kind) fields["log_prob_kind"] = serialized(*answer.log_prob_kind).get<std::string>();
-    if (answer.latent.defined()) fields["latent"] = answer.latent;
+    fields["latent"] = answer.latent;
+    if (!answer.labels.empty())
+      fields["label"] = answers.latent.is_per_position() ? py::cast(answer.labels) : py::cast(answer.labels.front());
+    if (answer.marginals.defined()) fields[name_of_marginals(answers.latent)] = answer.marginals;
     if (answer.tree.defined()) {
       fields["tree"] = answer.tree;
       fields["minimum_risk_tree"] = answer.minimum_risk_tree;
     }
-    if (answer.marginals.defined()) fields[name_of_marginals(run.model->latent())] = answer.marginals;
-    if (has_vocabulary(examples.data().modality)) fields["words"] = words_of(examples.data(), answer.example);
-  });
+    if (answer.words) fields["words"] = *answer.words;
+    all.append(fields);
+  }
   return all;
+}
+
+py::object to_python(const std::vector<Prediction>& predictions) {
+  py::list all;
+  for (const Prediction& next : predictions) {
+    py::dict fields = to_python(next.origin);
+    fields["state"] = next.state;
+    if (next.label) fields["label"] = *next.label;
+    if (next.mean.defined()) fields["mean"] = next.mean;
+    py::dict chances(py::cast(next.words));
+    for (const auto& [column, levels] : next.levels) chances[py::cast(column)] = py::dict(py::cast(levels));
+    if (!chances.empty()) fields["next"] = chances;
+    all.append(fields);
+  }
+  return all;
+}
+
+// The sentences, or else the values and the levels of their columns.
+py::object to_python(const Samples& samples) {
+  return py::make_tuple(has_vocabulary(samples.modality) ? py::cast(samples.sentences) : py::cast(samples.values),
+                        samples.names.levels);
 }
 
 // Binds `work` as module.NAME(registry, operand, options, mailbox, ...).
 template <typename... More>
 void bind_command(py::module_& module, const char* name, const char* command, auto work) {
-  module.def(
-      name,
-      [command, work](const Registry& registry, const std::string& operand, const Options::Values& values,
-                      Mailbox& mailbox, More... more) {
-        const auto for_new_threads = c10::make_scope_exit([threads = at::get_num_threads()] {
-          if (at::get_num_threads() != threads) at::set_num_threads(threads);
-        });
-        return work(Call{registry, operand, checked_options(registry, command, values), mailbox}, more...);
-      },
-      WithoutGil());
+  module.def(name, [command, work](const Registry& registry, const HeldRun& operand, const Options::Values& values,
+                                   Mailbox& mailbox, More... more) {
+    return to_python([&] {
+      const py::gil_scoped_release without_gil;
+      const auto for_new_threads = c10::make_scope_exit([threads = at::get_num_threads()] {
+        if (at::get_num_threads() != threads) at::set_num_threads(threads);
+      });
+      return work(Call{registry, operand.source, checked_options(registry, command, values), mailbox}, more...);
+    }());
+  });
+}
+
+void bind_runs(py::module_& module) {
+  const auto in_memory = [](const HeldRun& run) { return std::get_if<TrainedRun>(&run.source); };
+  const auto folder = [](const HeldRun& run) { return std::get<std::filesystem::path>(run.source); };
+  py::class_<HeldRun>(module, "Run")
+      .def(py::init([](const std::string& path) { return HeldRun{std::filesystem::path(path)}; }))
+      .def("entry",
+           [](const HeldRun& run) {
+             const RunConfig config = config_of(run.source);
+             return std::pair(config.model, config.inference);
+           })
+      .def("result",
+           [=](const HeldRun& run) {
+             return as_text(serialized(in_memory(run) ? in_memory(run)->result : read_result(folder(run))));
+           })
+      .def("metrics",
+           [=](const HeldRun& run) {
+             return as_text(serialized(in_memory(run) ? in_memory(run)->curve : metrics_if_intact(folder(run))));
+           })
+      .def("report", [=](const HeldRun& run) { return std::get<TrainedRun>(run.source).report; })
+      .def("save", [](const HeldRun& run, const std::string& to, bool force) {
+        std::get<TrainedRun>(run.source).save(to, force);
+      });
 }
 
 int main_call(const Registry& registry, const std::vector<std::string>& arguments) {
@@ -164,50 +206,56 @@ void bind_commands(py::module_& module) {
       .def("interrupt", &Mailbox::interrupt)
       .def("collect", &Mailbox::collect);
 
+  bind_runs(module);
+
   bind_command(module, "train", "train",
-               [](const Call& call) { return as_text(train(call.registry, call.options, call.mailbox)); });
-  bind_command(module, "resume", "resume", [](const Call& call) {
-    return as_text(resume(call.registry, call.operand, call.options, call.mailbox));
-  });
-  bind_command(module, "compare", "compare", [](const Call& call) {
-    return printed(run_comparison(call.registry, call.options, call.mailbox).value());
-  });
+               [](const Call& call) { return train(call.registry, call.options, call.mailbox); });
+  bind_command(module, "resume", "resume",
+               [](const Call& call) { return resume(call.registry, call.operand, call.options, call.mailbox); });
+  bind_command(module, "compare", "compare",
+               [](const Call& call) { return printed(compare(call.registry, call.options, call.mailbox).value()); });
   bind_command(module, "report", "report", [](const Call& call) {
-    return printed(run_report(call.registry, call.operand, call.options, call.mailbox));
+    return printed(write_report(call.registry, call.path(), call.options, call.mailbox));
   });
   bind_command(module, "eval", "eval", [](const Call& call) {
-    return as_text(evaluate(call.registry, call.operand, call.options, call.mailbox));
+    return as_text(serialized(evaluate(call.registry, call.operand, call.options, call.mailbox)));
   });
-  bind_command(module, "sample", "sample", [](const Call& call) {
-    return as_text(sample(call.registry, call.operand, call.options, call.mailbox));
-  });
+  bind_command(module, "sample", "sample",
+               [](const Call& call) { return sample(call.registry, call.operand, call.options, call.mailbox); });
   bind_command(module, "predict", "predict", [](const Call& call) {
-    std::vector<std::string> lines;
+    std::vector<Prediction> all;
     predict(call.registry, call.operand, call.options, call.mailbox,
-            [&](const Json& line) { lines.push_back(as_text(line)); });
-    return lines;
+            [&](const Prediction& next) { all.push_back(next); });
+    return all;
+  });
+  bind_command<bool, bool>(module, "infer", "infer", [](const Call& call, bool log_prob, bool marginals) {
+    return infer(call.registry, call.operand, call.options, {.log_prob = log_prob, .marginals = marginals},
+                 call.mailbox);
+  });
+  bind_command(module, "log_prob", "infer", [](const Call& call) {
+    const Answers answers = infer(call.registry, call.operand, call.options, {.latent = false}, call.mailbox);
+    const Tensor values = torch::empty({std::ssize(answers.each)}, torch::kDouble);
+    std::ranges::transform(answers.each, values.data_ptr<double>(), &Answer::log_prob);
+    return values;
   });
   bind_command(module, "write_answers", "infer", [](const Call& call) {
-    write_answers(call.registry, call.operand, call.options, call.mailbox);
-    return std::string("null");
+    required(call.options, "out");
+    write_answers(call.registry, call.operand, call.options, call.mailbox, nullptr);
+    return std::nullopt;
+  });
+  bind_command(module, "export", "export", [](const Call& call) {
+    export_run(call.registry, call.operand, call.options, call.mailbox);
+    return std::nullopt;
   });
   bind_command(module, "tables", "export",
                [](const Call& call) { return as_text(export_tables(call.registry, call.operand)); });
-  bind_command(module, "import_tables", "import", [](const Call& call) {
-    return as_text(import_tables(call.registry, call.operand, call.options, call.mailbox));
-  });
+  bind_command(module, "import_tables", "import",
+               [](const Call& call) { return import_tables(call.registry, call.path(), call.options, call.mailbox); });
   bind_command(module, "list", "list", [](const Call& call) {
-    const Json listing = list(call.registry, call.options);
-    return Printed(as_text(listing), matrix_text(listing));
+    const Listing listing = list(call.registry, call.options);
+    return Printed(as_text(serialized(listing)), matrix_text(listing), std::nullopt);
   });
   bind_command(module, "audit", "audit", audit_call);
-  bind_command(module, "export", "export", export_call);
-  bind_command<bool, bool, bool>(module, "answers", "infer",
-                                 [](const Call& call, bool log_prob, bool latent, bool marginals) {
-                                   return answers_call(call, {log_prob, latent, marginals});
-                                 });
-
-  module.def("check_run", [](const std::string& folder) { read_config(folder); });
   module.def("copy_folder",
              [](const std::string& from, const std::string& to, bool force) { copy_folder(from, to, force); });
   module.def("own_files", [](const std::string& folder) {

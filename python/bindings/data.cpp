@@ -28,7 +28,7 @@ Dataset dataset_from(const py::object& examples, const std::string& name, const 
                              .shape = {array.shape(), array.shape() + array.ndim()}};
     return read_held_array(name, header, array.data(), options);
   }
-  Table table;
+  DataTable table;
   for (const py::handle& column : examples) {
     auto [title, cells, levels] =
         column.cast<std::tuple<std::string, Cells, std::optional<std::vector<std::string>>>>();

@@ -98,19 +98,18 @@ def _wait(finished: threading.Event, mailbox: _core.Mailbox, display: _Display) 
         display.clear()
 
 
-def call(command: str, operand: str | os.PathLike[str], keywords: Mapping[str, Any], *more: object) -> Any:
+def call(command: str, operand: _core.Run | str | os.PathLike[str], keywords: Mapping[str, Any], *more: object) -> Any:
     keywords = {name.replace("_", "-"): value for name, value in keywords.items() if value is not None}
     display = _Display(command, bool(keywords.pop("verbose", True)))
     held: list[_core.InMemory] = []
     outcome: dict[str, Any] = {}
     mailbox = _core.Mailbox()
     finished = threading.Event()
+    source = operand if isinstance(operand, _core.Run) else _core.Run(os.fsencode(operand))
 
     def work(options: dict[str, bytes]) -> None:
         try:
-            outcome["value"] = getattr(_core, command)(
-                current_registry(), os.fsencode(operand), options, mailbox, *more
-            )
+            outcome["value"] = getattr(_core, command)(current_registry(), source, options, mailbox, *more)
         except BaseException as error:  # raised again below, with its traceback
             outcome["error"] = error
         finally:

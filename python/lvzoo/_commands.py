@@ -69,7 +69,7 @@ class Comparison(Folder):
 def train(
     model: Any = None, inference: Any = None, data: Any = None, out: StrPath | None = None, **options: Any
 ) -> Run:
-    """Fits one model by one strategy. Without `out`, the run has no place until it is saved.
+    """Fits one model by one strategy. Without `out`, nothing is written until the run is saved.
 
     With `out`, Ctrl-C leaves a checkpoint for `resume`. `verbose=False` silences any call.
     """
@@ -79,8 +79,9 @@ def train(
         for name in ("data", "valid", "test")
         if not isinstance(keywords.get(name), str | os.PathLike | None)
     }
-    run = Run(out, in_memory)
-    result = json.loads(call("train", "", {**keywords, "out": run, "command": command_line("train", keywords)}))
+    held = call("train", "", {**keywords, "out": out, "command": command_line("train", keywords)})
+    run = Run(out, in_memory, held)
+    result = run.result
     if result["status"] != "ok":
         raise RuntimeError(result["stopped"] + (f". The best weights are kept in {out}" if out else ""))
     return run
@@ -88,7 +89,7 @@ def train(
 
 def load(path: StrPath) -> Run:
     """A saved run, from Python or from the command line."""
-    _core.check_run(os.fspath(path))
+    _core.Run(os.fsencode(path)).entry()  # says what is wrong with any other folder
     return Run(path)
 
 
@@ -121,21 +122,18 @@ def audit(
 ) -> Printable:
     """The bias and variance of each strategy's gradient at the run's parameters. Files are written only with `out`."""
     keywords = {"inference": inference, "data": data, **options}
-    folder = Folder(out)
-    document, text = call("audit", run, {**keywords, "out": folder, "command": command_line("audit", keywords)})
-    return Printable(document, text, Path(folder, "audit.html").read_text(encoding="utf-8"))
+    source = run._source if isinstance(run, Run) else run
+    return Printable(*call("audit", source, {**keywords, "out": out, "command": command_line("audit", keywords)}))
 
 
 def import_tables(tables: Mapping[str, Any] | StrPath, out: StrPath | None = None, **options: Any) -> Run:
     """A run from known tables, whose values may be lists, arrays or tensors."""
-    run = Run(out)
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(tables, Mapping):
             contents = json.dumps(dict(tables), default=lambda array: array.tolist())
             tables = Path(scratch, "tables")
             tables.write_text(contents)
-        call("import_tables", tables, {**options, "out": run})
-    return run
+        return Run(out, held=call("import_tables", tables, {**options, "out": out}))
 
 
 def listing(**sizes: Any) -> Printable:

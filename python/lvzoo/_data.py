@@ -73,7 +73,9 @@ def _examples(data: Any, label: str) -> Examples:
     try:
         rows = list(data)
     except TypeError:
-        raise ValueError(f"{label} must be a path, an array, a list or a data frame, not {type(data).__name__}") from None
+        raise ValueError(
+            f"{label} must be a path, an array, a list or a data frame, not {type(data).__name__}"
+        ) from None
 
     def in_layout(layout: str) -> np.ndarray | list[str] | tuple[Column, ...]:
         if layout == "text" or not rows or any(isinstance(row, str) for row in rows):

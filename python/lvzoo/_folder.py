@@ -47,11 +47,18 @@ class Folder(os.PathLike[str]):
     """
 
     def __init__(self, path: StrPath | None) -> None:
-        self._place = _Place(path)
+        self._place = None if path is None else _Place(path)
         self._within = Path()
+
+    def _write(self, path: Path, force: bool) -> None:
+        """Writes whatever is only in memory."""
 
     @property
     def _path(self) -> Path:
+        if self._place is None:
+            place = _Place(None)
+            self._write(place.path, force=False)
+            self._place = place
         return self._place.path / self._within
 
     def __fspath__(self) -> str:
@@ -60,11 +67,16 @@ class Folder(os.PathLike[str]):
     @property
     def path(self) -> Path | None:
         """Where it is saved, if it is."""
-        return None if self._place.removal else self._path
+        return None if self._place is None or self._place.removal else self._path
 
     def save(self, path: StrPath, force: bool = False) -> Self:
         """Writes the folder that the command line reads, and works there from now on."""
         target = Path(path).absolute()
+        if self._place is None:
+            self._write(target, force)
+            self._place = _Place(target)
+            self._moved()
+            return self
         if target.resolve() == self._path.resolve():
             return self
         if target.resolve() in self._path.resolve().parents or self._path.resolve() in target.resolve().parents:
@@ -81,7 +93,7 @@ class Folder(os.PathLike[str]):
         """Brings up to date whatever names its files."""
 
     def __getstate__(self) -> dict[str, Any]:
-        attributes = {name: value for name, value in vars(self).items() if name not in ("_place", "_within")}
+        attributes = {name: value for name, value in vars(self).items() if name not in ("_place", "_within", "_held")}
         return {"attributes": attributes, "path": self.path, "files": _contents(self._path)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

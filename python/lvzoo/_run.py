@@ -1,13 +1,15 @@
 import json
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from . import _core
 from ._calls import call
-from ._folder import Folder, StrPath
+from ._folder import Folder, StrPath, as_frame
 
 
 class Answers(list[dict[str, Any]]):
@@ -27,60 +29,78 @@ class Answers(list[dict[str, Any]]):
         return torch.stack(values) if stackable else values
 
 
-class Run(Folder):
-    """A trained model. Its methods take the flags of their commands as keywords."""
+def _with_levels(values: Tensor, levels: list[list[str]]) -> list[Any]:
+    if values.dim() > 1:
+        return [_with_levels(each, levels) for each in values]
+    return [names[int(value)] if names else value for names, value in zip(levels, values.tolist(), strict=True)]
 
-    def __init__(self, path: StrPath | None, data: Mapping[str, Any] | None = None) -> None:
+
+class Run(Folder):
+    """A trained model. Its methods take the flags of their commands as keywords.
+
+    Until it is saved it lives in memory. It gets a temporary folder only if it is used as a path, or pickled.
+    """
+
+    _held: _core.Run | None = None
+
+    def __init__(
+        self, path: StrPath | None, data: Mapping[str, Any] | None = None, held: _core.Run | None = None
+    ) -> None:
         super().__init__(path)
+        self._held = held if path is None else None
         self._data = dict(data or {})  # what it was trained on from memory, for `resume`
+
+    @property
+    def _source(self) -> _core.Run:
+        return self._held or _core.Run(os.fsencode(self._path))
+
+    def _write(self, path: Path, force: bool) -> None:
+        if self._held:
+            self._held.save(os.fsencode(path), force)
+
+    def _moved(self) -> None:
+        self._held = None
 
     @property
     def result(self) -> dict[str, Any]:
         """What `lvzoo train --json` prints."""
-        file = self._path / "result.json"
-        if not file.exists():
+        if not self._held and not (self._path / "result.json").exists():
             raise ValueError(f"{self._path} is not finished; resume it")
-        return dict(json.loads(file.read_bytes()))
+        return dict(json.loads(self._source.result()))
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
         """A row for each validation."""
-        file = self._path / "metrics.jsonl"
-        return [json.loads(line) for line in file.read_bytes().splitlines()] if file.exists() else []
+        return list(json.loads(self._source.metrics()))
 
     def resume(self, **options: Any) -> Self:
         """Continues training, as to a higher `epochs`."""
-        call("resume", self, {**self._data, **options})
+        resumed = call("resume", self._source, {**self._data, **options})
+        if self._held:
+            self._held, self._place = resumed, None
         return self
 
     def eval(self, data: Any = None, **options: Any) -> dict[str, Any]:
         """The score of held-out data."""
-        return dict(json.loads(call("eval", self, {"data": data, **options})))
+        return dict(json.loads(call("eval", self._source, {"data": data, **options})))
 
     def log_prob(self, data: Any, **options: Any) -> Tensor:
         """log p(x) as [examples]: exact where that is affordable, and otherwise a checked estimate."""
-        return torch.stack(
-            [each["log_prob"] for each in call("answers", self, {"data": data, **options}, True, False, False)]
-        )
+        return torch.as_tensor(call("log_prob", self._source, {"data": data, **options}))
 
     def infer(self, data: Any, log_prob: bool = True, marginals: bool = True, **options: Any) -> Answers:
         """Each example's latent. Where log p(x) must be estimated, `log_prob=False` saves most of the time."""
         if {"out", "format", "no_marginals", "no_log_prob"} & options.keys():
             raise ValueError("infer returns tensors, and takes `log_prob` and `marginals`; write_answers writes a file")
-        return Answers(call("answers", self, {"data": data, **options}, log_prob, True, marginals))
+        return Answers(call("infer", self._source, {"data": data, **options}, log_prob, marginals))
 
     def write_answers(self, data: Any, out: StrPath, **options: Any) -> None:
         """Writes what `lvzoo infer --out` does, in the format that the extension names."""
-        call("write_answers", self, {"data": data, "out": out, **options})
+        call("write_answers", self._source, {"data": data, "out": out, **options})
 
     def predict(self, data: Any, **options: Any) -> Answers:
         """For each sequence, the distribution of the next `state`, and the `mean` or the `next` word."""
-        lines = [json.loads(line) for line in call("predict", self, {"data": data, **options})]
-        for line in lines:
-            line.update(
-                {key: torch.tensor(line[key], dtype=torch.float64) for key in ("state", "mean") if line.get(key)}
-            )
-        return Answers(lines)
+        return Answers(call("predict", self._source, {"data": data, **options}))
 
     def sample(self, count: int | None = None, **options: Any) -> Tensor | list[Any]:
         """New examples: a tensor [count, ...] of numbers, or a list of sentences or of levels.
@@ -89,18 +109,23 @@ class Run(Folder):
         """
         if "out" in options:
             raise ValueError("sample returns its examples, and takes no `out`")
-        samples = json.loads(call("sample", self, {"count": count, **options}))["samples"]
-        array = np.array(samples)
-        return list(samples) if array.dtype.kind == "U" else torch.from_numpy(array)
+        samples, levels = call("sample", self._source, {"count": count, **options})
+        return _with_levels(samples, levels) if levels else samples
 
     def tables(self) -> dict[str, Any]:
         """The model's tables, as `lvzoo export --format tables` writes them."""
-        return dict(json.loads(call("tables", self, {})))
+        return dict(json.loads(call("tables", self._source, {})))
 
     def export(self, out: StrPath, **options: Any) -> None:
         """Writes TorchScript, for `torch.jit.load`."""
-        call("export", self, {"out": out, **options})
+        call("export", self._source, {"out": out, **options})
+
+    def _repr_html_(self) -> str | None:
+        if not self._held:
+            return super()._repr_html_()
+        page = self._held.report()
+        return as_frame(page) if page else None
 
     def __repr__(self) -> str:
-        config = json.loads((self._path / "config.json").read_bytes())
-        return f"<lvzoo.Run: {config['model']} by {config['inference']}, {self.path or 'not saved'}>"
+        model, inference = self._source.entry()
+        return f"<lvzoo.Run: {model} by {inference}, {self.path or 'not saved'}>"

@@ -41,7 +41,7 @@ inline void check_bits(const Dataset& data) {
 
 inline void check_values(const Dataset& data) {
   require(data.width > 0 && std::ssize(data.columns) == data.width, "every column is there");
-  for (const Column& column : data.columns) {
+  for (const DataColumn& column : data.columns) {
     require(std::ssize(column.cells) == data.rows(), "cells fill the column");
     require(std::ranges::none_of(column.cells, [](double cell) { return std::isinf(cell); }), "cells are finite");
   }

@@ -158,3 +158,25 @@ def test_bad_input_is_a_value_error_with_the_command_lines_message(images, chang
 def test_a_mistyped_keyword_of_a_method_is_refused(trained, images):
     with pytest.raises(ValueError, match="did you mean '--eval-samples'"):
         trained.log_prob(images, eval_sample=5)
+
+
+def test_a_run_with_no_out_touches_no_disk(images, monkeypatch):
+    monkeypatch.setattr("tempfile.mkdtemp", lambda **_: pytest.fail("a temporary folder was made"))
+    run = lvzoo.train(data=images, **SBN).resume(epochs=3)
+    assert run.result["epochs"] == len(run.metrics) == 3 and "srcdoc" in run._repr_html_()
+    assert run.infer(images)["log_prob"].equal(run.log_prob(images)) and run.sample(2).shape == (2, 9)
+    assert "nvil" in str(lvzoo.audit(run, inference="nvil", data=images, repeats=8, warm_up=2))
+    assert not os.listdir()
+    assert lvzoo.load(run.save("run").path).result == run.result
+
+
+def test_a_frame_keeps_its_names_and_types():
+    # As CSV, the first row of this frame could pass for data, and the large keys for one number.
+    keys = np.repeat([2**60, 2**60 + 1], 4)
+    frame = pd.DataFrame({"1": [1.5, 2, None, 4] * 2, "2": pd.array([1, None, 3, 4] * 2, dtype="Int64"), "key": keys})
+    hmm = {"model": "hmm", "emission": "gaussian", "covariance": "diagonal", "states": 1, "inference": "em"}
+    run = lvzoo.train(data=frame, sequence_column="key", **hmm)
+    assert run.tables()["columns"] == ["1", "2"] and run.tables()["means"] == [pytest.approx([2.5, 8 / 3])]
+    assert run.infer(frame)["sequence"] == [str(2**60), str(2**60 + 1)]
+    with pytest.raises(ValueError, match='<data>:2: the cell in the column "1" is "x"'):
+        run.log_prob(frame.assign(**{"1": ["1", "x"] * 4}))

@@ -1,5 +1,6 @@
 #include "tests/support/library.h"
 
+#include <lvzoo/train/queries/answer_json.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -19,42 +20,46 @@ Options Library::parse(const std::string& flags) const {
 }
 
 Json Library::train(const std::string& run, const std::string& flags) {
-  return lvzoo::train(known, parse(flags).with({{"out", path() / run}}), *this);
+  return serialized(lvzoo::train(known, parse(flags).with({{"out", path() / run}}), *this).result);
 }
 
 Json Library::resume(const std::string& run, const std::string& flags) {
   Options options = parse(flags);
   options.erase("threads");
-  return lvzoo::resume(known, path() / run, options, *this);
+  return serialized(lvzoo::resume(known, path() / run, options, *this).result);
 }
 
 Json Library::compare(const std::string& out, const std::string& flags) {
-  return lvzoo::compare(known, parse(flags).with({{"out", path() / out}}), *this);
+  return serialized(lvzoo::compare(known, parse(flags).with({{"out", path() / out}}), *this).value());
 }
 Json Library::report(const std::string& out, const std::string& flags) {
-  return write_report(known, path() / out, parse(flags), *this);
+  return serialized(write_report(known, path() / out, parse(flags), *this));
 }
 Json Library::eval(const std::string& run, const std::string& flags) {
-  return evaluate(known, path() / run, parse(flags), *this);
+  return serialized(evaluate(known, path() / run, parse(flags), *this));
 }
 Json Library::audit(const std::string& run, const std::string& flags) {
-  return lvzoo::audit(known, path() / run, parse(flags), *this);
+  return serialized(lvzoo::audit(known, path() / run, parse(flags), *this));
 }
 Json Library::sample(const std::string& run, const std::string& flags) {
-  return lvzoo::sample(known, path() / run, parse(flags), *this);
+  return samples_json(lvzoo::sample(known, path() / run, parse(flags), *this));
 }
 
 std::vector<Json> Library::infer(const std::string& run, const std::string& contents, const std::string& flags) {
+  std::string printed;
+  write_answers(known, path() / run, parse("--data " + write("input.txt", contents) + " " + flags), *this,
+                [&](std::string_view piece) { printed += piece; });
   std::vector<Json> answers;
-  lvzoo::infer(known, path() / run, parse("--data " + write("input.txt", contents) + " " + flags), *this,
-               [&](const Json& answer) { answers.push_back(answer); });
+  for (const std::string& line : split(printed, '\n')) {
+    if (!line.empty()) answers.push_back(Json::parse(line));
+  }
   return answers;
 }
 
 std::vector<Json> Library::predict(const std::string& run, const std::string& contents, const std::string& flags) {
   std::vector<Json> lines;
   lvzoo::predict(known, path() / run, parse(flags + " --data " + write("input.txt", contents)), *this,
-                 [&](const Json& line) { lines.push_back(line); });
+                 [&](const Prediction& next) { lines.push_back(prediction_json(next)); });
   return lines;
 }
 

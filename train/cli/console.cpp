@@ -102,8 +102,8 @@ void Console::progress(double done) {
   done_ = std::min(done, 1.0);
 }
 
-void Console::epoch(const Json& row) {
-  const std::string line = place_text(deserialized<EpochRecord>(row), /*with_objective=*/!terminal_);
+void Console::epoch(const EpochRecord& record) {
+  const std::string line = place_text(record, /*with_objective=*/!terminal_);
   const std::scoped_lock lock(mutex_);
   if (terminal_) {
     place_ = line;

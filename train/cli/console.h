@@ -21,7 +21,7 @@ class Console : public Observer {
 
   void note(const std::string& message) override;
   void progress(double done) override;
-  void epoch(const Json& row) override;
+  void epoch(const EpochRecord& record) override;
   bool should_pause() override;
   void check_interrupt() override;
   void stage(const std::string& activity) override;

@@ -4,12 +4,13 @@
 #include <lvzoo/train/cli/main.h>
 #include <lvzoo/train/cli/printing.h>
 #include <lvzoo/train/cli/terminal.h>
-#include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/bench.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/fit/continuing.h>
+#include <lvzoo/train/queries/answer_json.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/run_figures.h>
 #include <lvzoo/train/results/serialization.h>
@@ -112,18 +113,17 @@ auto pausable(const std::function<std::string()>& to_continue, const Work& work)
   }
 }
 
-int finish_training(const Invocation& call, const fs::path& folder, const std::function<Json(Observer&)>& work) {
+int finish_training(const Invocation& call, const fs::path& folder, const std::function<TrainedRun(Observer&)>& work) {
   const auto to_continue = [&] {
     const bool has_begun = fs::exists(replacement_of(folder)) ? work_in_progress(folder, Stored::Run) != folder
                                                               : fs::exists(folder / kConfigFile);
     return has_begun ? "lvzoo resume " + shell_quoted(folder.string()) : "run the same command again";
   };
-  const Json result = pausable(to_continue, work);
-  if (result.is_null()) return 0;
-  print(call, result, result_text(result));
+  const RunResult result = pausable(to_continue, work).result;
+  if (!Cluster::world().leads()) return 0;
+  print(call, serialized(result), result_text(result));
   std::fflush(stdout);  // or the note below could land inside a line
-  if (result["status"] != "ok")
-    throw std::runtime_error(result["stopped"].get<std::string>() + ". The best weights are kept");
+  if (!result.ok) throw std::runtime_error(result.stopped + ". The best weights are kept");
   if (fs::exists(folder / kReportFile)) Console().note("Report: " + (folder / kReportFile).string());
   return 0;
 }
@@ -134,9 +134,8 @@ int print_comparison(const Invocation& call, const ComparisonResult& comparison)
 }
 
 int compare_command(const Registry& registry, const Invocation& call) {
-  const auto comparison =
-      pausable([] { return "run the same command again, without --force"; },
-               [&](Observer& observer) { return run_comparison(registry, with_command(call), observer); });
+  const auto comparison = pausable([] { return "run the same command again, without --force"; },
+                                   [&](Observer& observer) { return compare(registry, with_command(call), observer); });
   if (!comparison) return 0;
   print_comparison(call, *comparison);
   if (std::ranges::none_of(comparison->runs, &RunResult::ok)) throw std::runtime_error("every run failed");
@@ -147,7 +146,7 @@ int audit_command(const Registry& registry, const Invocation& call) {
   Console console;
   console.stage("auditing");
   const std::filesystem::path folder = audit_folder(call.operands.front(), call.options);
-  const AuditResult result = run_audit(registry, call.operands.front(), with_command(call), console);
+  const AuditResult result = audit(registry, call.operands.front(), with_command(call), console);
   console.note("Report: " + (folder / "audit.html").string());
   print(call, serialized(result), audit_table(result, TableFormat::Terminal));
   write_audit(result, folder);
@@ -157,7 +156,7 @@ int audit_command(const Registry& registry, const Invocation& call) {
 int sample_command(const Registry& registry, const Invocation& call) {
   Console console;
   const fs::path out = call.options.has("out") ? output_file(call.options) : fs::path();
-  const Json result = sample(registry, call.operands.front(), call.options, console);
+  const Json result = samples_json(sample(registry, call.operands.front(), call.options, console));
   const Json& samples = result["samples"];
   if (out.empty()) return print(call, result, samples_text(result));
   if (out.extension() != ".png") {
@@ -211,15 +210,17 @@ std::vector<Command> commands(const Registry& registry) {
        {{"Main", report_options()}},
        [&](const Invocation& call) {
          Console console;
-         return print_comparison(call, run_report(registry, call.operands.front(), call.options, console));
+         return print_comparison(call, write_report(registry, call.operands.front(), call.options, console));
        }},
       {"train", "fit one model by one strategy",
        "lvzoo train --model hmm --states 12 --inference em --data sentences --out runs/hmm", "",
        training_groups(registry, {Option::text("inference", "a strategy, such as em or vimco:samples=5"),
                                   Option::text("out", "folder for the run")}),
        [&](const Invocation& call) {
-         return finish_training(call, output_table().parse(call.options).out,
-                                [&](Observer& observer) { return train(registry, with_command(call), observer); });
+         return finish_training(call, output_table().parse(call.options).out, [&](Observer& observer) {
+           required(call.options, "out");
+           return train(registry, with_command(call), observer);
+         });
        }},
       {"resume",
        "continue a run from its checkpoint",
@@ -235,7 +236,7 @@ std::vector<Command> commands(const Registry& registry) {
        scoring_groups(joined({{data_option()}, eval_options()})),
        [&](const Invocation& call) {
          Console console;
-         const Json score = evaluate(registry, call.operands.front(), call.options, console);
+         const Json score = serialized(evaluate(registry, call.operands.front(), call.options, console));
          return print(call, score, score_text(score));
        }},
       {"infer", "give each example's latent, as lines of JSON or beside the input",
@@ -243,7 +244,7 @@ std::vector<Command> commands(const Registry& registry) {
        scoring_groups(joined({{data_option()}, infer_options(), {force_option()}})),
        [&](const Invocation& call) {
          Console console;
-         write_answers(registry, call.operands.front(), call.options, console);
+         write_answers(registry, call.operands.front(), call.options, console, print_output);
          return 0;
        }},
       {"predict",
@@ -255,7 +256,8 @@ std::vector<Command> commands(const Registry& registry) {
         {"Machine", machine_options()}},
        [&](const Invocation& call) {
          Console console;
-         predict(registry, call.operands.front(), call.options, console, print_line);
+         predict(registry, call.operands.front(), call.options, console,
+                 [](const Prediction& next) { print_line(prediction_json(next)); });
          return 0;
        }},
       {"sample",
@@ -293,8 +295,9 @@ std::vector<Command> commands(const Registry& registry) {
         {"How the run will read data", reading_options()}},
        [&](const Invocation& call) {
          Console console;
-         const Json result = import_tables(registry, call.operands.front(), with_command(call), console);
-         return print(call, result, fmt::format("Wrote {}\n", call.options.text("out")));
+         const std::string& out = required(call.options, "out");
+         const TrainedRun run = import_tables(registry, call.operands.front(), with_command(call), console);
+         return print(call, serialized(run.result), fmt::format("Wrote {}\n", out));
        }},
       {"list",
        "show which strategies fit which models, and why the rest do not",
@@ -302,8 +305,8 @@ std::vector<Command> commands(const Registry& registry) {
        "",
        {{"Sizes", options_of(registry.models())}},
        [&](const Invocation& call) {
-         const Json listing = list(registry, call.options);
-         return print(call, listing, matrix_text(listing));
+         const Listing listing = list(registry, call.options);
+         return print(call, serialized(listing), matrix_text(listing));
        }},
       {"bench",
        "time the standard workloads",

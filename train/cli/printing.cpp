@@ -48,14 +48,14 @@ std::string score_text(const Json& score) {
   return text;
 }
 
-std::string result_text(const Json& result) {
+std::string result_text(const RunResult& run) {
+  const Json result = serialized(run);
   std::string text =
-      fmt::format("{}: {} after {} epochs ({})\n", value_text(result["model"]), value_text(result["status"]),
-                  value_text(result["epochs"]), value_text(result["stopped"]));
+      fmt::format("{}: {} after {} epochs ({})\n", run.model, run.ok ? "ok" : "failed", run.epochs, run.stopped);
   for (const char* split : {"train", "valid", "test"}) {
     if (result.value(split, Json()).is_object()) text += fmt::format("{}\n{}", split, score_text(result[split]));
   }
-  text += fit_text(deserialized<RunResult>(result));
+  text += fit_text(run);
   if (result.contains("true_nll"))
     text += fmt::format("The model that generated this data has nll {}.\n", value_text(result["true_nll"]));
   return text;
@@ -78,22 +78,21 @@ std::string samples_text(const Json& result) {
   return text;
 }
 
-std::string matrix_text(const Json& listing) {
+std::string matrix_text(const Listing& listing) {
   std::vector<std::string> reasons;
   std::map<std::pair<std::string, std::string>, std::string> cells;
-  for (const Json& pair : listing["pairs"]) {
-    std::string& cell = cells[{pair["model"], pair["inference"]}] = "yes";
-    if (pair["supported"]) continue;
-    const auto known = std::ranges::find(reasons, pair["reason"].get<std::string>());
+  for (const Listing::Pair& pair : listing.pairs) {
+    std::string& cell = cells[{pair.model, pair.inference}] = "yes";
+    if (!pair.reason) continue;
+    const auto known = std::ranges::find(reasons, *pair.reason);
     cell = fmt::format("({})", known - reasons.begin() + 1);
-    if (known == reasons.end()) reasons.push_back(pair["reason"]);
+    if (known == reasons.end()) reasons.push_back(*pair.reason);
   }
 
   std::string text;
   const auto add_row = [&](const std::string& first, const std::function<std::string(const std::string&)>& cell_of) {
     text += fmt::format("| {:<14} |", first);
-    for (const Json& model : listing["models"]) {
-      const std::string name = model["name"];
+    for (const auto& [name, summary] : listing.models) {
       text += fmt::format(" {:<{}} |", cell_of(name), std::max<size_t>(4, name.size()));
     }
     text += "\n";
@@ -101,15 +100,15 @@ std::string matrix_text(const Json& listing) {
   add_row("", [](const std::string& model) { return model; });
   add_row(std::string(14, '-'),
           [](const std::string& model) { return std::string(std::max<size_t>(4, model.size()), '-'); });
-  for (const Json& strategy : listing["strategies"]) {
-    add_row(strategy["name"], [&](const std::string& model) { return cells[{model, strategy["name"]}]; });
+  for (const Listing::Item& strategy : listing.strategies) {
+    add_row(strategy.name, [&](const std::string& model) { return cells[{model, strategy.name}]; });
   }
   text += "\nWhy a pair is refused at these sizes:\n\n";
   for (size_t i = 0; i < reasons.size(); ++i) text += fmt::format("{}. {}\n", i + 1, reasons[i]);
-  for (const char* group : {"models", "strategies"}) {
+  for (const auto& [group, items] :
+       {std::pair("models", listing.models), std::pair("strategies", listing.strategies)}) {
     text += fmt::format("\nThe {}:\n\n", group);
-    for (const Json& item : listing[group])
-      text += fmt::format("- {}: {}\n", value_text(item["name"]), value_text(item["summary"]));
+    for (const Listing::Item& item : items) text += fmt::format("- {}: {}\n", item.name, item.summary);
   }
   return text;
 }

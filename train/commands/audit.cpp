@@ -1,9 +1,10 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/store/destination.h>
@@ -28,11 +29,10 @@ OptionTable<AuditSettings> audit_option_table() {
 
 std::vector<Option> audit_options() { return audit_option_table().options(); }
 
-AuditResult run_audit(const Registry& registry, const std::filesystem::path& run, const Options& given,
-                      Observer& observer) {
+AuditResult audit(const Registry& registry, const RunSource& run, const Options& given, Observer& observer) {
   const AuditSettings settings = audit_option_table().parse(given);
   const Run stored =
-      Run::open(registry, run, only(given, joined({reading_options(), scoring_options(), machine_options()})));
+      open_run(registry, run, only(given, joined({reading_options(), scoring_options(), machine_options()})));
   use_threads(RunSettings::parse(only(given, machine_options())).machine.threads);
   const std::string& model = stored.setup.model.name;
   const Options base = options_for_other_strategies(stored.setup).with(given);
@@ -60,14 +60,14 @@ AuditResult run_audit(const Registry& registry, const std::filesystem::path& run
       throw InputError(
           fmt::format("{} updates this model in closed form, so it has no gradient to audit", setup.inference));
     }
-    copy_tensors(named_tensors(*stored.model, ""), named_tensors(*audited.model, ""), run.string());
+    copy_tensors(named_tensors(*stored.model, ""), named_tensors(*audited.model, ""), name_of(run));
     if (setup.uses_guide()) {
       NamedTensors& weights = guides[only(setup.options, guide_options(registry.guide_families())).values()];
       if (weights.empty()) {
         observer.note(fmt::format("the run has no guide for {}; fitting one with the model frozen", setup.inference));
         weights = named_tensors(*with_fitted_guide(audited, examples).guide, "");
       }
-      copy_tensors(weights, named_tensors(*audited.guide, ""), run.string());
+      copy_tensors(weights, named_tensors(*audited.guide, ""), name_of(run));
     }
     estimators.push_back(audit_estimator(audited, examples, rows, settings, observer));
     observer.progress(static_cast<double>(estimators.size()) / static_cast<double>(setups.size()));
@@ -97,10 +97,6 @@ void write_audit(const AuditResult& result, const std::filesystem::path& folder)
   write_file(folder / "audit.csv", audit_table(result, TableFormat::Csv));
   write_file(folder / "audit.tex", audit_table(result, TableFormat::Latex));
   write_page(audit_page(result), folder / "audit.html");
-}
-
-Json audit(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
-  return serialized(run_audit(registry, run, given, observer));
 }
 
 }  // namespace lvzoo

@@ -1,5 +1,5 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/bench.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/read.h>
 #include <lvzoo/train/fit/trainer.h>
@@ -96,7 +96,7 @@ std::vector<Workload> all_workloads() {
 // Notes the wall-clock time at which each pass ends, so that nothing the trainer does between passes goes uncounted.
 class Laps : public Observer {
  public:
-  void epoch(const Json& /*row*/) override { ends_.push_back(std::chrono::steady_clock::now()); }
+  void epoch(const EpochRecord& /*record*/) override { ends_.push_back(std::chrono::steady_clock::now()); }
 
   double median_after_the_first() const {
     std::vector<double> seconds;

@@ -1,45 +1,51 @@
-// The commands as functions. `given` holds options by the names of the flags, without dashes, as in
-//   train(registry, {{"model", "sbn"}, {"inference", "rws"}, {"data", "digits"}, {"out", "run"}}, observer)
-// Each returns what the command prints with --json, and throws an InputError on bad usage or bad input.
+// The commands as functions, which the command line and the Python package both call. `given` holds options by the
+// names of the flags, without dashes, as in
+//   train(registry, {{"model", "sbn"}, {"inference", "rws"}, {"data", "digits"}}, observer)
+// Bad usage or bad input throws an InputError. `serialized` turns a result into what its command prints with --json.
 #pragma once
 
 #include <lvzoo/train/config/registry.h>
+#include <lvzoo/train/queries/answer.h>
+#include <lvzoo/train/results/audit.h>
+#include <lvzoo/train/results/comparison.h>
+#include <lvzoo/train/results/listing.h>
+#include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/observer.h>
-
-#include <filesystem>
+#include <lvzoo/train/run/trained_run.h>
 
 namespace lvzoo {
 
-// Under an MPI launcher, these three share their work among the ranks, and return null on all but the first.
-Json train(const Registry& registry, const Options& given, Observer& observer);
-Json resume(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
-Json compare(const Registry& registry, const Options& given, Observer& observer);
+// Under an MPI launcher, these three share their work among the ranks, and only the first gets a result. A run is
+// written only if there is an `out`, or if it came from a folder.
+TrainedRun train(const Registry& registry, const Options& given, Observer& observer);
+TrainedRun resume(const Registry& registry, const RunSource& run, const Options& given, Observer& observer);
+std::optional<ComparisonResult> compare(const Registry& registry, const Options& given, Observer& observer);
 
 // `report`: writes a comparison's page, tables and plots again, from the runs that are finished.
-Json write_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
-                  Observer& observer);
+ComparisonResult write_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
+                              Observer& observer);
 
-Json evaluate(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
-Json audit(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
+// A bracket under --bracket.
+std::variant<Score, NllBracket> evaluate(const Registry& registry, const RunSource& run, const Options& given,
+                                         Observer& observer);
+AuditResult audit(const Registry& registry, const RunSource& run, const Options& given, Observer& observer);
 
-// Calls `emit` once for each example, in the order of the input.
-void infer(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer,
-           const std::function<void(const Json&)>& emit);
+Answers infer(const Registry& registry, const RunSource& run, const Options& given, const Question& question,
+              Observer& observer);
+// `infer` in its --format, to --out, or else piece by piece to `print`.
+void write_answers(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
+                   const std::function<void(std::string_view)>& print);
+// Calls `emit` once for each sequence, in the order of the input.
+void predict(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
+             const std::function<void(const Prediction&)>& emit);
+Samples sample(const Registry& registry, const RunSource& run, const Options& given, Observer& observer);
 
-// The same for the next state and observation of each sequence.
-void predict(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer,
-             const std::function<void(const Json&)>& emit);
-
-// {samples}: strings for text, and otherwise lists. Bits come with `width`, the pixels in a row, and typed columns
-// with their `columns`.
-Json sample(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer);
-
+void export_run(const Registry& registry, const RunSource& run, const Options& given, Observer& observer);
 // The JSON of `export --format tables`, and a run made from such a file.
-Json export_tables(const Registry& registry, const std::filesystem::path& run);
-Json import_tables(const Registry& registry, const std::filesystem::path& tables, const Options& given,
-                   Observer& observer);
+Json export_tables(const Registry& registry, const RunSource& run);
+TrainedRun import_tables(const Registry& registry, const std::filesystem::path& tables, const Options& given,
+                         Observer& observer);
 
-// Every model, every strategy, and the reason for every pair that is refused at the given sizes.
-Json list(const Registry& registry, const Options& given);
+Listing list(const Registry& registry, const Options& given);
 
 }  // namespace lvzoo

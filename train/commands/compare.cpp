@@ -1,7 +1,7 @@
 // A comparison is fair because all its runs share one set of splits, one thread count, one budget and one evaluator,
 // unless --vary says otherwise, and because initial weights and data order depend on the seed and never on the
 // strategy.
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/scheduler.h>
@@ -120,7 +120,7 @@ bool asks_for_more_seeds(ComparisonPlan& plan) {
 
 }  // namespace
 
-std::optional<ComparisonResult> run_comparison(const Registry& registry, const Options& given, Observer& observer) {
+std::optional<ComparisonResult> compare(const Registry& registry, const Options& given, Observer& observer) {
   const Cluster cluster = Cluster::world();
   require_one_job(cluster, given);
   const OutputSettings output = output_table().parse(given);
@@ -183,11 +183,6 @@ std::optional<ComparisonResult> run_comparison(const Registry& registry, const O
     for (Candidate& candidate : plan.entries | std::views::join) candidate.results.clear();  // they name their folders
   }
   return reporter.write_all([&](const Candidate& row) { return &data.splits_of(row.setup, observer).shown(); });
-}
-
-Json compare(const Registry& registry, const Options& given, Observer& observer) {
-  const auto comparison = run_comparison(registry, given, observer);
-  return comparison ? serialized(*comparison) : Json();
 }
 
 }  // namespace lvzoo

@@ -1,9 +1,10 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/destination.h>
 #include <lvzoo/train/store/folder.h>
 
@@ -11,9 +12,9 @@
 
 namespace lvzoo {
 
-Json export_tables(const Registry& registry, const std::filesystem::path& run) {
+Json export_tables(const Registry& registry, const RunSource& run) {
   const torch::NoGradGuard no_gradient;
-  const Run opened = Run::open(registry, run, {{"precision", "float64"}});
+  const Run opened = open_run(registry, run, {{"precision", "float64"}});
   const std::optional<Json> tables = opened.model->tables();
   if (!tables)
     throw InputError(fmt::format("{} has no tables; export it as TorchScript instead", opened.setup.model.name));
@@ -52,11 +53,11 @@ std::vector<Option> export_options() {
           *find_option(output_table().options(), "force")};
 }
 
-void export_run(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
+void export_run(const Registry& registry, const RunSource& run, const Options& given, Observer& observer) {
   const bool tables = completed(given, export_options()).text("format") == "tables";
   const std::filesystem::path out = output_file(given);
   warn_of_bad_fit(run, observer);
-  write_file(out, tables ? export_tables(registry, run).dump() + "\n" : export_torchscript(Run::open(registry, run)));
+  write_file(out, tables ? export_tables(registry, run).dump() + "\n" : export_torchscript(open_run(registry, run)));
 }
 
 }  // namespace lvzoo

@@ -54,11 +54,11 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
 
 }  // namespace
 
-Json import_tables(const Registry& registry, const std::filesystem::path& tables, const Options& given,
-                   Observer& observer) {
+TrainedRun import_tables(const Registry& registry, const std::filesystem::path& tables, const Options& given,
+                         Observer& observer) {
   const Options options = given.with({{"tables", std::filesystem::absolute(tables).string()}});
   const OutputSettings output = output_table().parse(options);
-  require_writable(required(options, "out"), Stored::Run, output.force, options);
+  if (!output.out.empty()) require_writable(output.out, Stored::Run, output.force, options);
   const Json json = read_json(tables);
   Run run;
   naming_file_in_errors(tables, [&] { run = run_from(registry, json, options); });
@@ -69,21 +69,16 @@ Json import_tables(const Registry& registry, const std::filesystem::path& tables
               run.random("stand-in"));
   }
 
-  Destination destination(output.out, Stored::Run, output.force, options);
-  const std::filesystem::path folder = destination.path();
-  write_config(folder, config_of(run, "", output.command));
-  write_vocabulary(folder, run.vocabulary);
-  write_tensors(folder / kWeightsFile, {run.weights()});
-  Json result{{"model", run.setup.model.name},
-              {"status", "ok"},
-              {"stopped", "imported"},
-              {"epochs", 0},
-              {"steps", 0},
-              {"vocabulary_size", run.vocabulary.size()},
-              {"version", version()}};
-  write_json(folder / kResultFile, result);
-  destination.commit();
-  return result;
+  TrainedRun imported{run,
+                      config_of(run, "", output.command),
+                      {.model = run.setup.model.name,
+                       .inference = run.setup.inference,
+                       .stopped = "imported",
+                       .vocabulary_size = run.vocabulary.size(),
+                       .version = version()}};
+  if (!output.out.empty()) imported.save(output.out, output.force);
+  imported.folder = output.out;
+  return imported;
 }
 
 }  // namespace lvzoo

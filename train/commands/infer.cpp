@@ -1,6 +1,5 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/train/cli/terminal.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/queries/predictions.h>
@@ -46,16 +45,20 @@ OptionTable<InferSettings> infer_table() {
 
 std::vector<Option> infer_options() { return infer_table().options(); }
 
-void infer(const Registry& registry, const fs::path& run, const Options& given, Observer& observer,
-           const std::function<void(const Json&)>& emit) {
+Answers infer(const Registry& registry, const RunSource& run, const Options& given, const Question& question,
+              Observer& observer) {
   const std::string& source = required(given, "data");
   const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
-  const EncodedDataset examples = load_held_out(source, opened, observer, /*keeps_source=*/true);
-  answer_each(opened, examples, infer_table().parse(given).question(), observer,
-              [&](const Answer& answer) { emit(answer_json(opened, examples.data(), answer)); });
+  const EncodedDataset examples = load_held_out(source, opened, observer, /*keeps_source=*/question.latent);
+  Answers answers{opened.model->latent()};
+  answer_each(opened, examples, question, observer, [&](const Answer& answer) {
+    answers.each.push_back(question.latent ? described(opened, examples.data(), answer) : answer);
+  });
+  return answers;
 }
 
-void write_answers(const Registry& registry, const fs::path& run, const Options& given, Observer& observer) {
+void write_answers(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
+                   const Sink& print) {
   const InferSettings settings = infer_table().parse(given);
   const AnswerFormat format = settings.chosen_format();
   const std::string& source = required(given, "data");
@@ -75,11 +78,11 @@ void write_answers(const Registry& registry, const fs::path& run, const Options&
     observer.note("Wrote " + out.string());
     return;
   }
-  produce(print_output);
+  produce(print);
 }
 
-void predict(const Registry& registry, const fs::path& run, const Options& given, Observer& observer,
-             const std::function<void(const Json&)>& emit) {
+void predict(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
+             const std::function<void(const Prediction&)>& emit) {
   const std::string& source = required(given, "data");
   // A state too rare for float32 may still be the only one that can emit some word.
   const Options precise = Options{{"precision", "float64"}}.with(given);

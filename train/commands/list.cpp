@@ -3,18 +3,15 @@
 
 namespace lvzoo {
 
-Json list(const Registry& registry, const Options& given) {
-  Json listing{{"models", Json::array()}, {"strategies", Json::array()}, {"pairs", Json::array()}};
+Listing list(const Registry& registry, const Options& given) {
+  Listing listing;
   for (const StrategySpec& strategy : registry.strategies())
-    listing["strategies"].push_back({{"name", strategy.name}, {"summary", strategy.summary}});
+    listing.strategies.push_back({strategy.name, strategy.summary});
   for (const ModelSpec& model : registry.models()) {
-    listing["models"].push_back({{"name", model.name}, {"summary", model.summary}});
+    listing.models.push_back({model.name, model.summary});
     for (const StrategySpec& strategy : registry.strategies()) {
       const Refusal reason = refusal(registry, model.name, strategy.name, given);
-      listing["pairs"].push_back({{"model", model.name},
-                                  {"inference", strategy.name},
-                                  {"supported", !reason},
-                                  {"reason", reason ? Json(*reason) : Json()}});
+      listing.pairs.push_back({model.name, strategy.name, !reason, reason});
     }
   }
   return listing;

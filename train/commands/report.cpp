@@ -1,5 +1,5 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/outputs.h>
 #include <lvzoo/train/comparison/tuning/tuning.h>
@@ -28,8 +28,8 @@ void adopt_stored_runs(const ComparisonPlan& plan, Candidate& candidate) {
 
 }  // namespace
 
-ComparisonResult run_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
-                            Observer& observer) {
+ComparisonResult write_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
+                              Observer& observer) {
   const auto stored = read_comparison(folder, observer);
   if (!stored) throw InputError(fmt::format("{} is not a comparison: it has no {}", folder.string(), kComparisonFile));
   const FolderLock lock(folder);
@@ -68,11 +68,6 @@ std::vector<Option> report_options() {
   std::vector<Option> options = compare_options();
   std::erase_if(options, [](const Option& option) { return option.name != "margin" && option.name != "reference"; });
   return options;
-}
-
-Json write_report(const Registry& registry, const std::filesystem::path& folder, const Options& given,
-                  Observer& observer) {
-  return serialized(run_report(registry, folder, given, observer));
 }
 
 }  // namespace lvzoo

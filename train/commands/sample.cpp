@@ -1,8 +1,6 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/core/json_tensors.h>
 #include <lvzoo/core/memory.h>
-#include <lvzoo/train/commands/commands.h>
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/generate.h>
 #include <lvzoo/train/run/splits.h>
@@ -32,30 +30,11 @@ OptionTable<SampleSettings> sample_table() {
            Option::text("interpolate", "a file whose first two examples to walk between, in --count steps")}};
 }
 
-// Vectors [n, D] as lists of numbers or of levels.
-Json readable_vectors(const Run& run, const Tensor& vectors) {
-  const ValueKind kind = run.model->data().values();
-  Json rows = to_json(kind == ValueKind::Real ? vectors : vectors.to(torch::kLong));
-  if (kind != ValueKind::Class) return rows;
-  for (Json& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) row[i] = run.vocabulary.names.levels[i].at(row[i].get<size_t>());
-  }
-  return rows;
-}
-
-Json readable(const Run& run, const Batch& batch) {
-  if (batch.is_text()) return lines_of(run, batch);
-  if (!batch.is_sequence()) return readable_vectors(run, batch.x);
-  Json sequences = Json::array();
-  for (const Tensor& steps : batch.x.unbind()) sequences.push_back(readable_vectors(run, steps));
-  return sequences;
-}
-
 }  // namespace
 
 std::vector<Option> sample_options() { return sample_table().options(); }
 
-Json sample(const Registry& registry, const std::filesystem::path& run, const Options& given, Observer& observer) {
+Samples sample(const Registry& registry, const RunSource& run, const Options& given, Observer& observer) {
   constexpr int64_t kBatchSize = 256;
   const SampleSettings asked = sample_table().parse(given);
   const SimulationSettings settings{asked.max_length, asked.greedy ? 0 : asked.temperature};
@@ -68,8 +47,14 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
                                              : fmt::format("--count {}", count));
   Random random = opened.random("sample");
 
-  Json samples = Json::array();
-  const auto add = [&](const Batch& batch) { std::ranges::copy(readable(opened, batch), std::back_inserter(samples)); };
+  Samples samples{.modality = shape.modality,
+                  .names = opened.vocabulary.names,
+                  .width = opened.image_width > 0 ? opened.image_width : shape.size};
+  std::vector<Tensor> values;
+  const auto add = [&](const Batch& batch) {
+    if (batch.is_text()) std::ranges::move(lines_of(opened, batch), std::back_inserter(samples.sentences));
+    if (!batch.is_text()) values.push_back(batch.x.detach().cpu());
+  };
   if (!asked.reconstruct.empty()) {
     const EncodedDataset examples = load_held_out(asked.reconstruct, opened, observer);
     for (int64_t row = 0; row < std::min(examples.size(), given.has("count") ? count : examples.size()); ++row) {
@@ -84,10 +69,10 @@ Json sample(const Registry& registry, const std::filesystem::path& run, const Op
     for (int64_t done = 0; done < count; done += kBatchSize)
       add(opened.model->simulate(std::min(kBatchSize, count - done), random, settings).batch);
   }
-  Json result{{"samples", std::move(samples)}};
-  if (has_typed_columns(shape.modality)) result["columns"] = opened.vocabulary.names.column_titles(shape.size);
-  if (shape.modality == Modality::Bits) result["width"] = opened.image_width > 0 ? opened.image_width : shape.size;
-  return result;
+  if (!values.empty())
+    samples.values = torch::cat(values).to(shape.values() == ValueKind::Real ? torch::kDouble : torch::kLong);
+  if (has_typed_columns(shape.modality)) samples.names.columns = samples.names.column_titles(shape.size);
+  return samples;
 }
 
 }  // namespace lvzoo

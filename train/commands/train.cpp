@@ -10,7 +10,7 @@
 namespace lvzoo {
 namespace fs = std::filesystem;
 
-Json train(const Registry& registry, const Options& given, Observer& observer) {
+TrainedRun train(const Registry& registry, const Options& given, Observer& observer) {
   const Stopwatch stopwatch;
   const Cluster cluster = Cluster::world();
   require_one_job(cluster, given);
@@ -27,19 +27,20 @@ Json train(const Registry& registry, const Options& given, Observer& observer) {
   for (const std::string& warning : setup.warnings) observer.note("warning: " + warning);
   if (setup.options.integer("threads") == 0) setup.options.set("threads", std::to_string(cluster.cores()));
   required(options, "data");
-  const fs::path folder = required(options, "out");
+  const fs::path folder = output.out;
+  const bool stores = cluster.leads() && !folder.empty();
   options = options.with(setup.options);  // an entry can name an input too
-  if (cluster.leads()) require_writable(folder, Stored::Run, output.force, options);
+  if (stores) require_writable(folder, Stored::Run, output.force, options);
 
   const Splits splits = splits_for(setup, observer);
   cluster.require_same("data", splits.hash);
   TrainingRun training(registry, setup, splits, output.command, observer);
   training.initialize();
-  const auto destination =
-      cluster.leads() ? std::make_unique<Destination>(folder, Stored::Run, output.force, options) : nullptr;
-  const auto result = training.complete(destination ? destination->path() : folder, cluster, stopwatch);
+  const auto destination = stores ? std::make_unique<Destination>(folder, Stored::Run, output.force, options) : nullptr;
+  TrainedRun trained = training.complete(destination ? destination->path() : folder, cluster, stopwatch);
   if (destination) destination->commit();
-  return result ? serialized(*result) : Json();
+  trained.folder = folder;
+  return trained;
 }
 
 }  // namespace lvzoo

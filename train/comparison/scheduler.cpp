@@ -20,7 +20,7 @@ RunResult complete_one(const Scheduler& scheduler, const PlannedRun& run) {
   return TrainingRun(scheduler.registry, run.setup, scheduler.data.splits_of(run.setup, muted), scheduler.command,
                      muted)
       .complete(run.folder, Cluster())
-      .value();
+      .result;
 }
 
 std::string progress_line(const std::string& label, const RunResult& result) {

@@ -4,7 +4,7 @@
 
 namespace lvzoo {
 
-std::string Column::text(int64_t row) const {
+std::string DataColumn::text(int64_t row) const {
   if (is_missing(row)) return "";
   return kind == ValueKind::Class ? levels[static_cast<size_t>(cells[row])] : fmt::to_string(cells[row]);
 }

@@ -5,7 +5,7 @@
 namespace lvzoo {
 
 // One column of a table, with a cell for each example, or for each step of the sequences.
-struct Column {
+struct DataColumn {
   ValueKind kind = ValueKind::Real;
   std::vector<double> cells;        // NaN where one is missing; a class is a place in `levels`
   std::vector<std::string> levels;  // in the order in which they first come
@@ -16,9 +16,9 @@ struct Column {
 };
 
 // Named columns of one length.
-struct Table {
+struct DataTable {
   std::vector<std::string> names;
-  std::vector<Column> columns;
+  std::vector<DataColumn> columns;
 };
 
 }  // namespace lvzoo

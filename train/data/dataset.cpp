@@ -32,10 +32,10 @@ void append_range(std::vector<Item>& to, const std::vector<Item>& from, int64_t 
   if (!from.empty()) to.insert(to.end(), from.begin() + start, from.begin() + end);
 }
 
-std::vector<Column> without_cells(const std::vector<Column>& columns) {
-  std::vector<Column> empty(columns.size());
+std::vector<DataColumn> without_cells(const std::vector<DataColumn>& columns) {
+  std::vector<DataColumn> empty(columns.size());
   std::ranges::transform(columns, empty.begin(),
-                         [](const Column& column) { return Column{column.kind, {}, column.levels}; });
+                         [](const DataColumn& column) { return DataColumn{column.kind, {}, column.levels}; });
   return empty;
 }
 
@@ -45,9 +45,9 @@ void append_rows(Dataset& to, const Dataset& from, int64_t begin, int64_t end) {
     append_range(to.inputs.columns[i].cells, from.inputs.columns[i].cells, begin, end);
 }
 
-void add_columns(Digest& digest, const std::vector<Column>& columns, int64_t rows) {
+void add_columns(Digest& digest, const std::vector<DataColumn>& columns, int64_t rows) {
   for (int64_t row = 0; row < rows; ++row) {
-    for (const Column& column : columns) {
+    for (const DataColumn& column : columns) {
       if (column.is_missing(row) || column.kind == ValueKind::Class) {
         digest.add_word(column.text(row));
       } else {
@@ -121,7 +121,7 @@ Dataset Dataset::cut_at(std::vector<int64_t> new_offsets) const {
 
 int64_t Dataset::missing_values() const {
   int64_t cells = 0;
-  for (const Column& column : columns)
+  for (const DataColumn& column : columns)
     cells += std::ranges::count_if(column.cells, [](double cell) { return std::isnan(cell); });
   return cells + std::count(missing_bits.begin(), missing_bits.end(), true) +
          std::ranges::count(tokens, missing_word.value_or(-1));

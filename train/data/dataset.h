@@ -59,8 +59,8 @@ struct Dataset {
   std::vector<std::string> column_names;  // if the file has a header that tells the columns apart
 
   // Typed columns. `offsets` marks off the steps of each sequence, and `tags` labels them.
-  std::vector<Column> columns;
-  Table inputs;                         // conditioned on and never scored; none is missing
+  std::vector<DataColumn> columns;
+  DataTable inputs;                     // conditioned on and never scored; none is missing
   std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
   std::optional<int32_t> missing_word;  // the index in `words` that stands for a missing one
   Source source;                        // under ReadOptions::keeps_source; `select` leaves it behind

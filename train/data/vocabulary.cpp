@@ -10,7 +10,7 @@
 namespace lvzoo {
 namespace {
 
-std::vector<std::string> levels_in_use(const Column& column) {
+std::vector<std::string> levels_in_use(const DataColumn& column) {
   std::vector<bool> used(column.levels.size());
   for (const double cell : column.cells) {
     if (column.kind == ValueKind::Class && !std::isnan(cell)) used[static_cast<size_t>(cell)] = true;
@@ -24,7 +24,7 @@ std::vector<std::string> levels_in_use(const Column& column) {
 }
 
 // The place among `known` of each of the column's levels.
-std::vector<int32_t> encode_levels(const Dataset& data, const Column& column, const std::vector<std::string>& known,
+std::vector<int32_t> encode_levels(const Dataset& data, const DataColumn& column, const std::vector<std::string>& known,
                                    int64_t& unknown_cells) {
   std::unordered_map<std::string, int32_t> places;
   for (const std::string& level : known) places.emplace(level, places.size());
@@ -57,9 +57,9 @@ Names Names::of(const Dataset& training) {
   Names names{.columns = training.column_names, .inputs = training.inputs.names};
   std::ranges::transform(training.inputs.columns, std::back_inserter(names.input_levels), levels_in_use);
   if (training.modality.values == ValueKind::Mixed)
-    std::ranges::transform(training.columns, std::back_inserter(names.kinds), &Column::kind);
-  if (std::ranges::count(training.columns, ValueKind::Class, &Column::kind) == 0) return names;
-  for (const Column& column : training.columns) {
+    std::ranges::transform(training.columns, std::back_inserter(names.kinds), &DataColumn::kind);
+  if (std::ranges::count(training.columns, ValueKind::Class, &DataColumn::kind) == 0) return names;
+  for (const DataColumn& column : training.columns) {
     std::vector<std::string>& levels = names.levels.emplace_back(levels_in_use(column));
     std::erase(levels, Vocabulary::kUnknown);
     if (column.kind == ValueKind::Class) levels.insert(levels.begin(), Vocabulary::kUnknown);

@@ -7,7 +7,6 @@
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/run_figures.h>
 #include <lvzoo/train/results/convergence.h>
-#include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/likelihood/series_blocks.h>
@@ -136,20 +135,19 @@ std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunR
 
 }  // namespace
 
-RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& config, const Progress& progress,
-                     const std::string& stopped, const std::filesystem::path& folder, const Stopwatch& stopwatch,
-                     Observer& observer) {
-  RunReport report{unscored_result(run, splits, progress, stopped), config.command, splits.train.data().name,
+void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress, const std::string& stopped,
+                const Stopwatch& stopwatch, Observer& observer) {
+  RunReport report{unscored_result(run, splits, progress, stopped), run.config.command, splits.train.data().name,
                    progress.curve};
   RunResult& result = report.result;
-  result.code = config.code;
+  result.code = run.config.code;
   report.by_steps = run.settings->training.counts_in_steps();
   try {
     if (result.ok) {
       observer.stage("fitting a guide to score with");
       if (run.guide && !run.setup.uses_guide()) {
         fit_scoring_guide(run, splits.train);
-        write_tensors(folder / kWeightsFile, {run.weights()});
+        if (!run.folder.empty()) write_tensors(run.folder / kWeightsFile, {run.weights()});
       }
       const Run scored = ready_to_score(run, splits);
       if (splits.valid) result.valid = score(scored, *splits.valid, observer);
@@ -157,7 +155,6 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       if (!splits.valid) result.train = score(scored, splits.train, observer);
       ScoreParts& parts = result.reported()->parts;
       if (auto blocks = nll_by_block(run, splits.shown().data()); !blocks.empty()) parts = {.nll = std::move(blocks)};
-      write_score_parts(folder, parts);
       observer.stage("writing the report");
       // Held-out measurements may be a few rows, or the end of a series, and show little.
       report.figures = run_figures(run, has_typed_columns(splits.shape.modality) ? splits.train : splits.shown());
@@ -174,9 +171,8 @@ RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& conf
       observer.note("warning: " + warning.message);  // that came before training
   }
   result.total_seconds = stopwatch.seconds();
-  write_file(folder / kReportFile, run_page(report));
-  write_json(folder / kResultFile, serialized(result));
-  return result;
+  run.report = run_page(report);
+  run.result = std::move(result);
 }
 
 }  // namespace lvzoo

@@ -3,13 +3,13 @@
 
 #include <lvzoo/core/stopwatch.h>
 #include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/trained_run.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {
 
-// `run` holds the best weights. Writes result.json last, and returns it.
-RunResult finish_run(const Run& run, const Splits& splits, const RunConfig& config, const Progress& progress,
-                     const std::string& stopped, const std::filesystem::path& folder, const Stopwatch& stopwatch,
-                     Observer& observer);
+// `run` holds the best weights, its config and its curve, and gets the rest.
+void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress, const std::string& stopped,
+                const Stopwatch& stopwatch, Observer& observer);
 
 }  // namespace lvzoo

@@ -311,7 +311,7 @@ void Trainer::add_record() {
   p.objective_since_record = 0;
   p.examples_since_record = 0;
   p.curve.push_back(record);
-  observer_.epoch(serialized(record));
+  observer_.epoch(record);
 }
 
 // Once it is fitted, the guide only has to keep up, so its steps follow those of the model.

@@ -94,28 +94,30 @@ Trainer TrainingRun::begin_in_memory() {
   return make_trainer(Cluster());
 }
 
-std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Cluster& cluster, Stopwatch stopwatch) {
+void TrainingRun::continue_from(const RunConfig& earlier, TensorFile checkpoint, std::string source) {
+  config_.code = with_this_code(earlier.code);
+  decide(decided_in(earlier.options, run_.setup));
+  checkpoint_ = std::move(checkpoint);
+  source_of_checkpoint_ = std::move(source);
+}
+
+TrainedRun TrainingRun::complete(const fs::path& folder, const Cluster& cluster, Stopwatch stopwatch) {
   use_threads(run_.settings->machine.threads);
-  const fs::path checkpoint = folder / kCheckpointFile;
-  const bool continues = cluster.leaders_value(fs::exists(checkpoint) ? 1 : 0) > 0;
+  const bool stores = !folder.empty() && cluster.leads();
+  if (cluster.leaders_value(stores && fs::exists(folder / kCheckpointFile) ? 1 : 0) > 0) {
+    continue_from(fs::exists(folder / kConfigFile) ? read_config(folder) : config_, read_checkpoint(folder),
+                  (folder / kCheckpointFile).string());
+  }
+  const bool continues = !source_of_checkpoint_.empty();
   observer_.note(plan_text(run_));
   const Stopwatch searching;
   const SearchRecord searched = continues ? SearchRecord() : choose_start(cluster);
-  if (continues && fs::exists(folder / kConfigFile)) {
-    const RunConfig stored = read_config(folder);
-    config_.code = with_this_code(stored.code);
-    decide(decided_in(stored.options, run_.setup));
-  }
   if (teacher_ && !continues) teacher_->open();  // fitting one is no part of the training time
   Trainer trainer = make_trainer(cluster);
   trainer.follow(searched, cluster.leaders_value(searching.seconds()));
-  if (continues) trainer.restore(read_checkpoint(folder), checkpoint.string());
+  if (continues) trainer.restore(std::exchange(checkpoint_, {}), source_of_checkpoint_);
   stopwatch.earlier_seconds = trainer.progress().total_seconds;
-  if (cluster.leads()) {
-    write_config(folder, config_);
-    write_vocabulary(folder, run_.vocabulary);
-    write_baseline(folder, run_);
-  }
+  if (stores) write_first_files(folder, run_, config_);
 
   const auto write_best_and_curve = [&] {
     write_tensors(folder / kWeightsFile, {trainer.best_weights()});
@@ -123,16 +125,22 @@ std::optional<RunResult> TrainingRun::complete(const fs::path& folder, const Clu
   };
   observer_.stage("training");
   const std::string stopped = trainer.fit([&] {
+    if (!stores) return;
     // The checkpoint holds all that the other two files do, so a crash between these writes loses nothing.
-    write_tensors(checkpoint, trainer.checkpoint(stopwatch.seconds()));
+    write_tensors(folder / kCheckpointFile, trainer.checkpoint(stopwatch.seconds()));
     write_best_and_curve();
   });
+  TensorFile checkpoint = folder.empty() ? trainer.checkpoint(stopwatch.seconds()) : TensorFile();
+  checkpoint.tensors = cloned(checkpoint.tensors);
   const size_t saved_rows = trainer.progress().curve.size();
   trainer.record_last_steps();
-  if (!cluster.leads()) return std::nullopt;
-  if (trainer.progress().curve.size() > saved_rows) write_best_and_curve();
+  if (stores && trainer.progress().curve.size() > saved_rows) write_best_and_curve();
+
   copy_tensors(trainer.best_weights(), run_.weights(), "best weights");
-  return finish_run(run_, splits_, config_, trainer.progress(), stopped, folder, stopwatch, observer_);
+  TrainedRun trained{run_, config_, {}, trainer.progress().curve, folder, {}, std::move(checkpoint)};
+  if (cluster.leads()) finish_run(trained, splits_, trainer.progress(), stopped, stopwatch, observer_);
+  if (stores) write_last_files(folder, trained);
+  return trained;
 }
 
 }  // namespace lvzoo

@@ -4,6 +4,7 @@
 #include <lvzoo/core/stopwatch.h>
 #include <lvzoo/train/fit/trainer.h>
 #include <lvzoo/train/fit/warm_start/teacher.h>
+#include <lvzoo/train/run/trained_run.h>
 #include <lvzoo/train/store/folder.h>
 
 namespace lvzoo {
@@ -20,10 +21,11 @@ class TrainingRun {
   // anything is written.
   void initialize();
 
-  // Trains from the folder's checkpoint, or from the start if it has none, then scores the run and writes its report.
-  // The first rank must hold the folder's lock, and it alone gets the result.
-  std::optional<RunResult> complete(const std::filesystem::path& folder, const Cluster& cluster,
-                                    Stopwatch stopwatch = {});
+  // Goes on from where `earlier` stopped, and not from the start.
+  void continue_from(const RunConfig& earlier, TensorFile checkpoint, std::string source);
+  // Trains, scores the run and makes its report. With a `folder`, it goes on from any checkpoint there, and keeps its
+  // files up to date. The first rank must hold the folder's lock, and it alone scores the run.
+  TrainedRun complete(const std::filesystem::path& folder, const Cluster& cluster, Stopwatch stopwatch = {});
 
   // For a run that leaves no files: a trainer at its first weights, which must not outlive this.
   Trainer begin_in_memory();
@@ -43,6 +45,8 @@ class TrainingRun {
   std::optional<Teacher> teacher_;
   std::vector<Setup> audited_setups_;
   bool initialized_ = false;
+  TensorFile checkpoint_;
+  std::string source_of_checkpoint_;  // empty unless it continues from one
 };
 
 }  // namespace lvzoo

@@ -5,6 +5,7 @@
 #include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/queries/answer_formats.h>
+#include <lvzoo/train/queries/answer_json.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/run/generate.h>
 
@@ -13,26 +14,19 @@
 namespace lvzoo {
 namespace {
 
-Json by_layer(const Tensor& values, const LatentSpace& space) {
-  if (!space.is_binary()) return to_json(values);
-  Json layers = Json::array();
-  for (const Tensor& layer : values.split_with_sizes(space.sizes)) layers.push_back(to_json(layer));
-  return layers;
-}
-
 std::string compact(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 // The marginals of a long sequence go out in pieces, since as JSON they would take many times their own memory.
-void write_json_line(const Run& run, const Dataset& data, Answer answer, const Sink& sink) {
+void write_json_line(const LatentSpace& space, Answer answer, const Sink& sink) {
   constexpr int64_t kPositionsAtOnce = 4096;
   if (!answer.marginals.defined() || answer.marginals.dim() != 2 || answer.marginals.size(0) <= kPositionsAtOnce) {
-    sink(compact(answer_json(run, data, answer)) + "\n");
+    sink(compact(answer_json(answer, space)) + "\n");
     return;
   }
   const Tensor marginals = std::exchange(answer.marginals, {});
-  std::string text = compact(answer_json(run, data, answer));
+  std::string text = compact(answer_json(answer, space));
   text.back() = ',';
-  text += fmt::format("\"{}\":[", name_of_marginals(run.model->latent()));
+  text += fmt::format("\"{}\":[", name_of_marginals(space));
   for (const Tensor& piece : marginals.split(kPositionsAtOnce)) {
     sink(text);
     text = compact(to_json(piece)).substr(1);
@@ -40,23 +34,6 @@ void write_json_line(const Run& run, const Dataset& data, Answer answer, const S
   }
   text.back() = ']';
   sink(text + "}\n");
-}
-
-// A state, or the states of several chains, or a preterminal.
-std::vector<std::string> induced_tags(const Run& run, const Answer& answer, int64_t words) {
-  std::vector<std::string> tags(words, "_");
-  if (!answer.latent.defined()) return tags;
-  const Tensor table = answer.tree.defined() ? answer.minimum_risk_tree : torch::atleast_2d(answer.latent);
-  const auto cell = table.accessor<int64_t, 2>();
-  for (int64_t i = 0; i < table.size(0); ++i) {
-    if (answer.tree.defined()) {
-      if (cell[i][1] == cell[i][0] + 1 && cell[i][0] < words) tags[cell[i][0]] = std::to_string(cell[i][2]);
-      continue;
-    }
-    for (int64_t t = 0; t < words; ++t)
-      tags[t] = (i > 0 ? tags[t] + "-" : "") + run.vocabulary.names.title_of(cell[i][t]);
-  }
-  return tags;
 }
 
 std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& answer) {
@@ -150,39 +127,6 @@ void write_npy(const Run& run, const EncodedDataset& examples, Observer& observe
 
 }  // namespace
 
-Json identity_json(const Dataset& data, int64_t example) {
-  const Source& source = data.source;
-  Json line{{"row", example}, {"line", data.lines[example]}};
-  if (!source.sequences.empty()) line["sequence"] = source.sequences[example];
-  if (source.ids.empty()) return line;
-  if (source.record_of.empty()) line["id"] = source.ids[example];
-  for (int64_t t = 0; !source.record_of.empty() && t < data.length(example); ++t)
-    line["id"].push_back(source.ids[source.record_of[data.offsets[example] + t]]);
-  return line;
-}
-
-Json label_json(const Run& run, const Dataset& data, const Answer& answer) {
-  if (!answer.latent.defined() || run.vocabulary.names.labels.empty()) return {};
-  if (run.model->latent().is_per_position()) return induced_tags(run, answer, data.length(answer.example));
-  return run.vocabulary.names.title_of(answer.latent.item<int64_t>());
-}
-
-Json answer_json(const Run& run, const Dataset& data, const Answer& answer) {
-  const LatentSpace& space = run.model->latent();
-  Json line = identity_json(data, answer.example);
-  if (answer.log_prob_kind) {
-    line["log_prob"] = finite_or_null(answer.log_prob);
-    line["log_prob_kind"] = serialized(*answer.log_prob_kind);
-  }
-  line["latent"] = answer.latent.defined() ? by_layer(answer.latent, space) : Json();
-  if (const Json label = label_json(run, data, answer); !label.is_null()) line["label"] = label;
-  if (answer.marginals.defined()) line[name_of_marginals(space)] = by_layer(answer.marginals, space);
-  if (answer.tree.defined() && !space.is_tree()) line["tree"] = to_json(answer.tree);
-  if (answer.tree.defined()) line["minimum_risk_tree"] = to_json(answer.minimum_risk_tree);
-  if (has_vocabulary(data.modality)) line["words"] = words_of(data, answer.example);
-  return line;
-}
-
 void require_format_fits(AnswerFormat format, const Model& model) {
   if (format == AnswerFormat::Trees && !is_grammar(model)) throw InputError("--format trees needs a grammar");
   if (format == AnswerFormat::Conllu &&
@@ -196,8 +140,9 @@ void write_answers_as(AnswerFormat format, const Run& run, const EncodedDataset&
                       Observer& observer, const Sink& sink) {
   switch (format) {
     case AnswerFormat::JsonLines:
-      answer_each(run, examples, question, observer,
-                  [&](const Answer& answer) { write_json_line(run, examples.data(), answer, sink); });
+      answer_each(run, examples, question, observer, [&](const Answer& answer) {
+        write_json_line(run.model->latent(), described(run, examples.data(), answer), sink);
+      });
       break;
     case AnswerFormat::Csv:
       write_answers_as_csv(run, examples, observer, sink);

@@ -8,12 +8,6 @@ namespace lvzoo {
 
 enum class AnswerFormat { JsonLines, Csv, Conllu, Trees, Npy };
 
-// The keys that say which example a line is about: `row`, `line`, and `id` and `sequence` where there are any.
-Json identity_json(const Dataset& data, int64_t example);
-// The label of the component, or of each state; null unless the run was supervised.
-Json label_json(const Run& run, const Dataset& data, const Answer& answer);
-Json answer_json(const Run& run, const Dataset& data, const Answer& answer);
-
 // Throws an InputError if this model's latent has no form in that format.
 void require_format_fits(AnswerFormat format, const Model& model);
 

@@ -1,5 +1,6 @@
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/train/queries/answers.h>
+#include <lvzoo/train/run/generate.h>
 #include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
 #include <lvzoo/train/scoring/warnings.h>
 
@@ -81,6 +82,44 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
 
 const char* name_of_marginals(const LatentSpace& space) {
   return space.is_continuous() ? "scale" : space.is_one_category() ? "posterior" : "marginals";
+}
+
+Origin origin_of(const Dataset& data, int64_t example) {
+  const Source& source = data.source;
+  Origin origin{example, data.lines[example]};
+  if (!source.sequences.empty()) origin.sequence = source.sequences[example];
+  if (source.ids.empty()) return origin;
+  if (source.record_of.empty()) origin.id = source.ids[example];
+  for (int64_t t = 0; !source.record_of.empty() && t < data.length(example); ++t)
+    origin.ids.push_back(source.ids[source.record_of[data.offsets[example] + t]]);
+  return origin;
+}
+
+std::vector<std::string> induced_tags(const Run& run, const Answer& answer, int64_t words) {
+  std::vector<std::string> tags(words, "_");
+  if (!answer.latent.defined()) return tags;
+  const Tensor table = answer.tree.defined() ? answer.minimum_risk_tree : torch::atleast_2d(answer.latent);
+  const auto cell = table.accessor<int64_t, 2>();
+  for (int64_t i = 0; i < table.size(0); ++i) {
+    if (answer.tree.defined()) {
+      if (cell[i][1] == cell[i][0] + 1 && cell[i][0] < words) tags[cell[i][0]] = std::to_string(cell[i][2]);
+      continue;
+    }
+    for (int64_t t = 0; t < words; ++t)
+      tags[t] = (i > 0 ? tags[t] + "-" : "") + run.vocabulary.names.title_of(cell[i][t]);
+  }
+  return tags;
+}
+
+Answer described(const Run& run, const Dataset& data, Answer answer) {
+  const Names& names = run.vocabulary.names;
+  answer.origin = origin_of(data, answer.example);
+  if (answer.latent.defined() && !names.labels.empty()) {
+    answer.labels = run.model->latent().is_per_position() ? induced_tags(run, answer, data.length(answer.example))
+                                                          : std::vector{names.title_of(answer.latent.item<int64_t>())};
+  }
+  if (has_vocabulary(data.modality)) answer.words = words_of(data, answer.example);
+  return answer;
 }
 
 void answer_each(const Run& run, const EncodedDataset& examples, const Question& question, Observer& observer,

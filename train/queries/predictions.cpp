@@ -1,6 +1,6 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/models/chains/chain_model.h>
-#include <lvzoo/train/queries/answer_formats.h>
+#include <lvzoo/train/queries/answers.h>
 #include <lvzoo/train/queries/predictions.h>
 
 #include <fmt/format.h>
@@ -8,26 +8,26 @@
 namespace lvzoo {
 namespace {
 
-// The names are distinct, so they are appended without the search that Json makes for each key.
-Json by_name(const std::vector<std::string>& names, const double* values) {
-  Json::object_t object;
-  object.reserve(names.size());
-  for (const std::string& name : names) object.emplace_back(name, *values++);
-  return object;
+Named<double> by_name(const std::vector<std::string>& names, const double* values) {
+  Named<double> named;
+  named.reserve(names.size());
+  for (const std::string& name : names) named.emplace_back(name, *values++);
+  return named;
 }
 
 // `expected` is laid out as one row of Emission::means.
-void add_expectation(const Run& run, std::span<const double> expected, Json& line) {
+void add_expectation(const Run& run, const Tensor& expected, Prediction& prediction) {
   const DataShape& data = run.model->data();
   const Names& names = run.vocabulary.names;
+  const double* values = expected.data_ptr<double>();
   if (has_vocabulary(data.modality)) {
-    line["next"] = by_name(run.vocabulary.words(), expected.data());
+    prediction.words = by_name(run.vocabulary.words(), values);
   } else if (data.values() == ValueKind::Class) {
     const std::vector<std::string> columns = names.column_titles(data.size);
     for (int64_t i = 0; i < data.size; ++i)
-      line["next"][columns[i]] = by_name(names.levels[i], &expected[i * expected.size() / data.size]);
+      prediction.levels.emplace_back(columns[i], by_name(names.levels[i], values + i * expected.numel() / data.size));
   } else {
-    line["mean"] = std::vector(expected.begin(), expected.end());
+    prediction.mean = expected;
   }
 }
 
@@ -52,7 +52,7 @@ Tensor last_states(const Model& model, const EncodedDataset& examples, Observer&
 }  // namespace
 
 void predict_each(const Run& run, const EncodedDataset& examples, Observer& observer,
-                  const std::function<void(const Json&)>& emit) {
+                  const std::function<void(const Prediction&)>& emit) {
   constexpr int64_t kValuesAtOnce = 1 << 18;
   const torch::NoGradGuard no_gradient;
   const auto* model = dynamic_cast<const ChainModel*>(run.model.get());
@@ -72,15 +72,14 @@ void predict_each(const Run& run, const EncodedDataset& examples, Observer& obse
     const Tensor states = last.mm(transition), expected = states.mm(means);
     for (int64_t i = 0; i < states.size(0); ++i, ++row) {
       const std::span state(states.data_ptr<double>() + i * classes, classes);
-      Json line = identity_json(examples.data(), row);
-      line["state"] = nullptr;
+      Prediction prediction{origin_of(examples.data(), row)};
       if (!std::isnan(state.front()) && !examples.data().source.is_empty_text(row)) {
-        line["state"] = std::vector(state.begin(), state.end());
+        prediction.state = states[i];
         if (!run.vocabulary.names.labels.empty())
-          line["label"] = run.vocabulary.names.title_of(std::ranges::max_element(state) - state.begin());
-        if (width > 0) add_expectation(run, std::span(expected.data_ptr<double>() + i * width, width), line);
+          prediction.label = run.vocabulary.names.title_of(std::ranges::max_element(state) - state.begin());
+        if (width > 0) add_expectation(run, expected[i], prediction);
       }
-      emit(line);
+      emit(prediction);
     }
   }
 }

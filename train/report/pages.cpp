@@ -63,8 +63,7 @@ std::string run_page(const RunReport& run) {
   } else if (!result.stopped.empty()) {
     page.lead += " Stopped: " + result.stopped + ".";
   }
-  for (const Warning& warning : result.warnings.value_or(std::vector<Warning>()))
-    page.alerts.push_back(warning.message);
+  for (const Warning& warning : result.warnings) page.alerts.push_back(warning.message);
 
   const auto restarts = restarts_of(run.curve);
   std::vector<Track> tracks;

@@ -6,6 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <variant>
+
 namespace lvzoo {
 
 using Json = nlohmann::ordered_json;
@@ -13,6 +15,11 @@ using Json = nlohmann::ordered_json;
 // A number that is not finite becomes null, and is read back as NaN.
 template <typename Record>
 Json serialized(const Record& record);
+
+template <typename... Records>
+Json serialized(const std::variant<Records...>& one) {
+  return std::visit([](const auto& record) { return serialized(record); }, one);
+}
 
 // Throws a Json::exception or an InputError if a key is missing or holds the wrong thing.
 template <typename Record>

@@ -30,7 +30,7 @@ std::string item_at(const Dataset& data, int64_t i) {
   if (!has_typed_columns(data.modality))
     return !data.missing_bits.empty() && data.missing_bits[i] ? kMissing
                                                               : fmt::format("{:.2g}", data.levels[i] / 255.0);
-  const Column& column = data.columns[i];
+  const DataColumn& column = data.columns[i];
   return column.is_missing(0) ? kMissing : column.kind == ValueKind::Class ? excerpt(column.text(0)) : column.text(0);
 }
 

@@ -37,7 +37,7 @@ int64_t width_of_inputs(const Names& names) {
 }
 
 // [rows, columns] in float64, with each class as the number of its level in the model.
-Tensor as_numbers(const std::vector<Column>& columns, const std::vector<std::vector<int32_t>>& levels) {
+Tensor as_numbers(const std::vector<DataColumn>& columns, const std::vector<std::vector<int32_t>>& levels) {
   const Tensor all = torch::empty({std::ssize(columns), std::ssize(columns.front().cells)}, torch::kDouble);
   double* next = all.data_ptr<double>();
   for (size_t i = 0; i < columns.size(); ++i) {
@@ -117,7 +117,7 @@ Tensor EncodedDataset::frequency() const {
 }
 
 double EncodedDataset::reals_in_an_example() const {
-  const auto reals = std::ranges::count(data_.columns, ValueKind::Real, &Column::kind);
+  const auto reals = std::ranges::count(data_.columns, ValueKind::Real, &DataColumn::kind);
   return static_cast<double>(reals * data_.rows()) / static_cast<double>(size());
 }
 

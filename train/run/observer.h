@@ -1,6 +1,8 @@
 #pragma once
 
-#include <lvzoo/models/model.h>
+#include <lvzoo/train/results/training.h>
+
+#include <stdexcept>
 
 namespace lvzoo {
 
@@ -14,7 +16,7 @@ class Observer {
   // `done` is the share of the budget used, from 0 to 1.
   virtual void progress(double /*done*/) {}
   // A new row of metrics.jsonl.
-  virtual void epoch(const Json& /*row*/) {}
+  virtual void epoch(const EpochRecord& /*record*/) {}
   // Asked after every step. If so, training saves a checkpoint and throws Paused.
   virtual bool should_pause() { return false; }
   // Called often in work that has nothing to save, such as scoring. To end that work, throw Paused.

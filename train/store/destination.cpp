@@ -228,20 +228,26 @@ void Destination::commit() {
   finish_commit(folder_);
 }
 
-void copy_folder(const fs::path& from, const fs::path& to, bool force) {
-  const std::vector<fs::path> files = files_below(from);
-  Destination destination(to, kind_of(from), force, {});
-  require_free(to, files);
+void write_whole(const fs::path& to, Stored kind, bool force, const std::function<void(const fs::path&)>& write) {
+  Destination destination(to, kind, force, {});
   try {
-    for (const fs::path& file : files) {
-      fs::create_directories((destination.path() / file).parent_path());
-      write_file(destination.path() / file, read_file(from / file));
-    }
+    write(destination.path());
   } catch (...) {
-    remove_files(destination.path(), files);  // part of a copy is of no use, and would block another try
+    remove_files(destination.path(), files_below(destination.path()));  // a part would only block another try
     throw;
   }
   destination.commit();
+}
+
+void copy_folder(const fs::path& from, const fs::path& to, bool force) {
+  const std::vector<fs::path> files = files_below(from);
+  write_whole(to, kind_of(from), force, [&](const fs::path& place) {
+    require_free(to, files);
+    for (const fs::path& file : files) {
+      fs::create_directories((place / file).parent_path());
+      write_file(place / file, read_file(from / file));
+    }
+  });
 }
 
 }  // namespace lvzoo

@@ -46,6 +46,9 @@ std::vector<std::filesystem::path> own_files(const std::filesystem::path& folder
 std::vector<std::filesystem::path> audit_files(const std::filesystem::path& folder);
 bool holds_audit(const std::filesystem::path& folder);
 
+// Has `write` fill an empty place, which then becomes the contents of `to`. If it fails, nothing is left of it.
+void write_whole(const std::filesystem::path& to, Stored kind, bool force,
+                 const std::function<void(const std::filesystem::path&)>& write);
 // Copies a run or a comparison, with whatever else its folder holds.
 void copy_folder(const std::filesystem::path& from, const std::filesystem::path& to, bool force);
 

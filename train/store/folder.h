@@ -6,6 +6,7 @@
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/store/files.h>
 #include <lvzoo/train/store/migrations.h>
+#include <lvzoo/train/store/run_config.h>
 
 namespace lvzoo {
 
@@ -24,22 +25,6 @@ constexpr const char* kPlotsFolder = "figures";     // beside a page
 
 // Stands in a comparison's settings for an option that has only ever been varied.
 constexpr const char* kVaried = "(varied)";
-
-struct RunConfig {
-  std::string model;
-  std::string inference;
-  Options options;
-  Modality modality = Modality::Bits;
-  int64_t size = 0;
-  int64_t image_width = 0;
-  std::string data_hash;
-  std::string command;
-  std::string code;          // see code_identity.h
-  std::string outside_code;  // of its Setup
-  Names names;
-
-  bool was_imported() const { return data_hash.empty(); }
-};
 
 // The files and runs that the options name as input.
 std::vector<std::string> input_files(const Options& options);

@@ -21,7 +21,9 @@ int64_t format_of(const Json& stored) {
 }
 
 void add_absent(Json& object, const Json& defaults) {
-  for (const auto& [key, value] : defaults.items()) object.emplace(key, value);
+  for (const auto& [key, value] : defaults.items()) {
+    if (!object.contains(key)) object[key] = value;
+  }
 }
 
 // What format 1 did, under the options that format 2 gave it.

@@ -1,5 +1,5 @@
 // Scores that are called exact, through the commands, where scaled probabilities or a coarse grid would lose them.
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/export/torchscript.h>
 #include <lvzoo/train/store/files.h>
 

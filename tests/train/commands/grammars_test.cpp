@@ -1,5 +1,5 @@
 // Grammars on treebanks, through the commands.
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/commands.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -13,7 +13,7 @@ namespace {
 
 std::string written(Library& lvzoo, const std::string& data, const std::string& out, const Options& more = {}) {
   Observer silent;
-  write_answers(lvzoo.known, lvzoo / "run", more.with({{"data", data}, {"out", lvzoo / out}}), silent);
+  write_answers(lvzoo.known, lvzoo / "run", more.with({{"data", data}, {"out", lvzoo / out}}), silent, nullptr);
   return lvzoo.read(out);
 }
 

@@ -1,5 +1,5 @@
 // Gaussian, count and class data through the commands, against brute force and published fits.
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/commands.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -88,7 +88,7 @@ std::string two_groups(int rows, double unit = 1, int labelled = 0, int gap_ever
 
 std::string answers_as(Library& lvzoo, const std::string& data, const std::string& out) {
   Observer silent;
-  write_answers(lvzoo.known, lvzoo / "run", {{"data", data}, {"out", lvzoo / out}}, silent);
+  write_answers(lvzoo.known, lvzoo / "run", {{"data", data}, {"out", lvzoo / out}}, silent, nullptr);
   return lvzoo.read(out);
 }
 
@@ -340,7 +340,7 @@ TEST_CASE("answers come back in the input's own rows, and its formulas stay text
   Observer silent;
   const std::string data = lvzoo.write("long.csv", "who;note;n\na;=1+1;0\nb;\"x, y\";100\na;-2;90\n");
   write_answers(lvzoo.known, lvzoo / "run", {{"data", data}, {"sequence-column", "who"}, {"out", lvzoo / "out.csv"}},
-                silent);
+                silent, nullptr);
   CHECK(lvzoo.read("out.csv") == "who,note,n,state,probability\na,'=1+1,0,0,1\nb,\"x, y\",100,1,1\na,-2,90,1,1\n");
   const auto lines =
       lvzoo.infer("run", lvzoo.read("long.csv"), "--sequence-column who --id-column note --no-marginals");

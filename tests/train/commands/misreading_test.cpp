@@ -1,5 +1,5 @@
 // Ordinary files that a careless reader would take for something else.
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/store/folder.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -95,7 +95,7 @@ TEST_CASE("answers line up with an input that has an empty text") {
   CHECK(lines[2]["log_prob"] == lvzoo.infer("run", "1").at(0)["log_prob"]);
   CHECK_THAT(lvzoo.notes(), ContainsSubstring("1 texts are empty"));
   Observer silent;
-  write_answers(lvzoo.known, lvzoo / "run", {{"data", data}, {"out", lvzoo / "out.csv"}}, silent);
+  write_answers(lvzoo.known, lvzoo / "run", {{"data", data}, {"out", lvzoo / "out.csv"}}, silent, nullptr);
   CHECK(std::ranges::count(lvzoo.read("out.csv"), '\n') == (name == "a.csv" ? 4 : 5));
 }
 

@@ -40,3 +40,23 @@ TEST_CASE("a run scores its own sentences as tensors") {
   const Batch batch = run.sample(6, 0, {.max_length = 1000});
   CHECK(distance(run.log_prob(batch), run.model->posterior(batch)->log_partition()) < 1e-4);
 }
+
+TEST_CASE("a run with no --out answers, resumes and saves as a stored one does") {
+  Library lvzoo;
+  Observer silent;
+  const Options options{{"model", "sbn"}, {"layers", "3"}, {"inference", "nvil"},
+                        {"data", "bars"}, {"epochs", "2"}, {"threads", "1"}};
+  const TrainedRun held = train(registry(), options, silent);
+  const TrainedRun stored = train(registry(), options.with({{"out", lvzoo / "stored"}}), silent);
+  CHECK(held["test"] == stored["test"]);
+  const Options scoring{{"data", "bars"}, {"evaluator", "importance"}, {"eval-samples", "5"}};
+  CHECK(serialized(evaluate(registry(), held, scoring, silent)) ==
+        serialized(evaluate(registry(), stored.folder, scoring, silent)));
+
+  resume(registry(), held, {{"epochs", "3"}}, silent).save(lvzoo / "saved");
+  for (const char* run : {"saved", "stored"}) lvzoo.resume(run, "--epochs 4");
+  for (const std::string file : {"/model.safetensors", "/scores.safetensors", "/baseline.safetensors"})
+    CHECK(lvzoo.read("saved" + file) == lvzoo.read("stored" + file));
+  CHECK(resume(registry(), held, {{"epochs", "4"}}, silent)["test"] == lvzoo.resume("stored")["test"]);
+  CHECK_THROWS_WITH(held.save(lvzoo / "saved"), ContainsSubstring("exists"));
+}

@@ -12,8 +12,8 @@
 namespace lvzoo {
 namespace {
 
-constexpr uint64_t kSeed = 2018;
-constexpr std::array kSplitSizes{2000, 300, 300};
+constexpr uint64_t kSeedOfSentences = 2018;
+constexpr std::array kSentencesInSplits{2000, 300, 300};
 
 struct Topic {
   std::string_view name, nouns, adjectives, transitive_verbs, intransitive_verbs;
@@ -126,11 +126,11 @@ DrawnSentence draw_sentence(std::mt19937_64& random) { return Derivation(random)
 
 Dataset make_sentences(Split split, const ReadOptions& options) {
   const auto index = static_cast<size_t>(split);
-  std::mt19937_64 random(kSeed + index);
+  std::mt19937_64 random(kSeedOfSentences + index);
   TextBuilder builder("sentences", options);
   decltype(Dataset::brackets) brackets;
   double log_prob = 0;
-  for (int line = 1; line <= kSplitSizes[index]; ++line) {
+  for (int line = 1; line <= kSentencesInSplits[index]; ++line) {
     DrawnSentence drawn = draw_sentence(random);
     for (size_t i = 0; i < drawn.words.size(); ++i) {
       for (size_t tokens = builder.add_words(drawn.words[i], line); tokens > 0; --tokens) {
@@ -146,7 +146,7 @@ Dataset make_sentences(Split split, const ReadOptions& options) {
   // The grammar's trees and probabilities are over words.
   if (!options.characters) {
     data.brackets = std::move(brackets);
-    data.true_nll = -log_prob / kSplitSizes[index];
+    data.true_nll = -log_prob / kSentencesInSplits[index];
   }
   return data;
 }

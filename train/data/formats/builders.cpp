@@ -39,7 +39,7 @@ void check_memory(const Dataset& data, size_t other_bytes, int64_t line) {
       data.levels.size() +
       (data.columns.empty()
            ? 0
-           : data.columns.size() * (sizeof(Column) + data.columns.front().cells.size() * sizeof(double))) +
+           : data.columns.size() * (sizeof(DataColumn) + data.columns.front().cells.size() * sizeof(double))) +
       data.tokens.size() * sizeof(int32_t) + (data.lines.size() + data.offsets.size()) * sizeof(int64_t) + other_bytes;
   if (held > kMaxHeldBytes) {
     refuse(data.name, line, fmt::format("the examples are over the limit of {} GiB in memory", kMaxHeldBytes >> 30));

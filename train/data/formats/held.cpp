@@ -13,7 +13,7 @@ namespace {
 
 class HeldTable {
  public:
-  HeldTable(const std::string& name, const Table& table, const ReadOptions& options)
+  HeldTable(const std::string& name, const DataTable& table, const ReadOptions& options)
       : name_(name),
         table_(table),
         options_(options),
@@ -88,14 +88,14 @@ class HeldTable {
 
  private:
   bool is_missing_at(int64_t row, size_t place) const {
-    const Column& column = table_.columns[place];
+    const DataColumn& column = table_.columns[place];
     if (column.is_missing(row)) return true;
     return column.kind == ValueKind::Class ? is_missing(column.text(row), options_.missing)
                                            : column.cells[row] == marker_;
   }
 
   double number_at(int64_t row, size_t place) const {
-    const Column& column = table_.columns[place];
+    const DataColumn& column = table_.columns[place];
     const auto refuse_cell = [&](const std::string& cause) {
       refuse(name_, row + 1, fmt::format("the cell in the column {} is {}", excerpt(table_.names[place]), cause));
     };
@@ -112,12 +112,12 @@ class HeldTable {
     if (columns.label) labels.add(is_missing_at(row, *columns.label) ? "" : table_.columns[*columns.label].text(row));
     if (!options_.keeps_source) return;
     std::vector<std::string> cells(table_.columns.size());
-    std::ranges::transform(table_.columns, cells.begin(), [&](const Column& column) { return column.text(row); });
+    std::ranges::transform(table_.columns, cells.begin(), [&](const DataColumn& column) { return column.text(row); });
     keep_record(Row(row + 1, cells), columns.id, source_);
   }
 
   const std::string& name_;
-  const Table& table_;
+  const DataTable& table_;
   const ReadOptions& options_;
   Row header_;
   int64_t rows_;
@@ -127,7 +127,7 @@ class HeldTable {
 
 }  // namespace
 
-Dataset read_held_table(const std::string& name, const Table& table, const ReadOptions& options) {
+Dataset read_held_table(const std::string& name, const DataTable& table, const ReadOptions& options) {
   const bool has_text = HeldTable(name, table, options).text_column().has_value();
   if (options.reads_typed_columns(/*is_table_without_text=*/!has_text))
     return HeldTable(name, table, options.as_typed_columns()).as_columns();

@@ -6,7 +6,7 @@
 namespace lvzoo {
 
 // Its columns hold reals, or text as classes; the options say what they become.
-Dataset read_held_table(const std::string& name, const Table& table, const ReadOptions& options);
+Dataset read_held_table(const std::string& name, const DataTable& table, const ReadOptions& options);
 
 Dataset read_held_sentences(const std::string& name, const std::vector<std::string>& sentences,
                             const ReadOptions& options);

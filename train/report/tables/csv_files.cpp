@@ -76,11 +76,11 @@ std::string runs_csv(const ComparisonResult& comparison) {
     Json& cells =
         rows.emplace_back(Json{{"name", row != comparison.summary.end() ? row->entry_label() : run.inference}});
     // Lists make no cells.
-    run.warnings.reset();
     for (std::optional<Score>* score : {&run.valid, &run.test, &run.train}) {
       if (*score) (*score)->kl_by_dimension.reset();
     }
     cells.update(serialized(run));
+    cells.erase("warnings");
     for (const char* split : {"valid", "test"}) {
       if (cells[split].is_null()) cells.erase(split);
     }

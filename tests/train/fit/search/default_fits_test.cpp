@@ -1,5 +1,5 @@
 // Mixtures and HMMs of tables, with no option but their size, against published optima and closed forms.
-#include <lvzoo/train/commands/for_cli.h>
+#include <lvzoo/train/commands/commands.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

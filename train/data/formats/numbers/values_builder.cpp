@@ -29,7 +29,7 @@ ValuesBuilder::ValuesBuilder(const std::string& name, int64_t line, int64_t widt
 }
 
 // Columns are made as their first cells come, since a damaged header may claim any width.
-Column& ValuesBuilder::next_column() {
+DataColumn& ValuesBuilder::next_column() {
   place_ = (place_ + 1) % data_.width;
   if (place_ == std::ssize(data_.columns)) data_.columns.push_back({data_.modality.values});
   return data_.columns[place_];
@@ -44,7 +44,7 @@ void ValuesBuilder::add_number(double value, int64_t line) {
 }
 
 void ValuesBuilder::add_level(std::string_view level) {
-  Column& column = next_column();
+  DataColumn& column = next_column();
   levels_.resize(data_.columns.size());
   held_for_levels_ -= levels_[place_].held_bytes();
   column.cells.push_back(levels_[place_].id(normal_label(level)));
@@ -63,7 +63,7 @@ void ValuesBuilder::gather_sequences() {
   std::vector<int64_t> order(sequence_of_row_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int64_t row) { return sequence_of_row_[row]; });
-  for (Column& column : data_.columns) {
+  for (DataColumn& column : data_.columns) {
     const std::vector<double> by_row = column.cells;
     std::ranges::transform(order, column.cells.begin(), [&](int64_t row) { return by_row[row]; });
   }

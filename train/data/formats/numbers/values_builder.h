@@ -20,7 +20,7 @@ class ValuesBuilder {
   LabelsBuilder labels;  // of the rows
 
  private:
-  Column& next_column();
+  DataColumn& next_column();
   void gather_sequences();
 
   Dataset data_;
