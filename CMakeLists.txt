@@ -55,7 +55,7 @@ target_include_directories(lvzoo SYSTEM PRIVATE "${BOOST_HEADERS}" "${TOML_HEADE
 target_link_libraries(
   lvzoo
   PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads
+  PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads $<LINK_ONLY:OpenMP::OpenMP_CXX>
           $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:pantor::inja>)
 # FindThreads asks the C compiler, which in a user's project may have a newer glibc that needs no such library.
 target_link_libraries(lvzoo INTERFACE pthread)
@@ -66,6 +66,9 @@ set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION=
 file(GLOB_RECURSE loops CONFIGURE_DEPENDS core/kernels/simd/*.cpp train/data/*.cpp)
 set_source_files_properties(${loops} ${generated} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+
+# at::parallel_for is a template, which is serial without this.
+set_source_files_properties(core/kernels/threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS "${OpenMP_CXX_FLAGS}")
 
 if(LVZOO_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -7,6 +7,7 @@ find_package(PNG REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 # MPICH's compiler wrapper cannot describe a path that has a space, so there its library is looked for by name.
 if(CMAKE_PREFIX_PATH MATCHES " ")

@@ -27,7 +27,7 @@ if(LVZOO_BUILD)
   target_sources(_core PRIVATE "${checkout}/train/fit/cluster.cpp")
   target_include_directories(_core PRIVATE "${LVZOO_BUILD}/include")
   target_link_libraries(_core PRIVATE "${LVZOO_BUILD}/liblvzoo.a" torch fmt::fmt nlohmann_json::nlohmann_json hwy::hwy
-                                      PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads)
+                                      PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads ${OpenMP_CXX_LIBRARIES})
 else()
   set(LVZOO_MPI OFF CACHE BOOL "")
   add_subdirectory("${checkout}" library EXCLUDE_FROM_ALL)

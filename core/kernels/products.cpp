@@ -2,8 +2,6 @@
 #include <lvzoo/core/kernels/adapter.h>
 #include <lvzoo/core/kernels/kernels.h>
 
-#include <ATen/ceil_div.h>
-
 #include <algorithm>
 #include <atomic>
 
@@ -12,19 +10,16 @@ namespace {
 
 // In multiply-adds: where a BLAS that is tuned for the CPU takes over.
 constexpr int64_t large_product = 1 << 23;
-constexpr int64_t large_row_product = 1 << 16;
 // With fewer rows, tabulating sums for binary inputs costs more than it saves.
 constexpr int64_t least_bit_rows = 20;
 
 int64_t work_of(const simd::Product& product) { return product.rows * product.columns * product.depth; }
 
-simd::Product block_of(simd::Product product, int64_t row, int64_t rows, int64_t column, int64_t columns) {
-  product.rows = rows;
-  product.columns = columns;
-  product.left = product.left.from(row, 0);
-  product.right = product.right.from(0, column);
-  product.out += row * product.out_stride + column;
-  if (product.addend) product.addend += row * product.addend_stride + column;
+simd::Product columns_of(simd::Product product, int64_t begin, int64_t end) {
+  product.columns = end - begin;
+  product.right = product.right.from(0, begin);
+  product.out += begin;
+  if (product.addend) product.addend += begin;
   return product;
 }
 
@@ -39,21 +34,6 @@ void multiply_with_blas(const simd::Product& product) {
     out.copy_(borrow({product.addend, product.addend_stride}, product.rows, product.columns));
   out.addmm_(borrow(product.left, product.rows, product.depth), borrow(product.right, product.depth, product.columns),
              /*beta=*/product.addend ? 1 : 0);
-}
-
-// Threads seldom run equally fast for long, so a large product is cut into several pieces for each.
-void multiply_in_pieces(const simd::Product& product, int64_t parts) {
-  const int64_t rows = at::round_up<int64_t>(at::ceil_div(product.rows, at::ceil_div<int64_t>(product.rows, 240)), 6);
-  const int64_t down = at::ceil_div(product.rows, rows);
-  const int64_t columns = at::round_up<int64_t>(at::ceil_div(product.columns, at::ceil_div(8 * parts, down)), 64);
-  const int64_t across = at::ceil_div(product.columns, columns);
-  run_pieces(down * across, parts, [&](int64_t piece) {
-    const bool tall = product.rows > product.columns;
-    const int64_t row = (tall ? piece / across : piece % down) * rows;
-    const int64_t column = (tall ? piece % across : piece / down) * columns;
-    simd::multiply(block_of(product, row, std::min(rows, product.rows - row), column,
-                            std::min(columns, product.columns - column)));
-  });
 }
 
 // Each thread sums over its own part of the depth, and so reads the rows that it has just written elsewhere.
@@ -97,31 +77,17 @@ bool multiply_if_binary(const simd::Product& product) {
   });
   if (!binary) return false;
   run_ranges(product.columns, parts_for(work_of(product), product_grain), simd::widest_panel,
-             [&](int64_t begin, int64_t end) {
-               simd::multiply_bits(block_of(product, 0, product.rows, begin, end - begin), bits);
-             });
+             [&](int64_t begin, int64_t end) { simd::multiply_bits(columns_of(product, begin, end), bits); });
   return true;
 }
 
 void multiply_in_parallel(const simd::Product& product) {
-  // A single row would spend longer packing the other operand than multiplying it.
-  const bool suits_blas = product.rows == 1 ? work_of(product) >= large_row_product
-                                            : work_of(product) >= large_product && !simd::multiply_rivals_blas();
-  if (suits_blas) return multiply_with_blas(product);
+  if (work_of(product) >= large_product && !simd::multiply_rivals_blas()) return multiply_with_blas(product);
   const int64_t parts = parts_for(work_of(product), product_grain);
   if (parts > 1 && product.depth >= 8 * parts * std::max(product.rows, product.columns))
     return multiply_by_depth(product, parts);
-  if (parts > 1 && work_of(product) >= large_product * parts) return multiply_in_pieces(product, parts);
-  // Threads that share out the rows each pack the whole right operand, which takes many rows to repay.
-  if (product.rows >= std::min(96 * parts, product.columns)) {
-    run_ranges(product.rows, parts, 6, [&](int64_t begin, int64_t end) {
-      simd::multiply(block_of(product, begin, end - begin, 0, product.columns));
-    });
-  } else {
-    run_ranges(product.columns, parts, 16, [&](int64_t begin, int64_t end) {
-      simd::multiply(block_of(product, 0, product.rows, begin, end - begin));
-    });
-  }
+  run_ranges(product.columns, parts, 16,
+             [&](int64_t begin, int64_t end) { simd::multiply(columns_of(product, begin, end)); });
 }
 
 void add_rows(const float* matrix, int64_t rows, int64_t columns, const float* weights, float* out) {
