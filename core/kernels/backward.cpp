@@ -5,11 +5,17 @@
 
 #include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/autograd/functions/accumulate_grad.h>
+#include <torch/version.h>
 
 #include <algorithm>
 
+// The pass leans on private parts of autograd, so it serves only the versions that the tests run on.
+#define LVZOO_OWN_BACKWARD_PASS (TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR == 14)
+
 namespace lvzoo::kernels {
 namespace {
+
+#if LVZOO_OWN_BACKWARD_PASS
 
 using torch::autograd::Node;
 
@@ -97,6 +103,8 @@ class SmallGraph {
   std::vector<Visit> visits_;
 };
 
+#endif
+
 Tensor equal_shares(const Tensor& values) {
   const double share = 1 / static_cast<double>(values.numel());
   if (!fusable(values)) return torch::full_like(values, share);
@@ -108,17 +116,18 @@ Tensor equal_shares(const Tensor& values) {
 }  // namespace
 
 std::vector<Tensor> gradients_of_mean(const Tensor& values, const std::vector<Tensor>& leaves) {
+#if LVZOO_OWN_BACKWARD_PASS
   const auto is_plain = [](const Tensor& leaf) { return leaf.is_cpu() && leaf.is_leaf() && leaf.requires_grad(); };
-  SmallGraph graph;
-  if (!values.is_cpu() || !values.grad_fn() || !std::ranges::all_of(leaves, is_plain) ||
-      torch::autograd::AnomalyMode::is_enabled() || !graph.gather(values.grad_fn().get(), leaves)) {
-    return torch::autograd::grad({values}, leaves, {equal_shares(values)}, false, false, /*allow_unused=*/true);
+  if (SmallGraph graph; values.is_cpu() && values.grad_fn() && std::ranges::all_of(leaves, is_plain) &&
+                        !torch::autograd::AnomalyMode::is_enabled() && graph.gather(values.grad_fn().get(), leaves)) {
+    graph.send(torch::autograd::impl::gradient_edge(values), equal_shares(values));
+    graph.apply_nodes();
+    variable_list gradients(leaves.size());
+    std::ranges::transform(leaves, gradients.begin(), [&](const Tensor& leaf) { return graph.gradient_to(leaf); });
+    return gradients;
   }
-  graph.send(torch::autograd::impl::gradient_edge(values), equal_shares(values));
-  graph.apply_nodes();
-  variable_list gradients(leaves.size());
-  std::ranges::transform(leaves, gradients.begin(), [&](const Tensor& leaf) { return graph.gradient_to(leaf); });
-  return gradients;
+#endif
+  return torch::autograd::grad({values}, leaves, {equal_shares(values)}, false, false, /*allow_unused=*/true);
 }
 
 }  // namespace lvzoo::kernels

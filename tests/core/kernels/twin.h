@@ -36,7 +36,7 @@ inline Tensors value_and_gradients(const Function& function, const Tensors& inpu
   return results;
 }
 
-// Runs the body on one thread and on two, and again with the narrowest vectors that were compiled.
+// Runs the body on one, two and four threads, and then with each narrower instruction set that this CPU has.
 inline void in_each_setting(const std::function<void()>& body) {
   struct Restore {
     int threads = at::get_num_threads();
@@ -45,15 +45,20 @@ inline void in_each_setting(const std::function<void()>& body) {
       hwy::DisableTargets(0);
     }
   } const restore;
-  for (const int threads : {1, 2}) {
+  for (const int threads : {1, 2, 4}) {
     CAPTURE(threads);
     at::set_num_threads(threads);
     body();
   }
-  INFO("baseline instructions");
   at::set_num_threads(1);
-  hwy::DisableTargets(HWY_AVX2 | HWY_AVX3);
-  body();
+  // A wider set has a lower bit.
+  const int64_t supported = hwy::SupportedTargets();
+  for (int64_t target = (supported & -supported) << 1; target > 0 && target <= HWY_SSE2; target <<= 1) {
+    if ((supported & target) == 0) continue;
+    CAPTURE(hwy::TargetName(target));
+    hwy::DisableTargets(target - 1);
+    body();
+  }
 }
 
 // Also checks that the kernel repeats to the bit, and gives the same value when no gradient is wanted.
