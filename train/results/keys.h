@@ -1,6 +1,8 @@
 // The JSON key of each field of each record, for serialization.cpp.
 #pragma once
 
+#include <lvzoo/train/results/audit.h>
+#include <lvzoo/train/results/comparison.h>
 #include <lvzoo/train/results/listing.h>
 
 #include <array>

@@ -1,3 +1,4 @@
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/train/data/formats/formats.h>
 #include <lvzoo/train/results/convergence.h>
 #include <lvzoo/train/results/serialization.h>
