@@ -17,6 +17,9 @@ namespace fs = std::filesystem;
 TEST_CASE("a half-finished comparison of each release continues to that release's results") {
   const auto [release, flags] = GENERATE(table<std::string, std::string>({
       {"release-1", "--model sbn --layers 3 --inference exact,nvil --seeds 2 --epochs 30 --batch-size 100 --data bars"},
+      {"release-2",
+       "--model sbn --layers 3 --inference rws,nvil --audit-along rws --seeds 2 --epochs 12 --batch-size 100 --data "
+       "bars --allow-code-change"},
   }));
   CAPTURE(release);
   const fs::path fixtures = fs::path(LVZOO_SOURCE) / "tests/fixtures" / release;
@@ -25,7 +28,7 @@ TEST_CASE("a half-finished comparison of each release continues to that release'
   CHECK(lvzoo.report("out")["unfinished_runs"] > 0);
 
   const Json found = lvzoo.compare("out", flags), expected = read_json(fixtures / "comparison-finished.json");
-  CHECK_THAT(lvzoo.notes(), ContainsSubstring("does not record which build"));
+  CHECK((lvzoo.notes().find("does not record which build") != std::string::npos) == (release == "release-1"));
   REQUIRE(found["runs"].size() == expected["runs"].size());
   for (size_t i = 0; i < expected["runs"].size(); ++i) {
     const Json &ours = found["runs"][i], &theirs = expected["runs"][i];
