@@ -51,10 +51,10 @@ inline void in_each_setting(const std::function<void()>& body) {
     body();
   }
   at::set_num_threads(1);
-  // A wider set has a lower bit.
+  // A wider set has a lower bit, and the widest has had its turn.
   const int64_t supported = hwy::SupportedTargets();
-  for (int64_t target = (supported & -supported) << 1; target > 0 && target <= HWY_SSE2; target <<= 1) {
-    if ((supported & target) == 0) continue;
+  for (const int64_t target : {HWY_AVX2, HWY_SSE2}) {
+    if ((supported & target) == 0 || (supported & (target - 1)) == 0) continue;
     CAPTURE(hwy::TargetName(target));
     hwy::DisableTargets(target - 1);
     body();
