@@ -77,7 +77,7 @@ endif()
 if(LVZOO_MPI AND MPI_FOUND)
   target_link_libraries(lvzoo PRIVATE $<LINK_ONLY:MPI::MPI_CXX> ${CMAKE_DL_LIBS})
   set_source_files_properties(
-    train/fit/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
+    train/fit/mpi/cluster.cpp PROPERTIES COMPILE_DEFINITIONS "LVZOO_WITH_MPI;MPICH_SKIP_MPICXX;OMPI_SKIP_MPICXX"
                                  INCLUDE_DIRECTORIES "${MPI_CXX_INCLUDE_DIRS}")
 endif()
 

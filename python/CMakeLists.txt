@@ -24,7 +24,7 @@ file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 Python_add_library(_core MODULE WITH_SOABI ${bindings})
 if(LVZOO_BUILD)
   # That library may use MPI. This copy of its one file that does is built without, and the linker takes it first.
-  target_sources(_core PRIVATE "${checkout}/train/fit/cluster.cpp")
+  target_sources(_core PRIVATE "${checkout}/train/fit/mpi/cluster.cpp")
   target_include_directories(_core PRIVATE "${LVZOO_BUILD}/include")
   target_link_libraries(_core PRIVATE "${LVZOO_BUILD}/liblvzoo.a" torch fmt::fmt nlohmann_json::nlohmann_json hwy::hwy
                                       PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads ${OpenMP_CXX_LIBRARIES})

@@ -1,7 +1,7 @@
 // gibbs  Monte Carlo EM with persistent chains (Neal 1992). Each training example keeps its latent between visits,
 //        redraws it block by block, and the model follows the gradient of log p(x, z) at the draws. A model
 //        that is not Blockwise is run once for each bit, or each class of each variable.
-#include <lvzoo/inference/diagnostics/moves.h>
+#include <lvzoo/inference/likelihood/moves.h>
 #include <lvzoo/inference/monte_carlo/persistent_chains.h>
 #include <lvzoo/inference/strategies.h>
 

@@ -1,4 +1,4 @@
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -1,6 +1,6 @@
 // One contract, held against every model.
-#include <lvzoo/inference/diagnostics/moves.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/likelihood/moves.h>
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/structures/chain.h>

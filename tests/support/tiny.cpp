@@ -1,6 +1,6 @@
 #include "tests/support/tiny.h"
 
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/train/store/tensors.h>
 
 namespace lvzoo::testing {

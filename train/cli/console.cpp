@@ -1,7 +1,7 @@
 #include <lvzoo/train/cli/console.h>
 #include <lvzoo/train/cli/printing.h>
 #include <lvzoo/train/cli/terminal.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/store/files.h>
 

@@ -8,8 +8,8 @@
 #include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/fit/cluster.h>
 #include <lvzoo/train/fit/continuing.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/queries/answer_json.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/report/run_figures.h>

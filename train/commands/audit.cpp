@@ -1,9 +1,9 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/commands/own_options.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/report/pages.h>
 #include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gradient_audit.h>

@@ -1,7 +1,7 @@
 #include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/scoring/warnings.h>
 

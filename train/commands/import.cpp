@@ -2,8 +2,8 @@
 #include <lvzoo/core/version.h>
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/fit/cluster.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
+#include <lvzoo/train/run/splits/splits.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/store/destination.h>

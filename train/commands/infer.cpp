@@ -3,7 +3,7 @@
 #include <lvzoo/train/queries/answer_formats.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/queries/predictions.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 #include <lvzoo/train/store/files.h>
 
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/generate.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 #include <fmt/format.h>
 

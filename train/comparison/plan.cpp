@@ -2,7 +2,7 @@
 #include <lvzoo/train/comparison/plan.h>
 #include <lvzoo/train/comparison/rows.h>
 #include <lvzoo/train/comparison/statistics/verdict.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 
 #include <fmt/ranges.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <lvzoo/train/comparison/grid.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/results/comparison.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 #include <filesystem>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lvzoo/core/modality.h>
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/core/option_table.h>
 #include <lvzoo/train/results/score.h>
 

@@ -1,5 +1,5 @@
-#include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/train/export/self_check.h>

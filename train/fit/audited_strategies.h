@@ -5,7 +5,7 @@
 
 #include <lvzoo/train/fit/stepper.h>
 #include <lvzoo/train/results/training.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

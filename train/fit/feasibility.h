@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lvzoo/train/fit/cluster.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 namespace lvzoo {
 

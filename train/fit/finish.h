@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lvzoo/core/stopwatch.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 #include <lvzoo/train/run/trained_run.h>
 #include <lvzoo/train/store/folder.h>
 

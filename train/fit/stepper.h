@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lvzoo/core/optimizer.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/core/optimizers/optimizer.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/fit/remedies.h>
 #include <lvzoo/train/run/run.h>
 

@@ -4,7 +4,7 @@
 #include <lvzoo/train/fit/audited_strategies.h>
 #include <lvzoo/train/fit/stepper.h>
 #include <lvzoo/train/results/training.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <chrono>

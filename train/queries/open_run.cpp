@@ -1,6 +1,6 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/folder.h>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <lvzoo/train/results/figure.h>
-#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

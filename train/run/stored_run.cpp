@@ -1,7 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/models/trivial_model.h>
 #include <lvzoo/train/results/serialization.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/store/code_identity.h>
 #include <lvzoo/train/store/destination.h>

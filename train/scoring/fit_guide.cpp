@@ -1,4 +1,4 @@
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/scoring/fit_guide.h>

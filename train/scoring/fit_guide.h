@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

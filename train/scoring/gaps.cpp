@@ -1,6 +1,6 @@
-#include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/guides/refine.h>
+#include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/scoring/gaps.h>
 

@@ -1,5 +1,5 @@
 #include <lvzoo/core/device.h>
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/inference/diagnostics/gradient_statistics.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/train/scoring/fit_guide.h>

@@ -3,9 +3,9 @@
 
 #include <lvzoo/train/results/audit.h>
 #include <lvzoo/train/results/training.h>
-#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

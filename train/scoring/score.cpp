@@ -1,5 +1,5 @@
 #include <lvzoo/core/memory.h>
-#include <lvzoo/inference/diagnostics/annealing.h>
+#include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/trivial_model.h>
 #include <lvzoo/train/scoring/fit_guide.h>

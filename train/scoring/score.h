@@ -1,9 +1,9 @@
 #pragma once
 
 #include <lvzoo/train/results/score.h>
-#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

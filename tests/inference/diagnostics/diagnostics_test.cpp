@@ -1,7 +1,7 @@
 #include <lvzoo/inference/diagnostics/gradient_statistics.h>
-#include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/interval.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/gaussian.h>
 

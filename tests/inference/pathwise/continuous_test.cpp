@@ -1,7 +1,7 @@
 // Estimators for continuous latents, against a model whose every integral has a closed form.
-#include <lvzoo/inference/diagnostics/annealing.h>
-#include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/exact/expectations.h>
+#include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/models/gaussian/gaussian_model.h>
 
 #include <catch2/catch_test_macros.hpp>

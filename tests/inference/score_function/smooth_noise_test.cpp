@@ -1,5 +1,5 @@
 // Estimators whose noise is continuous, by quadrature over it.
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

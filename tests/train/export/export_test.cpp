@@ -1,6 +1,6 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/export/torchscript.h>

@@ -1,6 +1,6 @@
 // Estimates of log p(x) and their checks, on models just too large for exact scores to be the default.
-#include <lvzoo/inference/diagnostics/annealing.h>
-#include <lvzoo/inference/diagnostics/weight_tails.h>
+#include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/inference/likelihood/weight_tails.h>
 #include <lvzoo/train/store/tensors.h>
 
 #include <catch2/catch_test_macros.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/results/fit.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/results/fit.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 namespace lvzoo {
 

@@ -1,7 +1,7 @@
 // The batches on which starts are tried. Large data is represented by a sample, so that more starts cost little.
 #pragma once
 
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 namespace lvzoo {
 

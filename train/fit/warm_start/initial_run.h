@@ -1,7 +1,7 @@
 // --init RUN: a new run takes its sizes, its vocabulary and its first weights from a stored one.
 #pragma once
 
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 namespace lvzoo {
 

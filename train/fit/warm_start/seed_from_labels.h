@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 namespace lvzoo {
 

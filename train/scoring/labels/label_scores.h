@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lvzoo/train/results/score.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 #include <lvzoo/train/scoring/labels/bracket_scores.h>
 #include <lvzoo/train/scoring/labels/contingency_table.h>
 

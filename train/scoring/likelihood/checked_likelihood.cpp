@@ -1,6 +1,6 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/inference/diagnostics/annealing.h>
-#include <lvzoo/inference/diagnostics/weight_tails.h>
+#include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/inference/likelihood/weight_tails.h>
 #include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #include <lvzoo/core/memory.h>
-#include <lvzoo/inference/diagnostics/annealing.h>
 #include <lvzoo/inference/exact/expectations.h>
+#include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/likelihood/evaluator.h>
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <lvzoo/inference/diagnostics/importance.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/results/score.h>
-#include <lvzoo/train/run/encoded_dataset.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 namespace lvzoo {
 

@@ -1,4 +1,4 @@
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 #include <lvzoo/train/scoring/likelihood/series_blocks.h>
 
 namespace lvzoo {

@@ -1,5 +1,5 @@
 #include <lvzoo/core/memory.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 #include <fmt/format.h>
 

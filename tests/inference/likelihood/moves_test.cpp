@@ -1,5 +1,5 @@
-#include <lvzoo/inference/diagnostics/annealing.h>
-#include <lvzoo/inference/diagnostics/moves.h>
+#include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/inference/likelihood/moves.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

@@ -1,6 +1,6 @@
 // Mixed columns and inputs, from a Dataset to a Batch.
 #include <lvzoo/models/trivial_model.h>
-#include <lvzoo/train/run/encoded_dataset.h>
+#include <lvzoo/train/run/splits/encoded_dataset.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>

@@ -1,8 +1,8 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/log_space.h>
-#include <lvzoo/inference/diagnostics/annealing.h>
-#include <lvzoo/inference/diagnostics/moves.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/inference/likelihood/moves.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/gaussian.h>

@@ -1,5 +1,5 @@
 #include <lvzoo/core/log_space.h>
-#include <lvzoo/inference/diagnostics/importance.h>
+#include <lvzoo/inference/likelihood/importance.h>
 
 namespace lvzoo {
 

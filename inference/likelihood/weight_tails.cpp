@@ -1,5 +1,5 @@
 #include <lvzoo/core/log_space.h>
-#include <lvzoo/inference/diagnostics/weight_tails.h>
+#include <lvzoo/inference/likelihood/weight_tails.h>
 
 namespace lvzoo {
 

@@ -1,7 +1,7 @@
 #include <lvzoo/core/control_group.h>
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/kernels/adapter.h>
-#include <lvzoo/train/fit/cluster.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 
 #include <ATen/Parallel.h>
 #include <c10/core/impl/VirtualGuardImpl.h>

@@ -1,7 +1,7 @@
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/parsing/unicode.h>
-#include <lvzoo/train/run/data_notes.h>
+#include <lvzoo/train/run/splits/data_notes.h>
 
 #include <fmt/ranges.h>
 

@@ -1,4 +1,4 @@
-#include <lvzoo/inference/diagnostics/moves.h>
+#include <lvzoo/inference/likelihood/moves.h>
 
 namespace lvzoo {
 namespace {

@@ -1,4 +1,4 @@
-#include <lvzoo/core/optimizer.h>
+#include <lvzoo/core/optimizers/optimizer.h>
 
 namespace lvzoo {
 

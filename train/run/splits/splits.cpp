@@ -1,7 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/data/read.h>
-#include <lvzoo/train/run/data_notes.h>
-#include <lvzoo/train/run/splits.h>
+#include <lvzoo/train/run/splits/data_notes.h>
+#include <lvzoo/train/run/splits/splits.h>
 
 #include <fmt/ranges.h>
 
