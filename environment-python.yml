@@ -8,6 +8,8 @@ dependencies:
   - pytorch=2.14.*=cpu_mkl*
   - numpy=2.5.*
   - pandas
+  - polars
+  - scikit-learn
   - pip
   - scikit-build-core=1.*
   - safetensors=0.7.*

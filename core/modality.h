@@ -15,6 +15,7 @@ enum class ValueKind { Token, Bit, Real, Count, Class, Mixed };
 
 struct ValueTraits {
   const char *singular, *plural;
+  std::string_view emission;         // the built-in one, as --emission and --column-types name it
   bool is_quantity = false;          // whether a mean and a scale describe it, and not frequencies
   bool (*admits)(double) = nullptr;  // where not every number is such a value
   const char* rule = "";             // completes "is not ..."
@@ -23,12 +24,11 @@ struct ValueTraits {
 // In the order of ValueKind.
 inline constexpr std::array kValueTraits{
     ValueTraits{"token", "tokens"},
-    ValueTraits{"bit", "bits", false, [](double x) { return x == 0 || x == 1; },
-                "0 or 1, as --emission bernoulli needs"},
-    ValueTraits{"real", "reals", true},
-    ValueTraits{"count", "counts", true, [](double x) { return x >= 0 && x == std::floor(x); },
-                "a whole number from 0, as --emission poisson needs"},
-    ValueTraits{"class", "classes"},
+    ValueTraits{"bit", "bits", "bernoulli", false, [](double x) { return x == 0 || x == 1; }, "0 or 1"},
+    ValueTraits{"real", "reals", "gaussian", true},
+    ValueTraits{"count", "counts", "poisson", true, [](double x) { return x >= 0 && x == std::floor(x); },
+                "a whole number from 0"},
+    ValueTraits{"class", "classes", "categorical"},
     ValueTraits{"mixed", "mixed columns"}};
 
 constexpr const ValueTraits& traits_of(ValueKind kind) { return kValueTraits.at(static_cast<size_t>(kind)); }

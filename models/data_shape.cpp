@@ -72,6 +72,14 @@ DataShape DataShape::of_columns(DataLayout layout, const std::vector<ValueKind>&
   return shape;
 }
 
+std::vector<DataShape> DataShape::each_group() const {
+  if (!groups.empty()) return groups;
+  DataShape whole = *this;
+  whole.places.resize(size);
+  std::iota(whole.places.begin(), whole.places.end(), 0);
+  return {whole};
+}
+
 void DataShape::describe_columns(const Tensor& all) {
   constexpr int64_t kSampleValues = 1 << 18, kExtremeRows = 16;
   const Tensor distance = take_statistics(*this, all);
@@ -81,10 +89,13 @@ void DataShape::describe_columns(const Tensor& all) {
   // A few rows far from the rest can decide a fit, and a random sample would miss them.
   if (rows.size(0) < all.size(0) && distance.any().item<bool>())
     rows = torch::cat({rows, std::get<1>(distance.topk(kExtremeRows))});
-  sample = all.index_select(0, rows);
+  whole_sample = sample = all.index_select(0, rows);
   for (DataShape& group : groups) group.sample = sample.index_select(1, torch::tensor(group.places));
 }
 
-void DataShape::describe_inputs(const Tensor& all) { std::tie(input_mean, input_scale) = mean_and_scale_of(all); }
+void DataShape::describe_inputs(const Tensor& all) {
+  std::tie(input_mean, input_scale) = mean_and_scale_of(all);
+  input_reach = ((all - input_mean) / input_scale).abs().nan_to_num().amax(0);
+}
 
 }  // namespace lvzoo

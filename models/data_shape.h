@@ -19,6 +19,7 @@ struct DataShape {
   Tensor frequency;
   Tensor mean, scale;    // of each column of reals or counts, [size] in float64; the scale is never 0
   Tensor sample;         // for typed columns, some training vectors [n, size] in float64, with NaN where missing
+  Tensor whole_sample;   // the same before a start takes a few of them for itself
   int64_t examples = 0;  // in the training set
   int64_t tokens = 0;    // in the training set, ends included
   int64_t labels = 0;    // under --supervised, the first this many components or states have a label
@@ -29,6 +30,7 @@ struct DataShape {
   std::vector<int64_t> places;
 
   Tensor input_mean, input_scale;  // of Batch::inputs, [inputs] in float64; undefined if there are none
+  Tensor input_reach;              // the greatest distance of each from its mean, in standard units
 
   // These have every value equally frequent, as when only the sizes are known.
   static DataShape bits(int64_t width) { return of(Modality::Bits, width, std::nullopt); }
@@ -42,6 +44,8 @@ struct DataShape {
   void describe_columns(const Tensor& all);
   void describe_inputs(const Tensor& all);
 
+  // `groups`, or else this shape as the only one.
+  std::vector<DataShape> each_group() const;
   ValueKind values() const { return modality.values; }
   int64_t inputs() const { return input_mean.defined() ? input_mean.size(0) : 0; }
   // The values in one example, of which a sequence has `length`.

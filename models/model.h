@@ -7,6 +7,7 @@
 #include <lvzoo/models/distributions/distribution.h>
 #include <lvzoo/models/distributions/latent_space.h>
 #include <lvzoo/models/emissions/emission.h>
+#include <lvzoo/models/regression.h>
 #include <lvzoo/models/structures/enumeration.h>
 
 namespace lvzoo {
@@ -14,6 +15,7 @@ namespace lvzoo {
 struct SimulationSettings {
   int64_t max_length = 100;  // in tokens
   double temperature = 1;    // for the observations alone; 0 takes the likeliest
+  Tensor inputs;             // as in a Batch of the examples to be drawn; by default their means
 };
 
 struct Simulation {
@@ -106,6 +108,9 @@ class Tabular {
                                                      const std::vector<Tensor>& log_tables) const = 0;
   // An emission that is no table, or null. Its natural parameters follow the tables wherever those are listed in logs.
   virtual Emission* parametric_emission() const { return nullptr; }
+
+  // The table that depends on inputs, or null. Its natural parameters then come last, in place of the table's own.
+  virtual InputTable* input_table() const { return nullptr; }
 
   // log p(x, z) summed over the batch, under these tables, for indicators z [B, K] or [B, T, K] that are all 0 where a
   // term is to be left out. Undefined for a model that takes no labels.

@@ -43,15 +43,17 @@ class Counting : public Strategy {
       gathered_.push_back(register_buffer("emission_gathered", torch::zeros_like(emission->natural_parameters())));
       if (keeps_counts) counts.push_back(register_buffer("emission_counts", torch::zeros_like(gathered_.back())));
     }
+    if (const InputTable* table = tabular.input_table())
+      gathered_.push_back(register_buffer("inputs_gathered", torch::zeros_like(table->natural_parameters())));
   }
 
   // An emission's statistics keep the type of its natural parameters.
   using Strategy::to;
   void to(torch::Device device, torch::Dtype dtype, bool non_blocking) override {
     Strategy::to(device, dtype, non_blocking);
-    if (const Emission* emission = tabular.parametric_emission()) {
-      for (const Tensor& sums : {latest_counts().back(), gathered_.back()})
-        sums.set_data(sums.to(emission->natural_parameters().dtype()));
+    const std::vector<Tensor> natural = tabular.log_tables();
+    for (size_t i = tabular.table_logits().size(); i < natural.size(); ++i) {
+      for (const Tensor& sums : {latest_counts()[i], gathered_[i]}) sums.set_data(sums.to(natural[i].dtype()));
     }
   }
 
@@ -107,9 +109,12 @@ class Counting : public Strategy {
       }
     }
     const std::vector<Tensor>& latest = latest_counts();
-    if (Emission* emission = tabular.parametric_emission()) emission->maximize(latest.back().clone());
     const std::vector<Tensor> logits = tabular.table_logits();
+    if (Emission* emission = tabular.parametric_emission()) emission->maximize(latest[logits.size()].clone());
+    InputTable* regressed = tabular.input_table();
+    if (regressed != nullptr) regressed->maximize(latest.back());
     for (size_t i = 0; i < logits.size(); ++i) {
+      if (regressed != nullptr && logits[i].is_same(regressed->intercepts())) continue;
       // Logits need no normalizing. A row that nothing used has no new information, and keeps its probabilities.
       const Tensor earlier = pseudo_count == 0 ? logits[i].clone() : Tensor();
       kernels::set_to_log_counts(logits[i], latest[i], pseudo_count);
@@ -202,7 +207,7 @@ bool has_closed_form(const Model& model) {
 
 bool is_all_tables(const Model& model) {
   const auto* tabular = dynamic_cast<const Tabular*>(&model);
-  return tabular != nullptr && tabular->parametric_emission() == nullptr;
+  return tabular != nullptr && tabular->parametric_emission() == nullptr && tabular->input_table() == nullptr;
 }
 
 std::vector<Option> with_counting_options(std::vector<Option> options) {
@@ -222,31 +227,34 @@ Options counting_defaults(const Model& model, const Options& options) {
   defaults = defaults.with({{"batch-size", "16384"}, {"epochs", "5000"}, {"patience", "0"}});
   if (options.text("init").empty() && !options.flag("supervised"))
     defaults.set("restarts", has_vocabulary(modality) ? "auto" : "32");
-  if (has_typed_columns(modality)) defaults.set("precision", "float64");
+  if (has_typed_columns(modality) || model.data().inputs() > 0) defaults.set("precision", "float64");
   return defaults;
 }
 
 }  // namespace
 
 StrategySpec em() {
-  return {.name = "em",
-          .summary = "expectation maximization: closed form for tables, gradient M-steps otherwise",
-          .options =
-              with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
-                                     Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
-          .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
-            if (has_closed_form(model)) return std::make_shared<ClosedFormEm>(model, data, options);
-            return std::make_shared<GradientEm>(options);
-          },
-          .refusal = [](const Model& model, const Options&) -> Refusal {
-            if (const auto reason = model.why_intractable()) return reason;
-            if (!model.latent().is_continuous()) return std::nullopt;
-            return "the quadrature grid moves with the parameters, so an E-step cannot be held; exact has the same "
-                   "gradient";
-          },
-          .uses_guide = no_guide,
-          .defaults = counting_defaults,
-          .honours_kl_weight = false};
+  return {
+      .name = "em",
+      .summary = "expectation maximization: closed form for tables, gradient M-steps otherwise",
+      .options =
+          with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
+                                 Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
+      .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
+        if (has_closed_form(model)) return std::make_shared<ClosedFormEm>(model, data, options);
+        return std::make_shared<GradientEm>(options);
+      },
+      .refusal = [](const Model& model, const Options& options) -> Refusal {
+        if (const auto reason = model.why_intractable()) return reason;
+        if (options.flag("stepwise") && (model.data().inputs() > 0 || InputRoles::of(model.data(), options).lags > 0))
+          return "--stepwise averages counts over batches, and a regression's step holds only where it was worked out";
+        if (!model.latent().is_continuous()) return std::nullopt;
+        return "the quadrature grid moves with the parameters, so an E-step cannot be held; exact has the same "
+               "gradient";
+      },
+      .uses_guide = no_guide,
+      .defaults = counting_defaults,
+      .honours_kl_weight = false};
 }
 
 StrategySpec vb() {

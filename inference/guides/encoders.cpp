@@ -25,19 +25,38 @@ Tensor BitEncoder::forward(const Batch& batch) const {
 }
 
 ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation)
-    : levels_(data.values() == ValueKind::Class ? data.frequency.size(1) : 0) {
-  const Tensor centre = data.mean.defined() ? data.mean : centre_of_bits(data);
-  units_ = register_module(
-      "units", std::make_shared<Standardizer>(centre, data.mean.defined() ? data.scale : torch::ones_like(centre)));
-  hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(centre.size(0), hidden, activation));
+    : groups_(data.each_group()), input_mean_(data.input_mean) {
+  std::vector<Tensor> centres, scales;
+  for (const DataShape& group : groups_) {
+    centres.push_back(group.mean.defined() ? group.mean : centre_of_bits(group));
+    scales.push_back(group.mean.defined() ? group.scale : torch::ones_like(centres.back()));
+  }
+  if (data.inputs() > 0) {
+    centres.push_back(data.input_mean);
+    scales.push_back(data.input_scale);
+  }
+  units_ = register_module("units", std::make_shared<Standardizer>(torch::cat(centres), torch::cat(scales)));
+  hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(units_->centre().size(0), hidden, activation));
 }
 
 Tensor ValueEncoder::each_vector(const Batch& batch) const {
-  Batch numbers = batch;
-  if (levels_ > 0) {
-    numbers.x = torch::one_hot(batch.x, levels_).flatten(-2);
-    if (batch.observed.defined()) numbers.observed = batch.observed.repeat_interleave(levels_, -1);
+  std::vector<Tensor> values, observed;
+  for (const DataShape& group : groups_) {
+    const Batch own = groups_.size() > 1 ? batch.group(group, torch::kDouble) : batch;
+    const int64_t levels = group.values() == ValueKind::Class ? group.frequency.size(1) : 0;
+    values.push_back(levels > 0 ? torch::one_hot(own.x, levels).flatten(-2) : own.x);
+    if (own.observed.defined())
+      observed.push_back(levels > 0 ? own.observed.repeat_interleave(levels, -1) : own.observed);
   }
+  if (input_mean_.defined()) {
+    const Tensor means = units_->centre().slice(0, -input_mean_.size(0));
+    values.push_back(batch.inputs.defined() ? batch.inputs
+                                            : means + torch::zeros_like(batch.x.narrow(-1, 0, 1), torch::kDouble));
+    if (!observed.empty()) observed.push_back(torch::ones_like(values.back(), torch::kBool));
+  }
+  Batch numbers = batch;
+  numbers.x = values.size() > 1 ? torch::cat(values, -1) : values.front();
+  if (!observed.empty()) numbers.observed = torch::cat(observed, -1);
   return hidden_->forward(units_->forward(numbers).to(units_->options()));
 }
 
@@ -92,7 +111,8 @@ Tensor PositionEncoder::forward(const Batch& batch) const {
 }
 
 std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
-  if (has_typed_columns(data.modality)) return std::make_shared<ValueEncoder>(data, std::vector{width});
+  if (has_typed_columns(data.modality) || data.inputs() > 0)
+    return std::make_shared<ValueEncoder>(data, std::vector{width});
   if (has_vocabulary(data.modality)) return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
   return std::make_shared<BitEncoder>(data, std::vector{width});
 }

@@ -20,7 +20,7 @@ class BitEncoder : public Encoder {
 };
 
 // Hidden layers, if any, over typed columns: numbers in standard units, or classes one-hot. What is missing is 0.
-// A sequence gives the mean over its steps.
+// Any inputs follow. A sequence gives the mean over its steps.
 class ValueEncoder : public Encoder {
  public:
   ValueEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation = Activation::Tanh);
@@ -29,7 +29,8 @@ class ValueEncoder : public Encoder {
   Tensor each_vector(const Batch& batch) const;
 
  private:
-  int64_t levels_;  // of the widest column of classes, and 0 for numbers
+  std::vector<DataShape> groups_;
+  Tensor input_mean_;  // undefined if there are no inputs
   std::shared_ptr<Standardizer> units_;
   std::shared_ptr<HiddenLayers> hidden_;
 };

@@ -112,7 +112,8 @@ class Annealer {
     if (prior) return {prior->sample(chains * batch_.size(), random_).z.front().view({chains, batch_.size(), -1})};
     Latents z = model_.checked_simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
     for (Tensor& layer : z) layer = layer.squeeze(0).unflatten(0, {chains, batch_.size()});
-    return z;
+    // Those are draws at the means of any inputs.
+    return model_.data().inputs() > 0 ? move(z, 0) : z;
   }
 
   Tensor log_start(const Latents& z) const { return start_->log_prob({torch::cat(z, 2)}).front(); }

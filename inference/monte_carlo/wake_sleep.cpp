@@ -13,7 +13,12 @@ namespace lvzoo::strategies {
 Tensor sleep_phase(const Step& step, int64_t count) {
   SimulationSettings settings;
   if (!step.model.data().end) settings.max_length = step.batch.positions();
-  const Simulation dream = step.model.checked_simulate(count, step.random, settings);
+  if (Tensor inputs = step.batch.inputs; inputs.defined()) {
+    if (step.batch.is_sequence()) inputs = inputs.where(step.batch.mask.unsqueeze(2), inputs.narrow(1, 0, 1));
+    settings.inputs = inputs.index_select(0, torch::arange(count, inputs.device()) % inputs.size(0));
+  }
+  Simulation dream = step.model.checked_simulate(count, step.random, settings);
+  dream.batch.inputs = settings.inputs;
   return total(step.guide->forward(dream.batch)->log_prob(dream.z)).squeeze(0);
 }
 

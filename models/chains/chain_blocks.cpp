@@ -9,7 +9,11 @@ namespace lvzoo {
 namespace {
 
 Chain one_chain(const ChainTables& tables, int64_t chain, const Tensor& evidence, const Tensor& lengths) {
-  return {tables.start.narrow(0, chain, 1), tables.transition.narrow(0, chain, 1), evidence, lengths};
+  // Transitions by step are repeated for each sample.
+  const Tensor& all = tables.transition;
+  return {tables.start.narrow(0, chain, 1),
+          all.dim() == 4 ? all.repeat({evidence.size(0) / all.size(0), 1, 1, 1}) : all.narrow(0, chain, 1), evidence,
+          lengths};
 }
 
 // Both bounds use E log N <= log E N for the emission normalizer N.
@@ -79,13 +83,15 @@ class IndependentPositions : public ChainBound {
     const torch::NoGradGuard no_gradient;
     for (int64_t chain = 0; chain < means.size(1); ++chain) {
       const Tensor own = means.select(1, chain);
-      const Tensor transition = selectable(tables.transition[chain]);
+      const Tensor transition = selectable(tables.transition.dim() == 4 ? tables.transition : tables.transition[chain]);
       const Tensor unary = evidence(chain);
       unary.select(1, 0).add_(tables.start[chain]);
       // Positions of one parity do not touch, so they move together.
       for (const int64_t parity : {0, 1}) {
-        const Tensor logits = unary + torch::constant_pad_nd(own, {0, 0, 1, -1}).matmul(transition) +
-                              torch::constant_pad_nd(own, {0, 0, -1, 1}).matmul(transition.t());
+        const Tensor from_before = own.slice(1, 0, -1).unsqueeze(2).matmul(transition).squeeze(2);
+        const Tensor from_after = own.slice(1, 1).unsqueeze(2).matmul(transition.mT()).squeeze(2);
+        const Tensor logits = unary + torch::constant_pad_nd(from_before, {0, 0, 1, 0}) +
+                              torch::constant_pad_nd(from_after, {0, 0, 0, 1});
         const Tensor updated = logits.softmax(2).where(batch.mask.unsqueeze(2), 0);
         own.slice(1, parity, std::nullopt, 2).copy_(updated.slice(1, parity, std::nullopt, 2));
       }
@@ -102,21 +108,21 @@ class IndependentPositions : public ChainBound {
 
 Latents ChainModel::resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const {
   const torch::NoGradGuard no_gradient;
-  const ChainTables tables = chain_tables();
+  const ChainTables tables = chain_tables_for(batch);
   const ChainEmission emission(tables.emission, batch, emission_module());
   const Tensor state = z.front().clone();
   const Tensor lengths = batch.lengths.repeat({state.size(0)});
   for (int64_t chain = 0; chain < state.size(2); ++chain) {
     const Tensor evidence = emission.word_logits().select(1, chain) - emission.normalizers(chain, state).log();
     const Chain conditional = one_chain(tables, chain, likelihood_power * evidence.flatten(0, 1), lengths);
-    state.select(2, chain).copy_(conditional.directed().sample(1, random).z.front().view_as(evidence));
+    state.select(2, chain).copy_(conditional.sample(random).reshape_as(evidence));
   }
   return {state};
 }
 
 std::unique_ptr<FactorizedBound> ChainModel::factorized_bound(const Batch& batch, bool whole_chains) const {
-  if (whole_chains) return std::make_unique<IndependentChains>(chain_tables(), batch, emission_module());
-  return std::make_unique<IndependentPositions>(chain_tables(), batch, emission_module());
+  if (whole_chains) return std::make_unique<IndependentChains>(chain_tables_for(batch), batch, emission_module());
+  return std::make_unique<IndependentPositions>(chain_tables_for(batch), batch, emission_module());
 }
 
 }  // namespace lvzoo

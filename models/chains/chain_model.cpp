@@ -10,13 +10,14 @@
 namespace lvzoo {
 
 Tensor chain_log_prior(const ChainTables& tables, const Batch& batch, const Tensor& z) {
-  const Tensor next = torch::einsum("...ltj,ljk->...ltk", {z.slice(-2, 0, -1), selectable(tables.transition)});
+  const Tensor next = torch::einsum(tables.transition.dim() == 4 ? "...bltj,btjk->...bltk" : "...ltj,ljk->...ltk",
+                                    {z.slice(-2, 0, -1), selectable(tables.transition)});
   const Tensor steps = (next * z.slice(-2, 1)).sum({-3, -1}).where(batch.mask.slice(1, 1), 0);
   return weighted_sum(z.select(-2, 0), tables.start).sum(-1) + selected(steps.sum(-1));
 }
 
 Terms ChainModel::log_prior(const Batch& batch, const Latents& z) const {
-  return {chain_log_prior(chain_tables(), batch, z.front())};
+  return {chain_log_prior(chain_tables_for(batch), batch, z.front())};
 }
 
 Tensor ChainModel::log_likelihood(const Batch& batch, const Latents& z) const {
@@ -24,24 +25,34 @@ Tensor ChainModel::log_likelihood(const Batch& batch, const Latents& z) const {
 }
 
 Terms ChainModel::log_joint_terms(const Batch& batch, const Latents& z) const {
-  const ChainTables tables = chain_tables();
+  const ChainTables tables = chain_tables_for(batch);
   return {ChainEmission(tables.emission, batch, emission_module()).log_likelihood(z.front()),
           chain_log_prior(tables, batch, z.front())};
 }
 
 Simulation ChainModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;
-  const auto [start, transition, emission] = chain_tables();
+  const Tensor& inputs = settings.inputs;
+  Batch given = inputs.defined() ? drawn_sequences(inputs, data()) : Batch();
+  given.inputs = inputs;
+  const auto [start, transition, emission] = inputs.defined() ? chain_tables_for(given) : chain_tables();
   const Tensor rows = torch::arange(count, start.device());
   const Tensor chains = torch::arange(start.size(0), start.device());
   std::vector<Tensor> path;
   std::vector<Tensor> words;
+  Context context;
   Tensor ended = rows < 0;
   while (std::ssize(words) < settings.max_length && !all_by_now(ended, std::ssize(words))) {
-    const Tensor logits = path.empty() ? start : transition.index({chains, path.back()});
+    const int64_t t = std::ssize(path);
+    const Tensor logits = t == 0                  ? start
+                          : transition.dim() == 4 ? transition.select(1, t - 1).index({rows.unsqueeze(1), path.back()})
+                                                  : transition.index({chains, path.back()});
+    if (inputs.defined()) context.inputs = inputs.select(1, t);
     path.push_back(random.category(logits, sample_shape(count, start)).argmax(2));
     if (emission_module() != nullptr) {
-      words.push_back(emission_module()->sample(path.back().squeeze(1), random, settings.temperature));
+      context.past.push_back(
+          emission_module()->sample_after(context, path.back().squeeze(1), random, settings.temperature));
+      words.push_back(context.past.back());
     } else if (start.size(0) == 1 && start.size(1) < count) {
       words.push_back(random.index(emission[0], path.back().squeeze(1), settings.temperature));
     } else {
@@ -73,7 +84,9 @@ std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, c
 }
 
 double ChainModel::footprint(int64_t length) const {
-  if (has_typed_columns(data().modality)) return static_cast<double>(length) * emission_module()->footprint();
+  const double varying = data().inputs() > 0 ? 96 * std::pow(latent().sizes[1], 3) : 0;
+  if (has_typed_columns(data().modality))
+    return static_cast<double>(length) * (emission_module()->footprint() + varying);
   const auto chains = static_cast<double>(latent().sizes[0]);
   const double per_chain = why_intractable() ? data().size + latent().sizes[1] : std::pow(latent().sizes[1], chains);
   return 16 * chains * per_chain * static_cast<double>(length);

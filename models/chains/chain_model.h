@@ -6,7 +6,7 @@ namespace lvzoo {
 
 struct ChainTables {
   Tensor start;       // log-probabilities [L, K]
-  Tensor transition;  // log-probabilities [L, from, to]
+  Tensor transition;  // log-probabilities [L, from, to], or those of one chain at each step as [B, T - 1, from, to]
   Tensor emission;    // logits [L, K, V] that are summed over the chains; log-probabilities when L = 1
 };
 
@@ -19,6 +19,8 @@ class ChainModel : public Model, public Blockwise {
       : Model(data, {LatentKind::Chains, {chains, states}}) {}
 
   virtual ChainTables chain_tables() const = 0;
+  // Where the transitions depend on the inputs.
+  virtual ChainTables chain_tables_for(const Batch& /*batch*/) const { return chain_tables(); }
 
   Terms log_prior(const Batch& batch, const Latents& z) const override;
   Tensor log_likelihood(const Batch& batch, const Latents& z) const override;
@@ -26,7 +28,7 @@ class ChainModel : public Model, public Blockwise {
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override;
   std::optional<std::string> why_intractable() const override;
   std::unique_ptr<Structure> posterior(const Batch& batch) const override {
-    return posterior_of(chain_tables(), batch, emission_module());
+    return posterior_of(chain_tables_for(batch), batch, emission_module());
   }
   double footprint(int64_t length) const override;
   std::vector<Exhibit> exhibits() const override;

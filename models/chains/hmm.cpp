@@ -34,6 +34,15 @@ Hmm::Hmm(const DataShape& data, int64_t states, const Options& options)
       emission_(register_emission(*this, make_emission(data, states, options, 0.5))) {
   // Regimes in measurements tend to last, but some alternate, so each start has a persistence of its own.
   if (has_typed_columns(data.modality)) transition_.detach().diagonal().add_(torch::rand({1}) * (3 + std::log(states)));
+  if (InputRoles::of(data, options).latent)
+    by_inputs_ = register_module("by_inputs", std::make_shared<InputTable>(transition_, data, options));
+}
+
+ChainTables Hmm::tables_under(const Batch& batch, const std::vector<Tensor>& log_tables) const {
+  ChainTables tables = as_one_chain(log_tables);
+  if (by_inputs_)
+    tables.transition = by_inputs_->log_probs(log_tables.back(), by_inputs_->inputs_of(batch).slice(1, 0, -1));
+  return tables;
 }
 
 std::optional<Json> Hmm::tables() const {
@@ -41,6 +50,7 @@ std::optional<Json> Hmm::tables() const {
   const Json emitted = emission_->tables();
   if (emitted.is_null()) return std::nullopt;
   Json all{{"start", probabilities_json(start_)}, {"transition", probabilities_json(transition_)}};
+  if (by_inputs_) all.update(by_inputs_->tables("transition"));
   all.update(emitted);
   return all;
 }
@@ -53,7 +63,7 @@ std::vector<Tensor> Hmm::table_logits() const {
 ChainTables Hmm::chain_tables() const { return as_one_chain(log_tables()); }
 
 std::unique_ptr<Structure> Hmm::posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const {
-  return posterior_of(as_one_chain(log_tables), batch, emission_module());
+  return posterior_of(tables_under(batch, log_tables), batch, emission_module());
 }
 
 Tensor Hmm::log_joint_under(const Batch& batch, const Tensor& z, const std::vector<Tensor>& log_tables) const {
@@ -64,9 +74,9 @@ Tensor Hmm::log_joint_under(const Batch& batch, const Tensor& z, const std::vect
 ModelSpec Hmm::spec() {
   return {
       .name = "hmm",
-      .summary = "hidden Markov model of text, or of sequences of bits, reals, counts or classes",
+      .summary = "hidden Markov model of text, or of sequences of bits, reals, counts and classes",
       .modalities = every_modality({DataLayout::Sequence}),
-      .options = joined({{or_auto(states_option(16))}, emission_options()}),
+      .options = joined({{or_auto(states_option(16))}, emission_options(), input_options("transitions")}),
       .make =
           [](const DataShape& data, const Options& options) {
             return std::make_shared<Hmm>(data, classes_in(options, "states", data), options);

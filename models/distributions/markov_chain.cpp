@@ -71,7 +71,7 @@ Moments MarkovChain::state_shares(const Tensor& marginals) {
   return Moments::of_indicators((visits / visits.sum(2, /*keepdim=*/true)).flatten(1));
 }
 
-MarkovChain::Expectations MarkovChain::expectations() const {
+MarkovChain::Expectations MarkovChain::expectations(bool by_step) const {
   const int64_t states = unary_.size(3);
   const Tensor transition = transition_.defined() ? transition_ : torch::zeros({states, states}, unary_.options());
   const auto unaries = unary_.unbind(2);
@@ -79,14 +79,16 @@ MarkovChain::Expectations MarkovChain::expectations() const {
   std::vector<Tensor> marginals{log_first.exp()};
   Tensor entropy = -weighted_sum(marginals.front(), log_first).sum(1);
   Tensor transitions = torch::zeros({unary_.size(0), unary_.size(1), states, states}, unary_.options());
+  std::vector<Tensor> steps{transitions.narrow(1, 0, 0)};
   for (int64_t t = 1; t < unary_.size(2); ++t) {
     const Tensor log_step = (unaries[t].unsqueeze(2) + transition).log_softmax(-1);
     const Tensor pair = marginals.back().unsqueeze(3) * log_step.exp() * mask_.narrow(2, t, 1);
     entropy = entropy - weighted_sum(pair, log_step).sum({1, 2});
     transitions = transitions + pair;
+    if (by_step) steps.push_back(pair);
     marginals.push_back(pair.sum(2));
   }
-  return {torch::stack(marginals, 2), transitions, entropy};
+  return {torch::stack(marginals, 2), by_step ? torch::cat(steps, 1) : transitions, entropy};
 }
 
 }  // namespace lvzoo

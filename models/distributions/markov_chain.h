@@ -26,10 +26,10 @@ class MarkovChain : public Distribution {
   // All differentiable.
   struct Expectations {
     Tensor states;       // [B, L, T, K]
-    Tensor transitions;  // [B, L, K, K], summed over positions
+    Tensor transitions;  // [B, L, K, K], summed over positions; or `by_step`, those of one chain as [B, T - 1, K, K]
     Tensor entropy;      // [B]
   };
-  Expectations expectations() const;
+  Expectations expectations(bool by_step = false) const;
 
  private:
   Tensor unary_;

@@ -4,7 +4,10 @@
 #include <lvzoo/core/option_sets.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/emissions/gaussian.h>
+#include <lvzoo/models/emissions/poisson.h>
+#include <lvzoo/models/emissions/product.h>
 #include <lvzoo/models/emissions/tables.h>
+#include <lvzoo/models/regression.h>
 
 namespace lvzoo {
 
@@ -36,14 +39,32 @@ Batch drawn_sequences(const Tensor& drawn, const DataShape& data) {
 }
 
 std::vector<Option> emission_options() {
-  Option option = Option::text(
-      "emission", "what a column is: gaussian, poisson, bernoulli or categorical; auto reads bits or text");
+  Option option =
+      Option::text("emission", "what a column is: gaussian, poisson, bernoulli or categorical; auto goes by its cells");
   option.fallback = kAuto;
   return joined({{option}, gaussian_options()});
 }
 
+Expected Emission::expected_after(const Context& /*context*/) const {
+  const Tensor mean = means(), deviation = deviations();
+  return {mean.defined() ? mean.unsqueeze(0) : mean, deviation.defined() ? deviation.square().unsqueeze(0) : deviation};
+}
+
+EmissionSpec usual_emission(ValueKind kind) {
+  for (const auto spec : {bernoulli_emission, categorical_emission, gaussian_emission, poisson_emission}) {
+    if (spec().name == traits_of(kind).emission) return spec();
+  }
+  throw ContractError(std::string("no emission is built in for ") + traits_of(kind).plural);
+}
+
 std::shared_ptr<Emission> make_emission(const DataShape& data, int64_t classes, const Options& options, double spread) {
-  return data.emission ? data.emission->make(data, classes, options) : table_emission(data, classes, spread);
+  const InputRoles roles = InputRoles::of(data, options);
+  if (roles.emissions || roles.lags > 0 || !data.groups.empty())
+    return std::make_shared<ProductEmission>(data, classes, options);
+  if (!data.emission && !has_typed_columns(data.modality)) return table_emission(data, classes, spread);
+  DataShape plain = data;
+  plain.input_mean = Tensor();
+  return (data.emission ? *data.emission : usual_emission(data.values())).make(plain, classes, options);
 }
 
 std::pair<Tensor, Tensor> word_rows(const Tensor& log_probs, const Batch& batch) {

@@ -10,6 +10,17 @@
 
 namespace lvzoo {
 
+// What an emission with inputs or lags draws after.
+struct Context {
+  Tensor inputs;             // [n, inputs]; undefined for their means
+  std::vector<Tensor> past;  // the earlier vectors [n, data size], the latest last; NaN where one is missing
+};
+
+// An emission's Emission::means and variances, with one more axis in front for the n contexts, or of size 1.
+struct Expected {
+  Tensor means, variances;
+};
+
 class Emission : public torch::nn::Module {
  public:
   // [K, ...], as a differentiable function of the module's parameters.
@@ -23,10 +34,25 @@ class Emission : public torch::nn::Module {
   // log_prob summed over each sequence's positions, [B, K]. Override it only to be faster.
   virtual Tensor total_log_prob(const Batch& batch, const Tensor& natural) const;
   // The expected value under each class, for reports and predictions, or undefined: [K, data size], which for bits and
-  // words is the chance of each, or [K, data size, levels] for columns of classes.
+  // words is the chance of each, or [K, data size, levels] for columns of classes. Among mixed columns, a number's is
+  // at level 0. These are at the means of any inputs.
   virtual Tensor means() const { return {}; }
   // The standard deviation of each column under each class, [K, data size], where that is a parameter of its own.
   virtual Tensor deviations() const { return {}; }
+  // [K, data size, data size], where columns are correlated within a class; NaN for pairs that cannot be.
+  virtual Tensor correlations() const { return {}; }
+
+  // These three are for an emission that has inputs or lags. The last is how much each of its inputs adds to a mean, a
+  // log-rate or a logit, as [K, data size, levels or 1, inputs].
+  virtual Tensor sample_after(const Context& /*context*/, const Tensor& classes, Random& random,
+                              double temperature) const {
+    return sample(classes, random, temperature);
+  }
+  virtual Expected expected_after(const Context& context) const;
+  virtual Tensor slopes() const { return {}; }
+
+  // With lags, the steps [B, T] that log_prob scores; the rest are only conditioned on.
+  virtual Tensor scored_steps(const Batch& /*batch*/) const { return {}; }
   // For AIC and BIC. By default, every entry of every parameter, or what the rows of a table leave free.
   virtual int64_t free_parameters() const;
   // Its keys in the JSON of `export --format tables`, or null.
@@ -63,9 +89,12 @@ struct EmissionSpec {
   std::string script;
 };
 
+// The built-in emission for a kind of column.
+EmissionSpec usual_emission(ValueKind kind);
 // --emission and its companions, for a model that takes any emission.
 std::vector<Option> emission_options();
-// The emission that --emission chose for this data, or else a table whose logits start with noise of scale `spread`.
+// The emission that --emission chose for this data, or else the one that suits its columns. The logits of a table of
+// bits or of words start with noise of scale `spread`.
 std::shared_ptr<Emission> make_emission(const DataShape& data, int64_t classes, const Options& options, double spread);
 
 // The value of a size such as --components. Until `auto` has been decided, it stands for the smallest size.

@@ -63,7 +63,9 @@ class GaussianEmission : public Emission {
   }
 
   Tensor sample(const Tensor& classes, Random& random, double temperature) const override {
-    const Tensor centres = torch::embedding(mean, classes).to(torch::kDouble);
+    return sample_around(torch::embedding(mean, classes).to(torch::kDouble), classes, random, temperature);
+  }
+  Tensor sample_around(const Tensor& centres, const Tensor& classes, Random& random, double temperature) const {
     const Tensor noise = std::sqrt(temperature) * random.normal(centres.sizes(), centres.options());
     return units->restore(centres + scaled_noise(classes, noise));
   }
@@ -146,46 +148,75 @@ class DiagonalGaussian : public GaussianEmission {
   Tensor log_scale_;
 };
 
-// With y = (1, x), log p = y' N y for natural parameters N [K, D + 1, D + 1], and the statistics are y y'.
+// With y = (1, u, x) for F inputs u, log p = y' N y for natural parameters N [K, 1 + F + D, 1 + F + D], and the
+// statistics are y y'. With inputs it serves diagonal covariances too.
 class FullGaussian : public GaussianEmission {
  public:
   FullGaussian(const DataShape& data, int64_t classes, const GaussianSettings& settings)
       : GaussianEmission(data, classes, settings),
         factor_(register_parameter(
             "factor", initial_weights({covariance == Covariance::Tied ? 1 : classes, data.size, data.size}, 0) +
-                          (initial_variance.log() / 2).to(torch::kFloat).diag())) {}
+                          (initial_variance.log() / 2).to(torch::kFloat).diag())),
+        inputs_(data.inputs()) {
+    if (inputs_ > 0)
+      slopes_ = register_parameter("slopes", initial_weights({classes, data.size, inputs_}, 0.5 / std::sqrt(inputs_)));
+  }
+
+  Tensor sample_after(const Context& context, const Tensor& classes, Random& random,
+                      double temperature) const override {
+    if (!context.inputs.defined()) return sample(classes, random, temperature);
+    const Tensor own = centres_after(context).index({torch::arange(classes.size(0), classes.options()), classes});
+    return sample_around(own, classes, random, temperature);
+  }
+  Expected expected_after(const Context& context) const override {
+    const Tensor centres = centres_after(context);
+    return {units->restore(centres), deviations().square().expand_as(centres)};
+  }
+  Tensor slopes() const override {
+    return inputs_ > 0 ? (slopes_ * units->scale().unsqueeze(1)).unsqueeze(2) : Tensor();
+  }
+  Tensor correlations() const override {
+    const Tensor scales = variances().sqrt();
+    return is_diagonal() ? Tensor() : covariances() / (scales.unsqueeze(1) * scales.unsqueeze(2));
+  }
 
   Tensor natural_parameters() const override {
     const Tensor root = torch::linalg_cholesky(covariances());
     const Tensor identity = torch::eye(mean.size(1), root.options()).expand_as(root);
-    const Tensor whitened = torch::linalg_solve_triangular(
-        root, torch::cat({-mean.to(torch::kDouble).unsqueeze(2), identity}, 2), /*upper=*/false);
+    const Tensor whitened =
+        torch::linalg_solve_triangular(root, torch::cat({-coefficients(), identity}, 2), /*upper=*/false);
     const Tensor log_normalizer = (root.diagonal(0, 1, 2).log() + half_log_two_pi()).sum(1).view({-1, 1, 1});
     return -whitened.mT().bmm(whitened) / 2 -
-           torch::constant_pad_nd(log_normalizer, {0, mean.size(1), 0, mean.size(1)});
+           torch::constant_pad_nd(log_normalizer, {0, inputs_ + mean.size(1), 0, inputs_ + mean.size(1)});
   }
   Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
     using torch::indexing::Slice;
     const Tensor symmetric = (natural + natural.mT()) / 2;
     const Tensor pairs =
         torch::triu_indices(natural.size(1), natural.size(1), 0, natural.options().dtype(torch::kLong));
-    const Tensor coefficients = symmetric.index({Slice(), pairs[0], pairs[1]}) * (1 + (pairs[0] != pairs[1]));
+    const Tensor by_pair = symmetric.index({Slice(), pairs[0], pairs[1]}) * (1 + (pairs[0] != pairs[1]));
     const Tensor log_scale = units->scale().log();
     if (!batch.observed.defined())
-      return kernels::quadratic(measurements(batch), kernels::Monomials::Crossed, coefficients, mean.scalar_type()) -
+      return kernels::quadratic(with_inputs(batch), kernels::Monomials::Crossed, by_pair, mean.scalar_type()) -
              log_scale.sum();
     // The integrals cancel much of these scores, so they stay in float64.
-    const Tensor scores =
-        kernels::quadratic(measurements(batch), kernels::Monomials::Crossed, coefficients, torch::kDouble);
+    const Tensor scores = kernels::quadratic(with_inputs(batch), kernels::Monomials::Crossed, by_pair, torch::kDouble);
     const Tensor integrated = with_integrals(scores.flatten(0, -2), batch, symmetric).reshape_as(scores);
     return (integrated - (batch.observed * log_scale).sum(-1, /*keepdim=*/true)).to(mean.dtype());
   }
   void maximize(const Tensor& statistics) override {
     Tensor rows = statistics.narrow(1, 0, 1).narrow(2, 0, 1);
     const Tensor sums = (statistics + statistics.mT()) / 2;
-    const Tensor centre = sums.slice(1, 1).narrow(2, 0, 1) / rows.clamp_min(kFewestRows);
-    Tensor scatter = sums.slice(1, 1).slice(2, 1) - rows * centre * centre.mT();
-    mean.copy_(centre.squeeze(2).where(rows.squeeze(2) > kFewestRows, mean));
+    const int64_t given = 1 + inputs_;
+    const Tensor of_given = sums.narrow(1, 0, given).narrow(2, 0, given),
+                 crossed = sums.slice(1, given).narrow(2, 0, given);
+    const Tensor fitted = inputs_ == 0 ? crossed / rows.clamp_min(kFewestRows)
+                                       : crossed.bmm(torch::linalg_pinv(of_given, 1e-12, /*hermitian=*/true));
+    Tensor scatter =
+        sums.slice(1, given).slice(2, given) - (inputs_ == 0 ? rows * fitted * fitted.mT() : fitted.bmm(crossed.mT()));
+    mean.copy_(fitted.select(2, 0).where(rows.squeeze(2) > kFewestRows, mean));
+    if (inputs_ > 0) slopes_.copy_(fitted.slice(2, 1).where(rows > kFewestRows, slopes_));
+    if (is_diagonal()) scatter = scatter.diagonal(0, 1, 2).diag_embed();
     if (covariance == Covariance::Tied) {
       scatter = scatter.sum(0, /*keepdim=*/true);
       rows = rows.sum(0, /*keepdim=*/true);
@@ -196,7 +227,7 @@ class FullGaussian : public GaussianEmission {
     factor_.copy_(packed_factor((axes * learned.unsqueeze(1)).bmm(axes.mT())).where(rows > kFewestRows, factor_));
   }
   int64_t free_parameters() const override {
-    return mean.numel() + factor_.size(0) * mean.size(1) * (mean.size(1) + 1) / 2;
+    return mean.numel() * (1 + inputs_) + factor_.size(0) * mean.size(1) * (is_diagonal() ? 2 : mean.size(1) + 1) / 2;
   }
   double footprint() const override { return GaussianEmission::footprint() + 24.0 * static_cast<double>(mean.numel()); }
   Tensor degenerate() const override {
@@ -206,10 +237,28 @@ class FullGaussian : public GaussianEmission {
   }
 
  private:
+  bool is_diagonal() const { return covariance == Covariance::Diagonal; }
+  // [K, D, 1 + F]
+  Tensor coefficients() const {
+    return (inputs_ > 0 ? torch::cat({mean.unsqueeze(2), slopes_}, 2) : mean.unsqueeze(2)).to(torch::kDouble);
+  }
+  Tensor centres_after(const Context& context) const {
+    if (!context.inputs.defined() || inputs_ == 0) return mean.to(torch::kDouble).unsqueeze(0);
+    return torch::einsum("kdf,nf->nkd", {coefficients(), torch::constant_pad_nd(context.inputs, {1, 0}, 1)});
+  }
+  kernels::RealVectors with_inputs(const Batch& batch) const {
+    if (inputs_ == 0) return measurements(batch);
+    const auto padded = [&](const Tensor& x, double value) {
+      return x.defined() ? torch::constant_pad_nd(x, {inputs_, 0}, value) : x;
+    };
+    return {torch::cat({batch.inputs, batch.x}, -1), batch.mask, padded(batch.observed, 1), padded(units->centre(), 0),
+            padded(units->scale(), 1)};
+  }
+
   Tensor variances() const override { return covariances().diagonal(0, 1, 2); }
   Tensor covariances() const override {
     const Tensor raw = factor_.to(torch::kDouble);
-    const Tensor lower = raw.tril(-1) + raw.diagonal(0, 1, 2).exp().diag_embed();
+    const Tensor lower = (is_diagonal() ? 0 : 1) * raw.tril(-1) + raw.diagonal(0, 1, 2).exp().diag_embed();
     return (lower.bmm(lower.mT()) + floor * torch::eye(mean.size(1), raw.options())).expand({mean.size(0), -1, -1});
   }
   Tensor scaled_noise(const Tensor& classes, const Tensor& noise) const override {
@@ -222,12 +271,14 @@ class FullGaussian : public GaussianEmission {
 
   // Scores [n, K] of the batch's vectors, with their missing values integrated out.
   Tensor with_integrals(Tensor scores, const Batch& batch, const Tensor& symmetric) const {
-    const Tensor y = torch::constant_pad_nd(units->forward(batch).flatten(0, -2), {1, 0}, 1);
+    const Tensor standard = inputs_ > 0 ? torch::cat({batch.inputs, units->forward(batch)}, -1) : units->forward(batch);
+    const Tensor y = torch::constant_pad_nd(standard.flatten(0, -2), {1, 0}, 1);
     const Tensor observed = batch.observed.flatten(0, -2);
     const Tensor gaps = (~observed).sum(1);
     for (const Tensor& count : std::get<0>(torch::_unique(gaps.index({gaps > 0}))).cpu().unbind()) {
       const Tensor rows = (gaps == count.item<int64_t>()).nonzero().squeeze(1);
-      const Tensor columns = (~observed.index_select(0, rows)).nonzero().select(1, 1).view({rows.size(0), -1}) + 1;
+      const Tensor columns =
+          (~observed.index_select(0, rows)).nonzero().select(1, 1).view({rows.size(0), -1}) + 1 + inputs_;
       scores = scores.index_add(0, rows, log_integral(y.index_select(0, rows), columns, symmetric));
     }
     return scores;
@@ -245,6 +296,8 @@ class FullGaussian : public GaussianEmission {
   }
 
   Tensor factor_;
+  int64_t inputs_;
+  Tensor slopes_;
 };
 
 }  // namespace
@@ -254,20 +307,23 @@ EmissionSpec gaussian_emission() {
           .values = {ValueKind::Real},
           .make = [](const DataShape& data, int64_t classes, const Options& options) -> std::shared_ptr<Emission> {
             const GaussianSettings settings = gaussian_table().parse(options);
-            if (settings.covariance == Covariance::Tied || settings.covariance == Covariance::Full)
+            if (data.inputs() > 0 && settings.covariance == Covariance::Spherical)
+              throw InputError("--covariance spherical takes no inputs or lags; choose diagonal, tied or full");
+            if (settings.covariance == Covariance::Tied || settings.covariance == Covariance::Full || data.inputs() > 0)
               return std::make_shared<FullGaussian>(data, classes, settings);
             return std::make_shared<DiagonalGaussian>(data, classes, settings);
           },
           .sums_out_missing = true,
-          .script = "# uses: emission_gaussian"};
+          .script = "# uses: emission_product"};
 }
 
 std::vector<Option> gaussian_options() { return gaussian_table().options(); }
 
-std::vector<std::string> distinct_covariances(int64_t classes, int64_t columns) {
+std::vector<std::string> distinct_covariances(int64_t classes, int64_t columns, bool has_regressors) {
   std::vector<std::string> names{"diagonal"};
-  if (columns > 1) names.insert(names.end(), {"spherical", "full"});
-  if (classes > 1) names.emplace_back("tied");
+  if (columns > 1 && !has_regressors) names.emplace_back("spherical");
+  if (columns > 1) names.emplace_back("full");
+  if (classes > 1 && columns > 0) names.emplace_back("tied");
   return names;
 }
 

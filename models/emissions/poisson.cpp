@@ -34,6 +34,9 @@ class PoissonEmission : public Emission {
     return poisson_counts(torch::embedding(means(), classes), temperature, random);
   }
   Tensor means() const override { return log_rate_.to(torch::kDouble).exp(); }
+  Expected expected_after(const Context& /*context*/) const override {
+    return {means().unsqueeze(0), means().unsqueeze(0)};
+  }
   Json tables() const override { return {{"rates", to_json(means())}}; }
 
   bool can_maximize() const override { return true; }
@@ -57,7 +60,7 @@ EmissionSpec poisson_emission() {
           .make = [](const DataShape& data, int64_t classes,
                      const Options&) { return std::make_shared<PoissonEmission>(data, classes); },
           .sums_out_missing = true,
-          .script = "# uses: emission_poisson"};
+          .script = "# uses: emission_product"};
 }
 
 ImportedTables read_poisson_tables(const Json& tables, int64_t classes) {

@@ -42,7 +42,8 @@ class ColumnEmission : public TableEmission {
 class ClassEmission : public ColumnEmission {
  public:
   ClassEmission(const DataShape& data, int64_t classes, double spread)
-      : ColumnEmission(data.frequency, classes, spread) {
+      : ColumnEmission(data.frequency, classes, spread),
+        free_levels_(((data.frequency > 0).sum(1) - 2).clamp_min(0).sum().item<int64_t>()) {
     if (!data.sample.defined()) return;
     const torch::NoGradGuard no_gradient;
     const Tensor members = nearest_seeds(data.sample, classes).unsqueeze(1);
@@ -66,6 +67,10 @@ class ClassEmission : public ColumnEmission {
         .unflatten(0, batch.x.sizes().slice(0, batch.x.dim() - 1));
   }
   double footprint() const override { return 32.0 * static_cast<double>(logits.size(0) + logits.size(1)); }
+  int64_t free_parameters() const override { return logits.size(0) * free_levels_; }
+
+ private:
+  int64_t free_levels_;  // apart from <unk>, and from one that follows from the rest
 };
 
 class BernoulliEmission : public ColumnEmission {
@@ -87,6 +92,10 @@ class BernoulliEmission : public ColumnEmission {
     return ColumnEmission::sample(classes, random, temperature).to(logits.dtype());
   }
   Tensor means() const override { return ColumnEmission::means().select(2, 1); }
+  Expected expected_after(const Context& /*context*/) const override {
+    const Tensor on = means().unsqueeze(0);
+    return {on, on * (1 - on)};
+  }
 };
 
 class WordEmission : public TableEmission {
@@ -112,7 +121,7 @@ EmissionSpec table_spec(const char* name, std::vector<ValueKind> values) {
       .values = std::move(values),
       .make = [](const DataShape& data, int64_t classes, const Options&) { return table_emission(data, classes, 0.5); },
       .sums_out_missing = true,
-      .script = "# uses: emission_columns"};
+      .script = "# uses: emission_product"};
 }
 
 }  // namespace

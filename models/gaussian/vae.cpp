@@ -27,7 +27,7 @@ ModelSpec Vae::spec() {
   options.push_back(output_option());
   return {
       .name = "vae",
-      .summary = "variational autoencoder over vectors of bits, reals or counts",
+      .summary = "variational autoencoder over columns of bits, reals, counts and classes",
       .modalities = output_modalities(),
       .options = options,
       .make =

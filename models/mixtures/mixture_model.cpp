@@ -22,8 +22,8 @@ MixtureModel::MixtureModel(const DataShape& data, int64_t components)
     : Model(data, {LatentKind::Category, {components}}),
       prior_(register_parameter("prior", initial_weights({components}, 0))) {}
 
-Terms MixtureModel::log_prior(const Batch& /*batch*/, const Latents& z) const {
-  return Categorical(prior_).log_prob(z);
+Terms MixtureModel::log_prior(const Batch& batch, const Latents& z) const {
+  return Categorical(prior_for(batch)).log_prob(z);
 }
 
 std::shared_ptr<Distribution> MixtureModel::prior_distribution() const {
@@ -32,14 +32,17 @@ std::shared_ptr<Distribution> MixtureModel::prior_distribution() const {
 
 Simulation MixtureModel::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   const torch::NoGradGuard no_gradient;
-  const Tensor z = random.category(prior_, {1, count, prior_.size(0)});
+  Tensor logits = prior_;
+  if (const Tensor& inputs = settings.inputs; inputs.defined())
+    logits = prior_for({.inputs = inputs.dim() == 3 ? inputs.select(1, 0) : inputs});
+  const Tensor z = random.category(logits, {1, count, prior_.size(0)});
   return {emit(z.squeeze(0).argmax(1), random, settings), {z}};
 }
 
 Latents MixtureModel::resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const {
   const torch::NoGradGuard no_gradient;
   const Nodes all = all_latents(batch);
-  const Tensor logits = prior_ + likelihood_power * log_likelihood(batch, all.make(0, all.count)).t();
+  const Tensor logits = prior_for(batch) + likelihood_power * log_likelihood(batch, all.make(0, all.count)).t();
   return {random.category(logits, z.front().sizes())};
 }
 

@@ -21,6 +21,8 @@ class MixtureModel : public Model, public Blockwise {
   // One example from each of the given components [count].
   virtual Batch emit(const Tensor& components, Random& random, const SimulationSettings& settings) const = 0;
 
+  // [K], or [B, K] where they depend on the example.
+  virtual Tensor prior_for(const Batch& /*batch*/) const { return prior_; }
   const Tensor& prior() const { return prior_; }
   static Option components_option() { return Option::integer("components", 10, 1, "number of components"); }
 

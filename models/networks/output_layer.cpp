@@ -80,6 +80,73 @@ class PoissonOutput : public OutputLayer {
   Tensor log_rates(const Tensor& features) const { return forward(features).to(torch::kDouble).clamp_max(40); }
 };
 
+// Each column has as many outputs as the widest has levels, and those past its own are ruled out.
+class CategoricalOutput : public OutputLayer {
+ public:
+  CategoricalOutput(int64_t inputs, const DataShape& data)
+      : OutputLayer(inputs, data.frequency.numel(), kOutputGain,
+                    data.frequency.where(data.frequency > 0, 1).log().flatten()),
+        offsets_(register_buffer("offsets", (data.frequency == 0) * kRuledOut)) {}
+
+  Tensor log_prob(const Tensor& features, const Batch& batch) const override {
+    const Tensor each = log_probs(features).flatten(-2);
+    return dot_with_examples(each, torch::one_hot(batch.x, offsets_.size(1)).flatten(1).to(each.dtype()));
+  }
+  Batch sample(const Tensor& features, Random& random, double temperature) const override {
+    const Tensor rows = log_probs(features).flatten(0, 1);
+    const Tensor drawn =
+        random.index(rows, torch::arange(rows.size(0), rows.options().dtype(torch::kLong)), temperature);
+    return Batch::vectors(drawn.view({features.size(0), -1}));
+  }
+  Tensor fisher_coordinates(const Tensor& features) const override {
+    return 2 * (log_probs(features) / 2).exp().flatten(-2);
+  }
+
+ private:
+  static constexpr double kRuledOut = -1e4;
+
+  Tensor log_probs(const Tensor& features) const {
+    return (forward(features).unflatten(-1, offsets_.sizes()) + offsets_).log_softmax(-1);
+  }
+
+  Tensor offsets_;
+};
+
+// A layer for each kind of column. It has no use for weights of its own.
+class MixedOutput : public OutputLayer {
+ public:
+  MixedOutput(int64_t inputs, const DataShape& data) : OutputLayer(inputs, 1), groups_(data.groups), width_(data.size) {
+    for (Tensor* unused : {&weight, &bias}) unused->set_requires_grad(false).zero_();
+    for (const DataShape& group : groups_)
+      parts_.push_back(register_module(traits_of(group.values()).plural, output_layer(inputs, group)));
+  }
+
+  Tensor log_prob(const Tensor& features, const Batch& batch) const override {
+    Terms terms(parts_.size());
+    for (size_t i = 0; i < parts_.size(); ++i)
+      terms[i] = parts_[i]->log_prob(features, batch.group(groups_[i], features.scalar_type()));
+    return total(terms);
+  }
+  Batch sample(const Tensor& features, Random& random, double temperature) const override {
+    const Tensor x = features.new_empty({features.size(0), width_}, torch::kDouble);
+    for (size_t i = 0; i < parts_.size(); ++i)
+      x.index_copy_(1, torch::tensor(groups_[i].places).to(x.device()),
+                    parts_[i]->sample(features, random, temperature).x.to(torch::kDouble));
+    return Batch::vectors(x);
+  }
+  Tensor fisher_coordinates(const Tensor& features) const override {
+    std::vector<Tensor> each(parts_.size());
+    std::ranges::transform(parts_, each.begin(),
+                           [&](const auto& part) { return part->fisher_coordinates(features).to(torch::kDouble); });
+    return torch::cat(each, -1);
+  }
+
+ private:
+  std::vector<DataShape> groups_;
+  int64_t width_;
+  std::vector<std::shared_ptr<OutputLayer>> parts_;
+};
+
 }  // namespace
 
 std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data) {
@@ -90,14 +157,19 @@ std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data)
       return std::make_shared<GaussianOutput>(inputs, data);
     case ValueKind::Count:
       return std::make_shared<PoissonOutput>(inputs, data);
+    case ValueKind::Class:
+      return std::make_shared<CategoricalOutput>(inputs, data);
+    case ValueKind::Mixed:
+      return std::make_shared<MixedOutput>(inputs, data);
     default:
       break;
   }
-  throw ContractError("an output layer gives bits, reals or counts");
+  throw ContractError("an output layer gives the columns of a vector");
 }
 
 Option output_option() {
-  return Option::choice("emission", {"auto", "bernoulli", "gaussian", "poisson"}, "what a column is");
+  return Option::choice("emission", {"auto", "bernoulli", "gaussian", "poisson", "categorical"},
+                        "what a column is; auto goes by its cells");
 }
 
 Options long_run_defaults(const Options& options) {

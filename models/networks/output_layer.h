@@ -3,6 +3,7 @@
 // bits    Bernoulli(sigmoid(a))
 // reals   Normal(a, exp(2 log_scale) + 1e-4) in standard units, with one learned scale for each column
 // counts  Poisson(exp(a))
+// classes softmax(a) for each column
 #pragma once
 
 #include <lvzoo/models/distributions/random.h>
@@ -28,7 +29,9 @@ std::shared_ptr<OutputLayer> output_layer(int64_t inputs, const DataShape& data)
 
 // --emission for a model that ends in one, and the data that such a model reads.
 Option output_option();
-inline std::vector<Modality> output_modalities() { return {Modality::Bits, Modality::Reals, Modality::Counts}; }
+inline std::vector<Modality> output_modalities() {
+  return {Modality::Bits, Modality::Reals, Modality::Counts, Modality::Classes, {ValueKind::Mixed}};
+}
 
 // For a VAE that trains until it stops improving: a slow start of the KL term keeps more latents in use, and weight
 // decay delays overfitting. A short budget gains from neither.

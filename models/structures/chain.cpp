@@ -14,13 +14,13 @@ class Viterbi {
       : chains_(start.size(0)),
         states_(start.size(1)),
         start_(start.to(torch::kCPU, torch::kDouble).contiguous()),
-        incoming_(transition.transpose(1, 2).to(torch::kCPU, torch::kDouble).contiguous()),
+        incoming_(transition.transpose(-2, -1).to(torch::kCPU, torch::kDouble).contiguous()),
         strides_(chains_, 1) {
     for (int64_t chain = chains_ - 2; chain >= 0; --chain) strides_[chain] = strides_[chain + 1] * states_;
   }
 
   // Fills path [L, T] from emission [T, K^L].
-  void decode(const double* emission, int64_t length, torch::TensorAccessor<int64_t, 2> path) const {
+  void decode(int64_t sentence, const double* emission, int64_t length, torch::TensorAccessor<int64_t, 2> path) const {
     const int64_t joint = strides_[0] * states_;
     const double* start = start_.data_ptr<double>();
     std::vector<double> score(emission, emission + joint);
@@ -30,7 +30,8 @@ class Viterbi {
     std::vector<int32_t> origins(length * chains_ * joint);
     for (int64_t t = 1; t < length; ++t) {
       for (int64_t chain = 0; chain < chains_; ++chain) {
-        score = advance(score, chain, &origins[(t * chains_ + chain) * joint]);
+        score = advance(score, chain, incoming_.dim() == 4 ? sentence * incoming_.size(1) + t - 1 : chain,
+                        &origins[(t * chains_ + chain) * joint]);
       }
       for (int64_t state = 0; state < joint; ++state) score[state] += emission[t * joint + state];
     }
@@ -44,8 +45,8 @@ class Viterbi {
  private:
   int64_t digit(int64_t state, int64_t chain) const { return state / strides_[chain] % states_; }
 
-  std::vector<double> advance(const std::vector<double>& score, int64_t chain, int32_t* origins) const {
-    const double* incoming = incoming_.data_ptr<double>() + chain * states_ * states_;
+  std::vector<double> advance(const std::vector<double>& score, int64_t chain, int64_t matrix, int32_t* origins) const {
+    const double* incoming = incoming_.data_ptr<double>() + matrix * states_ * states_;
     const int64_t stride = strides_[chain];
     std::vector<double> next(score.size());
     for (int64_t state = 0; state < std::ssize(score); ++state) {
@@ -87,7 +88,27 @@ Chain::Chain(Tensor start, Tensor transition, const Tensor& emission, Tensor len
 
 Tensor Chain::mask() const { return sent_beside(rows_, torch::arange(rows_.size(1)) < lengths_.unsqueeze(1)); }
 
+// The product of the steps' matrices is associative, so neighbours are joined in log T rounds (Särkkä and
+// García-Fernández 2021).
+Tensor Chain::log_partition_by_halves() const {
+  const int64_t states = start_.size(1);
+  const Tensor emitted = emission_by_position();
+  const Tensor unchanged = torch::eye(states, emitted.options()).log();
+  const Tensor moves =
+      (transition_ + emitted.slice(1, 1).unsqueeze(2)).where(mask().slice(1, 1).unsqueeze(2).unsqueeze(3), unchanged);
+  const Tensor first = (start_ + emitted.select(1, 0)).view({-1, 1, 1, states}).expand({-1, 1, states, states});
+  Tensor steps = torch::cat({first, moves}, 1).to(torch::kDouble);
+  while (steps.size(1) > 1) {
+    const int64_t paired = steps.size(1) / 2 * 2;
+    const Tensor joined =
+        log_sum_exp(steps.slice(1, 0, paired, 2).unsqueeze(4) + steps.slice(1, 1, paired, 2).unsqueeze(2), 3);
+    steps = paired == steps.size(1) ? joined : torch::cat({joined, steps.slice(1, paired)}, 1);
+  }
+  return log_sum_exp(steps.select(1, 0).select(1, 0), 1).to(emitted.dtype());
+}
+
 Tensor Chain::log_partition() const {
+  if (varies()) return log_partition_by_halves();
   return kernels::chain_log_partition(start_, transition_, emission_, rows_, lengths_);
 }
 
@@ -115,7 +136,7 @@ Tensor Chain::best() const {
   const Tensor emission = emission_by_position().to(torch::kCPU, torch::kDouble).contiguous();
   const Tensor paths = torch::full({rows_.size(0), start_.size(0), rows_.size(1)}, -1, torch::kLong);
   for (int64_t b = 0; b < paths.size(0); ++b) {
-    viterbi.decode(emission[b].data_ptr<double>(), lengths_[b].item<int64_t>(), paths.accessor<int64_t, 3>()[b]);
+    viterbi.decode(b, emission[b].data_ptr<double>(), lengths_[b].item<int64_t>(), paths.accessor<int64_t, 3>()[b]);
   }
   return paths.to(rows_.device());
 }
@@ -133,8 +154,25 @@ MarkovChain Chain::directed() const {
   return {torch::stack(unaries, 1).where(present.unsqueeze(2), 0).unsqueeze(1), transition_, present};
 }
 
+Tensor Chain::sample(Random& random) const {
+  if (!varies()) return directed().sample(1, random).z.front()[0].squeeze(1);
+  const Tensor present = mask();
+  std::vector<Tensor> ahead = emission_by_position().unbind(1);
+  for (int64_t t = std::ssize(ahead) - 1; t > 0; --t) {
+    const Tensor future =
+        log_sum_exp(transition_.select(1, t - 1) + (ahead[t] - finite_max(ahead[t], 1)).unsqueeze(1), 2);
+    ahead[t - 1] = ahead[t - 1] + future.where(present.narrow(1, t, 1), 0);
+  }
+  std::vector<Tensor> path;
+  for (int64_t t = 0; t < std::ssize(ahead); ++t) {
+    const Tensor from = t == 0 ? start_ : weighted_sum(path.back().unsqueeze(1), transition_.select(1, t - 1).mT());
+    path.push_back(random.category((from + ahead[t]).where(present.narrow(1, t, 1), 0), ahead[t].sizes()));
+  }
+  return torch::stack(path, 1) * present.unsqueeze(2);
+}
+
 Tensor Chain::lower_bound(const MarkovChain& q) const {
-  const auto [states, transitions, entropy] = q.expectations();
+  const auto [states, transitions, entropy] = q.expectations(/*by_step=*/varies());
   return weighted_sum(states.select(2, 0), start_).sum(1) + weighted_sum(transitions, transition_).sum({1, 2}) +
          weighted_sum(joint_weights(states.unbind(1)), emission_by_position()).sum(1) + entropy;
 }

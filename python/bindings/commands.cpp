@@ -136,9 +136,11 @@ py::object to_python(const std::vector<Prediction>& predictions) {
   py::list all;
   for (const Prediction& next : predictions) {
     py::dict fields = to_python(next.origin);
+    fields["step"] = next.step;
     fields["state"] = next.state;
     if (next.label) fields["label"] = *next.label;
     if (next.mean.defined()) fields["mean"] = next.mean;
+    if (next.variance.defined()) fields["variance"] = next.variance;
     py::dict chances(py::cast(next.words));
     for (const auto& [column, levels] : next.levels) chances[py::cast(column)] = py::dict(py::cast(levels));
     if (!chances.empty()) fields["next"] = chances;
@@ -147,10 +149,10 @@ py::object to_python(const std::vector<Prediction>& predictions) {
   return all;
 }
 
-// The sentences, or else the values and the levels of their columns.
+// The sentences, or else the values, the levels of their columns and their classes.
 py::object to_python(const Samples& samples) {
   return py::make_tuple(has_vocabulary(samples.modality) ? py::cast(samples.sentences) : py::cast(samples.values),
-                        samples.names.levels);
+                        samples.names.levels, samples.classes);
 }
 
 // Binds `work` as module.NAME(registry, operand, options, mailbox, ...).

@@ -5,6 +5,8 @@
 
 #include <pybind11/numpy.h>
 
+#include <numeric>
+
 #include "bindings.h"
 
 namespace lvzoo::python {
@@ -28,26 +30,30 @@ Dataset dataset_from(const py::object& examples, const std::string& name, const 
                              .shape = {array.shape(), array.shape() + array.ndim()}};
     return read_held_array(name, header, array.data(), options);
   }
-  DataTable table;
+  RawTable table{.name = name, .origin = RawTable::Origin::Frame, .header_line = 1};
   for (const py::handle& column : examples) {
-    auto [title, cells, levels] =
-        column.cast<std::tuple<std::string, Cells, std::optional<std::vector<std::string>>>>();
-    table.names.push_back(title);
-    table.columns.push_back({levels ? ValueKind::Class : ValueKind::Real,
-                             {cells.data(), cells.data() + cells.size()},
-                             std::move(levels).value_or(std::vector<std::string>())});
+    const auto [title, cells] = column.cast<std::pair<std::string, py::object>>();
+    table.lines.resize(py::len(cells));
+    if (py::isinstance<py::list>(cells)) {
+      RawColumn& text = table.columns.emplace_back(title);
+      for (const py::handle& cell : cells) text.add(cell.cast<std::string>(), /*quoted=*/false);
+    } else {
+      const auto numbers = cells.cast<Cells>();
+      table.columns.emplace_back(title, std::vector(numbers.data(), numbers.data() + numbers.size()));
+    }
   }
-  return read_held_table(name, table, options);
+  std::iota(table.lines.begin(), table.lines.end(), 1);
+  return read_held_table(table, options);
 }
 
 std::unique_ptr<InMemory> in_memory(const py::object& examples, const std::string& label) {
   const auto read = [examples = hold(examples)](const std::string& name, const ReadOptions& options) {
-    // Under --emission categorical, a mixture takes an array as columns of classes, and an HMM takes it as tokens.
-    const Modality wanted =
-        options.table_modality == Modality::Classes ? Modality::Classes : options.modality.value_or(Modality::Bits);
+    const Modality wanted = options.for_table().modality.value_or(Modality::Bits);
     const char* layout = has_vocabulary(wanted) ? "text" : is_sequence(wanted) ? "steps" : "vectors";
+    const bool may_be_text = has_vocabulary(options.modality.value_or(Modality::Text)) &&
+                             (!options.table_modality || options.table_modality->values == ValueKind::Mixed);
     Dataset data;
-    in_python([&] { data = dataset_from((*examples)(layout), name, options); });
+    in_python([&] { data = dataset_from((*examples)(layout, may_be_text), name, options); });
     return data;
   };
   return std::make_unique<InMemory>(read, label);

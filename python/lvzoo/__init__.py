@@ -1,7 +1,7 @@
 """Latent-variable models with interchangeable inference.
 
 Each function takes the flags of its command as keywords, with underscores for dashes. Data is a path, the name of a
-built-in set, an array, a tensor, a list of strings or of arrays, or a pandas frame. Bad input raises ValueError.
+built-in set, an array, a tensor, a list of strings or of arrays, or a data frame. Bad input raises ValueError.
 """
 
 from . import _version_check  # noqa: F401

@@ -99,7 +99,7 @@ class Run(Folder):
         call("write_answers", self._source, {"data": data, "out": out, **options})
 
     def predict(self, data: Any, **options: Any) -> Answers:
-        """For each sequence, the distribution of the next `state`, and the `mean` or the `next` word."""
+        """For each sequence and each of `steps` ahead: the `state`, and a `mean` and `variance` or the `next` word."""
         return Answers(call("predict", self._source, {"data": data, **options}))
 
     def sample(self, count: int | None = None, **options: Any) -> Tensor | list[Any]:
@@ -109,7 +109,7 @@ class Run(Folder):
         """
         if "out" in options:
             raise ValueError("sample returns its examples, and takes no `out`")
-        samples, levels = call("sample", self._source, {"count": count, **options})
+        samples, levels, _ = call("sample", self._source, {"count": count, **options})
         return _with_levels(samples, levels) if levels else samples
 
     def tables(self) -> dict[str, Any]:

@@ -72,8 +72,10 @@ inline void check_reading(const std::string& name, std::string_view bytes, const
     require(is_utf8(message), "a refusal is UTF-8");
     return;
   }
-  require(data.size() > 0 && std::ranges::is_sorted(data.lines), "examples come in the order of their lines");
-  require(data.modality == options.modality.value_or(data.modality), "the modality is the one asked for");
+  require(data.size() > 0 && (std::ranges::is_sorted(data.lines) || !options.time_column.empty()),
+          "examples come in the order of their lines");
+  const Modality asked = options.modality.value_or(data.modality);
+  require(data.modality == asked || asked.values == ValueKind::Mixed, "the modality is the one asked for");
   check_labels(data.labels, data.lines.size());
   has_typed_columns(data.modality)  ? check_values(data)
   : data.modality == Modality::Bits ? check_bits(data)

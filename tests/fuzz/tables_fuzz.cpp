@@ -15,5 +15,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   options.allows_missing = true;
   if (size % 3 == 0 && lvzoo::is_sequence(*options.modality)) options.sequence_column = "label";
   lvzoo::fuzzing::check_reading("data.csv", bytes, options);
+  options.modality->values = lvzoo::ValueKind::Mixed;
+  if (size % 11 < 2) options.inputs = "text";
+  if (size % 11 == 2 && lvzoo::is_sequence(*options.modality)) options.time_column = "text";
+  lvzoo::fuzzing::check_reading("data.csv", bytes, options);
   return 0;
 }

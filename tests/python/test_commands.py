@@ -178,5 +178,5 @@ def test_a_frame_keeps_its_names_and_types():
     run = lvzoo.train(data=frame, sequence_column="key", **hmm)
     assert run.tables()["columns"] == ["1", "2"] and run.tables()["means"] == [pytest.approx([2.5, 8 / 3])]
     assert run.infer(frame)["sequence"] == [str(2**60), str(2**60 + 1)]
-    with pytest.raises(ValueError, match='<data>:2: the cell in the column "1" is "x"'):
+    with pytest.raises(ValueError, match='<data>:2: "x" in the column "1" is not a number'):
         run.log_prob(frame.assign(**{"1": ["1", "x"] * 4}))

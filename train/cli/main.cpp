@@ -214,8 +214,11 @@ std::vector<Command> commands(const Registry& registry) {
        }},
       {"train", "fit one model by one strategy",
        "lvzoo train --model hmm --states 12 --inference em --data sentences --out runs/hmm", "",
-       training_groups(registry, {Option::text("inference", "a strategy, such as em or vimco:samples=5"),
-                                  Option::text("out", "folder for the run")}),
+       training_groups(
+           registry,
+           {Option::text("inference",
+                         "a strategy, such as em or vimco:samples=5; by default the one that suits the model"),
+            Option::text("out", "folder for the run")}),
        [&](const Invocation& call) {
          return finish_training(call, output_table().parse(call.options).out, [&](Observer& observer) {
            required(call.options, "out");
@@ -248,10 +251,10 @@ std::vector<Command> commands(const Registry& registry) {
          return 0;
        }},
       {"predict",
-       "give the state and the observation that follow each sequence",
+       "forecast the states and the observations that follow each sequence",
        "echo 'the cat' | lvzoo predict runs/hmm --data -",
        "RUN",
-       {{"Main", {data_option()}},
+       {{"Main", joined({{data_option()}, predict_options()})},
         {"Data (the run's own settings by default)", reading_options()},
         {"Machine", machine_options()}},
        [&](const Invocation& call) {

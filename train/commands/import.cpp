@@ -18,6 +18,8 @@ namespace {
 Run run_from(const Registry& registry, Json tables, const Options& given) {
   const ModelSpec& spec = registry.model(tables.at("model").get<std::string>());
   if (!spec.read_tables) throw InputError(fmt::format("{} cannot be made from tables", spec.name));
+  if (tables.contains("inputs") || tables.contains("groups"))
+    throw InputError("a model with mixed columns, inputs or lags cannot be imported");
   const bool text = has_vocabulary(spec.modalities.front()) &&
                     ((std::ranges::count(spec.modalities, Modality::Bits) == 0 && !tables.contains("columns")) ||
                      tables.contains("vocabulary"));

@@ -49,7 +49,8 @@ Answers infer(const Registry& registry, const RunSource& run, const Options& giv
               Observer& observer) {
   const std::string& source = required(given, "data");
   const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
-  const EncodedDataset examples = load_held_out(source, opened, observer, /*keeps_source=*/question.latent);
+  const EncodedDataset examples =
+      load_held_out(source, opened, observer, /*keeps_source=*/question.latent || opened.model->data().inputs() > 0);
   Answers answers{opened.model->latent()};
   answer_each(opened, examples, question, observer, [&](const Answer& answer) {
     answers.each.push_back(question.latent ? described(opened, examples.data(), answer) : answer);
@@ -81,13 +82,16 @@ void write_answers(const Registry& registry, const RunSource& run, const Options
   produce(print);
 }
 
+std::vector<Option> predict_options() { return {Option::integer("steps", 1, 1, "how far ahead")}; }
+
 void predict(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
              const std::function<void(const Prediction&)>& emit) {
   const std::string& source = required(given, "data");
   // A state too rare for float32 may still be the only one that can emit some word.
   const Options precise = Options{{"precision", "float64"}}.with(given);
   const Run opened = open_with_options(registry, run, precise, /*needs_labels=*/false, observer);
-  predict_each(opened, load_held_out(source, opened, observer, /*keeps_source=*/true), observer, emit);
+  predict_each(opened, load_held_out(source, opened, observer, /*keeps_source=*/true),
+               completed(given, predict_options()).integer("steps"), observer, emit);
 }
 
 }  // namespace lvzoo

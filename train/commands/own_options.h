@@ -9,6 +9,7 @@ std::vector<Option> audit_options();
 std::vector<Option> eval_options();
 std::vector<Option> export_options();
 std::vector<Option> infer_options();
+std::vector<Option> predict_options();
 std::vector<Option> report_options();
 std::vector<Option> sample_options();
 

@@ -66,11 +66,18 @@ Samples sample(const Registry& registry, const RunSource& run, const Options& gi
       throw InputError(examples.data().name + ": interpolation needs two examples, and there is one");
     add(interpolate(opened, examples.batch(Rows{0, 1}, opened.model->tensor_options()), count, random, settings));
   } else {
-    for (int64_t done = 0; done < count; done += kBatchSize)
-      add(opened.model->simulate(std::min(kBatchSize, count - done), random, settings).batch);
+    std::vector<Tensor> classes;
+    for (int64_t done = 0; done < count; done += kBatchSize) {
+      const auto [batch, z] = opened.model->simulate(std::min(kBatchSize, count - done), random, settings);
+      add(batch);
+      if (opened.model->emission() != nullptr && !batch.is_text())
+        classes.push_back(z.front().argmax(-1).flatten().cpu());
+    }
+    if (!classes.empty()) samples.classes = torch::cat(classes);
   }
   if (!values.empty())
-    samples.values = torch::cat(values).to(shape.values() == ValueKind::Real ? torch::kDouble : torch::kLong);
+    samples.values = torch::cat(values).to(
+        shape.values() == ValueKind::Real || shape.values() == ValueKind::Mixed ? torch::kDouble : torch::kLong);
   if (has_typed_columns(shape.modality)) samples.names.columns = samples.names.column_titles(shape.size);
   return samples;
 }

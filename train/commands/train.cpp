@@ -18,7 +18,8 @@ TrainedRun train(const Registry& registry, const Options& given, Observer& obser
   Options options = with_inherited(registry, given);
   const OutputSettings output = output_table().parse(options);
   const std::string& model = required(options, "model");
-  const std::string& entry = required(options, "inference");
+  const std::string entry =
+      options.has("inference") ? required(options, "inference") : recommended_strategy(registry, model, options);
   if (entries(registry, model, entry, options).size() > 1) {
     throw InputError("train takes one strategy; use compare for several");
   }

@@ -115,8 +115,10 @@ void read_finished_runs(ComparisonPlan& plan) {
       if (!plan.settings.grid.empty()) result.varied = candidate.varied_but_for_fold();
       if (candidate.varied.contains("fold")) result.fold = candidate.varied.at("fold");
       if (result.reported()) result.reported()->parts = read_score_parts(folder);
-      if (const RunConfig config = read_config(folder); config.modality.values == ValueKind::Real)
-        candidate.real_columns = config.size;
+      const RunConfig config = read_config(folder);
+      candidate.real_columns = config.modality.values == ValueKind::Real
+                                   ? config.size
+                                   : std::ranges::count(config.names.kinds, ValueKind::Real);
       if (!candidate.search) continue;
       const Criterion criterion = RunSettings::parse(candidate.setup.options).training.criterion();
       for (const EpochRecord& record : metrics_if_intact(folder))

@@ -4,6 +4,7 @@
 #include <lvzoo/core/modality.h>
 #include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/core/option_table.h>
+#include <lvzoo/train/data/read.h>
 #include <lvzoo/train/results/score.h>
 
 #include <optional>
@@ -45,6 +46,10 @@ struct ReadingSettings {
   std::string missing;
   bool no_punctuation;
   std::optional<bool> quotes;
+  std::string column_types, inputs, time_column;
+  std::optional<bool> has_header;
+  Decimal decimal;
+  LevelCase level_case;
   bool split_words;
   std::string plain_lines;
   bool allow_grey;
@@ -101,6 +106,7 @@ struct ScoringSettings {
   int64_t refit_steps;
   bool gaps;
   double score_tolerance;
+  std::optional<bool> standard_errors;
 };
 
 enum class Precision { Float32, Float64, Bfloat16 };

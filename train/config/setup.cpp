@@ -16,7 +16,12 @@ namespace {
 // A model of the right structure on the least possible data, which is all that a refusal looks at.
 std::shared_ptr<Model> probe(const ModelSpec& spec, const Options& options, std::optional<Modality> asked) {
   const bool takes_asked = asked && std::ranges::count(spec.modalities, *asked) > 0;
-  const DataShape shape = DataShape::of(takes_asked ? *asked : spec.modalities.front(), spec.probe_size, 1);
+  const bool needs_columns = !options.text("inputs").empty() || InputRoles::of({}, options).lags > 0;
+  const auto first =
+      std::ranges::find_if(spec.modalities, [&](Modality each) { return !needs_columns || !has_vocabulary(each); });
+  const Modality usual = first != spec.modalities.end() ? *first : spec.modalities.front();
+  DataShape shape = DataShape::of(takes_asked ? *asked : usual, spec.probe_size, 1);
+  if (!options.text("inputs").empty()) shape.describe_inputs(torch::zeros({1, 1}, torch::kDouble));
   std::shared_ptr<Model> model;
   with_initial_seed(0, [&] { model = spec.make(shape, options); });
   return model;
@@ -28,15 +33,21 @@ ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options&
   if (option == nullptr || std::ranges::none_of(spec.modalities, has_typed_columns)) return spec;
   const std::string name = completed(options, {*option}).text(option->name);
   const std::string covariance = options.has("covariance") ? options.text("covariance") : kAuto;
-  if (name != "gaussian" && spec.takes_any_emission() && covariance != kAuto && covariance != "diagonal")
+  if (name != "gaussian" && name != kAuto && spec.takes_any_emission() && covariance != kAuto &&
+      covariance != "diagonal")
     throw InputError("--covariance needs --emission gaussian");
-  if (name == option->fallback) {
-    std::erase_if(spec.modalities, has_typed_columns);
-    return spec;
-  }
+  const auto is_given = [&](const char* other) {
+    return options.has(other) && !options.text(other).empty() && options.text(other) != "0";
+  };
+  if (is_given("inputs") || (is_given("lags") && find_option(spec.options, "lags") != nullptr))
+    std::erase_if(spec.modalities, has_vocabulary);
+  if (name == option->fallback) return spec;
   const auto emission = std::make_shared<const EmissionSpec>(registry.emission(name));
-  std::erase_if(spec.modalities,
-                [&](Modality modality) { return std::ranges::count(emission->values, modality.values) == 0; });
+  // --column-types makes other kinds of column beside those of --emission.
+  std::erase_if(spec.modalities, [&](Modality modality) {
+    return std::ranges::count(emission->values, modality.values) == 0 &&
+           (!is_given("column-types") || has_vocabulary(modality));
+  });
   if (spec.modalities.empty())
     throw InputError(fmt::format("--emission {} gives values of a kind that {} does not take", name, spec.name));
   if (!spec.takes_any_emission()) return spec;
@@ -44,7 +55,8 @@ ModelSpec with_emission(ModelSpec spec, const Registry& registry, const Options&
   // On bits and on text, these two are the model's own default.
   const bool is_default = name == bernoulli_emission().name || name == categorical_emission().name;
   spec.make = [make = spec.make, emission, is_default](DataShape data, const Options& values) {
-    if (!is_default || has_typed_columns(data.modality)) data.emission = emission;
+    const bool suits = std::ranges::count(emission->values, data.values()) > 0;
+    if (suits && (!is_default || has_typed_columns(data.modality))) data.emission = emission;
     return make(data, values);
   };
   spec.sums_out_missing = spec.sums_out_missing && emission->sums_out_missing;
@@ -97,7 +109,8 @@ Options table_defaults(const ModelSpec& spec, const Model& model) {
   if (emission == nullptr || has_vocabulary(model.data().modality)) return {};
   Options defaults{{"holdout", "0"}};
   const Option* size = find_option(spec.options, spec.labelled_option);
-  if (size != nullptr && size->accepts(kAuto) && has_typed_columns(model.data().modality) &&
+  if (size != nullptr && size->accepts(kAuto) &&
+      (has_typed_columns(model.data().modality) || model.data().inputs() > 0) &&
       (emission->is_table() || emission->can_maximize()))
     defaults.set(size->name, kAuto);
   return defaults;
@@ -197,6 +210,9 @@ std::pair<Setup, Refusal> setup_or_refusal(const Registry& registry, const std::
               .inference = entry,
               .guide_families = registry.guide_families()};
   const Options chosen = given.with(checked_entry_options(setup));
+  const bool has_inputs = chosen.has("inputs") && !chosen.text("inputs").empty();
+  if (has_inputs && find_option(setup.model.options, "inputs-affect") == nullptr)
+    throw InputError(fmt::format("--inputs needs a mixture or an hmm, and not {}", model));
   const auto small_model = fill_options(setup, chosen);
   const RunSettings asked = RunSettings::parse(only(chosen, declared_options(setup)));
   if (const auto reason = small_model->why_intractable(); reason && asked.scoring.evaluator == EvaluatorChoice::Exact)
@@ -221,20 +237,24 @@ Setup Setup::for_data(Modality modality) const {
   Setup known = *this;
   if (defaults_by_data.contains(modality)) known.options = options.with(defaults_by_data.at(modality));
   known.defaults_by_data.clear();
+  known.values = modality.values;
   return known;
 }
 
-void Setup::set(const Options& values) {
-  options = options.with(values);
+void Setup::set(const Options& changes) {
+  options = options.with(changes);
   for (auto& [modality, defaults] : defaults_by_data) {
-    for (const auto& [name, value] : values.values()) defaults.erase(name);
+    for (const auto& [name, value] : changes.values()) defaults.erase(name);
   }
 }
 
 std::vector<std::string> Setup::undecided() const {
   if (!model.takes_any_emission()) return {};
   std::vector<std::string> names{model.labelled_option};
-  if (options.has("emission") && options.text("emission") == "gaussian") names.emplace_back("covariance");
+  if (values ? values == ValueKind::Mixed || (values == ValueKind::Real && (options.text("emission") == "gaussian" ||
+                                                                            options.text("emission") == kAuto))
+             : options.text("emission") == "gaussian")
+    names.emplace_back("covariance");
   std::erase_if(names, [&](const std::string& name) { return !options.has(name) || options.text(name) != kAuto; });
   return names;
 }
@@ -249,6 +269,19 @@ Setup resolve(const Registry& registry, const std::string& model, const std::str
 
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
   return setup_or_refusal(registry, model, entry, given).second;
+}
+
+std::string recommended_strategy(const Registry& registry, const std::string& model, const Options& given) {
+  for (const char* name : {"em", "exact", "reparam", "rws"}) {
+    const auto [setup, reason] = setup_or_refusal(registry, model, name, given);
+    if (reason) continue;
+    // Summing over a grid, or over every configuration of some bits, is for checking the others.
+    const LatentSpace latent = latent_of(setup);
+    const bool sums_cheaply = !latent.is_continuous() && !latent.is_combinatorial();
+    if (setup.uses_guide() || updates_in_closed_form(setup) || (sums_cheaply && setup.strategy.name == "exact"))
+      return name;
+  }
+  return entries(registry, model, "all", given).front();
 }
 
 std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,

@@ -15,11 +15,12 @@ struct Setup {
   std::vector<std::string> warnings;  // about options that were given and have no effect
   // The defaults that change if the data turns out to be of another kind than the model's first.
   std::map<Modality, Options> defaults_by_data;
+  std::optional<ValueKind> values;  // once the data is known
 
   // The setup once the kind of data is known.
   Setup for_data(Modality modality) const;
   // Sets these options, whatever the kind of data.
-  void set(const Options& values);
+  void set(const Options& changes);
   // The options that are `auto`, and that fitting will decide by BIC.
   std::vector<std::string> undecided() const;
   bool uses_guide() const { return strategy.uses_guide(options); }
@@ -36,6 +37,10 @@ Setup resolve(const Registry& registry, const std::string& model, const std::str
 
 // Why resolve would refuse the pair, if it would.
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
+
+// What `train` uses when no strategy is named: closed-form EM, or exact gradients where those are cheap, or else
+// reparam or rws.
+std::string recommended_strategy(const Registry& registry, const std::string& model, const Options& given);
 
 // The entries of a comma-separated list; "all" stands for every strategy that fits.
 std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,

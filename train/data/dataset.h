@@ -29,9 +29,9 @@ struct Source {
   std::vector<std::string> ids;        // per record, under --id-column
   std::vector<std::string> sequences;  // per example, under --sequence-column
   std::vector<int64_t> record_of;      // per step of those sequences
-  std::vector<int64_t> empty_texts;    // in order, the examples that only keep a place; each holds one missing word
+  std::vector<int64_t> unanswered;     // in order, the examples that only keep a place, as an empty text does
 
-  bool is_empty_text(int64_t example) const { return std::ranges::binary_search(empty_texts, example); }
+  bool is_unanswered(int64_t example) const { return std::ranges::binary_search(unanswered, example); }
 };
 
 struct Dataset {

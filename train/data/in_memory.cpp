@@ -15,7 +15,11 @@ std::map<std::string, const InMemory*> held_by_name;
 
 Dataset checked(Dataset data, const std::string& name, const ReadOptions& options) {
   if (data.size() == 0) refuse(name, 1, kNoExamples);
-  if (options.modality.value_or(data.modality) != data.modality)
+  const Modality as_table = options.for_table().modality.value_or(data.modality);
+  const bool suits_table =
+      data.modality == as_table || (as_table.values == ValueKind::Mixed && as_table.layout == data.modality.layout &&
+                                    !has_vocabulary(data.modality));
+  if (options.modality.value_or(data.modality) != data.modality && !suits_table)
     refuse(name, 1,
            fmt::format("this is {}, but the model reads {}", name_of(data.modality), name_of(*options.modality)));
   if (options.width.value_or(data.width) != data.width) refuse_width(name, 1, data.width, *options.width);

@@ -29,6 +29,13 @@ Dataset read_dataset(const std::string& source, const ReadOptions& options, Spli
     Input input(source);
     return read_any_format(input, options);
   }
+  if (options.may_find_bits() || (options.table_modality && options.table_modality->values == ValueKind::Mixed)) {
+    ReadOptions plain = options;
+    plain.table_modality.reset();
+    if (plain.modality == Modality{ValueKind::Mixed}) plain.modality = Modality::Bits;
+    return read_dataset(source, plain, split);
+  }
+  if (!options.inputs.empty()) refuse(source, 1, "a built-in set has no --inputs");
   if (source != "digits" && options.modality && has_typed_columns(*options.modality))
     refuse(source, 1, "this built-in set is no table; leave out --emission");
   if (source == "sentences") {

@@ -1,7 +1,7 @@
 // The one way in for data. docs/data.md describes the formats and the limits.
 #pragma once
 
-#include <lvzoo/train/data/dataset.h>
+#include <lvzoo/train/data/vocabulary.h>
 
 #include <optional>
 #include <string>
@@ -10,6 +10,10 @@ namespace lvzoo {
 
 // Whether " quotes a cell. Auto is On, except that it refuses a file that reads as well with Off.
 enum class Quotes { Auto, On, Off };
+
+enum class Decimal { Auto, Point, Comma };
+// Auto takes Yes and YES for one level, and refuses Aa beside AA.
+enum class LevelCase { Auto, Keep, Ignore };
 
 struct ReadOptions {
   std::optional<Modality> modality;  // what the model needs; when unset, the file decides
@@ -22,18 +26,25 @@ struct ReadOptions {
   std::string sequence_column, id_column;
   std::string missing;  // a word or a cell that stands for a missing value
   bool allows_missing = false;
-  std::vector<std::string> known_columns;  // the names that a model or an earlier file has fixed
-  std::optional<Modality> table_modality;  // how to read a table with no column of text, if `modality` is unset
+  Names known;                             // what a model or an earlier file has fixed
+  std::optional<Modality> table_modality;  // how to read a table with no column of text, in place of `modality`
   bool keeps_source = false;
   bool no_punctuation = false;
   Quotes quotes = Quotes::Auto;
   bool split_words = false;  // of CoNLL-U
   std::string plain_lines;   // the extension of files that are never trees or FASTA
   bool allows_grey = false;  // beside columns of 0s and 1s
+  std::string column_types, inputs, time_column;
+  Decimal decimal = Decimal::Auto;
+  LevelCase level_case = LevelCase::Auto;
+  std::optional<bool> has_header;
+  bool are_pictures = false;  // whether a table that could hold grey levels does
 
-  // Throws an InputError if the options choose columns of a table that the model would not read as one.
-  bool reads_typed_columns(bool is_table_without_text) const;
-  ReadOptions as_typed_columns() const;
+  bool chooses_columns() const;
+  // With `table_modality` as the modality.
+  ReadOptions for_table() const;
+  // Whether each column's cells decide its type, and may all turn out to be bits.
+  bool may_find_bits() const;
 };
 
 enum class Split { Train, Valid, Test };

@@ -73,6 +73,16 @@ std::vector<std::string> Names::column_titles(int64_t width) const {
   return titles;
 }
 
+std::vector<std::string> Names::input_titles() const {
+  std::vector<std::string> titles;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (input_levels[i].empty()) titles.push_back(inputs[i]);
+    for (size_t level = 1; level < input_levels[i].size(); ++level)
+      titles.push_back(inputs[i] + "=" + input_levels[i][level]);
+  }
+  return titles;
+}
+
 std::string Names::title_of(int64_t index) const {
   return index >= 0 && index < std::ssize(labels) ? labels[index] : std::to_string(index);
 }

@@ -23,6 +23,9 @@ struct Names {
   static Names of(const Dataset& training);
   // `columns`, or else x0, x1, ...
   std::vector<std::string> column_titles(int64_t width) const;
+  bool holds_classes(size_t column) const { return column < levels.size() && !levels[column].empty(); }
+  // Of each column of Batch::inputs: a number, or "NAME=level" for each level but the first.
+  std::vector<std::string> input_titles() const;
   // The label of a component or a state, or else its number.
   std::string title_of(int64_t index) const;
 };

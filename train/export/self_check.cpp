@@ -41,17 +41,31 @@ class SelfCheck {
   Batch exported_samples(int64_t count) {
     const c10::IValue drawn = seeded([&] { return exported_.run_method("sample", count, kLongestSentence); });
     if (drawn.isTensor()) {
-      return is_sequence(model_.data().modality) ? drawn_sequences(drawn.toTensor(), model_.data())
-                                                 : Batch::vectors(drawn.toTensor());
+      const DataShape& data = model_.data();
+      Tensor x = drawn.toTensor().narrow(-1, 0, data.size);
+      if (data.inputs() > 0) x = typed_values(x, data.values(), model_.tensor_options().dtype().toScalarType());
+      return is_sequence(data.modality) ? drawn_sequences(x, data) : Batch::vectors(x);
     }
     const auto& parts = drawn.toTupleRef().elements();
     return Batch::text(parts[0].toTensor(), parts[1].toTensor().cpu());
   }
 
-  void check(const Batch& batch) {
+  void check(Batch batch) {
+    Tensor x = batch.x;
+    if (const DataShape& data = model_.data(); data.inputs() > 0) {
+      std::vector<int64_t> shape = x.sizes().vec();
+      shape.back() = data.inputs();
+      const Tensor noise = seeded([&] { return torch::randn(shape, x.options().dtype(torch::kDouble)); });
+      const NamedTensors weights = run_.weights();
+      const std::string units =
+          weights.contains("model.by_inputs.slopes") ? "model.by_inputs.units." : "model.emission.units.";
+      batch.inputs = weights.at(units + "centre").narrow(0, 0, data.inputs()) +
+                     weights.at(units + "scale").narrow(0, 0, data.inputs()) * noise;
+      x = torch::cat({x, batch.inputs}, -1);
+    }
     const c10::IValue lengths = batch.is_sequence() ? c10::IValue(batch.lengths) : c10::IValue();
-    const Tensor scores = seeded([&] { return exported_.forward({batch.x, lengths, 1}).toTensor(); });
-    const Tensor latent = seeded([&] { return exported_.run_method("infer", batch.x, lengths).toTensor(); });
+    const Tensor scores = seeded([&] { return exported_.forward({x, lengths, 1}).toTensor(); });
+    const Tensor latent = seeded([&] { return exported_.run_method("infer", x, lengths).toTensor(); });
     // The guide as it is stored: a strategy's refinement of it is not exported.
     const auto q = model_.exact_is_affordable() ? nullptr : run_.guide->forward(batch);
     ScriptNoise noise;

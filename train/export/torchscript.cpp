@@ -2,6 +2,7 @@
 // methods.
 #include <lvzoo/core/embedded.h>
 #include <lvzoo/core/error.h>
+#include <lvzoo/models/emissions/product.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/export/self_check.h>
@@ -41,15 +42,19 @@ std::string part_for(const std::string& data, const std::string& script) {
   return part;
 }
 
+// Vectors of bits with inputs are read as typed columns are.
+bool reads_columns(const DataShape& data) { return has_typed_columns(data.modality) || data.inputs() > 0; }
+
 std::string scripts_for(const Run& run) {
   const ModelSpec& spec = run.setup.model;
   const DataShape& data = run.model->data();
-  const bool columns = has_typed_columns(data.modality);
+  const bool columns = reads_columns(data);
   const std::string kind = columns ? "columns" : name_of(data.modality);
-  std::string script = (data.emission ? data.emission->script + "\n" : "") + part_for(kind, spec.script);
-  constexpr std::string_view kValues = "_{values}";
-  if (const size_t place = script.find(kValues); place != std::string::npos)
-    script.replace(place + 1, kValues.size() - 1, traits_of(data.values()).plural);
+  const bool has_usual_emission = columns && run.model->emission() != nullptr;
+  const std::string emission = data.emission        ? data.emission->script
+                               : has_usual_emission ? "# uses: emission_product"
+                                                    : "";
+  const std::string script = emission + "\n" + part_for(kind, spec.script);
   if (spec.script.empty() || (data.emission && (!columns || data.emission->script.empty()))) {
     throw InputError(
         fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", spec.name));
@@ -147,6 +152,35 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
   add_attribute(module, "folding", folding(run.settings->reading.lowercase));
 }
 
+void add_groups(ScriptModule& module, const DataShape& data) {
+  std::vector<std::string> kinds;
+  std::vector<std::vector<int64_t>> places;
+  int64_t most_levels = 0;
+  for (const DataShape& group : data.each_group()) {
+    kinds.emplace_back(traits_of(group.values()).plural);
+    places.push_back(data.groups.empty() ? std::vector<int64_t>() : group.places);
+    if (group.values() == ValueKind::Class) most_levels = group.frequency.size(1);
+  }
+  add_attribute(module, "group_kinds", kinds);
+  add_attribute(module, "group_places", places);
+  add_attribute(module, "most_levels", most_levels);
+}
+
+void add_regressors(ScriptModule& module, const Run& run) {
+  const auto* product = dynamic_cast<const ProductEmission*>(run.model->emission());
+  const InputRoles roles = product != nullptr ? product->roles() : InputRoles();
+  std::vector<std::vector<int64_t>> lagged;
+  if (product != nullptr) {
+    for (const auto& [column, level, kind] : product->lagged())
+      lagged.push_back({column, level, kind == ValueKind::Count ? 1 : 0});
+  }
+  add_attribute(module, "inputs", run.vocabulary.names.input_titles());
+  add_attribute(module, "has_parts", product != nullptr);
+  add_attribute(module, "emission_inputs", roles.emissions ? run.model->data().inputs() : 0);
+  add_attribute(module, "lags", roles.lags);
+  add_attribute(module, "lagged", lagged);
+}
+
 void add_columns(ScriptModule& module, const Run& run) {
   const DataShape& data = run.model->data();
   add_attribute(module, "sequences", is_sequence(data.modality));
@@ -154,6 +188,7 @@ void add_columns(ScriptModule& module, const Run& run) {
   add_attribute(module, "sums_out_missing", run.setup.model.sums_out_missing);
   add_attribute(module, "columns", run.vocabulary.names.column_titles(data.size));
   add_attribute(module, "levels", run.vocabulary.names.levels);
+  add_regressors(module, run);
 }
 
 c10::Dict<std::string, std::string> structural_options(const Setup& setup) {
@@ -179,7 +214,8 @@ std::string export_torchscript(const Run& run) {
   add_attribute(module, "activity", run.model->latent().activity);
   add_attribute(module, "options", structural_options(run.setup));
   if (has_vocabulary(run.model->data().modality)) add_vocabulary(module, run);
-  if (has_typed_columns(run.model->data().modality)) add_columns(module, run);
+  if (reads_columns(run.model->data())) add_columns(module, run);
+  add_groups(module, run.model->data());
   module.define(source);
 
   std::ostringstream file;

@@ -10,6 +10,8 @@
 #include <lvzoo/train/run/stored_run.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/likelihood/series_blocks.h>
+#include <lvzoo/train/scoring/parameters/estimates.h>
+#include <lvzoo/train/scoring/parameters/standard_errors.h>
 #include <lvzoo/train/scoring/score.h>
 #include <lvzoo/train/scoring/warnings.h>
 #include <lvzoo/train/store/tensors.h>
@@ -88,7 +90,33 @@ void add_fit(const Run& run, const Splits& splits, const SearchRecord& search, R
     std::ranges::transform(assignments.sizes, assign(model, *splits.valid).sizes, assignments.sizes.begin(),
                            std::plus());
   }
-  (model.latent().is_per_position() ? result.states : result.clusters) = profiles(run, assignments.sizes);
+  (model.latent().is_per_position() ? result.states : result.clusters) =
+      profiles(run, assignments.sizes, splits.train.inputs());
+}
+
+// Why the standard errors are not even tried.
+std::optional<std::string> why_no_standard_errors(const Run& run, const Splits& splits, const FitStatistics& fit) {
+  if (fit.degenerate) return "a class has shrunk to a point";
+  if (const std::optional<bool> asked = run.settings->scoring.standard_errors)
+    return *asked ? std::nullopt : std::optional<std::string>("--standard-errors is off");
+  if (!fit.converged) return "the fit has not converged";
+  if (splits.valid) return "validation data chose the fit; give --standard-errors on";
+  if (!standard_errors_are_quick(*run.model, splits.train)) return "they would be slow; give --standard-errors on";
+  return std::nullopt;
+}
+
+void add_estimates(const Run& run, const Splits& splits, Observer& observer, RunResult& result) {
+  constexpr int64_t kMostListed = 2000;
+  const FitStatistics& fit = result.fit.value();
+  if (has_vocabulary(splits.shape.modality) ||
+      (fit.free_parameters > kMostListed && run.settings->scoring.standard_errors != true))
+    return;
+  std::vector<ParameterEstimate> estimates = estimates_of(*run.model, run.vocabulary.names, splits.train.inputs());
+  if (estimates.empty()) return;
+  const std::optional<std::string> reason = why_no_standard_errors(run, splits, fit);
+  for (ParameterEstimate& each : estimates) each.withheld = reason;
+  if (!reason) add_standard_errors(run, splits.train, observer, estimates);
+  result.estimates = std::move(estimates);
 }
 
 std::vector<Warning> warnings_of_search(const Run& run, const std::vector<CandidateFit>& candidates) {
@@ -121,6 +149,14 @@ std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunR
   if (const auto warning = unconverged(result, progress.curve, run.settings->training.criterion(), tests_convergence))
     found.push_back(*warning);
   if (const auto warning = result.ok ? degenerate(run) : std::nullopt) found.push_back(*warning);
+  for (const ParameterEstimate& each : result.estimates.value_or(std::vector<ParameterEstimate>())) {
+    if (!each.column.starts_with('(') || each.withheld != kAtBoundary) continue;
+    found.push_back(
+        {WarningKind::Degenerate, fmt::format("the inputs tell the classes apart almost perfectly, or one class is "
+                                              "very rare, so the size of a coefficient of {} means nothing",
+                                              each.column)});
+    break;
+  }
   if (result.fit && result.fit->candidates)
     std::ranges::copy(warnings_of_search(run, *result.fit->candidates), std::back_inserter(found));
   if (run.model->latent().grows_with_length() && data.size() > 1 && data.offsets.back() == data.size()) {
@@ -159,6 +195,7 @@ void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress,
       // Held-out measurements may be a few rows, or the end of a series, and show little.
       report.figures = run_figures(run, has_typed_columns(splits.shape.modality) ? splits.train : splits.shown());
       if (has_fit_statistics(*run.model)) add_fit(run, splits, progress.search, result);
+      if (result.fit) add_estimates(run, splits, observer, result);
       result.train_samples = samples_in_a_step(run, splits.train);
     }
   } catch (const Divergence& error) {
@@ -172,6 +209,7 @@ void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress,
   }
   result.total_seconds = stopwatch.seconds();
   run.report = run_page(report);
+  run.profiles = {profiles_csv(result), profiles_tex(result)};
   run.result = std::move(result);
 }
 

@@ -137,7 +137,7 @@ TrainedRun TrainingRun::complete(const fs::path& folder, const Cluster& cluster,
   if (stores && trainer.progress().curve.size() > saved_rows) write_best_and_curve();
 
   copy_tensors(trainer.best_weights(), run_.weights(), "best weights");
-  TrainedRun trained{run_, config_, {}, trainer.progress().curve, folder, {}, std::move(checkpoint)};
+  TrainedRun trained{run_, config_, {}, trainer.progress().curve, folder, {}, {}, std::move(checkpoint)};
   if (cluster.leads()) finish_run(trained, splits_, trainer.progress(), stopped, stopwatch, observer_);
   if (stores) write_last_files(folder, trained);
   return trained;

@@ -47,10 +47,11 @@ struct Answers {
 // What follows a sequence. Its tensors are float64, and undefined for an impossible sequence.
 struct Prediction {
   Origin origin;
-  Tensor state;  // p(z_T+1 | x_1..T)
+  int64_t step = 1;
+  Tensor state;  // p(z_T+step | x_1..T)
   std::optional<std::string> label;
   // The observation that it expects: the mean of numbers, or the chance of each word, or of each level of each column.
-  Tensor mean;
+  Tensor mean, variance;  // NaN for a column of classes
   Named<double> words;
   Named<Named<double>> levels;
 };
@@ -59,6 +60,7 @@ struct Samples {
   Modality modality;
   std::vector<std::string> sentences;  // for text
   Tensor values;      // for the rest: [count, ...] on the CPU, in float64 for reals and as integers otherwise
+  Tensor classes;     // the component or state that drew each vector of `values`, if there is one
   Names names;        // of typed columns and their levels
   int64_t width = 0;  // of a row of pixels, for bits
 };

@@ -52,9 +52,11 @@ Json answer_json(const Answer& answer, const LatentSpace& space) {
 
 Json prediction_json(const Prediction& prediction) {
   Json line = origin_json(prediction.origin);
+  line["step"] = prediction.step;
   line["state"] = prediction.state.defined() ? to_json(prediction.state) : Json();
   if (prediction.label) line["label"] = *prediction.label;
   if (prediction.mean.defined()) line["mean"] = to_json(prediction.mean);
+  if (prediction.variance.defined()) line["variance"] = to_json(prediction.variance);
   if (!prediction.words.empty()) line["next"] = serialized(prediction.words);
   if (!prediction.levels.empty()) line["next"] = serialized(prediction.levels);
   return line;

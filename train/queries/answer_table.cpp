@@ -59,37 +59,52 @@ class AnswerTable {
  private:
   bool names_classes() const { return space_.is_one_category() || space_.is_per_position(); }
 
+  // Those that get a column each. The words of a sentence share a row, or have too many states.
+  int64_t listed_classes() const {
+    const bool is_one_chain = space_.is_per_position() && space_.sizes[0] == 1 && !has_words_;
+    return space_.is_one_category() || is_one_chain ? space_.sizes.back() : 0;
+  }
+
   CsvCells added_columns() const {
-    if (space_.is_one_category()) return {"cluster", "probability"};
     CsvCells names;
-    for (int64_t i = 0; i < (space_.sizes.size() == 2 && !space_.is_binary() ? space_.sizes[0] : space_.units()); ++i) {
+    if (space_.is_one_category()) names = {"cluster", "probability"};
+    for (int64_t i = 0; !space_.is_one_category() &&
+                        i < (space_.sizes.size() == 2 && !space_.is_binary() ? space_.sizes[0] : space_.units());
+         ++i) {
       const std::string number = space_.sizes[0] > 1 ? std::to_string(i) : "";
       if (names_classes()) names.insert(names.end(), {"state" + number, "probability" + number});
       if (!names_classes()) names.push_back(fmt::format("z{}", i));
     }
+    for (int64_t k = 0; k < listed_classes(); ++k) names.push_back("probability_" + names_.title_of(k));
     return names;
   }
 
-  // The latent as [positions, values] in float64, and for classes the probability of each in the same shape.
+  // The latent as [positions, values] in float64, and for classes the probability of each in the same shape, followed
+  // by that of every listed class.
   Inferred by_position(const Answer& answer) const {
     if (!answer.latent.defined()) return {};
     const auto arranged = [&](const Tensor& values) {
       return (space_.is_per_position() ? values.reshape({space_.sizes[0], -1}).t() : values.reshape({1, -1}))
           .to(torch::kDouble);
     };
+    if (!names_classes()) return {arranged(answer.latent)};
+    const Tensor chosen = arranged(answer.marginals.gather(-1, answer.latent.unsqueeze(-1)));
     return {arranged(answer.latent),
-            names_classes() ? arranged(answer.marginals.gather(-1, answer.latent.unsqueeze(-1))) : Tensor()};
+            listed_classes() > 0 ? torch::cat({chosen, answer.marginals.reshape({chosen.size(0), -1})}, 1) : chosen};
   }
 
   CsvCells cells_at(const Inferred& each, int64_t position) const {
     if (!each.latent.defined()) return CsvCells(added_.size());
+    const auto chance = [&](int64_t i) {
+      return fmt::format("{:.6g}", std::min(1.0, each.marginals.accessor<double, 2>()[position][i]));
+    };
     CsvCells cells;
     for (int64_t i = 0; i < each.latent.size(1); ++i) {
       const double value = each.latent.accessor<double, 2>()[position][i];
       cells.push_back(names_classes() ? names_.title_of(static_cast<int64_t>(value)) : fmt::format("{:.7g}", value));
-      if (names_classes())
-        cells.push_back(fmt::format("{:.6g}", std::min(1.0, each.marginals.accessor<double, 2>()[position][i])));
+      if (names_classes()) cells.push_back(chance(i));
     }
+    for (int64_t k = 0; k < listed_classes(); ++k) cells.push_back(chance(1 + k));
     return cells;
   }
 

@@ -32,7 +32,7 @@ void add_log_probs(const Evaluator& evaluator, const FirstEstimates& estimates, 
   const auto log_prob = checked.log_prob.accessor<double, 1>();
   for (int64_t i = 0; i < std::ssize(answers); ++i) {
     Answer& answer = answers[estimates.rows[i] - answers.front().example];
-    answer.log_prob = evaluator.examples().data().source.is_empty_text(answer.example) ? NAN : log_prob[i];
+    answer.log_prob = evaluator.examples().data().source.is_unanswered(answer.example) ? NAN : log_prob[i];
     answer.log_prob_kind = checked.kind;
   }
 }
@@ -63,7 +63,7 @@ std::vector<Answer> answer_stretch(const Evaluator& evaluator, int64_t first, in
     }
     const Tensor possible = scores ? estimate.log_prob.isfinite().cpu() : torch::ones({std::ssize(rows)}, torch::kBool);
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      if (!possible.data_ptr<bool>()[i] || examples.data().source.is_empty_text(rows[i])) continue;
+      if (!possible.data_ptr<bool>()[i] || examples.data().source.is_unanswered(rows[i])) continue;
       Answer& answer = answers[rows[i] - first];
       if (trees.defined()) {
         const Tensor is_span = trees[i].select(1, 0) >= 0;

@@ -1,5 +1,6 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/models/chains/chain_model.h>
+#include <lvzoo/models/regression.h>
 #include <lvzoo/train/queries/answers.h>
 #include <lvzoo/train/queries/predictions.h>
 
@@ -15,21 +16,108 @@ Named<double> by_name(const std::vector<std::string>& names, const double* value
   return named;
 }
 
-// `expected` is laid out as one row of Emission::means.
-void add_expectation(const Run& run, const Tensor& expected, Prediction& prediction) {
+// `mean` is laid out as one row of Emission::means.
+void add_expectation(const Run& run, const Tensor& mean, Prediction& prediction) {
   const DataShape& data = run.model->data();
   const Names& names = run.vocabulary.names;
-  const double* values = expected.data_ptr<double>();
+  const double* values = mean.data_ptr<double>();
   if (has_vocabulary(data.modality)) {
     prediction.words = by_name(run.vocabulary.words(), values);
-  } else if (data.values() == ValueKind::Class) {
-    const std::vector<std::string> columns = names.column_titles(data.size);
-    for (int64_t i = 0; i < data.size; ++i)
-      prediction.levels.emplace_back(columns[i], by_name(names.levels[i], values + i * expected.numel() / data.size));
-  } else {
-    prediction.mean = expected;
+    return;
+  }
+  if (data.values() != ValueKind::Class) prediction.mean = mean.view({data.size, -1}).select(1, 0).clone();
+  const std::vector<std::string> columns = names.column_titles(data.size);
+  for (int64_t i = 0; i < data.size; ++i) {
+    if (!names.holds_classes(i)) continue;
+    prediction.levels.emplace_back(columns[i], by_name(names.levels[i], values + i * mean.numel() / data.size));
+    if (prediction.mean.defined()) prediction.mean[i] = NAN;
   }
 }
+
+class Forecaster {
+ public:
+  Forecaster(const Run& run, const ChainModel& model)
+      : run_(run),
+        model_(model),
+        emission_(model.emission()),
+        roles_(InputRoles::of(model.data(), run.setup.options)),
+        random_(run.random("predict")) {
+    const ChainTables tables = model.chain_tables();
+    transition_ = tables.transition[0].to(torch::kDouble).softmax(1);
+    expected_ =
+        emission_ != nullptr ? emission_->expected_after({}) : Expected{tables.emission.to(torch::kDouble).softmax(2)};
+  }
+
+  // `last` [K] is the distribution of the sequence's last state.
+  void forecast(const EncodedDataset& examples, int64_t row, const Tensor& last, int64_t steps,
+                const std::function<void(const Prediction&)>& emit) {
+    Context context = context_after(examples, row);
+    if (roles_.latent) {
+      const InputTable& table = *dynamic_cast<const Tabular&>(model_).input_table();
+      transition_ = table.log_probs(table.natural_parameters(), context.inputs)[0].to(torch::kDouble).exp();
+    }
+    const bool is_answered = !std::isnan(*last.data_ptr<double>()) && !examples.data().source.is_unanswered(row);
+    Tensor state = last.to(transition_.device()).unsqueeze(0), by_path = state;
+    for (int64_t step = 1; step <= steps; ++step) {
+      Prediction prediction{origin_of(examples.data(), row), step};
+      if (is_answered) {
+        if (roles_.lags > 0 && step > 1) by_path = extend_paths(by_path, context);
+        state = state.mm(transition_);
+        by_path = roles_.lags > 0 ? by_path.mm(transition_) : state;
+        if (roles_.emissions || roles_.lags > 0) expected_ = emission_->expected_after(context);
+        describe(state, by_path, prediction);
+      }
+      emit(prediction);
+    }
+  }
+
+ private:
+  Context context_after(const EncodedDataset& examples, int64_t row) const {
+    if (model_.data().inputs() == 0 && roles_.lags == 0) return {};
+    const Batch batch = examples.batch({&row, 1}, model_.tensor_options());
+    const int64_t first = batch.x.size(1) - roles_.lags;
+    if (first < 0 || (batch.observed.defined() && !batch.observed.slice(1, first).all().item<bool>())) {
+      throw InputError(
+          fmt::format("{}:{}: the sequence that begins here lacks a value among its last steps, which --lags {} needs; "
+                      "leave those rows out, and give more --steps",
+                      examples.data().name, examples.data().lines[row], roles_.lags));
+    }
+    return {batch.inputs.defined() ? batch.inputs.select(1, -1) : Tensor(), batch.x.slice(1, first).unbind(1)};
+  }
+
+  // Draws a state and a vector for each path, and returns the states' indicators.
+  Tensor extend_paths(const Tensor& by_path, Context& context) {
+    constexpr int64_t kPaths = 16384;
+    const Tensor states = random_.category(by_path.log(), {kPaths, by_path.size(1)});
+    if (context.inputs.defined()) context.inputs = context.inputs.expand({kPaths, -1});
+    for (Tensor& vectors : context.past) vectors = vectors.expand({kPaths, -1});
+    context.past.push_back(emission_->sample_after(context, states.argmax(1), random_, 1));
+    context.past.erase(context.past.begin());
+    return states;
+  }
+
+  void describe(const Tensor& state, const Tensor& by_path, Prediction& prediction) const {
+    prediction.state = state[0].cpu();
+    if (!run_.vocabulary.names.labels.empty())
+      prediction.label = run_.vocabulary.names.title_of(state.argmax().item<int64_t>());
+    if (!expected_.means.defined()) return;
+    const auto average = [&](const Tensor& by_class) {
+      return by_path.flatten().matmul(by_class.to(torch::kDouble).flatten(2).flatten(0, 1)) / by_path.size(0);
+    };
+    add_expectation(run_, average(expected_.means).cpu(), prediction);
+    if (!expected_.variances.defined()) return;
+    const Tensor means = expected_.means.dim() == 4 ? expected_.means.select(3, 0) : expected_.means;
+    prediction.variance = average(expected_.variances + (means - average(means)).square()).cpu();
+  }
+
+  const Run& run_;
+  const ChainModel& model_;
+  const Emission* emission_;
+  InputRoles roles_;
+  Random random_;
+  Tensor transition_;
+  Expected expected_;
+};
 
 // The distribution of each sequence's last state, [examples, K], which is NaN for an impossible sequence. The last
 // position has no future, so its marginal is the filtered one.
@@ -51,36 +139,21 @@ Tensor last_states(const Model& model, const EncodedDataset& examples, Observer&
 
 }  // namespace
 
-void predict_each(const Run& run, const EncodedDataset& examples, Observer& observer,
+void predict_each(const Run& run, const EncodedDataset& examples, int64_t steps, Observer& observer,
                   const std::function<void(const Prediction&)>& emit) {
-  constexpr int64_t kValuesAtOnce = 1 << 18;
   const torch::NoGradGuard no_gradient;
   const auto* model = dynamic_cast<const ChainModel*>(run.model.get());
   if (model == nullptr || model->latent().sizes[0] != 1)
     throw InputError(fmt::format("predict needs a single Markov chain, as in hmm and neural-hmm, and this is a {}",
                                  run.setup.model.name));
   examples.require_room(*model, 1);
-  const ChainTables tables = model->chain_tables();
-  const Tensor transition = tables.transition[0].to(torch::kCPU, torch::kDouble).softmax(1);
-  Tensor means =
-      model->emission() != nullptr ? model->emission()->means() : tables.emission[0].to(torch::kDouble).softmax(1);
-  means = means.defined() ? means.to(torch::kCPU, torch::kDouble).flatten(1) : transition.narrow(1, 0, 0);
-  const int64_t classes = means.size(0), width = means.size(1);
-  int64_t row = 0;
-  for (const Tensor& last : last_states(*model, examples, observer).split(1 + kValuesAtOnce / (classes + width))) {
+  if (model->data().inputs() > 0 && (steps > 1 || InputRoles::of(model->data(), run.setup.options).emissions))
+    observer.note("The inputs are taken to keep their last values.");
+  Forecaster forecaster(run, *model);
+  const Tensor last = last_states(*model, examples, observer);
+  for (int64_t row = 0; row < examples.size(); ++row) {
     observer.check_interrupt();
-    const Tensor states = last.mm(transition), expected = states.mm(means);
-    for (int64_t i = 0; i < states.size(0); ++i, ++row) {
-      const std::span state(states.data_ptr<double>() + i * classes, classes);
-      Prediction prediction{origin_of(examples.data(), row)};
-      if (!std::isnan(state.front()) && !examples.data().source.is_empty_text(row)) {
-        prediction.state = states[i];
-        if (!run.vocabulary.names.labels.empty())
-          prediction.label = run.vocabulary.names.title_of(std::ranges::max_element(state) - state.begin());
-        if (width > 0) add_expectation(run, expected[i], prediction);
-      }
-      emit(prediction);
-    }
+    forecaster.forecast(examples, row, last[row], steps, emit);
   }
 }
 

@@ -7,6 +7,7 @@ namespace {
 
 std::vector<Answer> answers_to(const Run& run, const Batch& batch, const Question& question) {
   const DataShape& shape = run.model->data();
+  if (shape.inputs() > 0) throw InputError("a model with inputs answers through `infer`, on a table that holds them");
   Dataset data = dataset_of(batch, run.vocabulary, shape.modality);
   if (data.missing_values() > 0 && !run.setup.model.sums_out_missing)
     throw InputError("this model cannot sum out a missing value");

@@ -1,4 +1,5 @@
 #include <lvzoo/train/report/class_summaries.h>
+#include <lvzoo/train/scoring/parameters/estimates.h>
 
 namespace lvzoo {
 namespace {
@@ -68,35 +69,43 @@ std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means)
       for (const int64_t word : largest(telling[row], kTopWords)) {
         if (values[row][word].item<double>() > 0) words.push_back(run.vocabulary.words()[word]);
       }
-    } else if (data.values() == ValueKind::Class) {
-      auto& levels = summary.top_words.emplace();
-      for (const int64_t column : largest(telling[row].sum(1), kTopColumns))
-        levels.push_back(columns[column] + "=" + names.levels[column].at(values[row][column].argmax().item<int64_t>()));
-      auto& probabilities = summary.probabilities.emplace();
-      for (int64_t column = 0; column < data.size; ++column) {
-        Named<double> answers = named(names.levels[column], values[row][column]);
-        std::erase_if(answers, [](const auto& answer) { return answer.first == Vocabulary::kUnknown; });
-        probabilities.emplace_back(columns[column], std::move(answers));
+      continue;
+    }
+    const Tensor by_level = values[row].reshape({data.size, -1});
+    for (int64_t column = 0; column < data.size; ++column) {
+      if (!names.holds_classes(column)) {
+        if (!summary.means) summary.means.emplace();
+        summary.means->emplace_back(columns[column], by_level.accessor<double, 2>()[column][0]);
+        continue;
       }
-    } else {
-      summary.means = named(columns, values[row]);
+      Named<double> answers = named(names.levels[column], by_level[column]);
+      std::erase_if(answers, [](const auto& answer) { return answer.first == Vocabulary::kUnknown; });
+      if (!summary.probabilities) summary.probabilities.emplace();
+      summary.probabilities->emplace_back(columns[column], std::move(answers));
+    }
+    if (!summary.probabilities) continue;
+    auto& likeliest = summary.top_words.emplace();
+    for (const int64_t column : largest(telling[row].sum(1).nan_to_num(), data.size)) {
+      if (names.holds_classes(column) && std::ssize(likeliest) < kTopColumns)
+        likeliest.push_back(columns[column] + "=" + names.levels[column].at(by_level[column].argmax().item<int64_t>()));
     }
   }
   return summaries;
 }
 
-std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes) {
+std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes, const Tensor& inputs) {
   const torch::NoGradGuard no_gradient;
   const Model& model = *run.model;
   const Tensor means = model.emission()->means(), deviations = model.emission()->deviations();
   std::vector<ClusterSummary> summaries = means.defined() ? class_summaries(run, means) : std::vector<ClusterSummary>();
   while (summaries.size() < sizes.size()) summaries.emplace_back(run.vocabulary.names.title_of(std::ssize(summaries)));
-  std::vector<Tensor> tables = dynamic_cast<const Tabular&>(model).table_logits();
-  for (Tensor& table : tables) table = table.to(torch::kCPU, torch::kDouble).softmax(-1);
+  const std::vector<Tensor> tables = latent_tables(model, inputs);
   for (int64_t k = 0; k < std::ssize(sizes); ++k) {
     summaries[k].size = sizes[k];
-    if (deviations.defined())
+    if (deviations.defined()) {
       summaries[k].deviations = named(run.vocabulary.names.column_titles(deviations.size(1)), deviations[k]);
+      std::erase_if(*summaries[k].deviations, [](const auto& each) { return std::isnan(each.second); });
+    }
     if (!model.latent().is_per_position()) summaries[k].weight = tables[0][k].item<double>();
   }
   if (model.latent().is_per_position()) add_dynamics(tables[0], tables[1], summaries);

@@ -9,7 +9,8 @@ namespace lvzoo {
 // One for each row of `means`, which are as Emission::means gives them, with nothing that they do not show.
 std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means);
 
-// All that there is to say of the classes of a mixture or an HMM, which have these sizes.
-std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes);
+// All that there is to say of the classes of a mixture or an HMM, which have these sizes. `inputs` are the training
+// data's.
+std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes, const Tensor& inputs);
 
 }  // namespace lvzoo

@@ -88,6 +88,8 @@ std::string run_page(const RunReport& run) {
   constexpr size_t kClassesAcross = 12, kMostLines = 2000;
   for (Table& table : profile_tables(result, kClassesAcross, kMostLines))
     add_section(page, {.title = result.states ? "States" : "Clusters", .table = std::move(table)});
+  for (Table& table : estimate_tables(result, kClassesAcross, /*only_coefficients=*/false))
+    add_section(page, {.title = "Estimates", .table = std::move(table), .small = true});
   add_section(page, {.title = "Candidates", .table = candidates_table(result)});
   add_section(page, {.title = "Scores", .table = score_table(result), .small = true});
   add_section(page, std::move(progress), tracks);
@@ -109,7 +111,7 @@ RenderedPage audit_page(const AuditResult& audit) {
                      .panels = estimator_panels(audit.estimators, &EstimatorAudit::guide, "audit-guide-")});
   add_section(page, {.title = "The model's gradient",
                      .panels = estimator_panels(audit.estimators, &EstimatorAudit::model, "audit-model-")});
-  add_section(page, {.title = "RealVectors", .table = gradient_table(audit)});
+  add_section(page, {.title = "Measurements", .table = gradient_table(audit)});
   return {render(page), render_plots(page)};
 }
 

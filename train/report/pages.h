@@ -44,6 +44,9 @@ std::string comparison_table(const ComparisonResult& comparison, TableFormat for
 std::string audit_table(const AuditResult& audit, TableFormat format);
 // For the terminal: what a mixture or an HMM found, and nothing for other models.
 std::string fit_text(const RunResult& result);
+// RunResult::estimates with a row for each, and with a column for each class. Both are empty if there are none.
+std::string profiles_csv(const RunResult& result);
+std::string profiles_tex(const RunResult& result);
 // A row for each run, with its result.
 std::string runs_csv(const ComparisonResult& comparison);
 // A row for each number in the entries' curves.

@@ -47,7 +47,7 @@ Figure rows_as_heatmap(const Run& /*run*/, const Exhibit& exhibit, const Tensor&
 
 Figure rows_in_words(const Run& run, const Exhibit& exhibit, const Tensor& values) {
   const ValueKind kind = run.model->data().values();
-  const bool is_numeric = kind == ValueKind::Real || kind == ValueKind::Count;
+  const bool is_numeric = kind != ValueKind::Token && kind != ValueKind::Class;
   Figure::Words words;
   for (const ClusterSummary& row : class_summaries(run, values)) {
     const std::string name =
@@ -57,7 +57,9 @@ Figure rows_in_words(const Run& run, const Exhibit& exhibit, const Tensor& value
   const std::vector<std::string> columns =
       is_numeric ? run.vocabulary.names.column_titles(values.size(1)) : std::vector<std::string>();
   for (size_t column = 0; column < columns.size(); ++column) {
-    const std::vector<std::string> means = report::distinguishing(as_matrix(values.narrow(1, column, 1).t()).front());
+    if (run.vocabulary.names.holds_classes(column)) continue;
+    const std::vector<std::string> means =
+        report::distinguishing(as_matrix(torch::atleast_3d(values).select(2, 0).narrow(1, column, 1).t()).front());
     for (size_t row = 0; row < means.size(); ++row)
       words.groups[row].items.push_back(columns[column] + " " + means[row]);
   }
@@ -79,9 +81,17 @@ Tensor each_vector(const Batch& batch, const Tensor& values) {
   return (batch.is_sequence() ? values.index({batch.mask}) : values).slice(0, 0, kMostPoints).cpu();
 }
 
-// One column in order, two against each other, or more on their principal components.
-Figure::Scatter scatter_of(const Run& run, const Tensor& vectors) {
-  const std::vector<std::string> columns = run.vocabulary.names.column_titles(vectors.size(1));
+// The columns that are no classes: one in order, two against each other, or more on their principal components.
+Figure::Scatter scatter_of(const Run& run, const Tensor& all) {
+  const std::vector<std::string> titles = run.vocabulary.names.column_titles(all.size(1));
+  std::vector<std::string> columns;
+  std::vector<int64_t> places;
+  for (int64_t column = 0; column < all.size(1); ++column) {
+    if (run.vocabulary.names.holds_classes(column)) continue;
+    columns.push_back(titles[column]);
+    places.push_back(column);
+  }
+  const Tensor vectors = all.index_select(1, torch::tensor(places));
   if (columns.size() == 2) return {as_matrix(vectors), {}, columns[0], columns[1]};
   if (columns.size() == 1) {
     const Tensor order = torch::arange(vectors.size(0), torch::kDouble).unsqueeze(1);
@@ -90,7 +100,8 @@ Figure::Scatter scatter_of(const Run& run, const Tensor& vectors) {
             is_sequence(run.model->data().modality) ? "step" : "row",
             columns[0]};
   }
-  const Tensor standard = ((vectors - run.model->data().mean) / run.model->data().scale).nan_to_num();
+  const Tensor centred = vectors - vectors.nanmean(0);
+  const Tensor standard = (centred / centred.square().nanmean(0).sqrt()).nan_to_num();
   return {as_matrix(on_principal_components(standard)), {}, "first principal component", "second"};
 }
 

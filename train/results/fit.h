@@ -51,6 +51,18 @@ struct FitStatistics {
   std::optional<std::vector<CandidateFit>> candidates;
 };
 
+// One parameter of a mixture or an HMM, in the data's units. A text is empty where it does not apply.
+struct ParameterEstimate {
+  std::string of_class;
+  std::string parameter;  // weight, start, transition, mean, deviation, correlation, probability or coefficient
+  std::string column;     // for a coefficient, also "(prior)" or "(transition)"
+  std::string level;      // or the next state, or the other column of a correlation
+  std::string input;      // of a coefficient
+  double value = NAN;
+  double standard_error = NAN;
+  std::optional<std::string> withheld;  // why there is no standard error
+};
+
 // One component of a mixture, or one state of an HMM.
 struct ClusterSummary {
   std::string name;

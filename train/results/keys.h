@@ -179,6 +179,17 @@ void fields(ClusterSummary& r, auto& key) {
   key("stationary", r.stationary);
 }
 
+void fields(ParameterEstimate& r, auto& key) {
+  key("class", r.of_class);
+  key("parameter", r.parameter);
+  key("column", r.column);
+  key("level", r.level);
+  key("input", r.input);
+  key("value", r.value);
+  key("standard_error", r.standard_error);
+  key("withheld", r.withheld);
+}
+
 void fields(RunResult& r, auto& key) {
   key("model", r.model);
   key("inference", r.inference);
@@ -206,6 +217,7 @@ void fields(RunResult& r, auto& key) {
   key("fit", r.fit);
   key("clusters", r.clusters);
   key("states", r.states);
+  key("estimates", r.estimates);
   key("warnings", r.warnings);
   key("path", r.path);
   key("varied", r.varied);

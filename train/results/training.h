@@ -108,6 +108,7 @@ struct RunResult {
   std::optional<double> total_seconds;  // from reading the data to the report, over all the times that it was resumed
   std::optional<std::vector<ClusterSummary>> states;
   std::optional<FitStatistics> fit;
+  std::optional<std::vector<ParameterEstimate>> estimates;
   std::optional<std::string> fold;        // in a comparison under --folds
   std::optional<double> best_validation;  // the lowest score on its curve, in a tuned comparison; not in the JSON
 

@@ -1,6 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/data/formats/builders.h>
-#include <lvzoo/train/data/formats/numbers/values_builder.h>
+#include <lvzoo/train/data/tables/columns.h>
+#include <lvzoo/train/data/tables/table.h>
 #include <lvzoo/train/run/run.h>
 
 namespace lvzoo {
@@ -40,23 +41,22 @@ Dataset dataset_of_values(const Batch& batch, const Names& names, Modality modal
         "lengths");
   Tensor x = batch.x.detach().to(torch::kDouble);
   if (batch.observed.defined()) x = x.where(batch.observed, NAN);
-  x = x.reshape({batch.size(), -1, x.size(-1)}).cpu();
-  const auto values = x.accessor<double, 3>();
-  ValuesBuilder builder(kTensorName, 1, x.size(2), {.modality = modality, .allows_missing = true});
-  for (int64_t row = 0; row < x.size(0); ++row) {
-    for (int64_t t = 0, steps = batch.is_sequence() ? batch.lengths[row].item<int64_t>() : 1; t < steps; ++t) {
-      for (int64_t i = 0; i < x.size(2); ++i) {
-        const double value = values[row][t][i];
-        if (names.levels.empty() || std::isnan(value)) {
-          builder.add_number(value, row + 1);
-        } else {
-          builder.add_level(names.levels.at(i).at(static_cast<int64_t>(value)));
-        }
-      }
-      builder.end_row(row + 1, std::to_string(row));
-    }
+  x = (batch.is_sequence() ? x.index({batch.mask}) : x).cpu().contiguous();
+  RawTable table = table_of_array(kTensorName, {x.data_ptr<double>(), static_cast<size_t>(x.numel())}, x.size(1));
+  for (size_t i = 0; i < std::min(names.levels.size(), table.columns.size()); ++i) {
+    if (names.levels[i].empty()) continue;
+    RawColumn named(table.columns[i].name);
+    for (const double level : table.columns[i].numbers)
+      named.add(std::isnan(level) ? "" : names.levels[i].at(static_cast<size_t>(level)), true);
+    table.columns[i] = std::move(named);
   }
-  return builder.finish();
+  if (batch.is_sequence()) {
+    const Tensor owners = torch::repeat_interleave(batch.lengths).to(torch::kDouble);
+    table.columns.emplace_back(kListedSequence,
+                               std::vector(owners.data_ptr<double>(), owners.data_ptr<double>() + owners.numel()));
+  }
+  return dataset_of_table(
+      table, {.modality = modality, .allows_missing = true, .known = {.levels = names.levels, .kinds = names.kinds}});
 }
 
 }  // namespace

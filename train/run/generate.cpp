@@ -33,7 +33,7 @@ std::vector<std::string> lines_of(const Run& run, const Batch& batch) {
 
 std::vector<std::string> words_of(const Dataset& data, int64_t row) {
   std::vector<std::string> words;
-  if (data.source.is_empty_text(row)) return words;
+  if (data.source.is_unanswered(row)) return words;
   for (int64_t t = data.offsets[row]; t < data.offsets[row + 1]; ++t) words.push_back(data.words[data.tokens[t]]);
   return words;
 }

@@ -114,6 +114,10 @@ void write_first_files(const std::filesystem::path& folder, const Run& run, cons
 void write_last_files(const std::filesystem::path& folder, const TrainedRun& run) {
   if (const auto& score = run.result.on(run.result.reported_split())) write_score_parts(folder, score->parts);
   if (!run.report.empty()) write_file(folder / kReportFile, run.report);
+  for (size_t i = 0; i < kProfileFiles.size(); ++i) {
+    if (!run.profiles[i].empty() && !kProfileFiles[i].is_foreign_in(folder))
+      write_file(folder / kProfileFiles[i].name, run.profiles[i]);
+  }
   write_json(folder / kResultFile, serialized(run.result));
 }
 

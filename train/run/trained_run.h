@@ -2,6 +2,7 @@
 
 #include <lvzoo/train/results/training.h>
 #include <lvzoo/train/run/run.h>
+#include <lvzoo/train/store/folder.h>
 #include <lvzoo/train/store/run_config.h>
 #include <lvzoo/train/store/tensors.h>
 
@@ -15,8 +16,9 @@ struct TrainedRun : Run {
   RunResult result;
   Curve curve;
   std::filesystem::path folder;  // where it is stored; empty if it is only in memory
-  // A stored run keeps these two in its folder.
+  // A stored run keeps these in its folder.
   std::string report;
+  std::array<std::string, kProfileFiles.size()> profiles;
   TensorFile checkpoint;
 
   // A key of the result, as `lvzoo train --json` prints it.

@@ -1,5 +1,6 @@
 #include <lvzoo/core/memory.h>
 #include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/trivial_model.h>
 #include <lvzoo/train/scoring/fit_guide.h>
@@ -58,7 +59,8 @@ class LikelihoodMeter {
         score.perplexity =
             std::exp(per_token * (tokens / (tokens - static_cast<double>(examples.data().missing_values()))));
       } else {
-        score.nll_per_step = per_token;
+        score.nll_per_step = per_token * (static_cast<double>(examples.tokens()) /
+                                          static_cast<double>(examples.scored_tokens(*evaluator.run().model)));
       }
     }
     if (elbo_.empty()) return score;
@@ -93,6 +95,15 @@ void note_first_estimate(const Run& run, const EncodedDataset& examples, Observe
                             examples.data().name, -log_prob.mean(), rows.size(), kSamples));
 }
 
+// The steps that a model with lags only conditions on count as missing.
+Batch scored_part(const Model& model, Batch batch) {
+  const Tensor scored = model.emission() != nullptr ? model.emission()->scored_steps(batch) : Tensor();
+  if (!scored.defined()) return batch;
+  const Tensor each = scored.unsqueeze(2).expand_as(batch.x);
+  batch.observed = batch.observed.defined() ? batch.observed & each : each;
+  return batch;
+}
+
 }  // namespace
 
 Score score(const Run& run, const EncodedDataset& examples, Observer& observer) {
@@ -121,7 +132,8 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     const Evaluator::Estimate estimate = evaluator.estimate(rows, /*with_q=*/true, random);
     likelihood.add(rows, estimate);
     own_bound.add(run.strategy->own_bound(*run.model, estimate.batch));
-    if (run.baseline.defined()) baseline.add(trivial_log_prob(run.model->data(), run.baseline, estimate.batch));
+    if (run.baseline.defined())
+      baseline.add(trivial_log_prob(run.model->data(), run.baseline, scored_part(*run.model, estimate.batch)));
     if (labels.apply()) {
       const Inferred inferred = evaluator.infer(estimate, random);
       labels.add(rows, (is_grammar(*run.model) ? parses_of(*run.model, estimate.batch, inferred).minimum_risk()

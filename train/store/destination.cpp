@@ -17,8 +17,8 @@ constexpr const char *kBeingWritten = ".replacement", *kWhole = ".replacement-wh
 
 std::vector<fs::path> file_names(Stored kind) {
   if (kind == Stored::Run)
-    return {kConfigFile,  kVocabularyFile, kWeightsFile, kCheckpointFile, kBaselineFile,
-            kMetricsFile, kScoresFile,     kReportFile,  kResultFile};
+    return {kConfigFile, kVocabularyFile, kWeightsFile,          kCheckpointFile,       kBaselineFile, kMetricsFile,
+            kScoresFile, kReportFile,     kProfileFiles[0].name, kProfileFiles[1].name, kResultFile};
   return {kComparisonFile, kReportFile,   "results.json", "results.csv",
           "results.md",    "results.tex", "runs.csv",     "curves.csv"};
 }
@@ -157,6 +157,9 @@ std::vector<fs::path> own_files(const fs::path& folder) {
   std::erase_if(files, [&](const fs::path& file) { return !fs::is_regular_file(folder / file); });
   for (const fs::path& name : kind == Stored::Run ? never_written(folder) : std::vector<fs::path>())
     std::erase(files, name);
+  for (const ProfileFile& file : kProfileFiles) {
+    if (file.is_foreign_in(folder)) std::erase(files, file.name);
+  }
   if (holds_audit(folder)) {
     std::ranges::copy_if(audit_files(folder), std::back_inserter(files),
                          [](const fs::path& file) { return !file.has_parent_path(); });

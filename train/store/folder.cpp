@@ -76,6 +76,8 @@ Json names_json(const Names& names) {
   if (!names.columns.empty()) json["columns"] = names.columns;
   if (!names.levels.empty()) json["levels"] = names.levels;
   if (!names.labels.empty()) json["labels"] = names.labels;
+  for (const ValueKind kind : names.kinds) json["kinds"].push_back(traits_of(kind).plural);
+  if (!names.inputs.empty()) json.update({{"inputs", names.inputs}, {"input_levels", names.input_levels}});
   return json;
 }
 
@@ -87,7 +89,15 @@ Names names_from_json(const Json& json, int64_t width) {
     if (given != 0 && given != width)
       throw InputError(fmt::format("'columns' and 'levels' must have one entry for each of {} columns", width));
   }
-  if (std::ranges::count(names.levels, none.columns) > 0) throw InputError("each column needs a level in 'levels'");
+  for (const std::string& kind : json.value("kinds", none.columns)) names.kinds.push_back(modality_named(kind).values);
+  names.inputs = json.value("inputs", none.inputs);
+  names.input_levels = json.value("input_levels", none.input_levels);
+  if (names.inputs.size() != names.input_levels.size() || (!names.kinds.empty() && std::ssize(names.kinds) != width))
+    throw InputError("'kinds' needs an entry for each column, and 'input_levels' one for each input");
+  for (size_t i = 0; i < names.levels.size(); ++i) {
+    if (names.levels[i].empty() && (names.kinds.empty() || names.kinds[i] == ValueKind::Class))
+      throw InputError("each column of classes needs a level in 'levels'");
+  }
   return names;
 }
 
@@ -131,7 +141,8 @@ RunConfig read_config(const fs::path& folder) {
               json.at("code"),
               json.at("outside_code"),
               names_from_json(data, data.at("size"))};
-    if (config.names.levels.empty() == (config.modality.values == ValueKind::Class))
+    if (config.names.levels.empty() ==
+        (config.modality.values == ValueKind::Class || std::ranges::count(config.names.kinds, ValueKind::Class) > 0))
       throw InputError("columns of classes, and no others, have 'levels'");
     config.options = options_from_json(json.at("options"));
     if (config.size < 1 || config.image_width < 0) throw InputError("the size of the data must be positive");
@@ -246,6 +257,10 @@ std::vector<fs::path> runs_within(const fs::path& comparison) {
   }
   std::ranges::sort(runs);
   return runs;
+}
+
+bool ProfileFile::is_foreign_in(const std::filesystem::path& folder) const {
+  return std::filesystem::exists(folder / name) && !read_file(folder / name).starts_with(beginning);
 }
 
 }  // namespace lvzoo

@@ -17,6 +17,14 @@ constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 constexpr const char* kBaselineFile = "baseline.safetensors";
 constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kScoresFile = "scores.safetensors";
+// Not every run has these, and a user may have files of the same names. Ours are known by how they begin.
+struct ProfileFile {
+  const char *name, *beginning;
+
+  bool is_foreign_in(const std::filesystem::path& folder) const;
+};
+constexpr std::array kProfileFiles{ProfileFile{"profiles.csv", "class,parameter,column,level,input,"},
+                                   ProfileFile{"profiles.tex", "% Profiles, from lvzoo."}};
 constexpr const char* kResultFile = "result.json";  // written last, so its presence means that the run is finished
 constexpr const char* kReportFile = "report.html";
 constexpr const char* kComparisonFile = "comparison.json";

@@ -30,6 +30,9 @@ void add_absent(Json& object, const Json& defaults) {
 // What format 1 did, under the options that format 2 gave it.
 Options format_1_defaults() { return {{"reader", "1"}, {"bag-length", "0"}}; }
 
+// What format 2 did, under the options that format 3 gave it.
+Options format_2_behaviour() { return {{"patience-share", "0"}, {"level-case", "keep"}, {"time-column", "none"}}; }
+
 // In format 2, `reader` 1 stood for all of these.
 Options format_1_reading(const std::string& data) {
   return {{"quotes", "on"}, {"split-words", "true"}, {"plain-lines", extension_of(data)}, {"allow-grey", "true"}};
@@ -46,7 +49,8 @@ Options with_named_reading(Options options, const std::string& data) {
 // Those of `options` that have the value of an earlier default. A command that is run again does not name them.
 Options earlier_defaults_among(const Options& options, const std::string& data) {
   Options kept;
-  const Options earlier = format_1_reading(data).with({{"bag-length", "0"}, {"valid-samples", "20"}});
+  const Options earlier = format_1_reading(data).with(
+      {{"bag-length", "0"}, {"valid-samples", "20"}, {"level-case", "keep"}, {"time-column", "none"}});
   for (const auto& [name, value] : earlier.values()) {
     if (options.has(name) && options.text(name) == value) kept.set(name, value);
   }
@@ -85,7 +89,7 @@ Json migrated_config(Json config) {
   Options options = options_from_json(config.at("options"));
   if (format == 1) options = format_1_defaults().with(options);
   options = with_named_reading(options, options.has("data") ? options.text("data") : "");
-  config["options"] = options_json(Options{{"patience-share", "0"}}.with(options));
+  config["options"] = options_json(format_2_behaviour().with(options));
   config["format_version"] = kFormatVersion;
   return config;
 }
@@ -138,7 +142,7 @@ Json migrated_comparison(Json comparison, const fs::path& folder) {
   const std::string data = data_of_comparison(settings, folder);
   const Options asked = with_named_reading(options_from_json(comparison["options"]), data);
   if (format == 1) settings = Options{{"reader", "1"}}.with(settings);
-  settings = Options{{"patience-share", "0"}}.with(with_named_reading(settings, data));
+  settings = format_2_behaviour().with(with_named_reading(settings, data));
   Options kept = earlier_defaults_among((format == 1 ? format_1_defaults() : asked).with(settings), data)
                      .with(format_2_defaults(settings, asked));
   if (!comparison.value("lr_grid_tunes_guide", false)) kept = kept.with(scope_of_grid(folder));

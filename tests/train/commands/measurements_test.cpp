@@ -14,6 +14,8 @@
 using namespace lvzoo;
 using namespace lvzoo::testing;
 using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::EndsWith;
+using Catch::Matchers::StartsWith;
 using Catch::Matchers::WithinAbs;
 
 namespace {
@@ -341,7 +343,9 @@ TEST_CASE("answers come back in the input's own rows, and its formulas stay text
   const std::string data = lvzoo.write("long.csv", "who;note;n\na;=1+1;0\nb;\"x, y\";100\na;-2;90\n");
   write_answers(lvzoo.known, lvzoo / "run", {{"data", data}, {"sequence-column", "who"}, {"out", lvzoo / "out.csv"}},
                 silent, nullptr);
-  CHECK(lvzoo.read("out.csv") == "who,note,n,state,probability\na,'=1+1,0,0,1\nb,\"x, y\",100,1,1\na,-2,90,1,1\n");
+  CHECK_THAT(lvzoo.read("out.csv"),
+             StartsWith("who,note,n,state,probability,probability_0,probability_1\na,'=1+1,0,0,1,1,") &&
+                 EndsWith("\nb,\"x, y\",100,1,1,0,1\na,-2,90,1,1,0,1\n"));
   const auto lines =
       lvzoo.infer("run", lvzoo.read("long.csv"), "--sequence-column who --id-column note --no-marginals");
   CHECK(lines.at(0)["latent"] == Json{0, 1});

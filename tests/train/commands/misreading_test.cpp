@@ -108,12 +108,12 @@ TEST_CASE("FASTA records are sequences of upper-case letters") {
   CHECK_THAT(refusal_of("a.fa", ">one\n>two\nAC\n"), ContainsSubstring("a.fa:1: the text is empty"));
 }
 
-TEST_CASE("a last row of totals, and labels that are spelled almost alike, are pointed out") {
+TEST_CASE("a last row of totals is left out, and labels that are spelled almost alike are pointed out") {
   Library lvzoo;
   lvzoo.train("run", "--model mixture --emission poisson --inference em --columns n --data " +
                          lvzoo.write("a.csv", "who,n,label\na,1,Yes\nb,2,yes.\nTOTAL,3,\n"));
   CHECK_THAT(lvzoo.notes(),
-             ContainsSubstring("line 4 says Total") && ContainsSubstring("\"Yes\" and \"yes.\" count as two"));
+             ContainsSubstring("line 4 is left out") && ContainsSubstring("\"Yes\" and \"yes.\" count as two"));
 }
 
 TEST_CASE("a header's cell may hold a line break") {

@@ -135,7 +135,7 @@ TEST_CASE("outside parts are refused, with the reason, where they do not fit") {
   const auto train = [&](const std::string& flags) { return lvzoo.train("run", flags + lvzoo.data); };
   CHECK_THROWS_WITH(train("--model hmm --emission binomial --inference vb"),
                     ContainsSubstring("wholly of probability tables"));
-  CHECK_THROWS_WITH(train("--model hmm --emission bernoulli --inference em"), ContainsSubstring("is not a number"));
+  CHECK_THROWS_WITH(train("--model hmm --emission bernoulli --inference em"), ContainsSubstring("words.txt:"));
   CHECK_THROWS_WITH(train("--model hmm --emission binomal --inference em"),
                     ContainsSubstring("did you mean 'binomial'"));
   CHECK_THROWS_WITH(train("--model sbn --inference rws:guide=sharpened"), ContainsSubstring("not over binary units"));

@@ -56,7 +56,7 @@ TEST_CASE("dynamic binarization draws each pixel afresh at its brightness, and h
   CHECK_THAT(drawn["nll"].get<double>(), WithinAbs(-2 * (0.2 * std::log(0.2) + 0.8 * std::log(0.8)), 0.08));
 
   lvzoo.seen.clear();
-  lvzoo.train("threshold", flags);
+  lvzoo.train("threshold", flags + " --data-kind bits");
   CHECK(distance(lvzoo.seen.at(1).x.mean(0), brightness.round()) == 0);
 }
 

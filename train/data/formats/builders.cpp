@@ -119,7 +119,7 @@ size_t TextBuilder::add_word(std::string_view word, int64_t line) {
 
 void TextBuilder::end_sentence(int64_t line) {
   if (std::ssize(data_.tokens) == data_.offsets.back() && keeps_empty_) {
-    data_.source.empty_texts.push_back(data_.size());
+    data_.source.unanswered.push_back(data_.size());
     data_.missing_word = data_.tokens.emplace_back(words_.id(missing_));
   }
   if (std::ssize(data_.tokens) == data_.offsets.back()) refuse(data_.name, line, "the text is empty");
@@ -135,6 +135,26 @@ Dataset TextBuilder::finish() {
   return std::move(data_);
 }
 
+bool is_picture_width(int64_t width) {
+  const int64_t side = std::llround(std::sqrt(static_cast<double>(width)));
+  return width >= kSmallestPicture && side * side == width;
+}
+
+void ValueRange::add(double value) {
+  if (std::isnan(value)) return;
+  least = std::min(least, value);
+  most = std::max(most, value);
+  whole = whole && value == std::floor(value);
+}
+
+bool ValueRange::suits_packed_bits(int64_t width, const ReadOptions& options) const {
+  constexpr int64_t kPixelsOfAnyPicture = 256;
+  const bool are_bytes = whole && most >= 128 && most <= 255;
+  const bool may_be_pictures = options.are_pictures || is_picture_width(width);
+  return least >= 0 && ((whole && most <= 1) || (may_be_pictures && most <= 1) ||
+                        (are_bytes && (may_be_pictures || width >= kPixelsOfAnyPicture)));
+}
+
 BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, const ReadOptions& options,
                          std::vector<std::string> columns)
     : allows_missing_(options.allows_missing), allows_grey_(options.allows_grey) {
@@ -143,8 +163,7 @@ BitsBuilder::BitsBuilder(const std::string& name, int64_t line, int64_t width, c
   if (options.width && *options.width != width) refuse_width(name, line, width, *options.width);
   data_.name = name;
   data_.width = width;
-  const int64_t side = std::llround(std::sqrt(static_cast<double>(width)));
-  if (width >= kSmallestPicture && side * side == width) data_.image_width = side;
+  if (is_picture_width(width)) data_.image_width = std::llround(std::sqrt(static_cast<double>(width)));
 }
 
 void BitsBuilder::add_missing() {

@@ -75,6 +75,19 @@ class TextBuilder {
   bool keeps_empty_;
 };
 
+// A square of at least 4 by 4.
+bool is_picture_width(int64_t width);
+
+// What some values of a table or an array have in common.
+struct ValueRange {
+  double least = 0, most = 0;
+  bool whole = true;
+
+  void add(double value);
+  // Whether they are bits, or the grey levels of pictures.
+  bool suits_packed_bits(int64_t width, const ReadOptions& options) const;
+};
+
 // Learns from the values, as they come, whether they are 0/1, whole grey levels or fractions.
 class BitsBuilder {
  public:

@@ -3,15 +3,19 @@
 #include <lvzoo/train/data/formats/formats.h>
 #include <lvzoo/train/data/formats/numbers/arrays.h>
 #include <lvzoo/train/data/formats/numbers/number_table.h>
-#include <lvzoo/train/data/formats/numbers/value_table.h>
 #include <lvzoo/train/data/formats/text/conllu.h>
 #include <lvzoo/train/data/formats/text/fasta.h>
 #include <lvzoo/train/data/formats/text/json_lines.h>
 #include <lvzoo/train/data/formats/text/text_table.h>
 #include <lvzoo/train/data/formats/text/treebank.h>
+#include <lvzoo/train/data/parsing/cells.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/parsing/unicode.h>
+#include <lvzoo/train/data/tables/columns.h>
+#include <lvzoo/train/data/tables/numbers.h>
+#include <lvzoo/train/data/tables/table.h>
+#include <lvzoo/train/data/tables/table_file.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -103,14 +107,59 @@ Dataset read_by_content(Lines& lines, const std::string& extension, const ReadOp
   return read_sentence_lines(lines, options);
 }
 
+// Pictures and wide tables of bits are read at a byte for each value, and never held as text.
+bool looks_like_packed_bits(Lines& lines, const ReadOptions& options) {
+  constexpr size_t kWide = 64;
+  const auto layout =
+      options.may_find_bits() && !options.chooses_columns() ? find_number_layout(lines, options) : std::nullopt;
+  if (!layout) return false;
+  const size_t first = layout->titles + (layout->has_header ? 1 : 0);
+  const std::vector<size_t> values =
+      choose_columns(Row(*lines.peek(layout->titles), layout->separator), layout->has_header, options, lines.name())
+          .values;
+  if (values.size() < kWide && !is_picture_width(std::ssize(values)) && !options.are_pictures) return false;
+  ValueRange range;
+  for (size_t i = first; i < first + kLinesForLayout && lines.peek(i) != nullptr; ++i) {
+    const Row row(*lines.peek(i), layout->separator);
+    for (size_t column = 0; column < values.size() && values[column] < row.size(); ++column) {
+      if (!is_missing(row[values[column]], options.missing)) range.add(parse_number(row[values[column]]).value_or(-1));
+    }
+  }
+  return range.suits_packed_bits(std::ssize(values), options);
+}
+
+// Whether the lines are a table of values, for a model that can read one.
+bool holds_values(Lines& lines, const std::string& extension, const ReadOptions& options) {
+  if (options.modality && has_typed_columns(*options.modality)) return true;
+  if (options.modality == Modality::Bits) return !options.inputs.empty() || !options.column_types.empty();
+  if (!options.table_modality) return false;
+  if (options.chooses_columns()) return true;
+  if (find_text_layout(lines, options)) return false;
+  if (extension == ".csv" || extension == ".tsv") return options.text_column.empty();
+  const auto is_that_format = [&](const TextFormat& format) {
+    return std::ranges::count(format.extensions, extension) > 0 || format.is_likely(lines);
+  };
+  const bool is_asked = options.table_modality->values != ValueKind::Mixed;
+  if (std::ranges::any_of(text_formats(), is_that_format)) return false;
+  if (extension == ".txt" && !is_asked &&
+      !is_number(Row(*lines.peek(lines.peek(1) != nullptr ? 1 : 0), find_separator(lines))[0]))
+    return false;
+  return looks_like_table(lines, /*by_spaces=*/is_asked && !is_sequence(*options.table_modality));
+}
+
 Dataset read_lines(Lines& lines, const ReadOptions& options) {
   const std::string extension = extension_of(lines.name());
   const bool is_table = extension == ".csv" || extension == ".tsv";
   if (is_table) lines.join_quoted_header();
-  if (options.reads_typed_columns(is_table && options.table_modality && !find_text_layout(lines, options)))
-    return read_as("a table of values", read_value_table(lines, options.as_typed_columns()));
-  if (!options.columns.empty()) return read_numbers(lines, options);
-  if (is_table) return read_table(lines, options);
+  if (holds_values(lines, extension, options)) {
+    if (looks_like_packed_bits(lines, options)) return read_numbers(lines, options);
+    Dataset data = dataset_of_table(read_raw_table(lines, options.for_table()), options.for_table());
+    data.format = data.modality == Modality::Bits ? "a table of bits" : "a table";
+    return data;
+  }
+  if (options.chooses_columns() && (options.modality != Modality::Bits || options.columns.empty()))
+    throw InputError("--columns and its like choose from a table of values, which this model does not read");
+  if (is_table || options.chooses_columns()) return read_table(lines, options);
   if (extension == ".amat" && options.modality != Modality::Text) return read_numbers(lines, options);
   for (const TextFormat& format : text_formats()) {
     if (std::ranges::count(format.extensions, extension) > 0) return read_text_format(format, lines, options);
@@ -120,21 +169,20 @@ Dataset read_lines(Lines& lines, const ReadOptions& options) {
 
 }  // namespace
 
-bool ReadOptions::reads_typed_columns(bool is_table_without_text) const {
-  const bool chooses_columns = !columns.empty() || !sequence_column.empty();
-  if ((modality && has_typed_columns(*modality)) || (table_modality && (chooses_columns || is_table_without_text)))
-    return true;
-  if (!sequence_column.empty() || (chooses_columns && modality == Modality::Text)) {
-    throw InputError(
-        "--columns and --sequence-column choose from a table of values; say what its columns are with --emission");
-  }
-  return false;
+bool ReadOptions::chooses_columns() const {
+  return !columns.empty() || !sequence_column.empty() || !inputs.empty() || !column_types.empty() ||
+         (!time_column.empty() && time_column != "none");
 }
 
-ReadOptions ReadOptions::as_typed_columns() const {
+ReadOptions ReadOptions::for_table() const {
   ReadOptions typed = *this;
   if (table_modality) typed.modality = table_modality;
   return typed;
+}
+
+bool ReadOptions::may_find_bits() const {
+  return table_modality.value_or(modality.value_or(Modality::Text)) == Modality{ValueKind::Mixed} &&
+         known.kinds.empty() && known.levels.empty();
 }
 
 std::string extension_of(std::string name) {
@@ -145,11 +193,12 @@ std::string extension_of(std::string name) {
 }
 
 Dataset read_any_format(Input& input, const ReadOptions& options) {
-  for (const std::string& name : {options.text_column, options.label_column, options.columns, options.sequence_column,
-                                  options.id_column, options.missing}) {
+  for (const std::string& name :
+       {options.text_column, options.label_column, options.columns, options.sequence_column, options.id_column,
+        options.missing, options.inputs, options.column_types, options.time_column}) {
     if (!is_utf8(name)) throw InputError("the names of columns, and --missing, must be UTF-8");
   }
-  if (is_array(input)) return read_as("an array", read_array(input, options.as_typed_columns()));
+  if (is_array(input)) return read_as("an array", read_array(input, options.for_table()));
   if (input.peek(4, 1).starts_with("PK\x03\x04")) {
     refuse(input.name(), 1, "this is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy");
   }

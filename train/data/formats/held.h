@@ -1,12 +1,11 @@
 // Examples that a program holds. Each is read as a file with the same contents would be, and its rows count from 1.
 #pragma once
 
-#include <lvzoo/train/data/read.h>
+#include <lvzoo/train/data/tables/raw_table.h>
 
 namespace lvzoo {
 
-// Its columns hold reals, or text as classes; the options say what they become.
-Dataset read_held_table(const std::string& name, const DataTable& table, const ReadOptions& options);
+Dataset read_held_table(const RawTable& table, const ReadOptions& options);
 
 Dataset read_held_sentences(const std::string& name, const std::vector<std::string>& sentences,
                             const ReadOptions& options);

@@ -67,13 +67,14 @@ size_t Row::take_quoted(size_t quote, Lines* rest) {
   for (; text_[at] != '"' || text_[at + 1] == '"'; ++at) {
     if (at == text_.size()) {
       if (rest == nullptr) return take_plain(quote);
+      const int64_t previous = rest->last_number();
       const std::optional<Line> more = rest->next();
       if (!more || text_.size() + more->text.size() > kMaxLineBytes) {
         refuse(rest->name(), line_,
                "a quoted cell is never closed; write a quote inside a quoted cell as \"\", or give --quotes off");
       }
       if (!spans_lines) tabs = std::ranges::count(text_, '\t');
-      text_.append(" ").append(more->text);
+      text_.append(std::clamp<int64_t>(more->number - previous, 1, 100), '\n').append(more->text);
       spans_lines = true;
       lines_are_rows = lines_are_rows && tabs > 0 && std::ranges::count(more->text, '\t') == tabs;
       if (!rest->first_row_over_lines) rest->first_row_over_lines = line_;
@@ -95,6 +96,8 @@ size_t Row::take_quoted(size_t quote, Lines* rest) {
            "text follows the closing quote; write a quote inside a quoted cell as \"\", or give --quotes off");
   }
   std::ranges::copy(cell, text_.begin() + static_cast<ptrdiff_t>(quote));
+  quoted_.resize(cells_.size());
+  quoted_.push_back(true);
   add_cell(quote, quote + cell.size());
   return end;
 }

@@ -31,6 +31,7 @@ class Row {
     return {text_.data() + cells_[column].first, cells_[column].second};
   }
 
+  bool is_quoted(size_t column) const { return column < quoted_.size() && quoted_[column]; }
   // The number of cells that are not empty.
   size_t filled() const;
   // The number of cells up to the last that is not empty.
@@ -50,6 +51,7 @@ class Row {
   Quotes quotes_;
   std::string text_;
   std::vector<std::pair<uint32_t, uint32_t>> cells_;  // start and length in `text_`
+  std::vector<bool> quoted_;
 };
 
 // The next row with anything in it. A row that lacks one of `width` cells, or fills more, is refused.

@@ -13,6 +13,8 @@ int64_t free_parameters(const Model& model, int64_t free_levels) {
   for (const Tensor& logits : dynamic_cast<const Tabular&>(model).table_logits()) {
     if (!logits.is_same(emission.table_logits())) count += free_entries(logits);
   }
+  if (const InputTable* table = dynamic_cast<const Tabular&>(model).input_table())
+    count += free_entries(table->intercepts()) * table->slopes().size(-1);
   return count;
 }
 
@@ -26,7 +28,7 @@ bool has_collapsed(const Model& model, const Tensor& sample) {
 }
 
 int64_t observations_in(const Model& model, const EncodedDataset& examples) {
-  return model.latent().is_per_position() ? examples.tokens() : examples.size();
+  return model.latent().is_per_position() ? examples.scored_tokens(model) : examples.size();
 }
 
 Assignments assign(const Model& model, const EncodedDataset& examples) {
@@ -50,7 +52,8 @@ Assignments assign(const Model& model, const EncodedDataset& examples) {
 FitStatistics fit_statistics(const Model& model, const EncodedDataset& training, const Assignments& assignments) {
   const int64_t parameters = free_parameters(model, training.free_levels());
   const int64_t observations = observations_in(model, training);
-  const double most_entropy = static_cast<double>(observations) * std::log(assignments.sizes.size());
+  const double most_entropy = static_cast<double>(std::reduce(assignments.sizes.begin(), assignments.sizes.end())) *
+                              std::log(assignments.sizes.size());
   return {.log_likelihood = assignments.log_likelihood,
           .free_parameters = parameters,
           .observations = observations,

@@ -36,7 +36,8 @@ Run as_closed_form(const Registry& registry, const Run& run, const Splits& split
   if (run.strategy->is_closed_form()) return run;
   const Setup& setup = run.setup;
   Options options = only(setup.options, setup.model.options);
-  for (const char* name : {"seed", "device", "supervised", "max-seconds"}) options.set(name, setup.options.text(name));
+  for (const char* name : {"seed", "device", "supervised", "max-seconds", "inputs"})
+    options.set(name, setup.options.text(name));
   Run by_em = Run::build(resolve(registry, setup.model.name, "em", options), splits.vocabulary, splits.shape);
   if (!by_em.strategy->is_closed_form()) {
     throw InputError(fmt::format("--{} auto needs an emission that has a closed-form EM", setup.undecided().front()));
@@ -132,8 +133,9 @@ class SizeSearch {
       screened(size, std::nullopt);
       return;
     }
-    const int64_t columns = splits_.shape.size;
-    for (const std::string& covariance : distinct_covariances(size, columns)) {
+    const int64_t columns = std::ranges::count(splits_.train.data().columns, ValueKind::Real, &DataColumn::kind);
+    for (const std::string& covariance :
+         distinct_covariances(size, columns, run_.model->emission()->slopes().defined())) {
       if (skips_laggards && columns > 1 && lags(covariance)) continue;
       // A single column has no covariance to choose, and its classes share a variance only if their own collapse.
       if (!screened(size, covariance).fit.degenerate && columns == 1) return;

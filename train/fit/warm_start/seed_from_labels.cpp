@@ -25,7 +25,7 @@ Tensor average_statistics(const Tabular& tabular, const Model& model, const Enco
   const Batch batch = examples.batch(examples.spread(256), model.tensor_options());
   Tensor z = torch::ones_like(label_indicators(batch, model));
   if (z.dim() == 3) z = z * batch.mask.unsqueeze(2);
-  return counts_under(tabular, batch, z).back() /
+  return counts_under(tabular, batch, z)[tabular.table_logits().size()] /
          (batch.is_sequence() ? batch.lengths.sum().item<int64_t>() : batch.size());
 }
 
@@ -46,7 +46,7 @@ void seed_from_labels(Run& run, const Splits& splits, int64_t restart) {
   if (Emission* emission = tabular->parametric_emission(); emission != nullptr && emission->can_maximize()) {
     const Tensor average = average_statistics(*tabular, *run.model, splits.train);
     average.slice(0, splits.shape.labels).zero_();
-    emission->maximize(counts.back() + average);
+    emission->maximize(counts[tabular->table_logits().size()] + average);
   }
   std::vector<Tensor> logits = tabular->table_logits();
   for (size_t i = 0; i < logits.size(); ++i) logits[i].copy_(witten_bell(counts[i], logits[i]));

@@ -38,7 +38,7 @@ class ProfileLines {
   void add_fixed(const std::string& subject, const std::string& quantity, const auto& measure, int decimals) {
     std::vector<std::string> cells;
     for (const double value : values(measure))
-      cells.push_back(std::isfinite(value) ? fmt::format("{:.{}f}", value, decimals) : "for ever");
+      cells.push_back(value < 1e12 ? fmt::format("{:.{}f}", value, decimals) : "for ever");
     add(subject, quantity, cells);
   }
 
@@ -64,7 +64,11 @@ void add_means(const ClusterSummary& first, ProfileLines& lines) {
     const std::string& column = (*first.means)[i].first;
     const std::vector<double> means =
         lines.values([&](const ClusterSummary& each) { return each.means->at(i).second; });
-    if (!first.deviations) {
+    const auto deviation_in = [&](const ClusterSummary& each) {
+      const auto found = std::ranges::find(*each.deviations, column, &Named<double>::value_type::first);
+      return found == each.deviations->end() ? NAN : found->second;
+    };
+    if (!first.deviations || std::isnan(deviation_in(first))) {
       // The means of bits are probabilities.
       const bool are_shares = std::ranges::max(means) <= 1 && std::ranges::max(means) > 0.01;
       if (are_shares)
@@ -73,8 +77,7 @@ void add_means(const ClusterSummary& first, ProfileLines& lines) {
       if (!are_shares) lines.add(column, "mean", distinguishing(means));
       continue;
     }
-    const std::vector<double> deviations =
-        lines.values([&](const ClusterSummary& each) { return each.deviations->at(i).second; });
+    const std::vector<double> deviations = lines.values(deviation_in);
     const double step = std::ranges::min(deviations) / kStepsInADeviation;
     lines.add(column, "mean", distinguishing(means, step));
     lines.add(column, "deviation", distinguishing(deviations, step));
@@ -182,5 +185,8 @@ std::string lvzoo::fit_text(const RunResult& result) {
     text += "Only one start found this fit, so there may be a better one. More --restarts would look further.\n";
   for (const Table& table : profile_tables(result, kClassesAcross, kMostLines))
     text.append("\n").append(terminal_text(table));
+  const std::vector<Table> coefficients = estimate_tables(result, kClassesAcross, /*only_coefficients=*/true);
+  for (const Table& table : coefficients) text.append("\n").append(terminal_text(table));
+  if (result.estimates) text += "\nEvery parameter is in profiles.csv and profiles.tex, with any standard error.\n";
   return text;
 }

@@ -34,6 +34,8 @@ Table gradient_table(const AuditResult& audit);
 Table score_table(const RunResult& result);
 
 // What a mixture's clusters or an HMM's states are like, with at most so many side by side and so many lines for each.
+// Standard errors are in brackets.
+std::vector<Table> estimate_tables(const RunResult& result, size_t most_classes, bool only_coefficients);
 std::vector<Table> profile_tables(const RunResult& result, size_t most_classes, size_t most_lines);
 // The sizes and covariances among which `auto` chose.
 Table candidates_table(const RunResult& result);

@@ -1,6 +1,7 @@
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/parsing/unicode.h>
+#include <lvzoo/train/data/vocabulary.h>
 #include <lvzoo/train/run/splits/data_notes.h>
 
 #include <fmt/ranges.h>
@@ -44,6 +45,20 @@ std::string first_example(const Dataset& data) {
   return text;
 }
 
+constexpr size_t kColumnsShown = 100;
+
+std::string column_line(const std::string& name, const DataColumn& column, const char* role) {
+  double least = INFINITY, most = -INFINITY;
+  for (const double cell : column.cells)
+    std::tie(least, most) = std::pair(std::fmin(least, cell), std::fmax(most, cell));
+  std::vector<std::string> levels = column.levels;
+  sort_names(levels);
+  return fmt::format(
+      "  {}: {}{} {}; {} missing", excerpt(name), role, traits_of(column.kind).plural,
+      column.kind == ValueKind::Class ? first_few(levels) : fmt::format("from {:.6g} to {:.6g}", least, most),
+      std::ranges::count_if(column.cells, [](double cell) { return std::isnan(cell); }));
+}
+
 }  // namespace
 
 std::string first_few(const std::vector<std::string>& names) {
@@ -58,8 +73,17 @@ void describe_data(const Dataset& data, Observer& observer) {
       fmt::format("{}: {}{}", data.name, data.format.empty() ? "" : data.format + ", with ", amount_of(data));
   if (!has_vocabulary(data.modality))
     line += fmt::format(" in {} column{}{}", data.width, data.width == 1 ? "" : "s",
-                        data.column_names.empty() ? " with no names" : ": " + first_few(data.column_names));
+                        data.column_names.empty() ? " with no names"
+                        : data.columns.empty()    ? ": " + first_few(data.column_names)
+                                                  : "");
   observer.note(line);
+  for (size_t i = 0; i < std::min(data.columns.size(), kColumnsShown); ++i)
+    observer.note(
+        column_line(data.column_names.empty() ? fmt::format("x{}", i) : data.column_names[i], data.columns[i], ""));
+  for (size_t i = 0; i < std::min(data.inputs.names.size(), kColumnsShown); ++i)
+    observer.note(column_line(data.inputs.names[i], data.inputs.columns[i], "an input, "));
+  if (data.columns.size() > kColumnsShown)
+    observer.note(fmt::format("  and {} more", data.columns.size() - kColumnsShown));
   const bool steps = is_sequence(data.modality) && !has_vocabulary(data.modality);
   observer.note(fmt::format("the first {}, from line {}:{}", steps ? "step" : "example", data.lines.front(),
                             first_example(data)));
@@ -68,7 +92,7 @@ void describe_data(const Dataset& data, Observer& observer) {
 void note_irregularities(const Dataset& data, const std::vector<std::string>& knows, Observer& observer) {
   const auto note = [&](const std::string& text) { observer.note(data.name + ": " + text); };
   std::ranges::for_each(data.notes, note);
-  const auto& empty = data.source.empty_texts;
+  const std::vector<int64_t> empty = has_vocabulary(data.modality) ? data.source.unanswered : std::vector<int64_t>();
   if (!empty.empty())
     note(fmt::format("{} texts are empty, the first on line {}, and get empty answers", empty.size(),
                      data.lines[empty.front()]));

@@ -1,4 +1,5 @@
 #include <lvzoo/core/memory.h>
+#include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/train/run/splits/encoded_dataset.h>
 
 #include <fmt/format.h>
@@ -30,12 +31,6 @@ DataShape shape_of_columns(Modality modality, int64_t size, const Names& names) 
                                levels);
 }
 
-int64_t width_of_inputs(const Names& names) {
-  int64_t width = 0;
-  for (const auto& levels : names.input_levels) width += levels.empty() ? 1 : std::ssize(levels) - 1;
-  return width;
-}
-
 // [rows, columns] in float64, with each class as the number of its level in the model.
 Tensor as_numbers(const std::vector<DataColumn>& columns, const std::vector<std::vector<int32_t>>& levels) {
   const Tensor all = torch::empty({std::ssize(columns), std::ssize(columns.front().cells)}, torch::kDouble);
@@ -63,7 +58,7 @@ DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabul
   DataShape shape =
       has_vocabulary(modality) ? DataShape::text(size, vocabulary.end()) : shape_of_columns(modality, size, names);
   shape.labels = std::ssize(names.labels);
-  if (!names.inputs.empty()) shape.describe_inputs(torch::zeros({1, width_of_inputs(names)}, torch::kDouble));
+  if (!names.inputs.empty()) shape.describe_inputs(torch::zeros({1, std::ssize(names.input_titles())}, torch::kDouble));
   return shape;
 }
 
@@ -83,6 +78,17 @@ int64_t EncodedDataset::length(int64_t row) const {
 }
 
 int64_t EncodedDataset::tokens() const { return data_.offsets.back() + (end_ ? size() : 0); }
+
+int64_t EncodedDataset::scored_tokens(const Model& model) const {
+  if (model.emission() == nullptr || !numbers_.defined() || !is_sequence(data_.modality)) return tokens();
+  int64_t count = 0;
+  for (int64_t row = 0; row < size(); ++row) {
+    const Tensor scored = model.emission()->scored_steps(batch({&row, 1}, model.tensor_options()));
+    if (!scored.defined()) return tokens();
+    count += scored.sum().item<int64_t>();
+  }
+  return count;
+}
 
 DataShape EncodedDataset::shape() const {
   DataShape shape = has_vocabulary(data_.modality) ? DataShape::text(words_, end_)
@@ -302,6 +308,18 @@ Rows EncodedDataset::spread(int64_t count) const {
     if (length(row) <= kLongSentence) rows.push_back(row);
   }
   return rows.empty() ? Rows{0} : rows;
+}
+
+void EncodedDataset::require_independent_inputs() const {
+  if (!inputs_.defined()) return;
+  const Tensor design = torch::constant_pad_nd(inputs_ - inputs_[0], {1, 0}, 1);
+  // Each entry of R's diagonal is what is left of a column beside the earlier ones.
+  const Tensor left = std::get<1>(torch::linalg_qr(design, "r")).diagonal().abs(), sizes = design.norm(2, 0);
+  for (int64_t i = 1; i < design.size(1); ++i) {
+    if (i < left.size(0) && (left[i] > 1e-7 * sizes[i]).item<bool>()) continue;
+    throw InputError(fmt::format("{}: the input \"{}\" is constant, or follows from the inputs before it; leave it out",
+                                 data_.name, names_.input_titles()[i - 1]));
+  }
 }
 
 void EncodedDataset::require_room(const Model& model, double copies) const {

@@ -19,10 +19,12 @@ class EncodedDataset {
   EncodedDataset(Dataset data, const Vocabulary& vocabulary);
 
   const Dataset& data() const { return data_; }
+  const Tensor& inputs() const { return inputs_; }  // of every example or step, if there are any
   int64_t size() const { return data_.size(); }
-  int64_t length(int64_t row) const;   // steps, or tokens with the end; 1 for vectors
-  int64_t tokens() const;              // 0 for vectors
-  double reals_in_an_example() const;  // on average; 0 for other kinds of data
+  int64_t length(int64_t row) const;                // steps, or tokens with the end; 1 for vectors
+  int64_t tokens() const;                           // 0 for vectors
+  int64_t scored_tokens(const Model& model) const;  // less the steps that its lags only condition on
+  double reals_in_an_example() const;               // on average; 0 for other kinds of data
   int64_t unknown_tokens() const { return encoding_.unknown_tokens; }
   // The words that occur, less one; or the same for the levels of each column, summed. 0 for other kinds of data.
   int64_t free_levels() const;
@@ -48,6 +50,8 @@ class EncodedDataset {
   // Up to `count` rows, spread evenly through the file, that can share a batch: very long sentences are passed over.
   Rows spread(int64_t count) const;
 
+  // Throws an InputError if some input could have no coefficient of its own.
+  void require_independent_inputs() const;
   // Throws an InputError, naming the line, if the model cannot hold this many copies of some example.
   void require_room(const Model& model, double copies) const;
 

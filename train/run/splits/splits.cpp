@@ -20,14 +20,21 @@ ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model
           .id_column = settings.id_column,
           .missing = settings.missing,
           .allows_missing = model.sums_out_missing,
-          .known_columns = names.columns,
+          .known = names,
           .no_punctuation = settings.no_punctuation,
           .quotes = !settings.quotes   ? Quotes::Auto
                     : *settings.quotes ? Quotes::On
                                        : Quotes::Off,
           .split_words = settings.split_words,
           .plain_lines = settings.plain_lines,
-          .allows_grey = settings.allow_grey};
+          .allows_grey = settings.allow_grey,
+          .column_types = settings.column_types,
+          .inputs = settings.inputs,
+          .time_column = settings.time_column,
+          .decimal = settings.decimal,
+          .level_case = settings.level_case,
+          .has_header = settings.has_header,
+          .are_pictures = settings.binarize == Binarization::Dynamic || settings.allow_grey};
 }
 
 Dataset read_like(const std::string& source, ReadOptions reading, Modality modality, int64_t width, Split split) {
@@ -191,17 +198,35 @@ std::vector<Modality> possible_modalities(const Setup& setup, std::optional<bool
 }
 
 Splits load_splits(const Setup& setup, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
-  const std::vector<Modality> possible =
+  std::vector<Modality> possible =
       possible_modalities(setup, vocabulary ? std::optional(vocabulary->size() > 0) : std::nullopt);
   ReadOptions reading =
       read_options(RunSettings::parse(setup.options).reading, setup.model, vocabulary.value_or(Vocabulary()).names);
-  if (possible.size() == 1) reading.modality = possible.front();
-  if (possible.size() > 1 && has_typed_columns(possible.back())) {
-    reading.modality = possible.front();
-    reading.table_modality = possible.back();
+  const bool reads_text = std::erase(possible, Modality::Text) > 0;
+  // With --column-types, the other columns are still of the kind that --emission names.
+  if (!reading.column_types.empty() && setup.options.has("emission")) {
+    const auto is_named = [&](Modality each) {
+      return traits_of(each.values).emission == setup.options.text("emission");
+    };
+    if (std::ranges::any_of(possible, is_named)) std::erase_if(possible, std::not_fn(is_named));
+  }
+  const bool has_choice = possible.size() > 1;
+  const std::optional<Modality> of_table =
+      possible.empty()
+          ? std::nullopt
+          : std::optional(has_choice ? Modality{ValueKind::Mixed, possible.front().layout} : possible.front());
+  if (!reads_text) {
+    reading.modality = of_table;
+  } else if (of_table != Modality::Bits) {
+    reading.table_modality = of_table;
+    if (std::ranges::count(possible, Modality::Bits) == 0) reading.modality = Modality::Text;
   }
   observer.stage("reading");
-  return make_splits(read_dataset(required(setup.options, "data"), reading), setup, vocabulary, observer);
+  Dataset data = read_dataset(required(setup.options, "data"), reading);
+  if (std::ranges::count(setup.model.modalities, data.modality) == 0)
+    throw InputError(fmt::format("{} holds {}, which {} does not read with this --emission", data.name,
+                                 name_of(data.modality), setup.model.name));
+  return make_splits(std::move(data), setup, vocabulary, observer);
 }
 
 Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabulary>& vocabulary, Observer& observer) {
@@ -214,7 +239,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   leave_out_long(data, source.drop_longer, "--drop-longer", "left out", observer);
   const auto read_split = [&](const std::string& file, Split split) -> std::optional<Dataset> {
     if (file.empty() && !is_built_in(source.data)) return std::nullopt;
-    ReadOptions reading = read_options(settings.reading, setup.model, {data.column_names});
+    ReadOptions reading = read_options(settings.reading, setup.model, Names::of(data));
     reading.columns.clear();  // the names that it chose stand for it
     Dataset other = read_like(file.empty() ? source.data : file, reading, data.modality, data.width, split);
     note_irregularities(other, data.column_names, observer);
@@ -246,6 +271,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   leave_out_long(data, source.max_length, "--max-length", "left out of training", observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   EncodedDataset train(std::move(data), words);
+  if (!vocabulary) train.require_independent_inputs();
   if (source.supervised) {
     train.clamp_labels(per_position, source.label_weight);
     observer.note(fmt::format("--supervised: {} of {} training examples have labels, which take {} classes: {}",

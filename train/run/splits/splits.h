@@ -25,7 +25,7 @@ struct Splits {
   bool chooses_by_accuracy() const { return valid && valid->clamped_labels() >= kLabelsForAccuracy; }
 };
 
-// What the options leave of the model's modalities: one, or text and one other between which the file decides.
+// What the options leave of the model's modalities: the file decides among them.
 std::vector<Modality> possible_modalities(const Setup& setup, std::optional<bool> with_vocabulary);
 
 // Reads --data, --valid and --test. The vocabulary is fitted to the training examples unless one is given. Nothing

@@ -1,10 +1,10 @@
 #include <lvzoo/train/data/formats/builders.h>
 #include <lvzoo/train/data/formats/numbers/array_header.h>
 #include <lvzoo/train/data/formats/numbers/arrays.h>
-#include <lvzoo/train/data/formats/numbers/values_builder.h>
 #include <lvzoo/train/data/parsing/cells.h>
 #include <lvzoo/train/data/parsing/limits.h>
 #include <lvzoo/train/data/parsing/messages.h>
+#include <lvzoo/train/data/tables/table.h>
 
 #include <fmt/format.h>
 
@@ -101,35 +101,15 @@ std::vector<Value> to_row_major(const std::vector<Value>& levels, const std::vec
 
 double unless_marked(double value, std::optional<double> marker) { return value == marker ? NAN : value; }
 
-// [rows], [rows, values] or [sequences, steps, values]. For a model of vectors, all later axes are one vector.
-Dataset read_column_array(const std::string& name, ArrayHeader header, const ValueSource& source,
-                          const ReadOptions& options) {
-  std::vector<uint64_t>& shape = header.shape;
-  if (shape.size() == 1) shape.push_back(1);
-  const size_t per_example = checked_width(shape, name, sizeof(double));
-  const size_t steps = is_sequence(options.modality.value()) && shape.size() > 2 ? shape[1] : 1;
-  const size_t width = per_example / steps;
-  ValuesBuilder builder(name, 1, static_cast<int64_t>(width), options);
-  const std::optional<double> marker = parse_number(options.missing);
-  std::vector<double> values;
-  source(per_example, [&](const uint8_t* items, size_t count, int64_t /*example*/) {
-    for (size_t i = 0; i < count; ++i)
-      values.push_back(unless_marked(decode(items + i * header.item_bytes, header), marker));
-  });
-  if (header.column_major) values = to_row_major(values, shape);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const auto example = static_cast<int64_t>(i / per_example + 1);
-    builder.add_number(values[i], example);
-    if ((i + 1) % width == 0) builder.end_row(example, shape.size() > 2 ? std::to_string(example) : "");
-  }
-  return builder.finish();
+ValueSource rows_in_memory(const ArrayHeader& header, const void* values) {
+  return [header, values](size_t width, const AddValues& add) {
+    for (size_t row = 0; row < header.shape[0]; ++row)
+      add(static_cast<const uint8_t*>(values) + row * width * header.item_bytes, width, static_cast<int64_t>(row + 1));
+  };
 }
 
-Dataset read_any_array(const std::string& name, ArrayHeader header, const ValueSource& source,
+Dataset read_bit_array(const std::string& name, ArrayHeader header, const ValueSource& source,
                        const ReadOptions& options) {
-  if (options.modality == Modality::Text) refuse(name, 1, kBitsForText);
-  if (!options.columns.empty()) refuse(name, 1, "an array has no names for --columns to choose from");
-  if (options.modality && has_typed_columns(*options.modality)) return read_column_array(name, header, source, options);
   const size_t width = checked_width(header.shape, name);
   BitsBuilder builder(name, 1, static_cast<int64_t>(width), options);
   builder.reserve(std::min(header.shape[0] * width, kMostReserved));
@@ -152,6 +132,48 @@ Dataset read_any_array(const std::string& name, ArrayHeader header, const ValueS
   return data;
 }
 
+// [rows], [rows, values] or [sequences, steps, values]. For a model of vectors, all later axes are one vector.
+Dataset read_column_array(const std::string& name, ArrayHeader header, const ValueSource& source,
+                          const ReadOptions& options) {
+  std::vector<uint64_t>& shape = header.shape;
+  if (shape.size() == 1) shape.push_back(1);
+  const size_t per_example = checked_width(shape, name, sizeof(double));
+  std::vector<double> values;
+  source(per_example, [&](const uint8_t* items, size_t count, int64_t /*example*/) {
+    for (size_t i = 0; i < count; ++i) values.push_back(decode(items + i * header.item_bytes, header));
+  });
+  if (header.column_major) values = to_row_major(values, shape);
+  if (options.may_find_bits() && options.inputs.empty()) {
+    ValueRange range;
+    const std::optional<double> marker = parse_number(options.missing);
+    for (const double value : values) range.add(unless_marked(value, marker));
+    ReadOptions as_bits = options;
+    as_bits.are_pictures = options.are_pictures || shape.size() > 2;
+    const ArrayHeader doubles{ArrayHeader::Kind::Float, sizeof(double), std::endian::native == std::endian::big, false,
+                              shape};
+    if (range.suits_packed_bits(static_cast<int64_t>(per_example), as_bits))
+      return read_bit_array(name, doubles, rows_in_memory(doubles, values.data()), options);
+  }
+  const size_t steps = is_sequence(options.modality.value()) && shape.size() > 2 ? shape[1] : 0;
+  return dataset_of_table(table_of_array(name, values, per_example / std::max<size_t>(1, steps), steps), options);
+}
+
+Dataset read_any_array(const std::string& name, const ArrayHeader& header, const ValueSource& source,
+                       const ReadOptions& options) {
+  if (options.modality == Modality::Text) refuse(name, 1, kBitsForText);
+  const std::vector<uint64_t>& shape = header.shape;
+  if (shape.empty()) refuse(name, 1, kNoExamples);
+  // Bytes in the shape of pictures are too many to be held as numbers first.
+  const bool are_pictures =
+      options.may_find_bits() && header.item_bytes == 1 &&
+      (shape.size() > 2 || (shape.size() == 2 && is_picture_width(static_cast<int64_t>(shape[1] & 0xFFFFFFFF))));
+  const bool are_bits = options.modality.value_or(Modality::Bits) == Modality::Bits || are_pictures;
+  if (are_bits && !options.chooses_columns()) return read_bit_array(name, header, source, options);
+  ReadOptions typed = options;
+  typed.modality = options.modality.value_or(Modality::Bits);
+  return read_column_array(name, header, source, typed);
+}
+
 }  // namespace
 
 bool is_array(Input& input) {
@@ -168,11 +190,7 @@ Dataset read_array(Input& input, const ReadOptions& options) {
 
 Dataset read_held_array(const std::string& name, const ArrayHeader& header, const void* values,
                         const ReadOptions& options) {
-  const auto source = [&](size_t width, const AddValues& add) {
-    for (size_t row = 0; row < header.shape[0]; ++row)
-      add(static_cast<const uint8_t*>(values) + row * width * header.item_bytes, width, static_cast<int64_t>(row + 1));
-  };
-  return read_any_array(name, header, source, options.as_typed_columns());
+  return read_any_array(name, header, rows_in_memory(header, values), options.for_table());
 }
 
 }  // namespace lvzoo

@@ -1,11 +1,11 @@
 #include <lvzoo/train/data/formats/builders.h>
-#include <lvzoo/train/data/formats/numbers/columns.h>
 #include <lvzoo/train/data/formats/numbers/number_table.h>
 #include <lvzoo/train/data/formats/source.h>
 #include <lvzoo/train/data/parsing/cells.h>
 #include <lvzoo/train/data/parsing/messages.h>
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/parsing/unicode.h>
+#include <lvzoo/train/data/tables/columns.h>
 
 #include <fmt/format.h>
 

@@ -54,7 +54,7 @@ void refuse_text_table(Lines& lines, const ReadOptions& options) {
   const char separator = std::ranges::max(kSeparators, {}, [&](char c) { return Row(first, c).size(); });
   refuse(lines.name(), first.number,
          fmt::format("no text column named {} among {}; choose one with --text-column, add a header row, or name a "
-                     "file of bare sentences .txt. A table of values needs --emission",
+                     "file of bare sentences .txt",
                      excerpt(text_column_names(options)[0]), list_cells(Row(first, separator))));
 }
 

@@ -25,7 +25,7 @@ Dataset values_in(const std::string& contents, ReadOptions options = {}) {
 TEST_CASE("a table of reals reads the same however it was saved") {
   const std::string saved = GENERATE("1.5,-2\n3,\n", "1.5 -2\n3 NaN\n",
                                      "\xEF\xBB\xBF"
-                                     "a;b\r\n1,5;-2\r\n3;#N/A\r\n;\r\n",
+                                     "a;b\r\n1,5;-2\r\n3;#N/A\r\n\r\n",
                                      "\"\",\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",3,NA\n",
                                      "Survey, 2020\n\nid,a,b,label\n7,+1.5,-2e0,x\n8,3,nan,y\n",
                                      "# made by hand\n0,1\n1.5,-2\n3,\n", "a\tb\t\n1.5\t-2\t\n3\t\t\n");
@@ -52,14 +52,13 @@ TEST_CASE("columns are chosen by name, and rows with one key form a sequence") {
   CHECK(data.columns[0].cells == std::vector<double>{3, 9, 6});
   CHECK(data.columns[1].cells == std::vector<double>{1, 7, 4});
   CHECK(data.columns[2].is_missing(2));
-  CHECK_THROWS_WITH(values_in(table), ContainsSubstring("table.csv:2: \"x\" in column 1 is not a number"));
+  CHECK_THROWS_WITH(values_in(table), ContainsSubstring("table.csv:2: \"x\" in the column \"town\" is not a number"));
   CHECK_THROWS_WITH(values_in(table, {.columns = "a,d"}), ContainsSubstring("--columns \"d\" is not among"));
 }
 
 TEST_CASE("a value that does not suit its emission is refused with its line") {
-  CHECK_THROWS_WITH(values_in("n\n1\n2.5\n", {.modality = Modality::Counts}), ContainsSubstring(":3: the value 2.5"));
-  CHECK_THROWS_WITH(values_in("n\n1\n2\n", {.modality = sequences_of(ValueKind::Bit)}),
-                    ContainsSubstring(":3: the value 2"));
-  CHECK_THROWS_WITH(values_in("n\n1\ninf\n"), ContainsSubstring(":3: the value inf"));
-  CHECK_THROWS_WITH(values_in("n,m\n1,2\n\"1,234\",3\n"), ContainsSubstring(":3: the comma"));
+  CHECK_THROWS_WITH(values_in("n\n1\n2.5\n", {.modality = Modality::Counts}), ContainsSubstring(":3: \"2.5\""));
+  CHECK_THROWS_WITH(values_in("n\n1\n2\n", {.modality = sequences_of(ValueKind::Bit)}), ContainsSubstring(":3: \"2\""));
+  CHECK_THROWS_WITH(values_in("n\n1\ninf\n"), ContainsSubstring(":3: \"inf\""));
+  CHECK_THROWS_WITH(values_in("n,m\n1,2\n\"1,234\",3\n"), ContainsSubstring(":3: \"1,234\""));
 }

@@ -1,14 +1,24 @@
-// What the tables of bits and of typed columns share: their separator, and what each column is for.
+// A table's separator, and which of its columns the options name.
 #pragma once
 
 #include <lvzoo/train/data/parsing/row.h>
 #include <lvzoo/train/data/read.h>
+#include <lvzoo/train/data/tables/raw_table.h>
 
 namespace lvzoo {
 
 constexpr size_t kLinesForLayout = 30;
 // The sequence column of a table that a program makes from a list of arrays.
 constexpr const char* kListedSequence = "<sequence>";
+
+Row header_of(const RawTable& table);
+// The items of a list between commas.
+std::vector<std::string> listed_columns(std::string_view list);
+// The columns that `flag` names in such a list, where A:B is a range.
+std::vector<size_t> asked_columns(const Row& header, std::string_view flag, const std::string& list,
+                                  const std::string& file);
+// Empty unless the names tell those columns apart.
+std::vector<std::string> distinct_names(const Row& header, const std::vector<size_t>& columns);
 
 bool is_table_comment(const Line& line);
 // Looks at the first lines, consuming none.
