@@ -48,7 +48,7 @@ Dataset read_held_table(const RawTable& table, const ReadOptions& options) {
     for (const double value : column.numbers) range.add(value);
   }
   const int64_t width = std::ssize(table.columns) - std::ssize(header_of(table).find("label"));
-  if (!typed.modality || (options.may_find_bits() && !options.chooses_columns() && !(range.whole && range.most <= 1) &&
+  if (!typed.modality || (options.may_find_bits() && !options.chooses_columns() && (!range.whole || range.most > 1) &&
                           range.suits_packed_bits(width, options)))
     typed.modality = Modality::Bits;
   return dataset_of_table(table, typed);

@@ -29,7 +29,8 @@ std::optional<double> parse_number(std::string_view cell) {
 
 bool is_missing(std::string_view cell, const std::string& marker) {
   constexpr std::array<std::string_view, 9> kSpellings{"", "NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>"};
-  if (cell == marker || std::ranges::count(kSpellings, cell) > 0) return true;
+  const bool may_be_spelled = cell.empty() || cell[0] == 'N' || cell[0] == 'n' || cell[0] == '#' || cell[0] == '<';
+  if (cell == marker || (may_be_spelled && std::ranges::count(kSpellings, cell) > 0)) return true;
   const std::optional<double> number = marker.empty() ? std::nullopt : parse_number(marker);
   return number && number == parse_number(cell);
 }

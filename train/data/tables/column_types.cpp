@@ -99,6 +99,10 @@ std::optional<std::string> ColumnTypes::why_left_out(size_t column, const std::v
   if (!date_readings(table_, table_.columns[column], options_).empty()) return "it holds dates or times";
   // Numbers with a few words among them are refused, and not left out.
   if (present_among(numbers.values) > numbers.words) return std::nullopt;
+  constexpr int64_t kRowsToShowClasses = 10000;
+  const int64_t early =
+      std::ssize(distinct_cells(table_.columns[column], std::min(table_.rows(), kRowsToShowClasses)).levels);
+  if (early > 1 && early < kFewestIds) return std::nullopt;
   const DataColumn cells = distinct_cells(table_.columns[column], table_.rows());
   const int64_t levels = std::ssize(cells.levels);
   if (decides && levels == 1 && table_.rows() >= kFewestRowsToTell && !holds_only_bits(column))

@@ -114,7 +114,7 @@ DataColumn classes_of(const RawTable& table, const RawColumn& column, const std:
     places[i] = levels.id(first);
   }
   for (int64_t row = 0; row < table.rows(); ++row) {
-    if (classes.is_missing(row)) continue;
+    if (std::isnan(classes.cells[row])) continue;
     const auto level = static_cast<size_t>(classes.cells[row]);
     classes.cells[row] = needs_quotes[level] && !column.is_quoted(row) ? NAN : places[level];
   }

@@ -55,11 +55,16 @@ struct Readings {
 };
 
 Readings readings_of(std::string_view cell) {
+  const int first = cell.empty() ? 0 : cell.front() | ' ';
+  if (first >= 'a' && first <= 'z' && first != 'i') return {NAN, NAN};  // inf is a number
   const double plain = plain_number(cell);
   if (std::isnan(plain)) return {number_with('.', cell), number_with(',', cell)};
   const size_t point = cell.find('.');
   if (point == std::string_view::npos) return {plain, plain};
-  return {plain, point + 4 == cell.size() && point <= 4 ? number_with(',', cell) : NAN};
+  const size_t sign = cell.starts_with('-') ? 1 : 0;
+  const bool may_group = point + 4 == cell.size() && point > sign && point <= sign + 3 && cell[sign] != '0' &&
+                         std::ranges::all_of(cell.substr(point + 1), is_digit);
+  return {plain, may_group ? std::round(1000 * plain) : NAN};
 }
 
 // What the cells of one column say of its decimal mark.
