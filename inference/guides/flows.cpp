@@ -1,5 +1,5 @@
 #include <lvzoo/core/kernels/kernels.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/models/distributions/gaussian.h>
 

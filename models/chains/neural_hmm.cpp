@@ -1,6 +1,6 @@
 #include <lvzoo/core/embedded.h>
 #include <lvzoo/core/kernels/kernels.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/models/chains/neural_hmm.h>
 
 namespace lvzoo {

@@ -1,7 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/json_tensors.h>
 #include <lvzoo/core/kernels/kernels.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/models/emissions/product.h>
 #include <lvzoo/models/emissions/regressed.h>
 

@@ -1,4 +1,4 @@
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/models/emissions/seeding.h>
 
 #include <fmt/format.h>

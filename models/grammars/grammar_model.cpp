@@ -1,6 +1,6 @@
 #include <lvzoo/core/json_tensors.h>
 #include <lvzoo/core/log_space.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/models/grammars/derivations.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 

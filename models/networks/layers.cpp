@@ -1,5 +1,5 @@
 #include <lvzoo/core/kernels/kernels.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/models/networks/layers.h>
 
 #include <fmt/ranges.h>

@@ -1,6 +1,6 @@
 #include <lvzoo/core/device.h>
 #include <lvzoo/core/kernels/kernels.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/models/networks/word_decoder.h>
 
 namespace lvzoo {

@@ -1,5 +1,5 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/run/generate.h>

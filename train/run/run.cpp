@@ -1,5 +1,5 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/run/run.h>
 

@@ -1,4 +1,4 @@
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/grammars/grammar_model.h>

@@ -1,5 +1,5 @@
 #include <lvzoo/core/error.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/core/option_sets.h>
 #include <lvzoo/core/version.h>
 #include <lvzoo/train/data/in_memory.h>

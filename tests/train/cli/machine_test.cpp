@@ -1,5 +1,5 @@
 // The program on terminals, under signals, and within the limits of its machine.
-#include <lvzoo/core/control_group.h>
+#include <lvzoo/core/machine/control_group.h>
 #include <lvzoo/train/store/files.h>
 
 #include <catch2/catch_test_macros.hpp>

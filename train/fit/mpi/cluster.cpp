@@ -1,6 +1,6 @@
-#include <lvzoo/core/control_group.h>
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/kernels/adapter.h>
+#include <lvzoo/core/machine/control_group.h>
 #include <lvzoo/train/fit/mpi/cluster.h>
 
 #include <ATen/Parallel.h>

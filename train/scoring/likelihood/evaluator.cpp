@@ -1,4 +1,4 @@
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/train/scoring/fit_guide.h>

@@ -1,6 +1,6 @@
-#include <lvzoo/core/control_group.h>
 #include <lvzoo/core/error.h>
-#include <lvzoo/core/memory.h>
+#include <lvzoo/core/machine/control_group.h>
+#include <lvzoo/core/machine/memory.h>
 
 #include <fmt/format.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include <lvzoo/core/control_group.h>
+#include <lvzoo/core/machine/control_group.h>
 
 #include <algorithm>
 #include <charconv>
