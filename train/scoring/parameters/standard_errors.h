@@ -6,6 +6,7 @@
 // An estimate has no standard error if it moves with a parameter of which the data says almost nothing, as a
 // probability near 0 does, or along a direction in which the likelihood is flat.
 #include <lvzoo/train/results/fit.h>
+#include <lvzoo/train/run/observer.h>
 #include <lvzoo/train/run/run.h>
 #include <lvzoo/train/run/splits/encoded_dataset.h>
 
