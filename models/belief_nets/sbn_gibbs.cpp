@@ -74,9 +74,9 @@ Latents Sbn::resample_in_field(const Batch& batch, const Latents& z, double powe
   return sweep_units(*this, batch, z, {power, power, field}, random);
 }
 
+// As on a CPU whatever the device, since this sets how long annealing is, and a score must not depend on the device.
 double Sbn::sweep_cost() const {
-  const bool fused = has_fused_sweep(*this) && tensor_options().device().is_cpu();
-  return std::max(Blockwise::sweep_cost(), fused ? 0 : static_cast<double>(latent().units()));
+  return std::max(Blockwise::sweep_cost(), has_fused_sweep(*this) ? 0 : static_cast<double>(latent().units()));
 }
 
 }  // namespace lvzoo

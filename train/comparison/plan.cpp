@@ -171,7 +171,7 @@ std::vector<Option> compare_options() {
       Option::integer("folds", 0, 0, "score by cross-validation over this many parts of --data; 0 for none"),
       vary_option(),
       Option::text("audit-along", "an entry at whose parameters to measure the gradient variance of all, as it trains"),
-      Option::integer("jobs", 0, 0, "runs at a time; 0 fills the cores")};
+      Option::integer("jobs", 0, 0, "runs at a time; 0 fills the cores, or gives each GPU one")};
 }
 
 CompareSettings CompareSettings::parse(const Options& options) {
@@ -274,9 +274,15 @@ ComparisonPlan plan_comparison(const Registry& registry, const Options& options,
   for (const Candidate& row : rows) plan.entries.push_back(at_each_rate(registry, row, plan));
   if (!settings.audit_along.empty()) plan_audits(plan);
 
+  const MachineSettings machine = RunSettings::parse(rows.front().setup.options).machine;
+  if (settings.jobs == 0 && machine.device != "cpu") {
+    // Runs that shared a GPU would slow each other, and neither their seconds nor a budget in seconds would be fair.
+    const bool has_every_gpu = machine.device == "cuda" && cluster.size() == 1;
+    settings.jobs = has_every_gpu ? std::max<int64_t>(1, torch::cuda::device_count()) : 1;
+  }
   const int64_t runs_each = (std::ssize(plan.runs()) + cluster.size() - 1) / cluster.size();
   const int64_t at_once = std::min(runs_each, settings.jobs > 0 ? settings.jobs : cluster.cores());
-  plan.threads = RunSettings::parse(rows.front().setup.options).machine.threads;
+  plan.threads = machine.threads;
   if (plan.threads == 0)
     plan.threads = std::llround(cluster.leaders_value(std::max<int64_t>(1, cluster.cores() / at_once)));
   return plan;
