@@ -25,8 +25,8 @@ constexpr std::string_view kChecksumPrefix = "lvzoo-crc32:";
 // 0 for a type that is not supported.
 size_t item_bytes(const std::string& dtype) {
   if (dtype == "F64" || dtype == "I64") return 8;
-  if (dtype == "F32") return 4;
-  return dtype == "U8" ? 1 : 0;
+  if (dtype == "F32" || dtype == "I32") return 4;
+  return dtype == "U8" || dtype == "BOOL" ? 1 : 0;
 }
 
 // Empty if the type is not supported, or the shape is negative or overflows.
@@ -128,7 +128,8 @@ class Parser {
     const auto dtype = entry.find("dtype");
     if (dtype != entry.end() && dtype->is_string()) tensor.dtype = dtype->get<std::string>();
     if (item_bytes(tensor.dtype) == 0) {
-      fail(fmt::format("tensor {} has type {}, not F32, F64, I64 or U8", excerpt(name), excerpt(tensor.dtype)));
+      fail(fmt::format("tensor {} has type {}, not F32, F64, I32, I64, U8 or BOOL", excerpt(name),
+                       excerpt(tensor.dtype)));
     }
     tensor.shape = read_counts(name, entry, "shape");
     const std::vector<int64_t> offsets = read_counts(name, entry, "data_offsets");

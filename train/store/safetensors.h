@@ -10,7 +10,7 @@
 namespace lvzoo {
 
 struct RawTensor {
-  std::string dtype;  // F32, F64, I64 or U8
+  std::string dtype;  // F32, F64, I32, I64, U8 or BOOL
   std::vector<int64_t> shape;
   std::string bytes;
   bool operator==(const RawTensor&) const = default;

@@ -9,8 +9,12 @@ namespace lvzoo {
 namespace {
 
 using TypeName = std::pair<std::string_view, torch::ScalarType>;
-constexpr std::array<TypeName, 4> kTypes{
-    {{"F32", torch::kFloat}, {"F64", torch::kDouble}, {"I64", torch::kLong}, {"U8", torch::kByte}}};
+constexpr std::array<TypeName, 6> kTypes{{{"F32", torch::kFloat},
+                                          {"F64", torch::kDouble},
+                                          {"I64", torch::kLong},
+                                          {"I32", torch::kInt},
+                                          {"U8", torch::kByte},
+                                          {"BOOL", torch::kBool}}};
 
 }  // namespace
 
