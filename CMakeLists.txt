@@ -3,6 +3,7 @@ project(lvzoo VERSION 0.1.0 DESCRIPTION "Latent-variable models with interchange
 
 option(LVZOO_TESTS "Build the tests, if Catch2 and RapidCheck are found" ${PROJECT_IS_TOP_LEVEL})
 option(LVZOO_MPI "Train across MPI ranks, if MPI is found" ON)
+option(LVZOO_TORCHSCRIPT "Export TorchScript, if LibTorch has it" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -18,6 +19,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fPIC)
 include(cmake/dependencies.cmake)
 find_package(CLI11 REQUIRED)
 find_package(inja REQUIRED)
+find_path(TORCHSCRIPT_HEADERS torch/csrc/jit/api/module.h HINTS ${TORCH_INCLUDE_DIRS})
 find_path(BOOST_HEADERS boost/math/distributions/students_t.hpp REQUIRED)
 find_path(TOML_HEADERS toml++/toml.h REQUIRED)  # as headers alone, so that the program needs no further library
 
@@ -38,6 +40,11 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp models/*.cpp inference/*.cpp train/*.cpp)
 list(FILTER sources EXCLUDE REGEX "train/cli/program\\.cpp$")
+if(LVZOO_TORCHSCRIPT AND TORCHSCRIPT_HEADERS)
+  list(FILTER sources EXCLUDE REGEX "train/export/without_torchscript\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "train/export/(torchscript|self_check)\\.cpp$")
+endif()
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS core/*.h models/*.h inference/*.h train/*.h)
 add_custom_command(
   OUTPUT source_digest.cpp
@@ -55,7 +62,7 @@ target_include_directories(lvzoo SYSTEM PRIVATE "${BOOST_HEADERS}" "${TOML_HEADE
 target_link_libraries(
   lvzoo
   PUBLIC torch fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads $<LINK_ONLY:OpenMP::OpenMP_CXX>
+  PRIVATE hwy::hwy PNG::PNG utf8proc::utf8proc ZLIB::ZLIB Threads::Threads
           $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:pantor::inja>)
 # FindThreads asks the C compiler, which in a user's project may have a newer glibc that needs no such library.
 target_link_libraries(lvzoo INTERFACE pthread)
@@ -66,9 +73,6 @@ set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION=
 file(GLOB_RECURSE loops CONFIGURE_DEPENDS core/kernels/simd/*.cpp train/data/*.cpp)
 set_source_files_properties(${loops} ${generated} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
-
-# at::parallel_for is a template, which is serial without this.
-set_source_files_properties(core/kernels/threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS "${OpenMP_CXX_FLAGS}")
 
 if(LVZOO_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

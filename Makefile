@@ -50,18 +50,31 @@ test: build/build.ninja
 	cmake --build build -j $(JOBS)
 	$(if $(DATA),DATA="$(abspath $(DATA))") ctest --test-dir build -j $(JOBS) --output-on-failure
 
-# The wheel stays in build-python/wheel.
+# The wheel stays in build-python/wheel, or with PYTHON in a folder of build-wheels that is named after its versions.
+ifeq ($(origin PYTHON),command line)
+python: VERSIONS = $(shell "$(PYTHON)" -c "import sys, torch; print(f'{sys.implementation.cache_tag}-torch-{torch.__version__}')")
+python:
+	$(call install_wheel,$(or $(VERSIONS),$(error $(PYTHON) cannot import torch; install PyTorch there first)))
+else
 python: program .env-python/ready
 	rm -rf build-python/wheel
 	CC=clang CXX=clang++ .env-python/bin/python -m pip wheel --quiet --no-build-isolation --no-deps -w build-python/wheel . \
 	  -C build-dir=build-python/cmake -C cmake.define.LVZOO_BUILD="$(CURDIR)/build" \
 	  -C cmake.define.CMAKE_PREFIX_PATH="$(ENV)" -C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache
 	.env-python/bin/python -m pip install --quiet --no-deps --force-reinstall --root-user-action=ignore build-python/wheel/*.whl
+endif
+
+define install_wheel
+	rm -rf build-wheels/$1/*.whl
+	"$(PYTHON)" -m pip wheel --no-deps -w build-wheels/$1 . -C build-dir=build-wheels/$1/cmake
+	"$(PYTHON)" -m pip install --quiet --no-deps --force-reinstall build-wheels/$1/*.whl
+	"$(PYTHON)" -m pip install --quiet numpy
+endef
 
 test-python: python
 	.env-python/bin/python -m pytest -q -p no:cacheprovider tests/train/export tests/python
 
-test-install: package python
+test-install: package
 	tests/install/run
 	CONDA="$(abspath $(CONDA))" tests/install/wheel
 
@@ -160,6 +173,9 @@ endef
 	$(create_environment)
 
 .env-python/ready: environment-python.yml | $(DOWNLOADED)
+	$(create_environment)
+
+.env-wheel/ready: environment-wheel.yml | $(DOWNLOADED)
 	$(create_environment)
 
 .env-cuda/ready: environment-cuda.yml | $(DOWNLOADED)

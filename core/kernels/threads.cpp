@@ -1,24 +1,38 @@
 // Sharing a loop out among LibTorch's threads.
 #include <lvzoo/core/kernels/adapter.h>
 
-#include <ATen/Parallel.h>
+#include <ATen/EmptyTensor.h>
+#include <ATen/TensorIterator.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <fstream>
+#include <map>
 
 // How many milliseconds an idle thread spins before it sleeps, in LLVM's and Intel's OpenMP. Null under any other.
-extern "C" [[gnu::weak]] int kmp_get_blocktime();                   // NOLINT(readability-redundant-declaration)
-extern "C" [[gnu::weak]] void kmp_set_blocktime(int milliseconds);  // NOLINT(readability-redundant-declaration)
+extern "C" [[gnu::weak]] int kmp_get_blocktime();
+extern "C" [[gnu::weak]] void kmp_set_blocktime(int milliseconds);
 
 namespace lvzoo::kernels {
 namespace {
 
+// at::parallel_for is a header template, serial unless its caller is built with the very OpenMP runtime that LibTorch
+// uses, and Clang cannot build for the GNU one of PyPI's PyTorch. TensorIterator runs the copy inside the library.
 void run_together(int64_t parts, c10::function_ref<void(int64_t)> task) {
-  at::parallel_for(0, parts, /*grain_size=*/1, [&](int64_t begin, int64_t end) {
-    for (int64_t part = begin; part < end; ++part) task(part);
-  });
+  if (parts == 1) return task(0);
+  thread_local std::map<int64_t, at::TensorIterator> iterators;
+  if (!iterators.contains(parts)) {
+    iterators.emplace(
+        parts, at::TensorIteratorConfig().add_owned_const_input(at::detail::empty_cpu({parts}, torch::kByte)).build());
+  }
+  at::TensorIterator& slots = iterators.at(parts);
+  const char* first = static_cast<const char*>(slots.data_ptr(0));
+  slots.for_each(
+      [&](char** data, const int64_t* /*strides*/, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) task(data[0] - first + i);
+      },
+      /*grain_size=*/1);
 }
 
 // Whether other processes are taking the threads' cores. Each parallel loop then waits for a thread that is not

@@ -6,7 +6,7 @@ import torch
 
 from ._built_for import TORCH
 
-_REMEDY = "Install that PyTorch, or build lvzoo again for this one with `pip install --no-build-isolation`."
+_REMEDY = "Install that PyTorch, or build lvzoo again for this one with `pip install --force-reinstall --no-deps`."
 
 if str(torch.__version__).split(".")[:2] != TORCH.split(".")[:2]:
     raise ImportError(f"lvzoo was built for PyTorch {TORCH}, and this is PyTorch {torch.__version__}. {_REMEDY}")

@@ -10,7 +10,6 @@ add_link_options(-fsanitize=address,undefined)
 
 find_package(Torch REQUIRED)
 find_package(hwy REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Catch2 3 REQUIRED)
 
 file(REAL_PATH "${PROJECT_SOURCE_DIR}/../.." root)
@@ -25,4 +24,4 @@ add_executable(kernel_tests ${joined} ${loops})
 set_target_properties(kernel_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${loops} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(kernel_tests PRIVATE "${PROJECT_BINARY_DIR}/include")
-target_link_libraries(kernel_tests PRIVATE torch hwy::hwy OpenMP::OpenMP_CXX Catch2::Catch2WithMain)
+target_link_libraries(kernel_tests PRIVATE torch hwy::hwy Catch2::Catch2WithMain)
