@@ -12,6 +12,9 @@ inline std::chrono::steady_clock::time_point time_when_done(torch::Device device
   return std::chrono::steady_clock::now();
 }
 
+// Throws an InputError if `what` needs more memory than the device has. A GPU must hold a tensor already.
+void require_memory_on(torch::Device device, double bytes, const std::string& what);
+
 // A tensor from the CPU, copied beside another without waiting for that device.
 inline torch::Tensor sent_beside(const torch::Tensor& resident, const torch::Tensor& tensor) {
   return tensor.to(resident.device(), tensor.scalar_type(), /*non_blocking=*/true);

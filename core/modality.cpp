@@ -10,6 +10,7 @@ std::vector<Modality> every_modality(const std::vector<DataLayout>& layouts) {
   for (const DataLayout layout : layouts) {
     for (size_t kind = 1; kind < kValueTraits.size(); ++kind) all.push_back({static_cast<ValueKind>(kind), layout});
   }
+  std::erase_if(all, is_tensor);
   return all;
 }
 
@@ -21,8 +22,11 @@ std::string name_of(Modality modality) {
 }
 
 Modality modality_named(const std::string& name) {
-  for (const Modality modality : every_modality({DataLayout::Vector, DataLayout::Sequence})) {
-    if (name_of(modality) == name) return modality;
+  for (size_t kind = 0; kind < kValueTraits.size(); ++kind) {
+    const auto values = static_cast<ValueKind>(kind);
+    for (const Modality modality : {sequences_of(values), Modality{values}}) {
+      if (name_of(modality) == name) return modality;
+    }
   }
   throw InputError(fmt::format("unknown kind of data '{}'", name));
 }

@@ -10,8 +10,9 @@
 namespace lvzoo {
 
 // A token is a word of the one vocabulary. A class is one of the levels of its own column. Mixed is no kind of value,
-// but of a table whose columns differ in theirs.
-enum class ValueKind { Token, Bit, Real, Count, Class, Mixed };
+// but of a table whose columns differ in theirs. A tensor has any shape and type, and only its model knows what it
+// means.
+enum class ValueKind { Token, Bit, Real, Count, Class, Mixed, Tensor };
 
 struct ValueTraits {
   const char *singular, *plural;
@@ -29,7 +30,8 @@ inline constexpr std::array kValueTraits{
     ValueTraits{"count", "counts", "poisson", true, [](double x) { return x >= 0 && x == std::floor(x); },
                 "a whole number from 0"},
     ValueTraits{"class", "classes", "categorical"},
-    ValueTraits{"mixed", "mixed columns"}};
+    ValueTraits{"mixed", "mixed columns"},
+    ValueTraits{"tensor", "tensors", "", true}};
 
 constexpr const ValueTraits& traits_of(ValueKind kind) { return kValueTraits.at(static_cast<size_t>(kind)); }
 
@@ -49,7 +51,7 @@ inline constexpr Modality Modality::Bits{ValueKind::Bit}, Modality::Text{ValueKi
     Modality::Reals{ValueKind::Real}, Modality::Counts{ValueKind::Count}, Modality::Classes{ValueKind::Class};
 
 constexpr Modality sequences_of(ValueKind values) { return {values, DataLayout::Sequence}; }
-// Text, and then every other kind of value in each of these layouts.
+// Text, and then every kind of column in each of these layouts.
 std::vector<Modality> every_modality(const std::vector<DataLayout>& layouts);
 
 // As in config.json: "text", "reals", "real sequences", ...
@@ -59,7 +61,10 @@ Modality modality_named(const std::string& name);
 
 constexpr bool is_sequence(Modality modality) { return modality.layout == DataLayout::Sequence; }
 constexpr bool has_vocabulary(Modality modality) { return modality.values == ValueKind::Token; }
+constexpr bool is_tensor(Modality modality) { return modality.values == ValueKind::Tensor; }
 // Whether it is held in Dataset::columns. Vectors of bits and text are packed more tightly.
-constexpr bool has_typed_columns(Modality modality) { return modality != Modality::Bits && modality != Modality::Text; }
+constexpr bool has_typed_columns(Modality modality) {
+  return modality != Modality::Bits && modality != Modality::Text && !is_tensor(modality);
+}
 
 }  // namespace lvzoo

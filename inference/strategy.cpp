@@ -4,6 +4,12 @@
 #include <lvzoo/inference/strategy.h>
 
 namespace lvzoo {
+namespace {
+
+constexpr const char* kOneKindAtATime =
+    "it is written for one kind of latent at a time; name an estimator for each part, as in rloo+reparam";
+
+}  // namespace
 
 std::shared_ptr<Distribution> Strategy::proposal(const Model& /*model*/, const Guide* guide, const Batch& batch,
                                                  Random& /*random*/) const {
@@ -25,7 +31,7 @@ bool no_guide(const Options& /*options*/) { return false; }
 Refusal needs_discrete_latent(const Model& model, const Options& /*options*/) {
   if (model.latent().is_continuous())
     return "it is made for discrete choices, and a Gaussian latent is differentiable as it is";
-  if (model.latent().is_product()) return "it is written for one kind of latent at a time";
+  if (model.latent().is_product()) return kOneKindAtATime;
   if (!model.latent().is_tree()) return std::nullopt;
   return "it needs log p(x, z) and log q(z) between discrete values, and a blend of two splits is no tree: each split "
          "decides which choices exist below it";
@@ -33,7 +39,7 @@ Refusal needs_discrete_latent(const Model& model, const Options& /*options*/) {
 
 Refusal needs_continuous_latent(const Model& model, const Options& /*options*/) {
   if (model.latent().is_continuous()) return std::nullopt;
-  if (model.latent().is_product()) return "it is written for one kind of latent at a time";
+  if (model.latent().is_product()) return kOneKindAtATime;
   return "it differentiates through the sample, which a discrete latent does not allow";
 }
 
@@ -44,6 +50,11 @@ Refusal needs_blocks(const Model& model, const Options& /*options*/) {
     return "a tree's spans constrain each other, so the only block is the whole tree, and that is exact inference";
   return "it needs the model's expected log-density in closed form, which a nonlinear decoder does not have and a "
          "Blockwise model supplies";
+}
+
+Refusal needs_simulation(const Model& model, const Options& /*options*/) {
+  if (model.can_simulate()) return std::nullopt;
+  return "it trains the guide on examples that the model draws, which needs a model with `simulate`";
 }
 
 Tensor analytic_kl(const Model& model, const Distribution& q) {

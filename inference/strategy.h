@@ -89,6 +89,8 @@ struct StrategySpec {
   bool honours_kl_weight = true;
   // A digest of the strategy's code, if that is no part of the program's own, as Python's is not.
   std::string code;
+  // Whether it works as an Estimator, with a q and a log p(x, z) that may be others at every step.
+  bool stands_alone = true;
 };
 
 // Pieces of specs.
@@ -100,6 +102,7 @@ bool no_guide(const Options& options);
 Refusal needs_discrete_latent(const Model& model, const Options& options);
 Refusal needs_continuous_latent(const Model& model, const Options& options);
 Refusal needs_blocks(const Model& model, const Options& options);
+Refusal needs_simulation(const Model& model, const Options& options);
 
 // The `make` of a strategy that is constructed from its options alone.
 template <typename Concrete>

@@ -9,7 +9,9 @@ Tensor typed_values(const Tensor& numbers, ValueKind kind, torch::Dtype of_model
 Batch Batch::sequences(const Tensor& x, const Tensor& lengths) {
   const auto longest = lengths.max().item<int64_t>();
   const Tensor mask = (torch::arange(longest) < lengths.unsqueeze(1)).to(x.device(), /*non_blocking=*/true);
-  return {.x = x.narrow(1, 0, longest) * (x.dim() > 2 ? mask.unsqueeze(2) : mask), .lengths = lengths, .mask = mask};
+  Tensor kept = mask;
+  while (kept.dim() < x.dim()) kept = kept.unsqueeze(-1);
+  return {.x = x.narrow(1, 0, longest) * kept, .lengths = lengths, .mask = mask};
 }
 
 Batch Batch::text_until(const Tensor& tokens, std::optional<int64_t> end) {

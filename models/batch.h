@@ -9,12 +9,13 @@ namespace lvzoo {
 struct Dropout {
   double words = 0;
   double units = 0;
-  uint64_t seed = 0;
+  uint64_t seed = 0;  // of this step, for whatever a model or a guide drops
 };
 
 struct Batch {
   // Vectors [B, D], tokens [B, T] with the end symbol, or sequences of vectors [B, T, D]. Bits have the model's type,
   // reals and counts are float64, and tokens and classes are integers. Mixed columns are all float64.
+  // Tensors are [B, ...] or [B, T, ...]; integers stay as they are, and the rest have the model's type.
   Tensor x;
   Tensor lengths;  // sequences: [B], on the CPU
   Tensor mask;     // sequences: [B, T], true before each one's length
@@ -28,7 +29,7 @@ struct Batch {
   std::optional<int64_t> end;  // the one word that a missing word cannot be
   Tensor labels;               // each example's component [B] or each position's state [B, T]; -1 where hidden
   // What is conditioned on and never scored, [B, inputs] or [B, T, inputs] in float64. A column of classes is an
-  // indicator for each level but its first.
+  // indicator for each level but its first. Beside tensors, they are tensors too.
   Tensor inputs;
 
   static Batch vectors(Tensor x) { return {.x = std::move(x)}; }

@@ -35,7 +35,7 @@ Terms Model::checked_log_joint_terms(const Batch& batch, const Latents& z) const
 Simulation Model::checked_simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
   Simulation simulation = simulate(count, random, settings);
   const Tensor& x = simulation.batch.x;
-  if (!x.defined() || x.dim() < 2 || x.size(0) != count) {
+  if (!x.defined() || x.dim() < (is_tensor(data_.modality) ? 1 : 2) || x.size(0) != count) {
     throw ContractError(
         fmt::format("the model's simulate gave examples of the shape [{}], and should give [{}, values]",
                     fmt::join(x.sizes(), ", "), count));

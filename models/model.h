@@ -54,7 +54,10 @@ class Model : public torch::nn::Module {
   // Ancestral samples.
   virtual Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const = 0;
 
-  // Both of the above at once, the likelihood first; for models whose two parts share work.
+  // Whether `simulate` works. If not, what needs it is refused or does without.
+  virtual bool can_simulate() const { return true; }
+
+  // log_likelihood and log_prior at once, in that order; for models whose two parts share work.
   virtual Terms log_joint_terms(const Batch& batch, const Latents& z) const;
   // The same, with the shapes of z and of the terms checked: a ContractError says what is wrong.
   Terms checked_log_joint_terms(const Batch& batch, const Latents& z) const;
@@ -85,7 +88,7 @@ class Model : public torch::nn::Module {
   // What its components or states emit by, if that is an Emission.
   virtual const Emission* emission() const { return nullptr; }
 
-  torch::TensorOptions tensor_options() const;
+  virtual torch::TensorOptions tensor_options() const;
   // Every value of a latent made of bits or of categories, in pieces that suit this batch.
   Nodes all_latents(const Batch& batch) const;
   // How many latent values, shared by the examples of this batch, to score at once.
@@ -179,6 +182,8 @@ struct ModelSpec {
   bool sums_out_missing = false;  // whether it heeds Batch::observed
   // The option that counts its components or states, if it heeds Batch::labels.
   std::string labelled_option;
+  bool is_bag_of_words = false;  // whether the order of words means nothing to it
+  bool conditional = false;      // whether each example that is a tensor comes with its Batch::inputs
 
   // Whether it has the emission_options, and so gets its emission from make_emission.
   bool takes_any_emission() const;

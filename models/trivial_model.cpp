@@ -20,6 +20,7 @@ Tensor log_prob_of_each_value(const Tensor& parameters, ValueKind values, const 
     case ValueKind::Class:
       return parameters.index({torch::arange(x.size(-1), x.options()), x}).log();
     case ValueKind::Mixed:
+    case ValueKind::Tensor:
       break;
   }
   throw std::logic_error("mixed columns are scored group by group");
@@ -28,6 +29,7 @@ Tensor log_prob_of_each_value(const Tensor& parameters, ValueKind values, const 
 }  // namespace
 
 Tensor trivial_parameters(const DataShape& data) {
+  if (is_tensor(data.modality)) return {};
   std::vector<Tensor> by_group(data.groups.size());
   std::ranges::transform(data.groups, by_group.begin(),
                          [](const DataShape& group) { return trivial_parameters(group).flatten(); });

@@ -13,6 +13,17 @@ Tensor centre_of_bits(const DataShape& data) {
   return frequency.where(frequency.minimum(1 - frequency) > (data.examples > 0 ? rare : 0), frequency.round());
 }
 
+// Inputs that a sequence has only once are repeated at each step.
+Batch as_vectors(Batch batch, int64_t inputs) {
+  const auto flat = [&](const Tensor& tensor, int64_t width) {
+    const Tensor steps = tensor.reshape({batch.size(), -1, width}).to(torch::kDouble).nan_to_num();
+    return batch.is_sequence() ? steps.expand({-1, batch.positions(), -1}) : steps.squeeze(1);
+  };
+  if (inputs > 0) batch.inputs = flat(batch.inputs, inputs);
+  batch.x = flat(batch.x, batch.x.numel() / (batch.size() * batch.positions()));
+  return batch;
+}
+
 }  // namespace
 
 BitEncoder::BitEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation)
@@ -39,7 +50,9 @@ ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hi
   hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(units_->centre().size(0), hidden, activation));
 }
 
-Tensor ValueEncoder::each_vector(const Batch& batch) const {
+Tensor ValueEncoder::each_vector(const Batch& given) const {
+  const Batch batch =
+      is_tensor(groups_.front().modality) ? as_vectors(given, input_mean_.defined() ? input_mean_.size(0) : 0) : given;
   std::vector<Tensor> values, observed;
   for (const DataShape& group : groups_) {
     const Batch own = groups_.size() > 1 ? batch.group(group, torch::kDouble) : batch;
@@ -111,7 +124,7 @@ Tensor PositionEncoder::forward(const Batch& batch) const {
 }
 
 std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width) {
-  if (has_typed_columns(data.modality) || data.inputs() > 0)
+  if (has_typed_columns(data.modality) || is_tensor(data.modality) || data.inputs() > 0)
     return std::make_shared<ValueEncoder>(data, std::vector{width});
   if (has_vocabulary(data.modality)) return std::make_shared<BagEncoder>(data, width, std::vector<int64_t>());
   return std::make_shared<BitEncoder>(data, std::vector{width});
@@ -122,8 +135,9 @@ const OptionTable<EncoderSettings>& encoder_table() {
   static const OptionTable<EncoderSettings> table{
       {&EncoderSettings::kind,
        "encoder",
-       {{"auto", Auto}, {"bag", Bag}, {"lstm", Lstm}, {"none", None}},
-       "how the guide reads a sentence; none makes semi-amortized fit each example alone"},
+       {{"auto", Auto}, {"bag", Bag}, {"lstm", Lstm}, {"none", None}, {"own", Own}},
+       "how the guide reads a sentence; none makes semi-amortized fit each example alone, and own is a module from "
+       "Python"},
       {&EncoderSettings::hidden, Option::sizes("guide-hidden", "none", "the encoder's hidden layers")},
       {&EncoderSettings::embedding,
        Option::integer("guide-embedding", 64, 1, "width of the encoder's word embeddings")},
@@ -148,7 +162,7 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings&
   const DataShape& data = model.data();
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
   if (model.latent().grows_with_length()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
-  if (has_typed_columns(data.modality))
+  if (has_typed_columns(data.modality) || is_tensor(data.modality))
     return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
   if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
   if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);

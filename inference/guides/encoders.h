@@ -20,13 +20,13 @@ class BitEncoder : public Encoder {
 };
 
 // Hidden layers, if any, over typed columns: numbers in standard units, or classes one-hot. What is missing is 0.
-// Any inputs follow. A sequence gives the mean over its steps.
+// Any inputs follow. Tensors are read as flat vectors of numbers. A sequence gives the mean over its steps.
 class ValueEncoder : public Encoder {
  public:
   ValueEncoder(const DataShape& data, const std::vector<int64_t>& hidden, Activation activation = Activation::Tanh);
   Tensor forward(const Batch& batch) const override;
   int64_t outputs() const override { return hidden_->outputs(); }
-  Tensor each_vector(const Batch& batch) const;
+  Tensor each_vector(const Batch& given) const;
 
  private:
   std::vector<DataShape> groups_;
@@ -82,7 +82,7 @@ class PositionEncoder : public Encoder {
 // The plainest encoder of this data, with one hidden layer or an embedding of the given width.
 std::shared_ptr<Encoder> shallow_encoder(const DataShape& data, int64_t width);
 
-enum class EncoderKind { Auto, Bag, Lstm, None };
+enum class EncoderKind { Auto, Bag, Lstm, None, Own };
 
 struct EncoderSettings {
   EncoderKind kind;

@@ -159,7 +159,9 @@ GuideFamilies built_in_guide_families() {
        .script = "# uses: guide_gaussian"},
       flow("planar", planar_flow),
       flow("iaf", autoregressive_flow),
-      {.name = "factorized", .latent = LatentKind::Product, .make = product_family},
+      {.name = "factorized",
+       .latent = LatentKind::Product,
+       .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<ProductFamily>(latent); }},
   };
 }
 

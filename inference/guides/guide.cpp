@@ -18,6 +18,16 @@ Guide::Guide(std::shared_ptr<Encoder> encoder, std::shared_ptr<Family> family)
           "head", std::make_shared<Dense>(encoder_->outputs(), family->inputs(), 0.5, family->initial_inputs()))),
       family_(register_module("family", std::move(family))) {}
 
+Guide::Guide(std::shared_ptr<Family> family)
+    : family_(family ? register_module("family", std::move(family)) : nullptr) {}
+
+bool has_own_encoder(const Options& options) { return encoder_table().parse(options).kind == EncoderKind::Own; }
+
+std::shared_ptr<Family> default_family(const LatentSpace& latent) {
+  const GuideFamilies known = built_in_guide_families();
+  return std::ranges::find(known, latent.kind, &GuideFamilySpec::latent)->make(latent, {});
+}
+
 const GuideFamilySpec* chosen_family(const Model& model, const Options& options, const GuideFamilies& families) {
   const std::string& name = family_name(options);
   const auto found = std::ranges::find_if(families, [&](const GuideFamilySpec& family) {
@@ -52,8 +62,13 @@ std::optional<std::string> why_no_guide(const Model& model, const Options& optio
                      name_of(kind));
 }
 
-std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families) {
+std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families,
+                                  const OwnEncoder& own) {
   if (const auto reason = why_no_guide(model, options, families)) throw InputError(*reason);
+  if (has_own_encoder(options)) {
+    if (!own.make_guide) throw InputError("the encoder is a module of your own; give it in Python, as `encoder=`");
+    return own.make_guide(model, chosen_family(model, options, families)->make(model.latent(), options));
+  }
   // The encoder comes first, so that every compiler draws the weights in one order.
   auto encoder = make_encoder(model, encoder_table().parse(options));
   return std::make_shared<Guide>(std::move(encoder),

@@ -30,12 +30,18 @@ class Guide : public torch::nn::Module {
   Guide(std::shared_ptr<Encoder> encoder, std::shared_ptr<Family> family);
 
   // Each example's variational parameters.
-  Tensor encode(const Batch& batch) const { return head_->forward(encoder_->forward(batch)); }
-  void centre_on(const DataShape& data) { encoder_->centre_on(data); }
+  virtual Tensor encode(const Batch& batch) const { return head_->forward(encoder_->forward(batch)); }
+  void centre_on(const DataShape& data) {
+    if (encoder_) encoder_->centre_on(data);
+  }
   const Family& family() const { return *family_; }
-  std::shared_ptr<Distribution> forward(const Batch& batch) const {
+  virtual std::shared_ptr<Distribution> forward(const Batch& batch) const {
     return family_->distribution(batch, encode(batch));
   }
+
+ protected:
+  // For a guide that overrides `encode`, or has no family and overrides `forward`.
+  explicit Guide(std::shared_ptr<Family> family);
 
  private:
   std::shared_ptr<Encoder> encoder_;
@@ -61,12 +67,22 @@ struct GuideFamilySpec {
 using GuideFamilies = std::vector<GuideFamilySpec>;
 GuideFamilies built_in_guide_families();
 
+// What `--encoder own` stands for.
+struct OwnEncoder {
+  std::function<std::shared_ptr<Guide>(const Model&, std::shared_ptr<Family>)> make_guide;
+  std::string code;  // a digest of it
+};
+bool has_own_encoder(const Options& options);
+
+// The built-in family that `--guide auto` gives a latent of a fixed size.
+std::shared_ptr<Family> default_family(const LatentSpace& latent);
 // The family that the options ask for, or null if it does not suit this model.
 const GuideFamilySpec* chosen_family(const Model& model, const Options& options, const GuideFamilies& families);
 
 std::vector<Option> guide_options(const GuideFamilies& families);
 // Why the guide that the options ask for cannot serve this model, if it cannot.
 std::optional<std::string> why_no_guide(const Model& model, const Options& options, const GuideFamilies& families);
-std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families);
+std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families,
+                                  const OwnEncoder& own = {});
 
 }  // namespace lvzoo

@@ -1,73 +1,64 @@
 #include <lvzoo/inference/guides/product.h>
 
 namespace lvzoo {
-namespace {
 
-// The parts form one layer, since the likelihood depends on them all.
-class IndependentParts : public Distribution {
- public:
-  IndependentParts(LatentSpace latent, std::vector<std::shared_ptr<Distribution>> parts)
-      : latent_(std::move(latent)), parts_(std::move(parts)) {}
+Tensor ProductDistribution::next_parameters(const Latents& earlier, int64_t samples) const {
+  return parts_.at(earlier.size()).parameters(earlier).expand({samples, examples_, -1}).flatten(0, 1).contiguous();
+}
 
-  Draw draw(int64_t samples, Sampler& sampler) const override {
-    Latents units;
-    Terms terms;
-    for (const auto& part : parts_) {
-      const Draw drawn = part->draw(samples, sampler);
-      units.push_back(as_units(drawn.z));
-      terms.push_back(total(drawn.log_prob));
-    }
-    return {{as_units(units)}, {total(terms)}};
+std::shared_ptr<Distribution> ProductDistribution::next_part(const Latents& earlier, int64_t samples) const {
+  return parts_.at(earlier.size()).family->distribution({}, next_parameters(earlier, samples));
+}
+
+Draw ProductDistribution::draw(int64_t samples, Sampler& sampler) const {
+  Latents units;
+  Terms terms;
+  while (units.size() < parts_.size()) {
+    const Draw drawn = next_part(units, samples)->draw(1, sampler);
+    units.push_back(as_units(drawn.z).reshape({samples, examples_, -1}));
+    terms.push_back(total(drawn.log_prob).reshape({samples, examples_}));
   }
+  return {{as_units(units)}, {total(terms)}};
+}
 
-  Terms log_prob(const Latents& z) const override {
-    const std::vector<Latents> values = latent_.split(z);
-    Terms terms(parts_.size());
-    for (size_t i = 0; i < parts_.size(); ++i) terms[i] = total(parts_[i]->log_prob(values[i]));
-    return {total(terms)};
+Terms ProductDistribution::log_prob(const Latents& z) const {
+  const int64_t samples = z.front().size(0);
+  Latents earlier;
+  Terms terms;
+  for (const Latents& value : latent_.split({z.front().expand({-1, examples_, -1})})) {
+    const Tensor units = as_units(value);
+    const Latents rows = latent_.parts[earlier.size()].from_units(units.flatten(0, 1).unsqueeze(0));
+    terms.push_back(total(next_part(earlier, samples)->log_prob(rows)).reshape({samples, examples_}));
+    earlier.push_back(units);
   }
+  return {total(terms)};
+}
 
- private:
-  LatentSpace latent_;
-  std::vector<std::shared_ptr<Distribution>> parts_;
-};
-
-class ProductFamily : public Family {
- public:
-  ProductFamily(const LatentSpace& latent, const Options& options) : latent_(latent) {
-    const GuideFamilies known = built_in_guide_families();
-    for (const LatentSpace& part : latent.parts) {
-      auto family = std::ranges::find(known, part.kind, &GuideFamilySpec::latent)->make(part, options);
-      inputs_.push_back(family->inputs());
-      families_.push_back(register_module("part" + std::to_string(families_.size()), std::move(family)));
-    }
+ProductFamily::ProductFamily(const LatentSpace& latent) : latent_(latent) {
+  for (const LatentSpace& part : latent.parts) {
+    families_.push_back(register_module("part" + std::to_string(families_.size()), default_family(part)));
+    inputs_.push_back(families_.back()->inputs());
   }
+}
 
-  std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override {
-    const std::vector<Tensor> own = encoded.split_with_sizes(inputs_, -1);
-    std::vector<std::shared_ptr<Distribution>> parts(families_.size());
-    for (size_t i = 0; i < parts.size(); ++i) parts[i] = families_[i]->distribution(batch, own[i].contiguous());
-    return std::make_shared<IndependentParts>(latent_, std::move(parts));
-  }
+std::shared_ptr<Distribution> ProductFamily::distribution(const Batch& batch, const Tensor& encoded) const {
+  std::vector<PartParameters> fixed(families_.size());
+  std::ranges::transform(encoded.split_with_sizes(inputs_, -1), fixed.begin(),
+                         [](const Tensor& own) { return [own](const Latents&) { return own; }; });
+  return in_turn(batch, fixed);
+}
 
-  int64_t inputs() const override { return c10::sum_integers(inputs_); }
+std::shared_ptr<Distribution> ProductFamily::in_turn(const Batch& batch,
+                                                     const std::vector<PartParameters>& parameters) const {
+  std::vector<ProductDistribution::Part> parts(families_.size());
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = {families_[i], parameters.at(i)};
+  return std::make_shared<ProductDistribution>(latent_, batch.size(), std::move(parts));
+}
 
-  Tensor initial_inputs() const override {
-    std::vector<Tensor> each(families_.size());
-    std::ranges::transform(families_, each.begin(), &Family::initial_inputs);
-    return torch::cat(each);
-  }
-
- private:
-  LatentSpace latent_;
-  std::vector<std::shared_ptr<Family>> families_;
-  std::vector<int64_t> inputs_;
-};
-
-}  // namespace
-
-std::shared_ptr<Family> product_family(const LatentSpace& latent, const Options& options) {
-  return std::make_shared<ProductFamily>(latent, options);
+Tensor ProductFamily::initial_inputs() const {
+  std::vector<Tensor> each(families_.size());
+  std::ranges::transform(families_, each.begin(), &Family::initial_inputs);
+  return torch::cat(each);
 }
 
 }  // namespace lvzoo

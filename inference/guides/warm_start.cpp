@@ -39,7 +39,9 @@ class SleepThenWake : public Strategy {
 
 std::shared_ptr<Strategy> proposal_fitter(const Model& model, int64_t sleep_steps) {
   // Both spread q over the whole posterior, which matters more to a proposal than a high ELBO.
-  return model.latent().is_continuous() ? make_dreg(kFittingSamples) : std::make_shared<SleepThenWake>(sleep_steps);
+  if (model.latent().is_continuous()) return make_dreg(kFittingSamples);
+  if (!model.can_simulate()) return make_rws({.samples = kFittingSamples, .wake_share = 1});
+  return std::make_shared<SleepThenWake>(sleep_steps);
 }
 
 std::shared_ptr<Strategy> imitation(std::function<Latents(const Batch&)> assign) {

@@ -58,7 +58,8 @@ StrategySpec jsa() {
                                                    "share of the budget after which chains are kept between visits")},
       .make = [](Model& model, const DataShape& data,
                  const Options& options) { return std::make_shared<Jsa>(model, data, options); },
-      .honours_kl_weight = false};
+      .honours_kl_weight = false,
+      .stands_alone = false};
 }
 
 }  // namespace lvzoo::strategies

@@ -14,11 +14,13 @@ Tensor sleep_phase(const Step& step, int64_t count) {
   SimulationSettings settings;
   if (!step.model.data().end) settings.max_length = step.batch.positions();
   if (Tensor inputs = step.batch.inputs; inputs.defined()) {
-    if (step.batch.is_sequence()) inputs = inputs.where(step.batch.mask.unsqueeze(2), inputs.narrow(1, 0, 1));
+    if (step.batch.is_sequence() && !is_tensor(step.model.data().modality))
+      inputs = inputs.where(step.batch.mask.unsqueeze(2), inputs.narrow(1, 0, 1));
     settings.inputs = inputs.index_select(0, torch::arange(count, inputs.device()) % inputs.size(0));
   }
   Simulation dream = step.model.checked_simulate(count, step.random, settings);
   dream.batch.inputs = settings.inputs;
+  dream.batch.dropout = step.batch.dropout;
   return total(step.guide->forward(dream.batch)->log_prob(dream.z)).squeeze(0);
 }
 
@@ -76,7 +78,8 @@ StrategySpec wake_sleep() {
   return {.name = "wake-sleep",
           .summary = "the model learns from the guide's samples, and the guide from the model's dreams",
           .options = {samples_option(1)},
-          .make = from_options<WakeSleep>};
+          .make = from_options<WakeSleep>,
+          .refusal = needs_simulation};
 }
 
 std::shared_ptr<Strategy> make_rws(const RwsSettings& settings) {
@@ -84,11 +87,14 @@ std::shared_ptr<Strategy> make_rws(const RwsSettings& settings) {
 }
 
 StrategySpec rws() {
-  return {
-      .name = "rws",
-      .summary = "reweighted wake-sleep",
-      .options = rws_table().options(),
-      .make = [](Model&, const DataShape&, const Options& options) { return make_rws(rws_table().parse(options)); }};
+  return {.name = "rws",
+          .summary = "reweighted wake-sleep",
+          .options = rws_table().options(),
+          .make = [](Model&, const DataShape&, const Options& options) { return make_rws(rws_table().parse(options)); },
+          .refusal =
+              [](const Model& model, const Options& options) {
+                return rws_table().parse(options).wake_share < 1 ? needs_simulation(model, options) : std::nullopt;
+              }};
 }
 
 }  // namespace lvzoo::strategies

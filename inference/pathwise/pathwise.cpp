@@ -116,6 +116,7 @@ StrategySpec flow() {
   StrategySpec spec = reparam();
   spec.name = "flow";
   spec.summary = "short for reparam:guide=iaf";
+  spec.stands_alone = false;
   spec.defaults = [](const Model&, const Options&) -> Options { return {{"guide", "iaf"}}; };
   return spec;
 }

@@ -92,7 +92,8 @@ StrategySpec semi_amortized() {
               [](const Model& model, const Options& options) {
                 if (!model.latent().is_continuous()) return Options{{"samples", "5"}, {"refine-lr", "0.1"}};
                 return has_encoder(options) ? Options() : Options{{"refine-lr", "0.1"}};
-              }};
+              },
+          .stands_alone = false};
 }
 
 }  // namespace lvzoo::strategies

@@ -148,7 +148,7 @@ OptionTable<GumbelSettings> gumbel_table() {
 
 bool gives_prior_logits(const Model& model) {
   Random random(0);
-  return !model.prior_logits(model.checked_simulate(1, random, {.max_length = 1}).z).empty();
+  return model.can_simulate() && !model.prior_logits(model.checked_simulate(1, random, {.max_length = 1}).z).empty();
 }
 
 StrategySpec gumbel_spec(std::string name, std::string summary, bool hard) {

@@ -36,7 +36,7 @@ struct LatentSpace {
   TreeSpace trees{};
   std::vector<LatentSpace> parts{};
 
-  // Several latents at once, each of a fixed size. Their guides are independent given the example.
+  // Several latents at once, each of a fixed size.
   static LatentSpace product(std::vector<LatentSpace> parts);
   // The value of each part of a product, shaped as that part alone would have it.
   std::vector<Latents> split(const Latents& z) const;

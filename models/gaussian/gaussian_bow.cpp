@@ -43,6 +43,7 @@ ModelSpec GaussianBow::spec() {
           },
       .defaults = [](const Options&) -> Options { return {{"lr", "0.003"}, {"patience", "10"}}; },
       .script = std::string(embedded_file("models/gaussian/gaussian_bow.torchscript")),
+      .is_bag_of_words = true,
   };
 }
 

@@ -105,6 +105,7 @@ ModelSpec Mixture::spec() {
       .script = std::string(embedded_file("models/mixtures/mixture.torchscript")),
       .sums_out_missing = true,
       .labelled_option = "components",
+      .is_bag_of_words = true,
   };
 }
 

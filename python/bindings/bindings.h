@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/train/config/registry.h>
+#include <lvzoo/train/results/audit.h>
 
 #include <pybind11/stl.h>
 #include <torch/csrc/autograd/python_variable.h>
@@ -28,11 +29,29 @@ void mirror_tensors(const py::handle& module, torch::nn::Module& native);
 // Module::to, for such a module: it leaves integers as they are.
 void move_tensors(torch::nn::Module& native, torch::Device device, torch::Dtype dtype);
 
+// The same as in_python. In training, whatever the call drops follows from the batch's seed and from `purpose`.
+void in_python_on(const Batch& batch, bool training, std::string_view purpose, const std::function<void()>& call);
+// The batch as a Python module reads it, with real numbers in the module's own type.
+Batch for_python(Batch batch, const torch::TensorOptions& options);
+
+// A model or a guide whose work a Python object does.
+struct InPython {
+  Held adapter;
+};
+
 // From the keyword defaults of a constructor, as {name: bool, int, float or str}.
 std::vector<Option> options_from(const py::dict& defaults);
 
+// The JSON, the text that the command line prints, and any page.
+using Printed = std::tuple<std::string, std::string, std::optional<std::string>>;
+std::string as_text(const Json& json);
+// Runs an audit, and writes its files if there is an `out`.
+Printed printed_audit(const Options& options, const std::function<AuditResult()>& audit);
+
 void bind_strategies(py::module_& module);
 void bind_models(py::module_& module);
+void bind_guides(py::module_& module);
+void bind_estimators(py::module_& module);
 void bind_data(py::module_& module);
 void bind_commands(py::module_& module);
 

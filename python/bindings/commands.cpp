@@ -78,20 +78,22 @@ Options checked_options(const Registry& registry, const std::string& name, const
   return read_config_file(options.text("config"), known).with(options);
 }
 
-std::string as_text(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
-
-// The JSON, the text that the command line prints, and any page.
-using Printed = std::tuple<std::string, std::string, std::optional<std::string>>;
-
 Printed printed(const ComparisonResult& comparison) {
   return {as_text(serialized(comparison)), comparison_table(comparison, TableFormat::Terminal), std::nullopt};
 }
 
-Printed audit_call(const Call& call) {
-  const std::filesystem::path folder = call.options.has("out") ? audit_folder({}, call.options) : "";
-  const AuditResult result = audit(call.registry, call.operand, call.options, call.mailbox);
-  if (!folder.empty()) write_audit(result, folder);
-  return {as_text(serialized(result)), audit_table(result, TableFormat::Terminal), audit_page(result).html};
+// The modules of a run that are in Python, at its best weights.
+struct Modules {
+  Held model, encoder;
+};
+
+Modules modules_call(const Call& call) {
+  const Run run = open_run(call.registry, call.operand);
+  const auto adapter_of = [](const torch::nn::Module* module) {
+    const auto* outside = dynamic_cast<const InPython*>(module);
+    return outside != nullptr ? outside->adapter : nullptr;
+  };
+  return {adapter_of(run.model.get()), adapter_of(run.guide.get())};
 }
 
 // Python's handle on a run in memory, or on the name of a stored one.
@@ -101,6 +103,11 @@ struct HeldRun {
 
 py::object to_python(const auto& value) { return py::cast(value); }
 py::object to_python(const TrainedRun& run) { return py::cast(HeldRun{run}); }
+
+py::object to_python(const Modules& modules) {
+  const auto module_of = [](const Held& adapter) { return adapter ? py::object(adapter->attr("module")) : py::none(); };
+  return py::make_tuple(module_of(modules.model), module_of(modules.encoder));
+}
 
 py::dict to_python(const Origin& origin) {
   py::dict fields(py::arg("row") = origin.row, py::arg("line") = origin.line);
@@ -202,6 +209,15 @@ int main_call(const Registry& registry, const std::vector<std::string>& argument
 
 }  // namespace
 
+std::string as_text(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+Printed printed_audit(const Options& options, const std::function<AuditResult()>& audit) {
+  const std::filesystem::path folder = options.has("out") ? audit_folder({}, options) : "";
+  const AuditResult result = audit();
+  if (!folder.empty()) write_audit(result, folder);
+  return {as_text(serialized(result)), audit_table(result, TableFormat::Terminal), audit_page(result).html};
+}
+
 void bind_commands(py::module_& module) {
   py::class_<Mailbox>(module, "Mailbox")
       .def(py::init())
@@ -257,7 +273,10 @@ void bind_commands(py::module_& module) {
     const Listing listing = list(call.registry, call.options);
     return Printed(as_text(serialized(listing)), matrix_text(listing), std::nullopt);
   });
-  bind_command(module, "audit", "audit", audit_call);
+  bind_command(module, "audit", "audit", [](const Call& call) {
+    return printed_audit(call.options, [&] { return audit(call.registry, call.operand, call.options, call.mailbox); });
+  });
+  bind_command(module, "modules", "export", modules_call);
   module.def("copy_folder",
              [](const std::string& from, const std::string& to, bool force) { copy_folder(from, to, force); });
   module.def("own_files", [](const std::string& folder) {

@@ -56,6 +56,16 @@ void in_python_seeded(Random& random, const std::function<void()>& call) {
   if (seed_now() == seed) random.next();
 }
 
+void in_python_on(const Batch& batch, bool training, std::string_view purpose, const std::function<void()>& call) {
+  if (!training) return in_python(call);
+  with_initial_seed(Random(batch.dropout.seed).fork(purpose).next(), [&] { in_python(call); });
+}
+
+Batch for_python(Batch batch, const torch::TensorOptions& options) {
+  if (batch.x.is_floating_point()) batch.x = batch.x.to(options);
+  return batch;
+}
+
 void mirror_tensors(const py::handle& module, torch::nn::Module& native) {
   std::set<const void*> seen;
   mirror_unseen(module, native, seen);
@@ -117,6 +127,8 @@ PYBIND11_MODULE(_core, module) {
   py::class_<Registry>(module, "Registry").def(py::init(&Registry::built_in));
   python::bind_models(module);
   python::bind_strategies(module);
+  python::bind_guides(module);
+  python::bind_estimators(module);
   python::bind_data(module);
   python::bind_commands(module);
 }

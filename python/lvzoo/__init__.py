@@ -21,7 +21,9 @@ from ._core import (
     gradient_only_in,
 )
 from ._core import version as __version__
-from ._model import Model, bits, categories, category, chains, gaussian
+from ._estimator import Estimator, estimator
+from ._latents import bits, categories, category, chains, gaussian, product
+from ._model import Model
 from ._registry import register
 from ._run import Answers, Run
 from ._strategy import Sampler, Strategy
@@ -30,8 +32,8 @@ list = listing
 
 # `list` is left out, so that a star import does not hide Python's own.
 __all__ = [
-    "Answers", "Batch", "Comparison", "ContractError", "DataShape", "Distribution", "LatentKind", "LatentSpace",
-    "Model", "Objective", "Printable", "Run", "Sampler", "Scored", "Step", "Strategy", "__version__", "audit", "bits",
-    "categories", "category", "chains", "compare", "gaussian", "gradient_only_in", "import_tables", "load", "main",
-    "register", "report", "resume", "train",
+    "Answers", "Batch", "Comparison", "ContractError", "DataShape", "Distribution", "Estimator", "LatentKind",
+    "LatentSpace", "Model", "Objective", "Printable", "Run", "Sampler", "Scored", "Step", "Strategy", "__version__",
+    "audit", "bits", "categories", "category", "chains", "compare", "estimator", "gaussian", "gradient_only_in",
+    "import_tables", "load", "main", "product", "register", "report", "resume", "train",
 ]  # fmt: skip

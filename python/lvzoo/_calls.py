@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,15 +15,14 @@ import torch
 
 from . import _core
 from ._data import source_of
-from ._registry import current_registry, name_of
+from ._own import Own
+from ._registry import name_of
 
 DATA_OPTIONS = ("data", "valid", "test", "reconstruct", "interpolate")
 _PACKAGE = os.path.dirname(__file__)
 
 
-def _text(name: str, value: Any, held: list[_core.InMemory]) -> str:
-    if name in DATA_OPTIONS:
-        return source_of(value, name, held)
+def option_text(name: str, value: Any) -> str:
     if name == "vary":
         if not isinstance(value, Mapping) or any(
             isinstance(values, str) or not isinstance(values, Iterable) for values in value.values()
@@ -30,7 +30,7 @@ def _text(name: str, value: Any, held: list[_core.InMemory]) -> str:
             raise ValueError('vary takes a list for each option, as in vary={"components": [4, 7, 10]}')
         return json.dumps(
             {
-                option.replace("_", "-"): [_text(option, each, held) for each in values]
+                option.replace("_", "-"): [option_text(option, each) for each in values]
                 for option, values in value.items()
             }
         )
@@ -40,9 +40,22 @@ def _text(name: str, value: Any, held: list[_core.InMemory]) -> str:
         return name_of(value)
     if isinstance(value, os.PathLike):
         return str(os.fspath(value))
+    if isinstance(value, torch.nn.Module):
+        raise ValueError(f"{name} cannot be a module here; give `model` and `encoder` to train, compare or load")
     if isinstance(value, list | tuple | range | np.ndarray):
-        return ",".join(_text(name, each, held) for each in value) or "none"
+        return ",".join(option_text(name, each) for each in value) or "none"
     return str(value)
+
+
+def _with_sources(name: str, value: Any, held: list[_core.InMemory]) -> Any:
+    if name == "vary" and isinstance(value, Mapping):
+        return {
+            option: [source_of(each, option, held) for each in values]
+            if option in DATA_OPTIONS and isinstance(values, list | tuple)
+            else values
+            for option, values in value.items()
+        }
+    return source_of(value, name, held) if name in DATA_OPTIONS else value
 
 
 class _Display:
@@ -98,7 +111,18 @@ def _wait(finished: threading.Event, mailbox: _core.Mailbox, display: _Display) 
         display.clear()
 
 
-def call(command: str, operand: _core.Run | str | os.PathLike[str], keywords: Mapping[str, Any], *more: object) -> Any:
+def _level_of_caller() -> int:
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
+    return next((level for level, (frame, _) in frames if not frame.f_code.co_filename.startswith(_PACKAGE)), 1)
+
+
+def call(
+    command: str,
+    operand: _core.Run | str | os.PathLike[str],
+    keywords: Mapping[str, Any],
+    *more: object,
+    own: Own | None = None,
+) -> Any:
     keywords = {name.replace("_", "-"): value for name, value in keywords.items() if value is not None}
     display = _Display(command, bool(keywords.pop("verbose", True)))
     held: list[_core.InMemory] = []
@@ -109,7 +133,7 @@ def call(command: str, operand: _core.Run | str | os.PathLike[str], keywords: Ma
 
     def work(options: dict[str, bytes]) -> None:
         try:
-            outcome["value"] = getattr(_core, command)(current_registry(), source, options, mailbox, *more)
+            outcome["value"] = getattr(_core, command)((own or Own()).registry(), source, options, mailbox, *more)
         except BaseException as error:  # raised again below, with its traceback
             outcome["error"] = error
         finally:
@@ -118,7 +142,9 @@ def call(command: str, operand: _core.Run | str | os.PathLike[str], keywords: Ma
     default_dtype = torch.get_default_dtype()
     try:
         torch.set_default_dtype(torch.float32)  # LibTorch has one for the whole process, and initial weights follow it
-        options = {name: os.fsencode(_text(name, value, held)) for name, value in keywords.items()}
+        options = {
+            name: os.fsencode(option_text(name, _with_sources(name, value, held))) for name, value in keywords.items()
+        }
         worker = threading.Thread(target=work, args=(options,), name="lvzoo")
         worker.start()
         _wait(finished, mailbox, display)
@@ -127,8 +153,14 @@ def call(command: str, operand: _core.Run | str | os.PathLike[str], keywords: Ma
         torch.set_default_dtype(default_dtype)
         held.clear()
     for message in display.warnings:
-        warnings.warn(message, skip_file_prefixes=(_PACKAGE,))
+        warnings.warn(message, stacklevel=_level_of_caller())
     if "error" in outcome:
+        if (
+            isinstance(outcome["error"], ValueError)
+            and str(outcome["error"]).startswith("unknown model")
+            and operand != ""
+        ):
+            outcome["error"].add_note("For a model of your own, open the run with lvzoo.load(path, model=...).")
         raise outcome.pop("error")
     return outcome["value"]
 
@@ -141,6 +173,12 @@ def command_line(function: str, keywords: Mapping[str, Any]) -> str:
             return "{" + ", ".join(f"{option!r}: {shown(option, values)}" for option, values in value.items()) + "}"
         if isinstance(value, os.PathLike):
             return repr(os.fspath(value))
+        if isinstance(value, list | tuple) and name not in DATA_OPTIONS:
+            return "[" + ", ".join(shown(name, each) for each in value) + "]"
+        if isinstance(value, torch.nn.Module):
+            return f"{type(value).__name__}(...)"
+        if callable(value):
+            return str(getattr(value, "__name__", "..."))
         return "..." if name in DATA_OPTIONS and not isinstance(value, str) else repr(value)
 
     return f"lvzoo.{function}({', '.join(f'{name}={shown(name, value)}' for name, value in keywords.items())})"

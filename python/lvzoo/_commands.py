@@ -8,9 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from torch.distributions import Distribution
+
 from . import _core
 from ._calls import call, command_line
+from ._estimator import audit_pair
 from ._folder import Folder, StrPath, as_frame
+from ._own import Own, with_own
 from ._registry import current_registry
 from ._run import Run
 
@@ -40,6 +44,8 @@ class Comparison(Folder):
     result: Printable
     """What `lvzoo compare --json` prints."""
 
+    _own: Own | None = None
+
     @property
     def summary(self) -> list[dict[str, Any]]:
         """A dict for each row, the best first."""
@@ -50,7 +56,7 @@ class Comparison(Folder):
         """In the order of `result["runs"]`. They are part of this folder, and move with it when it is saved."""
         runs = []
         for result in self.result["runs"]:
-            run = Run(self._path)
+            run = Run(self._path, own=self._own)
             run._place, run._within = self._place, _within_comparison(result)
             runs.append(run)
         return runs
@@ -71,6 +77,7 @@ def train(
 ) -> Run:
     """Fits one model by one strategy. Without `out`, nothing is written until the run is saved.
 
+    `model` is a name, or a lvzoo.Model or its class. `encoder` may be a module, or something that makes one.
     With `out`, Ctrl-C leaves a checkpoint for `resume`. `verbose=False` silences any call.
     """
     keywords = {"model": model, "inference": inference, "data": data, **options}
@@ -79,23 +86,26 @@ def train(
         for name in ("data", "valid", "test")
         if not isinstance(keywords.get(name), str | os.PathLike | None)
     }
-    held = call("train", "", {**keywords, "out": out, "command": command_line("train", keywords)})
-    run = Run(out, in_memory, held)
+    own, named = with_own(keywords)
+    held = call("train", "", {**named, "out": out, "command": command_line("train", keywords)}, own=own)
+    run = Run(out, in_memory, held, own)
     result = run.result
     if result["status"] != "ok":
         raise RuntimeError(result["stopped"] + (f". The best weights are kept in {out}" if out else ""))
     return run
 
 
-def load(path: StrPath) -> Run:
-    """A saved run, from Python or from the command line."""
-    _core.Run(os.fsencode(path)).entry()  # says what is wrong with any other folder
-    return Run(path)
+def load(path: StrPath, model: Any = None, encoder: Any = None) -> Run:
+    """A saved run, from Python or from the command line. It needs again any `model` or `encoder` that was an object."""
+    name, _ = _core.Run(os.fsencode(path)).entry()  # says what is wrong with any other folder
+    own = Own(encoder)
+    own.add_model(model, encoder, name)
+    return Run(path, own=own)
 
 
-def resume(run: Run | StrPath, **options: Any) -> Run:
+def resume(run: Run | StrPath, model: Any = None, encoder: Any = None, **options: Any) -> Run:
     """Continues a run. One that is loaded needs any `data`, `valid` and `test` that were in memory again."""
-    return (run if isinstance(run, Run) else load(run)).resume(**options)
+    return (run if isinstance(run, Run) else load(run, model, encoder)).resume(**options)
 
 
 def compare(
@@ -104,26 +114,39 @@ def compare(
     """Trains by several strategies, fairly, and ranks them. An `out` that exists is continued."""
     keywords = {"model": model, "inference": inference, "data": data, **options}
     comparison = Comparison(out)
-    comparison.result = Printable(
-        *call("compare", "", {**keywords, "out": comparison, "command": command_line("compare", keywords)})
-    )
+    comparison._own, named = with_own(keywords, with_weights=True)
+    if comparison._own.has_instances and options.get("verbose", True):
+        print("every seed starts an instance from its weights; give a class to draw them anew", file=sys.stderr)
+    named |= {"out": comparison, "command": command_line("compare", keywords)}
+    comparison.result = Printable(*call("compare", "", named, own=comparison._own))
     return comparison
 
 
-def report(path: StrPath, **options: Any) -> Comparison:
+def report(path: StrPath, model: Any = None, encoder: Any = None, **options: Any) -> Comparison:
     """Opens a saved comparison, and writes its report again from the runs that are finished."""
     comparison = Comparison(path)
-    comparison.result = Printable(*call("report", comparison, options))
+    comparison._own, _ = with_own({"model": model, "encoder": encoder}, with_weights=True)
+    comparison.result = Printable(*call("report", comparison, options, own=comparison._own))
     return comparison
 
 
-def audit(
+def _audit_run(
     run: Run | StrPath, inference: Any = None, data: Any = None, out: StrPath | None = None, **options: Any
-) -> Printable:
-    """The bias and variance of each strategy's gradient at the run's parameters. Files are written only with `out`."""
+) -> Any:
     keywords = {"inference": inference, "data": data, **options}
-    source = run._source if isinstance(run, Run) else run
-    return Printable(*call("audit", source, {**keywords, "out": out, "command": command_line("audit", keywords)}))
+    keywords |= {"out": out, "command": command_line("audit", keywords)}
+    return run._call("audit", keywords) if isinstance(run, Run) else call("audit", run, keywords)
+
+
+def audit(run: Run | StrPath | Distribution, *arguments: Any, **options: Any) -> Printable:
+    """The bias and variance of each strategy's gradient. Files are written only with `out`.
+
+    `audit(run, inference, data)` measures them at a run's parameters. `audit(q, log_joint, inference)` takes what an
+    estimator does, and measures the gradient in q's logits, or its mean and log-scale, and in any `parameters`.
+    """
+    if isinstance(run, Distribution):
+        return Printable(*audit_pair(run, *arguments, **options))
+    return Printable(*_audit_run(run, *arguments, **options))
 
 
 def import_tables(tables: Mapping[str, Any] | StrPath, out: StrPath | None = None, **options: Any) -> Run:

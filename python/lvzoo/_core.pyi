@@ -17,6 +17,8 @@ class Batch:
     lengths: Tensor | None
     mask: Tensor | None
     rows: Tensor | None
+    inputs: Tensor | None
+    def __init__(self, x: Tensor, lengths: Tensor | None = None, inputs: Tensor | None = None) -> None: ...
     def __len__(self) -> int: ...
 
 class DataShape:
@@ -32,11 +34,15 @@ class LatentKind(Enum):
     CHAINS = ...
     TREE = ...
     GAUSSIAN = ...
+    PRODUCT = ...
 
 class LatentSpace:
     kind: LatentKind
     sizes: builtins.list[int]
+    parts: builtins.list[LatentSpace]
     def __init__(self, kind: LatentKind, sizes: Sequence[int], /) -> None: ...
+    @staticmethod
+    def product(parts: Sequence[LatentSpace], /) -> LatentSpace: ...
 
 class Distribution:
     logits: Tensor
@@ -80,8 +86,43 @@ class Run:
 
 class InMemory:
     name: str
-    def __init__(self, examples: Callable[[str, bool], object], label: str, /) -> None: ...
+    def __init__(
+        self,
+        examples: Callable[[str, bool, bool], object],
+        tensors: Callable[[bool | None, bool], object],
+        label: str,
+        /,
+    ) -> None: ...
 
+class HeldTensors:
+    def __init__(self, x: Tensor, inputs: Tensor | None, offsets: Sequence[int], inputs_by_step: bool, /) -> None: ...
+
+class Estimator:
+    def tensors(self) -> dict[str, Tensor]: ...
+    def bound(
+        self,
+        state: dict[str, Tensor],
+        parameters: Tensor,
+        log_joint: Callable[[Tensor], Tensor],
+        seed: int,
+        step: int,
+        progress: float,
+        /,
+    ) -> Tensor: ...
+
+def why_no_estimator(registry: Registry, entry: str, latent: LatentSpace, /) -> str | None: ...
+def make_estimator(registry: Registry, entry: str, latent: LatentSpace, /) -> Estimator: ...
+def audit_densities(
+    registry: Registry,
+    entries: Sequence[str],
+    latent: LatentSpace,
+    parameters: Tensor,
+    log_joint: Callable[[Tensor], Tensor],
+    model_parameters: Sequence[Tensor],
+    options: dict[str, bytes],
+    /,
+) -> tuple[str, str, str | None]: ...
+def set_encoder(registry: Registry, code: str, make: Callable[[LatentSpace, int], object], /) -> None: ...
 def gradient_only_in(objective: Tensor, parameters: Sequence[Tensor]) -> Tensor: ...
 def add_model(
     registry: Registry,
@@ -89,7 +130,8 @@ def add_model(
     summary: str,
     defaults: dict[str, Any],
     code: str,
-    data_kind: str,
+    data_kinds: Sequence[str],
+    conditional: bool,
     probe_size: int,
     make: Callable[..., object],
     /,

@@ -1,20 +1,19 @@
 """Data in memory becomes an array, sentences or typed columns, which the library reads as they are."""
 
 import os
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
 
 from ._core import InMemory
+from ._datasets import is_dataset, items_of
 from ._frames import Column, columns_of, columns_of_sequences, is_frame
+from ._tensors import held_tensors
 
 Readable = np.ndarray | list[str] | tuple[Column, ...]
-Examples = Callable[[str, bool], Readable]
-"""It is told what the model reads, "text", "vectors" or "steps", and whether that is still open to text."""
 
 
 def _as_array(values: Any) -> np.ndarray:
@@ -91,33 +90,44 @@ def _of_list(rows: list[Any], label: str, layout: str, may_be_text: bool) -> Rea
 
 
 def _without_target(item: Any) -> Any:
-    """PyTorch's data sets give a tensor, or a tensor and its targets."""
-    return item[0] if isinstance(item, list | tuple) and item and isinstance(item[0], torch.Tensor) else item
+    """PyTorch's data sets give an example, or an example and its targets."""
+    is_pair = isinstance(item, list | tuple) and item and isinstance(item[0], torch.Tensor | np.ndarray)
+    return item[0] if is_pair else item
 
 
-def _examples(data: Any, label: str) -> Examples:
+def _rows(data: Any, label: str) -> Callable[[bool], list[Any]]:
+    """Lists the examples once, since an iterator has them only once."""
+
+    @cache
+    def listed() -> list[Any]:
+        if is_dataset(data):
+            return items_of(data, label)
+        if not isinstance(data, Iterable) and not hasattr(data, "__getitem__"):
+            raise ValueError(f"{label} must be a path, an array, a list or a data frame, not {type(data).__name__}")
+        return list(data)
+
+    return lambda with_targets: listed() if with_targets or not is_dataset(data) else [*map(_without_target, listed())]
+
+
+def _readable(
+    data: Any, rows: Callable[[bool], list[Any]], label: str, layout: str, may_be_text: bool, order_matters: bool
+) -> Readable:
+    """The model reads the `layout` "text", "vectors" or "steps", and may still be open to text."""
     if is_frame(data):
-        return lambda *_: tuple(columns_of(data))
+        return tuple(columns_of(data))
     if hasattr(data, "tocsr"):
-        return partial(_of_sparse, data, label)
+        if layout == "text" and order_matters:
+            raise ValueError(f"<{label}>: a sparse matrix has only counts of words, and this model reads their order")
+        return _of_sparse(data, label, layout, may_be_text)
     if isinstance(data, torch.Tensor | np.ndarray):
-        return partial(_of_array, _as_array(data), label)
-    try:
-        rows = list(data)
-    except TypeError:
-        raise ValueError(
-            f"{label} must be a path, an array, a list or a data frame, not {type(data).__name__}"
-        ) from None
-    if isinstance(data, DataLoader | Dataset):
-        rows = [_without_target(item) for item in rows]
-    if isinstance(data, DataLoader) and data.batch_sampler is not None:
-        rows = [example for batch in rows for example in batch]
-    return partial(_of_list, rows, label)
+        return _of_array(_as_array(data), label, layout, may_be_text)
+    return _of_list(rows(False), label, layout, may_be_text)
 
 
 def source_of(data: Any, label: str, held: list[InMemory]) -> str:
     """What to give a command in place of a file. It stands for the data while `held` keeps it."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
-    held.append(InMemory(_examples(data, label), label))
+    rows = _rows(data, label)
+    held.append(InMemory(partial(_readable, data, rows, label), partial(held_tensors, data, rows, label), label))
     return held[-1].name

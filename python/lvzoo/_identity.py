@@ -5,6 +5,8 @@ import inspect
 import types
 from collections.abc import Iterator
 
+import torch
+
 _CONSTANTS = (bool, int, float, complex, str, bytes, type(None))
 _NOT_CODE = {"__doc__", "__module__", "__firstlineno__", "__qualname__"}
 
@@ -47,5 +49,22 @@ def _parts_of_code(value: object, names: dict[str, object], seen: set[int]) -> I
         yield from _parts(tuple(member for name, member in vars(value).items() if name not in _NOT_CODE), names, seen)
 
 
-def code_digest(cls: type) -> str:
-    return hashlib.sha256(repr(list(_parts(cls, {}, set()))).encode()).hexdigest()[:16]
+def _digest(parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def code_digest(code: object) -> str:
+    """Of a class or a function."""
+    return _digest(list(_parts(code, {}, set())))
+
+
+def module_digest(module: torch.nn.Module, with_weights: bool) -> str:
+    """Of an instance: the user's classes in it, and each layer's plain settings."""
+    parts: list[object] = []
+    for name, layer in module.named_modules():
+        settings = {key: value for key, value in vars(layer).items() if isinstance(value, _CONSTANTS)}
+        del settings["training"]
+        parts += [name, code_digest(type(layer)) if _is_users(type(layer)) else type(layer).__name__, settings]
+    for tensor in [*module.parameters(), *module.buffers()]:
+        parts += [tensor.shape, tensor.detach().double().sum().item() if with_weights else None]
+    return _digest(parts)

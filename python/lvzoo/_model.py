@@ -1,52 +1,31 @@
+import contextlib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from ._constructors import construct
-from ._core import Batch, DataShape, LatentKind, LatentSpace
-
-
-def bits(*layers: int) -> LatentSpace:
-    """Layers of binary units, nearest the data first. Each is [samples, batch, units]."""
-    return LatentSpace(LatentKind.BITS, layers)
-
-
-def category(classes: int) -> LatentSpace:
-    """One class, one-hot as [samples, batch, classes]."""
-    return LatentSpace(LatentKind.CATEGORY, [classes])
-
-
-def categories(variables: int, classes: int) -> LatentSpace:
-    """Several classes, one-hot as [samples, batch, variables, classes]."""
-    return LatentSpace(LatentKind.CATEGORIES, [variables, classes])
-
-
-def chains(count: int, states: int) -> LatentSpace:
-    """A state of each chain at each position, one-hot as [samples, batch, count, positions, states]."""
-    return LatentSpace(LatentKind.CHAINS, [count, states])
-
-
-def gaussian(dimensions: int) -> LatentSpace:
-    """A continuous vector, [samples, batch, dimensions]."""
-    return LatentSpace(LatentKind.GAUSSIAN, [dimensions])
+from ._core import Batch, LatentKind, LatentSpace
+from ._modules import Mirrored, WarnsOfArgmax, explain_fractions
 
 
 class Model(torch.nn.Module):
     """A model p(x, z). It gets a guide, and every strategy that fits its latent.
 
-    The keyword defaults of `__init__` are its options, and a parameter named `data` gets the DataShape. z is a list
-    of layers. Its batch axis may be 1, so broadcast, and relaxed strategies pass fractions. The module
-    stays in eval mode, since a density must be the same at every call.
+    Commands take an instance or a class. Of a class, the keyword defaults of `__init__` are options, and a parameter
+    named `data` gets the DataShape. z is a list of layers, or of the parts of a product. Relaxed strategies pass
+    fractions in it. The module is in training mode for training steps, and in evaluation mode for all else.
     """
 
-    data_kind: ClassVar[str] = "bits"
-    """Or "text"."""
+    data_kind: ClassVar[str] = "auto"
+    """Data in memory comes as it is. Or "tensors" of one shape, "sequences", "text", or flat, thresholded "bits"."""
+
+    conditional: ClassVar[bool] = False
+    """Whether each example is a pair (x, inputs). The second is `batch.inputs`, and is never scored."""
 
     probe_size: ClassVar[int] = 64
-    """To learn which strategies fit, the model is first built for data of this size, and never run."""
+    """To learn which strategies fit, a class is first built for data of this size, and never run."""
 
     def __init__(self, latent: LatentSpace) -> None:
         super().__init__()
@@ -61,15 +40,37 @@ class Model(torch.nn.Module):
         raise NotImplementedError(f"{type(self).__name__} needs a `log_likelihood`")
 
     def simulate(self, count: int) -> tuple[Tensor, Tensor | Sequence[Tensor]]:
-        """x [count, ...] and z [count, ...] drawn from the model. It may also take `max_length` and `temperature`."""
-        raise NotImplementedError(f"{type(self).__name__} needs a `simulate`")
+        """x [count, ...] and z [count, ...] drawn from the model, for `sample` and the sleep phase.
+
+        It may also take `max_length`, `temperature` and, in a conditional model, `inputs`.
+        """
+        raise ValueError(f"this draws from the model, so {type(self).__name__} needs a `simulate`")
+
+    def forward(self, x: Tensor, *z: Tensor, lengths: Tensor | None = None, inputs: Tensor | None = None) -> Tensor:
+        """log p(x, z) as [samples, batch]. This is what `torch.export` exports, unless you override it."""
+        batch = Batch(x, lengths, inputs)
+        prior = self.log_prior(batch, list(z))
+        return sum([prior] if isinstance(prior, Tensor) else prior, self.log_likelihood(batch, list(z)))
 
 
-class ModelAdapter:
-    def __init__(self, cls: type[Model], data: DataShape, options: Mapping[str, str]) -> None:
-        self.module: Model = construct(cls, options, data=data).eval()
-        self.latent = self.module._latent_space
-        self._simulate_takes = inspect.signature(self.module.simulate).parameters
+def data_kinds_of(model: Model | type[Model]) -> list[str]:
+    """By the library's names."""
+    tensors = {"auto": ["tensors", "tensor sequences"], "tensors": ["tensors"], "sequences": ["tensor sequences"]}
+    if model.conditional and model.data_kind not in tensors:
+        raise ValueError(f"a conditional model reads tensors or sequences, and not {model.data_kind}")
+    of_files = ["bits", "reals"] if model.data_kind == "auto" and not model.conditional else []
+    return of_files + tensors.get(model.data_kind, [model.data_kind])
+
+
+class ModelAdapter(Mirrored):
+    module: Model
+
+    def __init__(self, module: Model) -> None:
+        super().__init__(module)
+        self.latent = module._latent_space
+        self.can_simulate = type(module).simulate is not Model.simulate
+        self._broadcasts = True
+        self._unwatched = {"log_prior", "log_likelihood"}
 
     def _tensors(self, method: str, returned: Any) -> list[Tensor]:
         tensors = list(returned) if isinstance(returned, Sequence) else [returned]
@@ -77,18 +78,48 @@ class ModelAdapter:
             raise TypeError(f"{type(self.module).__name__}.{method} must return tensors, not {type(returned).__name__}")
         return tensors
 
-    def log_prior(self, batch: Batch, z: list[Tensor]) -> list[Tensor]:
-        return self._tensors("log_prior", self.module.log_prior(batch, z))
+    def _called(self, method: str, batch: Batch, z: list[Tensor]) -> list[Tensor]:
+        watches = method in self._unwatched and z[0].requires_grad
+        if watches:
+            self._unwatched.remove(method)
+        has_classes = self.latent.kind in (LatentKind.CATEGORY, LatentKind.CATEGORIES, LatentKind.CHAINS)
+        try:
+            with WarnsOfArgmax(z[0]) if watches and has_classes else contextlib.nullcontext():
+                returned = getattr(self.module, method)(batch, z)
+        except ValueError as error:
+            explain_fractions(error, z)
+            raise
+        self.keep_buffers()
+        return self._tensors(method, returned)
 
-    def log_likelihood(self, batch: Batch, z: list[Tensor]) -> Tensor:
-        (value,) = self._tensors("log_likelihood", self.module.log_likelihood(batch, z))
+    def _score(self, method: str, batch: Batch, z: list[Tensor], training: bool) -> list[Tensor]:
+        self.set_mode(training and len(batch) > 1)  # batch normalization refuses a single example
+        if z[0].shape[1] == 1 < len(batch):
+            # All examples share these values. A model that broadcasts decodes each once, and any other gets copies.
+            if self._broadcasts:
+                try:
+                    return self._called(method, batch, z)
+                except (RuntimeError, ValueError):
+                    self._broadcasts = False
+            z = [layer.expand(-1, len(batch), *layer.shape[2:]).contiguous() for layer in z]
+        return self._called(method, batch, z)
+
+    def log_prior(self, batch: Batch, z: list[Tensor], training: bool) -> list[Tensor]:
+        return self._score("log_prior", batch, z, training)
+
+    def log_likelihood(self, batch: Batch, z: list[Tensor], training: bool) -> Tensor:
+        (value,) = self._score("log_likelihood", batch, z, training)
         return value
 
-    def simulate(self, count: int, max_length: int, temperature: float) -> tuple[Tensor, list[Tensor]]:
-        if temperature != 1 and "temperature" not in self._simulate_takes:
-            raise ValueError(f"{type(self.module).__name__}.simulate takes no temperature")
-        offered = {"max_length": max_length, "temperature": temperature}
-        x, z = self.module.simulate(
-            count, **{name: value for name, value in offered.items() if name in self._simulate_takes}
-        )
+    def simulate(
+        self, count: int, max_length: int, temperature: float, inputs: Tensor | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        name, takes = type(self.module).__name__, inspect.signature(self.module.simulate).parameters
+        if self.can_simulate and temperature != 1 and "temperature" not in takes:
+            raise ValueError(f"{name}.simulate takes no temperature")
+        if self.can_simulate and self.module.conditional and (inputs is None or "inputs" not in takes):
+            raise ValueError(f"{name} is conditional, so it draws examples only by run.model.simulate(count, inputs)")
+        self.set_mode(training=False)
+        offered = {"max_length": max_length, "temperature": temperature, "inputs": inputs}
+        x, z = self.module.simulate(count, **{name: value for name, value in offered.items() if name in takes})
         return self._tensors("simulate", x)[0], self._tensors("simulate", z)

@@ -10,6 +10,7 @@ from torch import Tensor
 from . import _core
 from ._calls import call
 from ._folder import Folder, StrPath, as_frame
+from ._own import Own
 
 
 class Answers(list[dict[str, Any]]):
@@ -42,17 +43,51 @@ class Run(Folder):
     """
 
     _held: _core.Run | None = None
+    _own: Own | None = None
+    _modules: tuple[Any, Any] | None = None
 
     def __init__(
-        self, path: StrPath | None, data: Mapping[str, Any] | None = None, held: _core.Run | None = None
+        self,
+        path: StrPath | None,
+        data: Mapping[str, Any] | None = None,
+        held: _core.Run | None = None,
+        own: Own | None = None,
     ) -> None:
         super().__init__(path)
         self._held = held if path is None else None
         self._data = dict(data or {})  # what it was trained on from memory, for `resume`
+        self._own = own
 
     @property
     def _source(self) -> _core.Run:
         return self._held or _core.Run(os.fsencode(self._path))
+
+    def _call(self, command: str, keywords: Mapping[str, Any], *more: object) -> Any:
+        return call(command, self._source, keywords, *more, own=self._own)
+
+    def _trained_modules(self) -> tuple[Any, Any]:
+        if self._modules is None:
+            model, encoder = self._modules = self._call("modules", {})
+            if self._own and model is not None:
+                self._own.put_encoder_back(self._source.entry()[0], model, encoder)
+            for module in (model, encoder):
+                if module is not None:
+                    module.eval()
+        return self._modules
+
+    @property
+    def model(self) -> Any:
+        """A model of your own with its best weights, on the CPU and in evaluation mode. The run keeps its own copy."""
+        if (module := self._trained_modules()[0]) is None:
+            raise AttributeError("this model is in C++, and is no Python module; see `export` and `tables`")
+        return module
+
+    @property
+    def encoder(self) -> Any:
+        """The same for an encoder of your own."""
+        if (module := self._trained_modules()[1]) is None:
+            raise AttributeError("the run has no encoder of your own; give one to train as `encoder`, or see `infer`")
+        return module
 
     def _write(self, path: Path, force: bool) -> None:
         if self._held:
@@ -75,32 +110,33 @@ class Run(Folder):
 
     def resume(self, **options: Any) -> Self:
         """Continues training, as to a higher `epochs`."""
-        resumed = call("resume", self._source, {**self._data, **options})
+        resumed = self._call("resume", {**self._data, **options})
+        self._modules = None
         if self._held:
             self._held, self._place = resumed, None
         return self
 
     def eval(self, data: Any = None, **options: Any) -> dict[str, Any]:
         """The score of held-out data."""
-        return dict(json.loads(call("eval", self._source, {"data": data, **options})))
+        return dict(json.loads(self._call("eval", {"data": data, **options})))
 
     def log_prob(self, data: Any, **options: Any) -> Tensor:
         """log p(x) as [examples]: exact where that is affordable, and otherwise a checked estimate."""
-        return torch.as_tensor(call("log_prob", self._source, {"data": data, **options}))
+        return torch.as_tensor(self._call("log_prob", {"data": data, **options}))
 
     def infer(self, data: Any, log_prob: bool = True, marginals: bool = True, **options: Any) -> Answers:
         """Each example's latent. Where log p(x) must be estimated, `log_prob=False` saves most of the time."""
         if {"out", "format", "no_marginals", "no_log_prob"} & options.keys():
             raise ValueError("infer returns tensors, and takes `log_prob` and `marginals`; write_answers writes a file")
-        return Answers(call("infer", self._source, {"data": data, **options}, log_prob, marginals))
+        return Answers(self._call("infer", {"data": data, **options}, log_prob, marginals))
 
     def write_answers(self, data: Any, out: StrPath, **options: Any) -> None:
         """Writes what `lvzoo infer --out` does, in the format that the extension names."""
-        call("write_answers", self._source, {"data": data, "out": out, **options})
+        self._call("write_answers", {"data": data, "out": out, **options})
 
     def predict(self, data: Any, **options: Any) -> Answers:
         """For each sequence and each of `steps` ahead: the `state`, and a `mean` and `variance` or the `next` word."""
-        return Answers(call("predict", self._source, {"data": data, **options}))
+        return Answers(self._call("predict", {"data": data, **options}))
 
     def sample(self, count: int | None = None, **options: Any) -> Tensor | list[Any]:
         """New examples: a tensor [count, ...] of numbers, or a list of sentences or of levels.
@@ -109,16 +145,16 @@ class Run(Folder):
         """
         if "out" in options:
             raise ValueError("sample returns its examples, and takes no `out`")
-        samples, levels, _ = call("sample", self._source, {"count": count, **options})
+        samples, levels, _ = self._call("sample", {"count": count, **options})
         return _with_levels(samples, levels) if levels else samples
 
     def tables(self) -> dict[str, Any]:
         """The model's tables, as `lvzoo export --format tables` writes them."""
-        return dict(json.loads(call("tables", self._source, {})))
+        return dict(json.loads(self._call("tables", {})))
 
     def export(self, out: StrPath, **options: Any) -> None:
         """Writes TorchScript, for `torch.jit.load`."""
-        call("export", self._source, {"out": out, **options})
+        self._call("export", {"out": out, **options})
 
     def _repr_html_(self) -> str | None:
         if not self._held:

@@ -5,6 +5,7 @@ import torch
 
 from ._constructors import construct
 from ._core import DataShape, LatentKind, LatentSpace, Objective, Step
+from ._modules import Mirrored
 
 
 class Strategy(torch.nn.Module):
@@ -37,14 +38,11 @@ class Sampler:
     """Whether a Gaussian sample keeps its gradient."""
 
 
-class StrategyAdapter:
+class StrategyAdapter(Mirrored):
+    module: Strategy
+
     def __init__(self, cls: type[Strategy], latent: LatentSpace, data: DataShape, options: Mapping[str, str]) -> None:
-        self.module: Strategy = construct(cls, options, latent=latent, data=data)
-        self._buffers = [
-            (owner, name, tensor)
-            for owner in self.module.modules()
-            for name, tensor in owner.named_buffers(recurse=False)
-        ]
+        super().__init__(construct(cls, options, latent=latent, data=data))
 
     def objective(self, step: Step) -> Objective:
         objective: Any = self.module.objective(step)
@@ -53,9 +51,5 @@ class StrategyAdapter:
                 f"{type(self.module).__name__}.objective must return an Objective, such as drawn.with_elbo(surrogate), "
                 f"not {type(objective).__name__}"
             )
-        # `self.mean = 0.9 * self.mean + ...` replaces a buffer, and checkpoints hold the one that was registered.
-        for owner, name, registered in self._buffers:
-            if (present := getattr(owner, name)) is not registered:
-                registered.data.copy_(present.detach())
-                setattr(owner, name, registered)
+        self.keep_buffers()
         return objective

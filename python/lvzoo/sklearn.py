@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._calls import call
 from ._commands import train
 from ._frames import is_frame
 from ._run import _with_levels
@@ -115,7 +114,7 @@ class _Estimator(DensityMixin, BaseEstimator):
 
     def _sample(self, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        values, levels, classes = call("sample", self.run_._source, {"verbose": self.verbose, **options})
+        values, levels, classes = self.run_._call("sample", {"verbose": self.verbose, **options})
         rows = values.flatten(0, -2)
         return np.array(_with_levels(rows, levels), dtype=object) if levels else rows.numpy(), classes.numpy()
 

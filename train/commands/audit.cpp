@@ -81,6 +81,27 @@ AuditResult audit(const Registry& registry, const RunSource& run, const Options&
           estimators};
 }
 
+AuditResult audit(const Registry& registry, const GivenDensities& densities, const std::vector<std::string>& entries,
+                  const Options& given, Observer& observer) {
+  const AuditSettings settings = audit_option_table().parse(given);
+  std::vector<std::string> audited = entries;
+  for (const StrategySpec& spec : entries.empty() ? registry.strategies() : std::vector<StrategySpec>()) {
+    if (!Estimator::why_not(strategy_choice(registry, spec.name), densities.latent)) audited.push_back(spec.name);
+  }
+  AuditResult result{.model = "log_joint",
+                     .command = output_table().parse(given).command,
+                     .examples = densities.q_parameters.size(0),
+                     .repeats = settings.repeats,
+                     .false_alarm_rate = settings.false_alarm_rate};
+  const Random random(RunSettings::parse(only(given, machine_options())).machine.seed);
+  for (const std::string& entry : audited) {
+    result.estimators.push_back(audit_estimator(entry, strategy_choice(registry, entry), densities, settings,
+                                                random.fork(without_name(entry)), observer));
+    observer.progress(static_cast<double>(result.estimators.size()) / static_cast<double>(audited.size()));
+  }
+  return result;
+}
+
 std::filesystem::path audit_folder(const std::filesystem::path& run, const Options& given) {
   const OutputSettings output = output_table().parse(given);
   const std::filesystem::path folder = output.out.empty() ? run : std::filesystem::path(output.out);

@@ -4,6 +4,7 @@
 // Bad usage or bad input throws an InputError. `serialized` turns a result into what its command prints with --json.
 #pragma once
 
+#include <lvzoo/inference/standalone/estimator.h>
 #include <lvzoo/train/config/registry.h>
 #include <lvzoo/train/queries/answer.h>
 #include <lvzoo/train/results/audit.h>
@@ -29,6 +30,10 @@ ComparisonResult write_report(const Registry& registry, const std::filesystem::p
 std::variant<Score, NllBracket> evaluate(const Registry& registry, const RunSource& run, const Options& given,
                                          Observer& observer);
 AuditResult audit(const Registry& registry, const RunSource& run, const Options& given, Observer& observer);
+
+// The same for Estimators, with no run. With no entries, it takes every strategy that can be one.
+AuditResult audit(const Registry& registry, const GivenDensities& densities, const std::vector<std::string>& entries,
+                  const Options& given, Observer& observer);
 
 Answers infer(const Registry& registry, const RunSource& run, const Options& given, const Question& question,
               Observer& observer);

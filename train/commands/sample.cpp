@@ -52,8 +52,11 @@ Samples sample(const Registry& registry, const RunSource& run, const Options& gi
                   .width = opened.image_width > 0 ? opened.image_width : shape.size};
   std::vector<Tensor> values;
   const auto add = [&](const Batch& batch) {
-    if (batch.is_text()) std::ranges::move(lines_of(opened, batch), std::back_inserter(samples.sentences));
-    if (!batch.is_text()) values.push_back(batch.x.detach().cpu());
+    if (has_vocabulary(shape.modality)) {
+      std::ranges::move(lines_of(opened, batch), std::back_inserter(samples.sentences));
+    } else {
+      values.push_back(batch.x.detach().cpu());
+    }
   };
   if (!asked.reconstruct.empty()) {
     const EncodedDataset examples = load_held_out(asked.reconstruct, opened, observer);
@@ -75,8 +78,9 @@ Samples sample(const Registry& registry, const RunSource& run, const Options& gi
     }
     if (!classes.empty()) samples.classes = torch::cat(classes);
   }
-  if (!values.empty())
-    samples.values = torch::cat(values).to(
+  if (!values.empty()) samples.values = torch::cat(values);
+  if (!values.empty() && !is_tensor(shape.modality))
+    samples.values = samples.values.to(
         shape.values() == ValueKind::Real || shape.values() == ValueKind::Mixed ? torch::kDouble : torch::kLong);
   if (has_typed_columns(shape.modality)) samples.names.columns = samples.names.column_titles(shape.size);
   return samples;

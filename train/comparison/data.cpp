@@ -8,8 +8,9 @@ namespace lvzoo {
 const Splits& ComparisonData::splits_of(const Setup& setup, Observer& observer) {
   const auto key_of = [](const Setup& some) {
     Options source = only(some.options, joined({source_options(), reading_options(), {Option::text("init", "")}}));
-    // These decide whether values may be missing, and what a label names.
-    source.set("model", fmt::format("{} {}", some.model.sums_out_missing, some.model.labelled_option));
+    // These decide whether values may be missing, what a label names, and whether there are inputs.
+    source.set("model", fmt::format("{} {} {}", some.model.sums_out_missing, some.model.labelled_option,
+                                    some.model.conditional));
     return std::pair(source.values(), some.model.modalities);
   };
   if (const auto known = splits_.find(key_of(setup)); known != splits_.end()) return *known->second;

@@ -1,4 +1,5 @@
 #include <lvzoo/core/error.h>
+#include <lvzoo/inference/standalone/by_parts.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/models/belief_nets/sbn.h>
 #include <lvzoo/models/chains/factorial_hmm.h>
@@ -81,7 +82,22 @@ void Registry::add(GuideFamilySpec family) {
 }
 
 const ModelSpec& Registry::model(const std::string& name) const { return find(models_, name, "model"); }
-const StrategySpec& Registry::strategy(const std::string& name) const { return find(strategies_, name, "strategy"); }
+bool Registry::has_strategy(const std::string& name) const {
+  const auto is_registered = [&](const std::string& one) {
+    return std::ranges::count(strategies_, one, &StrategySpec::name) > 0;
+  };
+  return is_registered(name) || std::ranges::all_of(split(name, '+'), is_registered);
+}
+
+StrategySpec Registry::strategy(const std::string& name) const {
+  const std::vector<std::string> names = split(name, '+');
+  if (names.size() < 2 || std::ranges::count(strategies_, name, &StrategySpec::name) > 0)
+    return find(strategies_, name, "strategy");
+  std::vector<StrategySpec> parts(names.size());
+  std::ranges::transform(names, parts.begin(),
+                         [&](const std::string& part) { return find(strategies_, part, "strategy"); });
+  return strategies::by_parts(parts);
+}
 const EmissionSpec& Registry::emission(const std::string& name) const { return find(emissions_, name, "emission"); }
 
 }  // namespace lvzoo

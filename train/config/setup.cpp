@@ -208,19 +208,34 @@ std::pair<Setup, Refusal> setup_or_refusal(const Registry& registry, const std::
   Setup setup{.model = with_emission(registry.model(model), registry, given),
               .strategy = registry.strategy(split(entry, ':').front()),
               .inference = entry,
-              .guide_families = registry.guide_families()};
+              .guide_families = registry.guide_families(),
+              .own_encoder = registry.own_encoder()};
   const Options chosen = given.with(checked_entry_options(setup));
   const bool has_inputs = chosen.has("inputs") && !chosen.text("inputs").empty();
   if (has_inputs && find_option(setup.model.options, "inputs-affect") == nullptr)
-    throw InputError(fmt::format("--inputs needs a mixture or an hmm, and not {}", model));
+    throw InputError(
+        fmt::format("--inputs needs a mixture or an hmm, and not {}{}", model,
+                    setup.model.code.empty()
+                        ? ""
+                        : "; give a model of your own `conditional = True`, and pairs (x, inputs) as its data"));
   const auto small_model = fill_options(setup, chosen);
   const RunSettings asked = RunSettings::parse(only(chosen, declared_options(setup)));
   if (const auto reason = small_model->why_intractable(); reason && asked.scoring.evaluator == EvaluatorChoice::Exact)
     throw InputError("--evaluator exact is out of reach: " + *reason);
   warn_of_no_effect(setup, asked.collapse);
-  Refusal reason = why_not(setup, *small_model, chosen);
+  Refusal reason;
+  with_initial_seed(0, [&] { reason = why_not(setup, *small_model, chosen); });
   if (!has_analytic_kl(setup, *small_model)) setup.options.set("free-bits", "0");
   return {std::move(setup), std::move(reason)};
+}
+
+std::string recommended_for_parts(const LatentSpace& latent) {
+  constexpr double kMostEnumerated = 16;
+  std::vector<std::string> names(latent.parts.size());
+  std::ranges::transform(latent.parts, names.begin(), [](const LatentSpace& part) {
+    return part.is_continuous() ? "reparam" : part.configurations() <= kMostEnumerated ? "enumerate" : "rloo";
+  });
+  return fmt::to_string(fmt::join(names, "+"));
 }
 
 std::vector<std::string> strategies_that_fit(const Registry& registry, const std::string& model, const Options& given) {
@@ -275,8 +290,10 @@ std::string recommended_strategy(const Registry& registry, const std::string& mo
   for (const char* name : {"em", "exact", "reparam", "rws"}) {
     const auto [setup, reason] = setup_or_refusal(registry, model, name, given);
     if (reason) continue;
-    // Summing over a grid, or over every configuration of some bits, is for checking the others.
     const LatentSpace latent = latent_of(setup);
+    if (latent.is_product() && !refusal(registry, model, recommended_for_parts(latent), given))
+      return recommended_for_parts(latent);
+    // Summing over a grid, or over every configuration of some bits, is for checking the others.
     const bool sums_cheaply = !latent.is_continuous() && !latent.is_combinatorial();
     if (setup.uses_guide() || updates_in_closed_form(setup) || (sums_cheaply && setup.strategy.name == "exact"))
       return name;
@@ -303,6 +320,17 @@ std::vector<std::string> entries(const Registry& registry, const std::string& mo
   }
   if (found.empty()) throw InputError("--inference leaves no strategy to run");
   return found;
+}
+
+StrategyChoice strategy_choice(const Registry& registry, const std::string& entry) {
+  const StrategySpec spec = registry.strategy(split(entry, ':').front());
+  const Options own = entry_options(entry);
+  const Options all = completed(own, spec.options);
+  for (const auto& [name, value] : own.values()) {
+    if (!all.has(name))
+      throw InputError(fmt::format("{} has no option '{}'{}", spec.name, name, suggestion(name, names_in(all))));
+  }
+  return {spec, all};
 }
 
 LatentSpace latent_of(const Setup& setup) { return probe(setup.model, setup.options, std::nullopt)->latent(); }

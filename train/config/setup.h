@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lvzoo/inference/standalone/estimator.h>
 #include <lvzoo/train/config/entry.h>
 #include <lvzoo/train/config/registry.h>
 
@@ -16,6 +17,7 @@ struct Setup {
   // The defaults that change if the data turns out to be of another kind than the model's first.
   std::map<Modality, Options> defaults_by_data;
   std::optional<ValueKind> values;  // once the data is known
+  OwnEncoder own_encoder;
 
   // The setup once the kind of data is known.
   Setup for_data(Modality modality) const;
@@ -24,8 +26,10 @@ struct Setup {
   // The options that are `auto`, and that fitting will decide by BIC.
   std::vector<std::string> undecided() const;
   bool uses_guide() const { return strategy.uses_guide(options); }
-  // Empty unless the model or the strategy is code from outside the program.
-  std::string outside_code() const { return model.code + strategy.code; }
+  // Empty unless the model, the strategy or the encoder is code from outside the program.
+  std::string outside_code() const {
+    return model.code + strategy.code + (has_own_encoder(options) ? own_encoder.code : "");
+  }
   bool frozen() const { return options.text("freeze") == "model"; }
   double guide_learning_rate() const { return options.real(options.real("guide-lr") > 0 ? "guide-lr" : "lr"); }
 };
@@ -39,12 +43,15 @@ Setup resolve(const Registry& registry, const std::string& model, const std::str
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
 
 // What `train` uses when no strategy is named: closed-form EM, or exact gradients where those are cheap, or else
-// reparam or rws.
+// reparam or rws; for a product of latents, an estimator for each part.
 std::string recommended_strategy(const Registry& registry, const std::string& model, const Options& given);
 
 // The entries of a comma-separated list; "all" stands for every strategy that fits.
 std::vector<std::string> entries(const Registry& registry, const std::string& model, const std::string& list,
                                  const Options& given);
+
+// The strategy of an entry, with its own options and no others, for an Estimator.
+StrategyChoice strategy_choice(const Registry& registry, const std::string& entry);
 
 // The latent of the model at these options.
 LatentSpace latent_of(const Setup& setup);

@@ -81,10 +81,13 @@ Dataset Dataset::select(std::span<const int64_t> examples) const {
   chosen.columns = without_cells(columns);
   chosen.inputs = {inputs.names, without_cells(inputs.columns)};
   chosen.missing_word = missing_word;
+  chosen.tensors = tensors;
+  chosen.tensor_shapes = tensor_shapes;
   if (!levels.empty()) chosen.levels.reserve(examples.size() * width);
   for (const int64_t i : examples) {
     chosen.lines.push_back(lines.at(i));
     append_range(chosen.labels.ids, labels.ids, i, i + 1);
+    append_range(chosen.tensor_digests, tensor_digests, i, i + 1);
     append_range(chosen.levels, levels, i * width, (i + 1) * width);
     append_range(chosen.missing_bits, missing_bits, i * width, (i + 1) * width);
     if (!is_sequence(modality)) {
@@ -135,6 +138,7 @@ std::string Dataset::hash() const {
   for (const int64_t offset : offsets) digest.add_count(offset);
   for (const int32_t token : tokens) digest.add_word(token == missing_word ? "" : words[token]);
   for (const bool missing : missing_bits) digest.add_byte(missing ? 1 : 0);
+  for (const uint64_t each : tensor_digests) digest.add_count(each);
   add_columns(digest, columns, rows());
   add_columns(digest, inputs.columns, rows());
   return digest.hex();

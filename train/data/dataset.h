@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,6 +35,16 @@ struct Source {
   bool is_unanswered(int64_t example) const { return std::ranges::binary_search(unanswered, example); }
 };
 
+// Of one example that is a tensor, and of its inputs if it has any. A first size of -1 stands for a sequence's steps.
+struct TensorShapes {
+  std::vector<int64_t> x;
+  std::optional<std::vector<int64_t>> inputs;
+
+  bool operator==(const TensorShapes&) const = default;
+};
+
+struct HeldTensors;
+
 struct Dataset {
   std::string name;  // the path as typed or a built-in name, for messages
   Modality modality = Modality::Bits;
@@ -60,7 +71,12 @@ struct Dataset {
 
   // Typed columns. `offsets` marks off the steps of each sequence, and `tags` labels them.
   std::vector<DataColumn> columns;
-  DataTable inputs;                     // conditioned on and never scored; none is missing
+  DataTable inputs;  // conditioned on and never scored; none is missing
+  // Tensors, which all parts of a data set share.
+  std::shared_ptr<const HeldTensors> tensors;
+  std::optional<TensorShapes> tensor_shapes;
+  std::vector<uint64_t> tensor_digests;  // per example; its place among the tensors is its line, less one
+
   std::vector<bool> missing_bits;       // beside `levels`; empty if none is missing
   std::optional<int32_t> missing_word;  // the index in `words` that stands for a missing one
   Source source;                        // under ReadOptions::keeps_source; `select` leaves it behind

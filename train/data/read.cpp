@@ -25,6 +25,8 @@ bool is_built_in(const std::string& source) { return source == "digits" || sourc
 
 Dataset read_dataset(const std::string& source, const ReadOptions& options, Split split) {
   if (InMemory::is_name(source)) return InMemory::read(source, options);
+  if (options.modality && is_tensor(*options.modality))
+    refuse(source, 1, "the model reads tensors, which come from Python and from no file");
   if (!is_built_in(source)) {
     Input input(source);
     return read_any_format(input, options);

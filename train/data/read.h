@@ -38,7 +38,10 @@ struct ReadOptions {
   Decimal decimal = Decimal::Auto;
   LevelCase level_case = LevelCase::Auto;
   std::optional<bool> has_header;
-  bool are_pictures = false;  // whether a table that could hold grey levels does
+  bool are_pictures = false;   // whether a table that could hold grey levels does
+  bool takes_tensors = false;  // whether examples in memory may stay as they are, in either layout
+  bool tensors_have_inputs = false;
+  bool order_of_words_matters = false;
 
   bool chooses_columns() const;
   // With `table_modality` as the modality.

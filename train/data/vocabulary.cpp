@@ -54,7 +54,8 @@ void sort_names(std::vector<std::string>& names) {
 }
 
 Names Names::of(const Dataset& training) {
-  Names names{.columns = training.column_names, .inputs = training.inputs.names};
+  Names names{
+      .columns = training.column_names, .inputs = training.inputs.names, .tensor_shapes = training.tensor_shapes};
   std::ranges::transform(training.inputs.columns, std::back_inserter(names.input_levels), levels_in_use);
   if (training.modality.values == ValueKind::Mixed)
     std::ranges::transform(training.columns, std::back_inserter(names.kinds), &DataColumn::kind);

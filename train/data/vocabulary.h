@@ -18,6 +18,7 @@ struct Names {
   std::vector<ValueKind> kinds;                  // of each column, if they differ
   std::vector<std::string> inputs;
   std::vector<std::vector<std::string>> input_levels;  // of each input; none for a number
+  std::optional<TensorShapes> tensor_shapes;
 
   // The columns and levels of the training data. Each column's first level is <unk>, for those not seen there.
   static Names of(const Dataset& training);

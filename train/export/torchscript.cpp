@@ -20,6 +20,10 @@ namespace {
 using ScriptModule = torch::jit::Module;
 
 std::string guide_script(const Run& run) {
+  if (has_own_encoder(run.setup.options))
+    throw InputError(
+        "this model is scored with its guide, and an encoder of your own has no TorchScript; give run.encoder to "
+        "torch.export");
   const GuideFamilySpec* family = chosen_family(*run.model, run.setup.options, run.setup.guide_families);
   if (family->script.empty()) {
     throw InputError(
@@ -46,6 +50,8 @@ std::string part_for(const std::string& data, const std::string& script) {
 bool reads_columns(const DataShape& data) { return has_typed_columns(data.modality) || data.inputs() > 0; }
 
 std::string scripts_for(const Run& run) {
+  if (!run.setup.model.code.empty())
+    throw InputError("a model in Python has no TorchScript export; give run.model to torch.export");
   const ModelSpec& spec = run.setup.model;
   const DataShape& data = run.model->data();
   const bool columns = reads_columns(data);

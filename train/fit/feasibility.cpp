@@ -22,6 +22,10 @@ void require_feasible(const Run& run, const Splits& splits, Observer& observer) 
       throw InputError("--gaps and --evaluator need a guide; " + *reason);
     }
   }
+  if (evaluator == EvaluatorChoice::Ais && (!run.model->can_simulate() || run.setup.model.conditional))
+    throw InputError(
+        "--evaluator ais starts from the prior, so it needs a model with `simulate` and no inputs; auto anneals from "
+        "the guide");
   const auto samples = static_cast<double>(settings.samples.value_or(1));
   splits.train.require_room(*run.model, samples > 1 ? samples * std::min<double>(32, training.batch_size) : 1);
   for (const auto* held_out : {&splits.valid, &splits.test}) {

@@ -98,7 +98,7 @@ void add_fit(const Run& run, const Splits& splits, const SearchRecord& search, R
 std::optional<std::string> why_no_standard_errors(const Run& run, const Splits& splits, const FitStatistics& fit) {
   if (fit.degenerate) return "a class has shrunk to a point";
   if (const std::optional<bool> asked = run.settings->scoring.standard_errors)
-    return *asked ? std::nullopt : std::optional<std::string>("--standard-errors is off");
+    return *asked ? std::nullopt : std::optional<std::string>("standard errors were turned off");
   if (!fit.converged) return "the fit has not converged";
   if (splits.valid) return "validation data chose the fit; give --standard-errors on";
   if (!standard_errors_are_quick(*run.model, splits.train)) return "they would be slow; give --standard-errors on";

@@ -47,7 +47,8 @@ class Stepper {
   const Run& run_;
   Cluster cluster_;
   Remedies remedies_;
-  const Guide* guide_;
+  Guide* guide_;
+  bool frozen_;
   double model_rate_;
   double guide_rate_;
   bool bfloat16_;

@@ -223,6 +223,7 @@ Figure interpolations_figure(const Run& run, const Presentation& shown, const En
 
 std::vector<Figure> run_figures(const Run& run, const EncodedDataset& examples) {
   const torch::NoGradGuard no_gradient;
+  if (is_tensor(run.model->data().modality) || !run.model->can_simulate()) return {};
   const Presentation shown = presentation_of(run.model->data().modality);
   Random random = run.random("figures");
   std::vector<Figure> figures;

@@ -1,5 +1,5 @@
+#include <lvzoo/core/device.h>
 #include <lvzoo/core/error.h>
-#include <lvzoo/core/machine/memory.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/run/run.h>
 
@@ -24,6 +24,7 @@ auto placed(const Run& run, std::string_view part, int64_t restart, Make make) {
   decltype(make()) module;
   with_initial_seed(run.random(part, restart).next(), [&] { module = make(); });
   module->to(device, machine.precision == Precision::Float64 ? torch::kDouble : torch::kFloat);
+  module->eval();
   return module;
 }
 
@@ -41,7 +42,7 @@ Run Run::build(const Setup& setup, Vocabulary vocabulary, const DataShape& shape
   run.reset_strategy(shape, restart);
   double bytes = 0;
   for (const auto& [name, tensor] : run.weights()) bytes += static_cast<double>(tensor.nbytes());
-  require_memory(12 * bytes, "training a model of this size");
+  require_memory_on(run.model->tensor_options().device(), 12 * bytes, "training a model of this size");
   return run;
 }
 
@@ -56,7 +57,8 @@ void Run::reset_strategy(const DataShape& shape, int64_t restart) {
 }
 
 std::shared_ptr<Guide> Run::fresh_guide(int64_t restart) const {
-  return placed(*this, "guide", restart, [&] { return make_guide(*model, setup.options, setup.guide_families); });
+  return placed(*this, "guide", restart,
+                [&] { return make_guide(*model, setup.options, setup.guide_families, setup.own_encoder); });
 }
 
 NamedTensors named_tensors(const torch::nn::Module& module, const std::string& prefix) {

@@ -19,8 +19,7 @@ struct AbsentStrategy : Strategy {
 // A model that someone's own estimator trained can be used without that estimator.
 Setup stored_setup(Registry registry, const RunConfig& config, const Options& options, bool has_guide) {
   const std::string name = split(config.inference, ':').front();
-  if (std::ranges::count(registry.strategies(), name, &StrategySpec::name) > 0)
-    return resolve(registry, config.model, config.inference, options);
+  if (registry.has_strategy(name)) return resolve(registry, config.model, config.inference, options);
   registry.add(StrategySpec{.name = name,
                             .make = from_options<AbsentStrategy>,
                             .uses_guide = [has_guide](const Options&) { return has_guide; }});

@@ -1,4 +1,5 @@
 #include <lvzoo/core/optimizers/optimizer.h>
+#include <lvzoo/core/training_mode.h>
 #include <lvzoo/inference/strategies.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/scoring/fit_guide.h>
@@ -36,14 +37,16 @@ BatchSource simulated_batches(const Run& run) {
   return [&run](Random& random) { return run.model->simulate(kBatchSize, random, {.max_length = 30}).batch; };
 }
 
-void fit_guide(const Run& run, const Guide& guide, GuideState state, const BatchSource& batches, int64_t steps,
+void fit_guide(const Run& run, Guide& guide, GuideState state, const BatchSource& batches, int64_t steps,
                Random random) {
   const torch::AutoGradMode with_graph(true);
   const auto fitter = strategies::proposal_fitter(*run.model, state == GuideState::Untrained ? steps / 3 : 0);
+  const TrainingMode mode(&guide);
   const double first_rate = fitting_rate(run);
   Optimizer optimizer(named_tensors(guide, ""), {});
   for (int64_t step = 0; step < steps; ++step) {
-    const Batch batch = batches(random);
+    Batch batch = batches(random);
+    batch.dropout.seed = random.fork("dropout", step).next();
     const Objective objective = fitter->objective({*run.model, &guide, batch, random, step});
     const double rate = first_rate * static_cast<double>(steps - step) / static_cast<double>(steps);
     optimizer.ascend(gradients_of(objective.surrogate, optimizer.parameters()), rate);
@@ -65,6 +68,7 @@ Run with_standard_guide(const Run& run, const EncodedDataset& examples) {
   standard.setup.options =
       run.setup.options.with(completed(model_defaults(run), guide_options(run.setup.guide_families)))
           .with({{"seed", "0"}});
+  if (has_own_encoder(run.setup.options)) standard.setup.options = run.setup.options.with({{"seed", "0"}});
   standard = with_fitted_guide(standard, examples);
   standard.setup = run.setup;
   return standard;

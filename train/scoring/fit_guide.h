@@ -15,7 +15,7 @@ BatchSource simulated_batches(const Run& run);
 // Trains `guide` to be a good proposal for the run's model, which does not change. An untrained guide over a discrete
 // latent first learns from the model's dreams alone, since its own samples would all have negligible weight.
 enum class GuideState { Untrained, Trained };
-void fit_guide(const Run& run, const Guide& guide, GuideState state, const BatchSource& batches, int64_t steps,
+void fit_guide(const Run& run, Guide& guide, GuideState state, const BatchSource& batches, int64_t steps,
                Random random);
 
 // The run with a new guide of the kind that its options describe, centred on `examples` and fitted to them for

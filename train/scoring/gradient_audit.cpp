@@ -42,25 +42,37 @@ std::vector<Tensor> learned(const torch::nn::Module* module) {
 
 const Guide* own_guide(const Run& run) { return run.setup.uses_guide() ? run.guide.get() : nullptr; }
 
+// Estimates of one gradient, in the parameters of a model and of a guide. Either may have none.
+struct Estimates {
+  std::vector<Tensor> model, guide;
+  torch::Device device;
+  std::function<Tensor()> surrogate;
+};
+
+Estimates estimates_of_run(const Run& run, const Batch& batch, int64_t step, double progress, Random& random) {
+  const Step now{.model = *run.model,
+                 .guide = own_guide(run),
+                 .batch = batch,
+                 .random = random,
+                 .index = step,
+                 .rescale = false,
+                 .progress = progress};
+  return {learned(run.model.get()), learned(own_guide(run)), batch.x.device(),
+          [&run, now] { return run.strategy->objective(now).surrogate; }};
+}
+
 // Adds `draws` gradients to the statistics of the model and of the guide, and returns the seconds that each took.
-double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t step, double progress, Random random,
-                      GradientStatistics& model, GradientStatistics& guide, Observer& observer) {
-  std::vector<Tensor> parameters = learned(run.model.get());
+double draw_gradients(const Estimates& estimates, int64_t draws, GradientStatistics& model, GradientStatistics& guide,
+                      Observer& observer) {
+  std::vector<Tensor> parameters = estimates.model;
   const size_t in_model = parameters.size();
-  std::ranges::copy(learned(own_guide(run)), std::back_inserter(parameters));
+  std::ranges::copy(estimates.guide, std::back_inserter(parameters));
   std::chrono::duration<double> elapsed{};
   for (int64_t draw = 0; draw < draws; ++draw) {
     observer.check_interrupt();
-    const auto start = time_when_done(batch.x.device());
-    const Objective objective = run.strategy->objective({.model = *run.model,
-                                                         .guide = own_guide(run),
-                                                         .batch = batch,
-                                                         .random = random,
-                                                         .index = step,
-                                                         .rescale = false,
-                                                         .progress = progress});
-    const std::vector<Tensor> gradients = gradients_of(objective.surrogate, parameters);
-    elapsed += time_when_done(batch.x.device()) - start;
+    const auto start = time_when_done(estimates.device);
+    const std::vector<Tensor> gradients = gradients_of(estimates.surrogate(), parameters);
+    elapsed += time_when_done(estimates.device) - start;
     if (in_model > 0) model.add(flat(std::span(gradients).first(in_model)));
     if (in_model < gradients.size()) guide.add(flat(std::span(gradients).subspan(in_model)));
   }
@@ -68,17 +80,14 @@ double draw_gradients(const Run& run, const Batch& batch, int64_t draws, int64_t
 }
 
 // Lets baselines learn and chains mix, with the model and the guide held.
-void warm_up(const Run& run, const EncodedDataset& examples, int64_t steps, Observer& observer) {
+void warm_up(const Strategy& strategy, const std::function<Tensor(int64_t step)>& surrogate, int64_t steps,
+             Observer& observer) {
   constexpr double kRate = 0.01;
-  if (named_tensors(*run.strategy, "").empty()) return;
-  Random random = run.random("warm-up");
-  const BatchSource batches = endless_batches(run, examples);
-  Optimizer optimizer(named_tensors(*run.strategy, ""), {});
+  if (named_tensors(strategy, "").empty()) return;
+  Optimizer optimizer(named_tensors(strategy, ""), {});
   for (int64_t step = 0; step < steps; ++step) {
     observer.check_interrupt();
-    const Batch batch = batches(random);
-    const Objective objective = run.strategy->objective({*run.model, own_guide(run), batch, random, step});
-    optimizer.ascend(gradients_of(objective.surrogate, optimizer.parameters()),
+    optimizer.ascend(gradients_of(surrogate(step), optimizer.parameters()),
                      kRate * (1 - static_cast<double>(step) / static_cast<double>(steps)));
   }
 }
@@ -92,6 +101,7 @@ Tensor true_gradient(const Run& run, const Target& target, bool for_guide, const
   const Run precise = Run::build(setup, run.vocabulary, run.model->data());
   copy_tensors(run.weights(), precise.weights(), "audit");
   const auto parameters = for_guide ? learned(precise.guide.get()) : learned(precise.model.get());
+  if (parameters.empty()) return {};
   Tensor sum = torch::zeros({1}, torch::kDouble);
   for (const int64_t row : rows) {
     const Batch one = examples.batch({&row, 1}, precise.model->tensor_options());
@@ -114,28 +124,74 @@ GradientAudit audit_of(const GradientStatistics& statistics, const Target& targe
   return audit;
 }
 
+// The exact gradient of a target in the guide's parameters or in the model's, or nothing.
+using TrueGradient = std::function<Tensor(const Target&, bool for_guide)>;
+
+EstimatorAudit audit_of_estimates(const std::string& entry, const Strategy& strategy, const LatentSpace& latent,
+                                  const Estimates& estimates, const TrueGradient& truth, int64_t examples,
+                                  const AuditSettings& settings, Observer& observer) {
+  // Rounding in float32, or the grid of a quadrature, is no fault of an estimator.
+  const double accuracy = latent.is_continuous() ? 2e-3 : 2e-4;
+  const Target model_target = strategy.model_target(), guide_target = strategy.guide_target();
+  const bool has_model = !estimates.model.empty(), has_guide = !estimates.guide.empty();
+  GradientStatistics model(settings.repeats, has_model ? truth(model_target, false) : Tensor(), accuracy);
+  GradientStatistics guide(settings.repeats, has_guide ? truth(guide_target, true) : Tensor(), accuracy);
+  const double seconds = draw_gradients(estimates, settings.repeats, model, guide, observer);
+
+  const auto count = static_cast<double>(examples);
+  EstimatorAudit audit{
+      .inference = entry, .target = name_of(model_target), .seconds = seconds, .name = name_of_entry(entry)};
+  if (has_model) audit.model = audit_of(model, model_target, count, seconds, settings.false_alarm_rate);
+  if (has_guide) audit.guide = audit_of(guide, guide_target, count, seconds, settings.false_alarm_rate);
+  return audit;
+}
+
 }  // namespace
 
 EstimatorAudit audit_estimator(const Run& run, const EncodedDataset& examples, const Rows& rows,
                                const AuditSettings& settings, Observer& observer) {
-  const int64_t draws = settings.repeats;
-  // Rounding in float32, or the grid of a quadrature, is no fault of an estimator.
-  const double accuracy = run.model->latent().is_continuous() ? 2e-3 : 2e-4;
-  const Target model_target = run.strategy->model_target();
-  const Target guide_target = run.strategy->guide_target();
-  const bool guided = run.setup.uses_guide();
-  GradientStatistics model(draws, true_gradient(run, model_target, false, examples, rows), accuracy);
-  GradientStatistics guide(draws, guided ? true_gradient(run, guide_target, true, examples, rows) : Tensor(), accuracy);
-  warm_up(run, examples, settings.warm_up, observer);
-  const Batch batch = examples.batch(rows, run.model->tensor_options());
-  const double seconds = draw_gradients(
-      run, batch, draws, 1, 1, run.random("audit").fork(without_name(run.setup.inference)), model, guide, observer);
+  Random warming = run.random("warm-up");
+  const BatchSource batches = endless_batches(run, examples);
+  const auto on_next_batch = [&](int64_t step) {
+    const Batch batch = batches(warming);
+    return run.strategy->objective({*run.model, own_guide(run), batch, warming, step}).surrogate;
+  };
+  warm_up(*run.strategy, on_next_batch, settings.warm_up, observer);
 
-  const auto count = static_cast<double>(rows.size());
-  EstimatorAudit audit{run.setup.inference, name_of(model_target), run.settings->samples.value_or(0), seconds,
-                       audit_of(model, model_target, count, seconds, settings.false_alarm_rate)};
-  if (guided) audit.guide = audit_of(guide, guide_target, count, seconds, settings.false_alarm_rate);
-  audit.name = name_of_entry(run.setup.inference);
+  const Batch batch = examples.batch(rows, run.model->tensor_options());
+  Random random = run.random("audit").fork(without_name(run.setup.inference));
+  const auto truth = [&](const Target& target, bool for_guide) {
+    return true_gradient(run, target, for_guide, examples, rows);
+  };
+  EstimatorAudit audit =
+      audit_of_estimates(run.setup.inference, *run.strategy, run.model->latent(),
+                         estimates_of_run(run, batch, 1, 1, random), truth, batch.size(), settings, observer);
+  audit.samples = run.settings->samples.value_or(0);
+  return audit;
+}
+
+EstimatorAudit audit_estimator(const std::string& entry, const StrategyChoice& choice, const GivenDensities& given,
+                               const AuditSettings& settings, Random random, Observer& observer) {
+  const Tensor q = given.q_parameters.detach().requires_grad_();
+  std::shared_ptr<Estimator> estimator;
+  with_initial_seed(random.next(), [&] { estimator = std::make_shared<Estimator>(choice, given.latent); });
+  estimator->to(q.device(), q.scalar_type());
+  const auto bound = [&](int64_t step) { return estimator->bound(q, given.log_joint, random, step, 1); };
+  warm_up(estimator->strategy(), bound, settings.warm_up, observer);
+
+  const LogJoint in_float64 = [&](const Tensor& z) {
+    return given.log_joint(z.to(q.scalar_type())).to(torch::kDouble);
+  };
+  const auto truth = [&](const Target& target, bool for_guide) {
+    const Tensor precise = q.detach().to(torch::kDouble).requires_grad_();
+    const Tensor value = estimator->exact(target, precise, in_float64);
+    return value.defined() ? flat(gradients_of(value, for_guide ? std::vector{precise} : given.model_parameters))
+                           : value;
+  };
+  EstimatorAudit audit = audit_of_estimates(entry, estimator->strategy(), given.latent,
+                                            {given.model_parameters, {q}, q.device(), [&] { return bound(1); }}, truth,
+                                            q.size(0), settings, observer);
+  if (choice.options.has("samples")) audit.samples = choice.options.integer("samples");
   return audit;
 }
 
@@ -149,9 +205,10 @@ GradientVariances gradient_variances(const Run& run, const EncodedDataset& examp
   GradientStatistics model(kDraws, {}, 0);
   GradientStatistics guide(kDraws, {}, 0);
   Observer silent;
-  draw_gradients(run, batch, kDraws, step, progress, run.random("audit", step), model, guide, silent);
+  Random random = run.random("audit", step);
+  draw_gradients(estimates_of_run(run, batch, step, progress, random), kDraws, model, guide, silent);
   copy_tensors(state, named_tensors(*run.strategy, ""), "audit");
-  if (!run.settings->training.frozen) found.model_variance = model.variance() * static_cast<double>(batch.size());
+  if (!learned(run.model.get()).empty()) found.model_variance = model.variance() * static_cast<double>(batch.size());
   if (run.setup.uses_guide()) found.guide_variance = guide.variance() * static_cast<double>(batch.size());
   return found;
 }

@@ -1,4 +1,4 @@
-#include <lvzoo/core/machine/memory.h>
+#include <lvzoo/core/device.h>
 #include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/grammars/grammar_model.h>
@@ -217,8 +217,9 @@ NllBracket bracket(const Run& run, int64_t count) {
   const torch::NoGradGuard no_gradient;
   const Model& model = *run.model;
   const AnnealingSettings settings{run.settings->scoring.ais_steps, run.settings->scoring.ais_chains};
-  require_memory(static_cast<double>(settings.chains * std::min(kBatchSize, count)) * model.footprint(1),
-                 fmt::format("--ais-chains {}", settings.chains));
+  require_memory_on(model.tensor_options().device(),
+                    static_cast<double>(settings.chains * std::min(kBatchSize, count)) * model.footprint(1),
+                    fmt::format("--ais-chains {}", settings.chains));
   Random random = run.random("bracket");
   PerExample forward, reverse, exact;
   for (int64_t done = 0; done < count; done += kBatchSize) {

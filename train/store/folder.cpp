@@ -78,6 +78,10 @@ Json names_json(const Names& names) {
   if (!names.labels.empty()) json["labels"] = names.labels;
   for (const ValueKind kind : names.kinds) json["kinds"].push_back(traits_of(kind).plural);
   if (!names.inputs.empty()) json.update({{"inputs", names.inputs}, {"input_levels", names.input_levels}});
+  if (const auto& shapes = names.tensor_shapes) {
+    json["shape"] = shapes->x;
+    if (shapes->inputs) json["input_shape"] = *shapes->inputs;
+  }
   return json;
 }
 
@@ -92,6 +96,10 @@ Names names_from_json(const Json& json, int64_t width) {
   for (const std::string& kind : json.value("kinds", none.columns)) names.kinds.push_back(modality_named(kind).values);
   names.inputs = json.value("inputs", none.inputs);
   names.input_levels = json.value("input_levels", none.input_levels);
+  if (json.contains("shape")) {
+    names.tensor_shapes = {json.at("shape")};
+    if (json.contains("input_shape")) names.tensor_shapes->inputs = json.at("input_shape").get<std::vector<int64_t>>();
+  }
   if (names.inputs.size() != names.input_levels.size() || (!names.kinds.empty() && std::ssize(names.kinds) != width))
     throw InputError("'kinds' needs an entry for each column, and 'input_levels' one for each input");
   for (size_t i = 0; i < names.levels.size(); ++i) {

@@ -71,6 +71,7 @@ std::string first_few(const std::vector<std::string>& names) {
 void describe_data(const Dataset& data, Observer& observer) {
   std::string line =
       fmt::format("{}: {}{}", data.name, data.format.empty() ? "" : data.format + ", with ", amount_of(data));
+  if (data.tensors) return observer.note(line);
   if (!has_vocabulary(data.modality))
     line += fmt::format(" in {} column{}{}", data.width, data.width == 1 ? "" : "s",
                         data.column_names.empty() ? " with no names"

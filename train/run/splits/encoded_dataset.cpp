@@ -1,6 +1,7 @@
-#include <lvzoo/core/machine/memory.h>
+#include <lvzoo/core/device.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/train/run/splits/encoded_dataset.h>
+#include <lvzoo/train/run/splits/held_tensors.h>
 
 #include <fmt/format.h>
 
@@ -55,6 +56,7 @@ Tensor design_matrix(const Tensor& inputs, const Names& names) {
 
 DataShape known_shape(Modality modality, int64_t size, const Vocabulary& vocabulary) {
   const Names& names = vocabulary.names;
+  if (names.tensor_shapes) return shape_of_tensors(*names.tensor_shapes);
   DataShape shape =
       has_vocabulary(modality) ? DataShape::text(size, vocabulary.end()) : shape_of_columns(modality, size, names);
   shape.labels = std::ssize(names.labels);
@@ -68,7 +70,10 @@ EncodedDataset::EncodedDataset(Dataset data, const Vocabulary& vocabulary)
       words_(vocabulary.size()),
       end_(vocabulary.end()),
       names_(vocabulary.names),
-      has_missing_(data_.missing_values() > 0) {
+      has_missing_(data_.missing_values() > 0),
+      reals_in_a_row_(data_.tensors && holds_reals(*data_.tensors)
+                          ? data_.width
+                          : std::ranges::count(data_.columns, ValueKind::Real, &DataColumn::kind)) {
   if (!data_.columns.empty()) numbers_ = as_numbers(data_.columns, encoding_.levels);
   if (!names_.inputs.empty()) inputs_ = design_matrix(as_numbers(data_.inputs.columns, encoding_.input_levels), names_);
 }
@@ -91,15 +96,16 @@ int64_t EncodedDataset::scored_tokens(const Model& model) const {
 }
 
 DataShape EncodedDataset::shape() const {
-  DataShape shape = has_vocabulary(data_.modality) ? DataShape::text(words_, end_)
-                                                   : shape_of_columns(data_.modality, data_.width, names_);
+  DataShape shape = data_.tensors                    ? describe_tensors(data_)
+                    : has_vocabulary(data_.modality) ? DataShape::text(words_, end_)
+                                                     : shape_of_columns(data_.modality, data_.width, names_);
   shape.examples = size() + (label_weight_ - 1) * std::ssize(labelled_rows());
   shape.tokens = tokens();
   shape.labels = std::ssize(names_.labels);
   if (inputs_.defined()) shape.describe_inputs(inputs_);
   if (numbers_.defined()) {
     shape.describe_columns(numbers_);
-  } else {
+  } else if (!data_.tensors) {
     shape.frequency = frequency().to(torch::kFloat);
   }
   return shape;
@@ -123,8 +129,7 @@ Tensor EncodedDataset::frequency() const {
 }
 
 double EncodedDataset::reals_in_an_example() const {
-  const auto reals = std::ranges::count(data_.columns, ValueKind::Real, &DataColumn::kind);
-  return static_cast<double>(reals * data_.rows()) / static_cast<double>(size());
+  return static_cast<double>(reals_in_a_row_ * data_.rows()) / static_cast<double>(size());
 }
 
 int64_t EncodedDataset::free_levels() const {
@@ -191,9 +196,10 @@ Tensor EncodedDataset::labels_of(std::span<const int64_t> rows, int64_t position
 }
 
 Batch EncodedDataset::batch(std::span<const int64_t> rows, const torch::TensorOptions& options, Random* noise) const {
-  Batch batch = has_typed_columns(data_.modality) ? column_batch(rows, options)
-                : has_vocabulary(data_.modality)  ? padded_sequences(rows, options)
-                                                  : stacked_vectors(rows, options, noise);
+  Batch batch = data_.tensors                       ? tensor_batch(data_, rows, options)
+                : has_typed_columns(data_.modality) ? column_batch(rows, options)
+                : has_vocabulary(data_.modality)    ? padded_sequences(rows, options)
+                                                    : stacked_vectors(rows, options, noise);
   batch.rows = torch::empty({std::ssize(rows)}, torch::kLong);
   std::ranges::copy(rows, batch.rows.data_ptr<int64_t>());
   if (inputs_.defined()) batch.inputs = gathered(inputs_, rows).to(options.device());
@@ -330,9 +336,9 @@ void EncodedDataset::require_room(const Model& model, double copies) const {
                                                                                          : "a sequence of {} steps"),
                                              data_.length(longest))
                                : "this example";
-  require_memory(copies * model.footprint(length(longest)),
-                 fmt::format("{}:{}: {}{}", data_.name, data_.lines[longest], what,
-                             copies > 1 ? ", with its batch and its samples," : ""));
+  require_memory_on(model.tensor_options().device(), copies * model.footprint(length(longest)),
+                    fmt::format("{}:{}: {}{}", data_.name, data_.lines[longest], what,
+                                copies > 1 ? ", with its batch and its samples," : ""));
 }
 
 }  // namespace lvzoo

@@ -34,7 +34,9 @@ ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model
           .decimal = settings.decimal,
           .level_case = settings.level_case,
           .has_header = settings.has_header,
-          .are_pictures = settings.binarize == Binarization::Dynamic || settings.allow_grey};
+          .are_pictures = settings.binarize == Binarization::Dynamic || settings.allow_grey,
+          .tensors_have_inputs = model.conditional,
+          .order_of_words_matters = !model.is_bag_of_words};
 }
 
 Dataset read_like(const std::string& source, ReadOptions reading, Modality modality, int64_t width, Split split) {
@@ -135,7 +137,7 @@ std::optional<Dataset> hold_out(Dataset& data, double share, bool one_series, Ob
 
 // The parts of a single series are stretches of it, and what lies before and after one become two sequences.
 Dataset take_fold(Dataset& data, const Fold& fold) {
-  const bool one_series = is_sequence(data.modality) && data.size() == 1;
+  const bool one_series = is_sequence(data.modality) && data.size() == 1 && !data.tensors;
   const int64_t total = one_series ? data.length(0) : data.size();
   if (total < fold.count) {
     throw InputError(fmt::format("{}: {} {} are too few for {} folds", data.name, total,
@@ -203,6 +205,8 @@ Splits load_splits(const Setup& setup, const std::optional<Vocabulary>& vocabula
   ReadOptions reading =
       read_options(RunSettings::parse(setup.options).reading, setup.model, vocabulary.value_or(Vocabulary()).names);
   const bool reads_text = std::erase(possible, Modality::Text) > 0;
+  reading.takes_tensors = std::ranges::count_if(setup.model.modalities, is_tensor) > 1;
+  if (!std::ranges::all_of(possible, is_tensor)) std::erase_if(possible, is_tensor);
   // With --column-types, the other columns are still of the kind that --emission names.
   if (!reading.column_types.empty() && setup.options.has("emission")) {
     const auto is_named = [&](Modality each) {

@@ -1,3 +1,4 @@
+#include <lvzoo/core/device.h>
 #include <lvzoo/core/machine/memory.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/likelihood/annealing.h>
@@ -37,7 +38,8 @@ void require_room_to_score(const Run& run, const EncodedDataset& examples, Evalu
   if (method != EvaluatorChoice::Ais) return;
   const int64_t chains = run.settings->scoring.ais_chains;
   const int64_t typical_length = std::max<int64_t>(1, examples.tokens() / examples.size());
-  require_memory(
+  require_memory_on(
+      run.model->tensor_options().device(),
       static_cast<double>(chains * std::min(kAnnealedAtOnce, examples.size())) * run.model->footprint(typical_length),
       fmt::format("--ais-chains {}", chains));
 }
