@@ -1,8 +1,10 @@
+import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import lvzoo
 
@@ -31,10 +33,16 @@ def trained(images):
 
 
 @pytest.fixture
+def load_export():
+    return getattr(torch.jit, "load", lambda path: pytest.skip("this PyTorch cannot load TorchScript"))
+
+
+@pytest.fixture
 def program():
-    """Runs the C++ program."""
+    """Runs the C++ program, or the command that LVZOO names."""
 
     def run(*arguments):
-        return subprocess.run([CHECKOUT / "build/lvzoo", *map(str, arguments)], capture_output=True, text=True)
+        path = os.environ.get("LVZOO", CHECKOUT / "build/lvzoo")
+        return subprocess.run([path, *map(str, arguments)], capture_output=True, text=True)
 
     return run

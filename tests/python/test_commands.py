@@ -98,7 +98,7 @@ def test_a_run_has_no_place_until_it_is_saved_and_is_then_the_command_lines(imag
 
 
 @pytest.mark.filterwarnings(r"ignore:.*torch\.jit\.load.*deprecated")
-def test_tables_go_in_and_out_and_an_export_loads():
+def test_tables_go_in_and_out_and_an_export_loads(load_export):
     run = lvzoo.import_tables(
         {"model": "hmm", "vocabulary": ["0", "1"], "eos": None, "start": np.array([0.6, 0.4]),
          "transition": torch.tensor([[0.75, 0.25], [0.5, 0.5]]), "emission": [[0.9, 0.1], [0.2, 0.8]]}
@@ -107,7 +107,7 @@ def test_tables_go_in_and_out_and_an_export_loads():
     assert run.tables()["start"] == pytest.approx([0.6, 0.4])
     assert [path.tolist() for path in run.infer(["0 1", "1"], log_prob=False)["latent"]] == [[0, 1], [1]]
     run.export("hmm.pt")
-    model = torch.jit.load("hmm.pt")
+    model = load_export("hmm.pt")
     assert model(*model.encode(["0"])).exp().item() == pytest.approx(0.62)
     assert all(isinstance(line, str) for line in run.sample(2, max_length=5))
 

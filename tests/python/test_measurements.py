@@ -31,7 +31,7 @@ def test_every_form_of_sequences_trains_alike(series):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_a_mixture_and_its_export_sum_out_what_is_missing(series):
+def test_a_mixture_and_its_export_sum_out_what_is_missing(series, load_export):
     rows = series.reshape(-1, 2)
     run = lvzoo.train(model="mixture", emission="gaussian", covariance="full", components=2, inference="em", data=rows)
     prior, means, covariances = (torch.tensor(run.tables()[key]) for key in ("prior", "means", "covariances"))
@@ -40,7 +40,7 @@ def test_a_mixture_and_its_export_sum_out_what_is_missing(series):
     gap = torch.tensor([[float("nan"), 3.0]])
     run.export("model.pt")
     assert run.log_prob(gap).item() == pytest.approx(expected, abs=1e-4)
-    assert torch.jit.load("model.pt")(gap).item() == pytest.approx(expected, abs=1e-4)
+    assert load_export("model.pt")(gap).item() == pytest.approx(expected, abs=1e-4)
 
     drawn = run.sample(20000)
     assert torch.allclose(drawn.mean(0).float(), prior @ means, atol=0.1)

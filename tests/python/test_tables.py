@@ -98,6 +98,8 @@ def test_a_sparse_matrix_holds_counts():
     assert lvzoo.train(data=counts, **options).result["data_hash"] == as_words.result["data_hash"]
     with pytest.raises(ValueError, match="TF-IDF"):
         lvzoo.train(data=counts / 4, **TWO)
+    with pytest.raises(ValueError, match="reads their order"):
+        lvzoo.train(model="pcfg", data=counts)
 
 
 def test_the_likelihood_is_the_sum_over_paths_of_the_reported_coefficients(frame):
@@ -140,10 +142,10 @@ def test_the_likelihood_is_the_sum_over_paths_of_the_reported_coefficients(frame
         {"model": "vae", "latent": 1, "epochs": 2},
     ],
 )
-def test_an_export_scores_mixed_columns_and_inputs(frame, tmp_path, options):
+def test_an_export_scores_mixed_columns_and_inputs(frame, tmp_path, options, load_export):
     run = lvzoo.train(data=frame, column_types="n=poisson", restarts=1, **options)
     run.export(tmp_path / "model.pt")
-    exported = torch.jit.load(tmp_path / "model.pt")
+    exported = load_export(tmp_path / "model.pt")
     rows = frame[:20]
     x = torch.tensor(rows.assign(c=rows["c"].map(exported.levels[2].index)).to_numpy(dtype=float))
     scores = exported(x.unsqueeze(0) if options["model"] == "hmm" else x)
