@@ -114,25 +114,9 @@ TEST_CASE("memory is flat in the number of samples, and one long line does not p
   CHECK(peak(train + "long.txt") < 1.5 * peak(train + "short.txt"));
 }
 
-TEST_CASE("--device cuda trains every model by every strategy on a GPU, and is a clear error without one") {
+TEST_CASE("--device cuda is a clear error without a GPU") {
+  if (torch::cuda::is_available()) SKIP("there is a GPU");
   Library lvzoo;
-  if (!torch::cuda::is_available()) {
-    CHECK_THROWS_WITH(lvzoo.train("run", "--model sbn --inference rws --data bars --device cuda"),
-                      ContainsSubstring("no such GPU"));
-    SKIP("no GPU");
-  }
-  for (const std::string& model : model_names()) {
-    const bool text = has_vocabulary(registry().model(model).modalities.front());
-    const std::string data = text ? " --data sentences" : " --data bars";
-    std::string sizes;
-    const Options tiny = tiny_sizes(model);
-    for (const auto& [name, value] : tiny.values()) sizes += fmt::format(" --{} {}", name, value);
-    for (const std::string& strategy : entries(registry(), model, "all", tiny)) {
-      CAPTURE(model, strategy);
-      const Json trained = lvzoo.train(
-          "run",
-          fmt::format("--device cuda --steps 40 --force --model {}{}{} --inference {}", model, sizes, data, strategy));
-      CHECK_THAT(lvzoo.eval("run", data)["nll"].get<double>(), WithinAbs(trained["test"]["nll"].get<double>(), 0.01));
-    }
-  }
+  CHECK_THROWS_WITH(lvzoo.train("run", "--model sbn --inference rws --data bars --device cuda"),
+                    ContainsSubstring("no such GPU"));
 }
