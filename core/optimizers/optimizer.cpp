@@ -16,6 +16,7 @@ Optimizer::Optimizer(const NamedTensors& tensors, const Settings& settings) : se
 void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) {
   if (gradients.empty()) return;
   const torch::NoGradGuard no_gradient;
+  follow_parameters();
   const int64_t step = ++*steps_.data_ptr<int64_t>();
   kernels::AdamStep update{.learning_rate = learning_rate,
                            .weight_decay = settings_.weight_decay,
@@ -52,8 +53,16 @@ void Optimizer::ascend(std::span<const Tensor> gradients, double learning_rate) 
   }
 }
 
+void Optimizer::follow_parameters() {
+  for (size_t i = 0; i < states_.size(); ++i) {
+    if (states_[i].parameter.const_data_ptr() != parameters_[i].const_data_ptr())
+      states_[i].parameter = parameters_[i].detach();
+  }
+}
+
 void Optimizer::swap_averages() {
   if (*steps_.data_ptr<int64_t>() == 0) return;
+  follow_parameters();
   for (const kernels::AdamState& state : states_) {
     if (!state.average.defined()) continue;
     const Tensor held = state.parameter.clone();

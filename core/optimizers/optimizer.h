@@ -32,6 +32,8 @@ class Optimizer {
   NamedTensors state() const;
 
  private:
+  // A module may give a parameter other memory, as an LSTM does to flatten its weights.
+  void follow_parameters();
   Settings settings_;
   std::vector<std::string> names_;
   std::vector<Tensor> parameters_;

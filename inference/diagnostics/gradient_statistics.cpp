@@ -8,8 +8,8 @@ double squared_norm(const Tensor& x) { return x.dot(x).item<double>(); }
 
 }  // namespace
 
-GradientStatistics::GradientStatistics(int64_t draws, Tensor truth, double accuracy)
-    : draws_(draws), truth_(std::move(truth)), accuracy_(accuracy) {}
+GradientStatistics::GradientStatistics(int64_t draws, Tensor truth, double accuracy, double rounding)
+    : draws_(draws), truth_(std::move(truth)), accuracy_(accuracy), rounding_(rounding) {}
 
 void GradientStatistics::add(const Tensor& gradient) {
   if (direction_.defined()) projections_.push_back((gradient - truth_).dot(direction_).item<double>());
@@ -37,7 +37,7 @@ std::optional<Bias> GradientStatistics::bias(double false_alarm_rate) const {
   const Interval along = mean_interval(projections_, 1 - 2 * false_alarm_rate);
   return Bias{norm, std::sqrt(noise), norm / size,
               mean_.dot(truth_).item<double>() / (size * std::sqrt(squared_norm(mean_))),
-              along.mean - along.half_width > accuracy_ * size + 1e-12};
+              along.mean - along.half_width > accuracy_ * size + rounding_};
 }
 
 }  // namespace lvzoo

@@ -22,8 +22,9 @@ struct Bias {
 // holds however many parameters there are and however they are correlated.
 class GradientStatistics {
  public:
-  // `truth` may be undefined. A miss below `accuracy` times its norm is put down to how the truth was computed.
-  GradientStatistics(int64_t draws, Tensor truth, double accuracy);
+  // `truth` may be undefined. A miss below `accuracy` times its norm, plus `rounding`, is put down to how the two were
+  // computed.
+  GradientStatistics(int64_t draws, Tensor truth, double accuracy, double rounding = 1e-12);
 
   void add(const Tensor& gradient);  // flat, in float64
 
@@ -34,7 +35,7 @@ class GradientStatistics {
  private:
   int64_t draws_;
   Tensor truth_;
-  double accuracy_;
+  double accuracy_, rounding_;
   int64_t count_ = 0;
   Tensor mean_;
   double squares_ = 0;

@@ -39,7 +39,7 @@ class Tvo : public Strategy {
       const Tensor covariance = bessel * (f - (weights * f).sum(0)) * drawn.log_q.add(drawn.log_weight, powers_[i]);
       terms.push_back((powers_[i + 1] - powers_[i]) * (weights * (drawn.log_weight + covariance)).sum(0));
     }
-    return drawn.with_importance_bound(total(terms));
+    return settings_.partitions == 1 ? drawn.with_elbo(total(terms)) : drawn.with_importance_bound(total(terms));
   }
   Target model_target() const override {
     return {settings_.partitions == 1 ? Target::Kind::Bound : Target::Kind::Other};

@@ -20,6 +20,7 @@ struct GivenDensities {
   Tensor q_parameters;
   LogJoint log_joint;
   std::vector<Tensor> model_parameters;
+  bool is_random = false;  // whether log p(x, z) is itself an estimate, which leaves no exact gradient
 };
 
 // The latent is one layer of bits, of categories or of Gaussians. q's `parameters` are [B, n], as that latent's default

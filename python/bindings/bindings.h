@@ -22,7 +22,7 @@ Held hold(py::object object);
 // Runs `call` with the GIL. A Divergence that has passed through Python comes out as one again.
 void in_python(const std::function<void()>& call);
 // The same, with PyTorch's own generator seeded from `random`, so that torch.rand is repeatable too.
-void in_python_seeded(Random& random, const std::function<void()>& call);
+void in_python_seeded(Random& random, torch::Device device, const std::function<void()>& call);
 
 // Registers the parameters and buffers of a Python torch.nn.Module in `native`, under the same names.
 void mirror_tensors(const py::handle& module, torch::nn::Module& native);

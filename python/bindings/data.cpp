@@ -58,10 +58,13 @@ std::unique_ptr<InMemory> in_memory(const py::object& examples, const py::object
                              (!options.table_modality || options.table_modality->values == ValueKind::Mixed);
     Dataset data;
     in_python([&] {
+      const auto& known = options.known.tensor_shapes;
+      const auto by_step =
+          known && known->inputs ? std::optional(!known->inputs->empty() && known->inputs->front() < 0) : std::nullopt;
       py::object found = py::none();
       if (is_tensor(wanted) || options.takes_tensors)
         found = (*as_tensors)(options.takes_tensors ? std::nullopt : std::optional(is_sequence(wanted)),
-                              options.tensors_have_inputs);
+                              options.tensors_have_inputs, by_step);
       data = dataset_from(found.is_none() ? (*examples)(layout, may_be_text, options.order_of_words_matters) : found,
                           name, options);
     });

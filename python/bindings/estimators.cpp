@@ -27,7 +27,8 @@ std::shared_ptr<Estimator> make_estimator(const Registry& registry, const std::s
 Tensor bound_with_state(Estimator& estimator, const NamedTensors& state, const Tensor& parameters,
                         const py::handle& log_joint, uint64_t seed, int64_t step, double progress) {
   std::vector<Tensor> own, owners;
-  for (auto [name, tensor] : state.empty() ? NamedTensors() : named_tensors(estimator, "")) {
+  NamedTensors shared = state.empty() ? NamedTensors() : named_tensors(estimator, "");
+  for (auto& [name, tensor] : shared) {
     tensor.mutable_grad().reset();
     tensor.set_data(state.at(name).detach());
     if (!tensor.requires_grad()) continue;
@@ -36,6 +37,9 @@ Tensor bound_with_state(Estimator& estimator, const NamedTensors& state, const T
   }
   Random random(seed);
   Tensor bound = estimator.bound(parameters, calling(log_joint), random, step, progress);
+  for (const auto& [name, tensor] : shared) {  // a strategy in Python may have replaced a buffer
+    if (!tensor.is_alias_of(state.at(name))) state.at(name).set_data(tensor.detach());
+  }
   if (own.empty() || !bound.requires_grad()) return bound;
   const auto gradients = torch::autograd::grad({bound.mean()}, own, {}, /*retain_graph=*/true, /*create_graph=*/false,
                                                /*allow_unused=*/true);
@@ -48,13 +52,14 @@ Tensor bound_with_state(Estimator& estimator, const NamedTensors& state, const T
 
 Printed audit_densities(const Registry& registry, const std::vector<std::string>& entries, const LatentSpace& latent,
                         const Tensor& parameters, const py::handle& log_joint,
-                        const std::vector<Tensor>& model_parameters, const Options::Values& values) {
+                        const std::vector<Tensor>& model_parameters, bool is_random, const Options::Values& values) {
   const torch::AutoGradMode with_graph(true);
   Options options;
   for (const auto& [name, value] : values) options.set(name, value);
   Observer silent;
   return printed_audit(options, [&] {
-    return audit(registry, {latent, parameters, calling(log_joint), model_parameters}, entries, options, silent);
+    return audit(registry, {latent, parameters, calling(log_joint), model_parameters, is_random}, entries, options,
+                 silent);
   });
 }
 

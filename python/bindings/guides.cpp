@@ -33,12 +33,12 @@ class PythonGuide : public Guide, public InPython {
     if (product == nullptr) return Guide::forward(batch);
     std::vector<PartParameters> parameters;
     for (const auto& part : parts_of(batch)) {
-      parameters.emplace_back([part, batch, training = is_training()](const Latents& earlier) {
+      parameters.emplace_back([part, batch, training = is_training(), type = options_.dtype()](const Latents& earlier) {
         if (std::holds_alternative<Tensor>(part)) return std::get<Tensor>(part);
         Tensor given;
         in_python_on(batch, training, "part " + std::to_string(earlier.size()),
                      [&] { given = (*std::get<Held>(part))(earlier).cast<Tensor>(); });
-        return given;
+        return given.to(type);
       });
     }
     return product->in_turn(batch, parameters);

@@ -25,7 +25,7 @@ class PythonModel : public Model, public InPython {
   Simulation simulate(int64_t count, Random& random, const SimulationSettings& settings) const override {
     const torch::NoGradGuard no_gradient;
     std::pair<Tensor, Latents> drawn;
-    in_python_seeded(random, [&] {
+    in_python_seeded(random, options_.device(), [&] {
       drawn = adapter->attr("simulate")(count, settings.max_length, settings.temperature, settings.inputs)
                   .cast<decltype(drawn)>();
     });
@@ -40,7 +40,8 @@ class PythonModel : public Model, public InPython {
 
   // Broadcasting makes a value for each latent, each example and each of its values, where our own models multiply.
   int64_t shared_nodes_at_once(const Batch& batch) const override {
-    return std::max<int64_t>(1, kMostValues / batch.x.numel());
+    constexpr int64_t kMostRows = 1 << 18;
+    return std::max<int64_t>(1, std::min(kMostValues / batch.x.numel(), kMostRows / batch.size()));
   }
   bool exact_is_affordable() const override {
     const bool is_large = is_tensor(data().modality) && latent().is_combinatorial() &&

@@ -48,17 +48,17 @@ void in_python(const std::function<void()>& call) {
   }
 }
 
-void in_python_seeded(Random& random, const std::function<void()>& call) {
+void in_python_seeded(Random& random, torch::Device device, const std::function<void()>& call) {
   const auto seed_now = [&] { return random.fork("python").next(); };
   const uint64_t seed = seed_now();
-  with_initial_seed(seed, [&] { in_python(call); });
+  with_initial_seed(seed, [&] { in_python(call); }, device);
   // The next call needs another seed. A call that drew from the stream leaves it just where C++ would.
   if (seed_now() == seed) random.next();
 }
 
 void in_python_on(const Batch& batch, bool training, std::string_view purpose, const std::function<void()>& call) {
   if (!training) return in_python(call);
-  with_initial_seed(Random(batch.dropout.seed).fork(purpose).next(), [&] { in_python(call); });
+  with_initial_seed(Random(batch.dropout.seed).fork(purpose).next(), [&] { in_python(call); }, batch.x.device());
 }
 
 Batch for_python(Batch batch, const torch::TensorOptions& options) {

@@ -73,7 +73,8 @@ class PythonStrategy : public Strategy {
     const auto handle = std::make_shared<StepHandle>(&step);
     const auto expire = c10::make_scope_exit([&] { handle->live = nullptr; });
     Objective objective;
-    in_python_seeded(step.random, [&] { objective = adapter_->attr("objective")(handle).cast<Objective>(); });
+    in_python_seeded(step.random, step.batch.x.device(),
+                     [&] { objective = adapter_->attr("objective")(handle).cast<Objective>(); });
     return objective;
   }
   Target model_target() const override { return target_; }

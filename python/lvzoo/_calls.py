@@ -80,7 +80,8 @@ class _Display:
         now = time.monotonic()
         if self._verbose and now - self._shown_at > (0.5 if self._in_place else 5):
             self._shown_at = now
-            line = f"{self._command} {done:4.0%}  {now - self._start:.0f} s  {place}"
+            share = f" {done:4.0%}" if done > 0 else ""
+            line = f"{self._command}{share}  {now - self._start:.0f} s  {place}"
             print(
                 f"\r{line:{self._width}}" if self._in_place else line,
                 end="" if self._in_place else "\n",
@@ -160,7 +161,7 @@ def call(
             and str(outcome["error"]).startswith("unknown model")
             and operand != ""
         ):
-            outcome["error"].add_note("For a model of your own, open the run with lvzoo.load(path, model=...).")
+            raise ValueError(f"{outcome.pop('error')}\nFor a model of your own, use lvzoo.load(path, model=...).")
         raise outcome.pop("error")
     return outcome["value"]
 

@@ -89,7 +89,7 @@ class InMemory:
     def __init__(
         self,
         examples: Callable[[str, bool, bool], object],
-        tensors: Callable[[bool | None, bool], object],
+        tensors: Callable[[bool | None, bool, bool | None], object],
         label: str,
         /,
     ) -> None: ...
@@ -119,6 +119,7 @@ def audit_densities(
     parameters: Tensor,
     log_joint: Callable[[Tensor], Tensor],
     model_parameters: Sequence[Tensor],
+    is_random: bool,
     options: dict[str, bytes],
     /,
 ) -> tuple[str, str, str | None]: ...

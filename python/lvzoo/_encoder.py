@@ -20,11 +20,21 @@ class EncoderAdapter(Mirrored):
         self._latent, self._width = latent, width
         self._name = f"the encoder {type(module).__name__}"
         _, *after_x = inspect.signature(module.forward).parameters.values()
-        self._arguments = [each.name for each in after_x if each.name in _OF_A_BATCH]
+        self._arguments = [each for each in after_x if each.name in _OF_A_BATCH]
         for each in after_x:
             is_required = each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
             if is_required and each.name not in _OF_A_BATCH:
                 raise TypeError(f"{self._name} takes '{each.name}'; after x, it may take only {_OF_A_BATCH}")
+
+    def _more_of(self, batch: Batch) -> dict[str, Tensor]:
+        more = {}
+        for each in self._arguments:
+            if (value := getattr(batch, each.name)) is not None:
+                more[each.name] = value
+            elif each.default is each.empty:
+                setting = "conditional = True" if each.name == "inputs" else 'data_kind = "sequences", and no padding'
+                raise ValueError(f"{self._name} takes `{each.name}`, and the data has none; the model needs {setting}")
+        return more
 
     def _of_part(self, given: Any, part: int, leading: tuple[int, ...]) -> Tensor:
         latent = self._latent.parts[part]
@@ -34,14 +44,16 @@ class EncoderAdapter(Mirrored):
     def _given_earlier(self, function: Callable[..., Any], part: int) -> Callable[[list[Tensor]], Tensor]:
         def parameters(earlier: list[Tensor]) -> Tensor:
             values = (units.unflatten(2, shape_of(each)) for units, each in zip(earlier, self._latent.parts))
-            return self._of_part(function(*values), part, earlier[0].shape[:2])
+            with self.keeping_buffers():
+                given = function(*values)
+            return self._of_part(given, part, earlier[0].shape[:2])
 
         return parameters
 
     def encode(self, batch: Batch, training: bool) -> list[Tensor | Callable[[list[Tensor]], Tensor]]:
-        self.set_mode(training and len(batch) > 1)  # batch normalization refuses a single example
-        given = self.module(batch.x, **{name: getattr(batch, name) for name in self._arguments})
-        self.keep_buffers()
+        self.set_mode(training, takes_statistics=len(batch) > 1)
+        with self.keeping_buffers():
+            given = self.module(batch.x, **self._more_of(batch))
         parts = self._latent.parts
         if not parts:
             axes = 2 if self._latent.kind in (LatentKind.CHAINS, LatentKind.TREE) else 1

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from ._calls import option_text
 from ._core import LatentKind, LatentSpace
 from ._folder import StrPath
 from ._latents import finite, parameters_of
-from ._modules import WarnsOfArgmax, explain_fractions
+from ._modules import WarnsOfArgmax, are_alike, explain_fractions
 from ._registry import current_registry
 
 LogJoint = Callable[[Tensor], Tensor]
@@ -38,6 +39,14 @@ class _Pair:
         self.parameters = finite(joined.to(torch.promote_types(self._dtype, torch.float32)), self.kind)
         self._log_joint = log_joint
         self._watches = watches and has_classes
+        device = self.parameters.device.type
+        self._users_type = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+
+    def autocast(self, enabled: bool) -> contextlib.AbstractContextManager[Any]:
+        """The user's is for `log_joint` alone. The estimator's own sums need every digit."""
+        if self._users_type is None:
+            return contextlib.nullcontext()
+        return torch.autocast(self.parameters.device.type, self._users_type, enabled)
 
     @property
     def latent(self) -> LatentSpace:
@@ -48,7 +57,7 @@ class _Pair:
         watches = self._watches and z.requires_grad
         self._watches = self._watches and not watches
         try:
-            with WarnsOfArgmax(z) if watches else contextlib.nullcontext():
+            with self.autocast(True), WarnsOfArgmax(z) if watches else contextlib.nullcontext():
                 value = self._log_joint(z)
         except ValueError as error:
             explain_fractions(error, [z])
@@ -81,7 +90,8 @@ class Estimator(LazyModuleMixin, nn.Module):
         }
         kind = next((kind for kind, reason in reasons.items() if reason is None), None)
         if kind is None:
-            raise ValueError(f"{entry} is no estimator for a loop of your own: {reasons[LatentKind.BITS]}")
+            reason = "make one for each latent, and nest them" if "+" in entry else reasons[LatentKind.BITS]
+            raise ValueError(f"{entry} is no estimator for a loop of your own: {reason}")
         narrow, wide = (_core.make_estimator(registry, entry, LatentSpace(kind, [size])).tensors() for size in (1, 2))
         self._names = list(narrow)
         for name, tensor in narrow.items():
@@ -92,19 +102,23 @@ class Estimator(LazyModuleMixin, nn.Module):
             else:
                 self.register_buffer(_attribute(name), tensor if is_sized else nn.UninitializedBuffer())
 
+    @torch.inference_mode(False)
+    def _build(self, pair: _Pair) -> _core.Estimator:
+        native = _core.make_estimator(current_registry(), self.entry, pair.latent)
+        for name, first in native.tensors().items():
+            own = getattr(self, _attribute(name))
+            if is_lazy(own):
+                own.materialize(first.shape)
+                own.data.copy_(first.detach())
+            elif own.shape != first.shape:
+                raise ValueError(f"this {self.entry} has a baseline for a q of another size; make one for each q")
+        self.to(pair.parameters.device, pair.parameters.dtype)
+        return native
+
     def _native_for(self, pair: _Pair) -> _core.Estimator:
         key = pair.kind, pair.sizes
         if key not in self._native:
-            native = _core.make_estimator(current_registry(), self.entry, pair.latent)
-            for name, first in native.tensors().items():
-                own = getattr(self, _attribute(name))
-                if is_lazy(own):
-                    own.materialize(first.shape)
-                    own.data.copy_(first.detach())
-                elif own.shape != first.shape:
-                    raise ValueError(f"this {self.entry} has a baseline for a q of another size; make one for each q")
-            self._native[key] = native
-            self.to(pair.parameters.device, pair.parameters.dtype)
+            self._native[key] = self._build(pair)
         return self._native[key]
 
     def initialize_parameters(self, q: Distribution, log_joint: LogJoint, *_: Any, **__: Any) -> None:
@@ -123,7 +137,8 @@ class Estimator(LazyModuleMixin, nn.Module):
         native = self._native_for(pair)
         state = {name: getattr(self, _attribute(name)) for name in self._names}
         seed = int(torch.randint(2**62, (), device="cpu"))
-        bound = native.bound(state, pair.parameters, pair.log_joint, seed, step, progress)
+        with pair.autocast(False):
+            bound = native.bound(state, pair.parameters, pair.log_joint, seed, step, progress)
         if torch.is_grad_enabled():
             self.steps += 1
         return -(bound.mean() if reduction == "mean" else bound)
@@ -164,6 +179,12 @@ def audit_pair(
     pair = _Pair(q, log_joint, watches=True)
     entries = [] if listed == "all" else listed.split(",")
     learned = [each for each in parameters if each.requires_grad]
-    return _core.audit_densities(
-        current_registry(), entries, pair.latent, pair.parameters, pair.log_joint, learned, options
-    )
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        z = q.sample((2,))
+        is_random = not are_alike(pair.log_joint(z), pair.log_joint(z))
+    if is_random:
+        warnings.warn("log_joint is random, so there is no exact gradient, and bias is not measured", stacklevel=3)
+    with pair.autocast(False):
+        return _core.audit_densities(
+            current_registry(), entries, pair.latent, pair.parameters, pair.log_joint, learned, is_random, options
+        )

@@ -1,5 +1,6 @@
 """A digest of a class's code, which ignores comments and line numbers and works where there is no source file."""
 
+import functools
 import hashlib
 import inspect
 import types
@@ -58,12 +59,27 @@ def code_digest(code: object) -> str:
     return _digest(list(_parts(code, {}, set())))
 
 
+def _setting(value: object) -> object:
+    if isinstance(value, tuple | list):
+        return [_setting(each) for each in value]
+    if isinstance(value, functools.partial):
+        return [_setting(value.func), _setting(value.args), _setting(sorted(value.keywords.items()))]
+    if inspect.isroutine(value) or isinstance(value, type):
+        return code_digest(value) if _is_users(value) and not inspect.isbuiltin(value) else value.__name__
+    return value if isinstance(value, _CONSTANTS) else None
+
+
+def maker_digest(make: object) -> str:
+    """Of a class, a function or a partial."""
+    return _digest(_setting(make))
+
+
 def module_digest(module: torch.nn.Module, with_weights: bool) -> str:
     """Of an instance: the user's classes in it, and each layer's plain settings."""
     parts: list[object] = []
     for name, layer in module.named_modules():
-        settings = {key: value for key, value in vars(layer).items() if isinstance(value, _CONSTANTS)}
-        del settings["training"]
+        settings = {key: _setting(value) for key, value in vars(layer).items() if key != "training"}
+        settings = {key: value for key, value in settings.items() if value is not None}
         parts += [name, code_digest(type(layer)) if _is_users(type(layer)) else type(layer).__name__, settings]
     for tensor in [*module.parameters(), *module.buffers()]:
         parts += [tensor.shape, tensor.detach().double().sum().item() if with_weights else None]

@@ -41,6 +41,10 @@ def product(*parts: LatentSpace) -> LatentSpace:
     return LatentSpace.product(parts)
 
 
+def has_classes(latent: LatentSpace) -> bool:
+    return latent.kind in (LatentKind.CATEGORY, LatentKind.CATEGORIES, LatentKind.CHAINS)
+
+
 def shape_of(latent: LatentSpace) -> list[int]:
     """Of the first layer, for one example or one position."""
     return latent.sizes if latent.kind in (LatentKind.CATEGORIES, LatentKind.CHAINS) else latent.sizes[:1]
@@ -66,8 +70,7 @@ def finite(parameters: Tensor, kind: LatentKind) -> Tensor:
 
 def flat_parameters(given: Any, latent: LatentSpace, leading: tuple[int, ...], width: int, source: str) -> Tensor:
     """[*leading, width], from what an encoder gave for this latent."""
-    has_classes = latent.kind in (LatentKind.CATEGORY, LatentKind.CATEGORIES, LatentKind.CHAINS)
-    kind = LatentKind.CATEGORIES if has_classes else latent.kind
+    kind = LatentKind.CATEGORIES if has_classes(latent) else latent.kind
     if isinstance(given, distributions.Distribution):
         found, tensors = parameters_of(given)
         if found != kind:
@@ -80,7 +83,7 @@ def flat_parameters(given: Any, latent: LatentSpace, leading: tuple[int, ...], w
         if not isinstance(tensor, Tensor) or tensor.shape[: len(leading)] != leading:
             return False
         rest = tensor.shape[len(leading) :]
-        return len(rest) < 2 or not has_classes or rest[-1] == shape[-1]
+        return len(rest) < 2 or not has_classes(latent) or rest[-1] == shape[-1]
 
     if all(map(fits, tensors)):
         flat = [tensor.reshape(*leading, -1) for tensor in tensors]

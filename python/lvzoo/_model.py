@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ._core import Batch, LatentKind, LatentSpace
-from ._modules import Mirrored, WarnsOfArgmax, explain_fractions
+from ._latents import has_classes
+from ._modules import Mirrored, WarnsOfArgmax, are_alike, explain_fractions
 
 
 class Model(torch.nn.Module):
@@ -62,6 +63,14 @@ def data_kinds_of(model: Model | type[Model]) -> list[str]:
     return of_files + tensors.get(model.data_kind, [model.data_kind])
 
 
+def _has_own_gradient(part: Tensor, place: int) -> bool:
+    """The parts of a product are cut from one tensor, which has a gradient if any that it was joined from has."""
+    node = part.grad_fn
+    while node is not None and node.next_functions and not node.name().startswith("CatBackward"):
+        node = node.next_functions[0][0]
+    return node is not None and place < len(node.next_functions) and node.next_functions[place][0] is not None
+
+
 class ModelAdapter(Mirrored):
     module: Model
 
@@ -69,8 +78,10 @@ class ModelAdapter(Mirrored):
         super().__init__(module)
         self.latent = module._latent_space
         self.can_simulate = type(module).simulate is not Model.simulate
-        self._broadcasts = True
-        self._unwatched = {"log_prior", "log_likelihood"}
+        if self.latent.kind == LatentKind.CHAINS and module.data_kind == "auto":
+            raise ValueError(f'{type(module).__name__} has chains, so its data_kind must be "sequences" or "text"')
+        self._broadcasts = not module.conditional
+        self._unwatched, self._unrepeated = {"log_prior", "log_likelihood"}, {"log_prior", "log_likelihood"}
 
     def _tensors(self, method: str, returned: Any) -> list[Tensor]:
         tensors = list(returned) if isinstance(returned, Sequence) else [returned]
@@ -78,31 +89,45 @@ class ModelAdapter(Mirrored):
             raise TypeError(f"{type(self.module).__name__}.{method} must return tensors, not {type(returned).__name__}")
         return tensors
 
+    def _watch(self, method: str, z: list[Tensor]) -> contextlib.AbstractContextManager[Any]:
+        if method not in self._unwatched or not z[0].requires_grad:
+            return contextlib.nullcontext()
+        self._unwatched.remove(method)
+        parts = enumerate(self.latent.parts or [self.latent])
+        classes = [place for place, part in parts if has_classes(part)]
+        return WarnsOfArgmax(*(z[i] for i in classes if not self.latent.parts or _has_own_gradient(z[i], i)))
+
     def _called(self, method: str, batch: Batch, z: list[Tensor]) -> list[Tensor]:
-        watches = method in self._unwatched and z[0].requires_grad
-        if watches:
-            self._unwatched.remove(method)
-        has_classes = self.latent.kind in (LatentKind.CATEGORY, LatentKind.CATEGORIES, LatentKind.CHAINS)
         try:
-            with WarnsOfArgmax(z[0]) if watches and has_classes else contextlib.nullcontext():
-                returned = getattr(self.module, method)(batch, z)
+            with self.keeping_buffers(), self._watch(method, z):
+                return self._tensors(method, getattr(self.module, method)(batch, z))
         except ValueError as error:
             explain_fractions(error, z)
             raise
-        self.keep_buffers()
-        return self._tensors(method, returned)
+
+    def _of_shared(self, method: str, batch: Batch, z: list[Tensor]) -> list[Tensor]:
+        """All examples share these values of z. A decoder that broadcasts gets each once, and all else gets copies."""
+        if self._broadcasts and method == "log_likelihood":
+            with contextlib.suppress(RuntimeError, ValueError):
+                terms = self._called(method, batch, z)
+                if terms[0].shape == (len(z[0]), len(batch)):
+                    return terms
+            self._broadcasts = False
+        return self._called(method, batch, [each.expand(-1, len(batch), *each.shape[2:]).contiguous() for each in z])
 
     def _score(self, method: str, batch: Batch, z: list[Tensor], training: bool) -> list[Tensor]:
-        self.set_mode(training and len(batch) > 1)  # batch normalization refuses a single example
-        if z[0].shape[1] == 1 < len(batch):
-            # All examples share these values. A model that broadcasts decodes each once, and any other gets copies.
-            if self._broadcasts:
-                try:
-                    return self._called(method, batch, z)
-                except (RuntimeError, ValueError):
-                    self._broadcasts = False
-            z = [layer.expand(-1, len(batch), *layer.shape[2:]).contiguous() for layer in z]
-        return self._called(method, batch, z)
+        # Neither one example nor a piece of an enumeration is a sample that batch statistics could be taken from.
+        self.set_mode(training, takes_statistics=z[0].shape[1] > 1)
+        call = self._of_shared if z[0].shape[1] == 1 < len(batch) else self._called
+        terms = call(method, batch, z)
+        if not training and method in self._unrepeated:
+            self._unrepeated.remove(method)
+            if not all(map(are_alike, terms, call(method, batch, z))):
+                raise ValueError(
+                    f"{type(self.module).__name__}.{method} is random in evaluation mode, so it has no score; "
+                    "a functional dropout needs training=self.training"
+                )
+        return terms
 
     def log_prior(self, batch: Batch, z: list[Tensor], training: bool) -> list[Tensor]:
         return self._score("log_prior", batch, z, training)

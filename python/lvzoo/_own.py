@@ -10,9 +10,9 @@ from torch import nn
 
 from . import _core
 from ._encoder import EncoderAdapter
-from ._identity import code_digest, module_digest
+from ._identity import maker_digest, module_digest
 from ._model import Model
-from ._modules import Mirrored
+from ._modules import require_sizes
 from ._registry import add_model, current_registry, registered_name
 
 
@@ -22,7 +22,16 @@ def _tensors_of(module: nn.Module) -> Iterable[tuple[str, torch.Tensor]]:
 
 def _frozen_copy(module: nn.Module) -> Any:
     """Later changes to the user's module must not reach a run, nor training reach the module."""
-    return copy.deepcopy(Mirrored(module).module).cpu()
+    require_sizes(module)
+    parts = {id(each) for each in (*module.modules(), *module.parameters(), *module.buffers())}
+    for layer in module.modules():
+        for name, value in vars(layer).items():
+            if inspect.isfunction(value) and parts & set(map(id, inspect.getclosurevars(value).nonlocals.values())):
+                raise ValueError(
+                    f"{type(layer).__name__}.{name} is a function that holds on to this very instance, so a copy "
+                    "would not train; make it a method, or give the class"
+                )
+    return copy.deepcopy(module).cpu()
 
 
 class Own:
@@ -86,7 +95,7 @@ class Own:
         return EncoderAdapter(module if isinstance(given, nn.Module | type) else copy.deepcopy(module), latent, width)
 
     def _digest(self, given: Any) -> str:
-        return module_digest(given, self._with_weights) if isinstance(given, nn.Module) else code_digest(given)
+        return module_digest(given, self._with_weights) if isinstance(given, nn.Module) else maker_digest(given)
 
     def registry(self) -> _core.Registry:
         registry = current_registry(without_models=self._models)

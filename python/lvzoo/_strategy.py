@@ -45,11 +45,11 @@ class StrategyAdapter(Mirrored):
         super().__init__(construct(cls, options, latent=latent, data=data))
 
     def objective(self, step: Step) -> Objective:
-        objective: Any = self.module.objective(step)
+        with self.keeping_buffers():
+            objective: Any = self.module.objective(step)
         if not isinstance(objective, Objective):
             raise TypeError(
                 f"{type(self.module).__name__}.objective must return an Objective, such as drawn.with_elbo(surrogate), "
                 f"not {type(objective).__name__}"
             )
-        self.keep_buffers()
         return objective

@@ -1,5 +1,6 @@
 """Data for a model of one's own, which gets its examples as the tensors that they are."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -50,6 +51,11 @@ def _lengths(examples: Examples) -> list[int | None]:
     return [len(example) if example.dim() > 0 else None for example in examples]
 
 
+def _looks_padded(sequences: Tensor) -> bool:
+    is_zero = (sequences == 0).reshape(*sequences.shape[:2], -1).all(2)
+    return bool(is_zero[:, -1].any() and not is_zero[:, 0].any())
+
+
 def _split(data: Any, rows: Callable[[], list[Any]], label: str, conditional: bool) -> tuple[Any, Any]:
     """x and the inputs."""
     if isinstance(data, tuple) and len(data) == 2 and (conditional or all(map(_is_array, data))):
@@ -65,11 +71,17 @@ def _split(data: Any, rows: Callable[[], list[Any]], label: str, conditional: bo
 
 
 def held_tensors(
-    data: Any, rows: Callable[[bool], list[Any]], label: str, sequences: bool | None, conditional: bool
+    data: Any,
+    rows: Callable[[bool], list[Any]],
+    label: str,
+    sequences: bool | None,
+    conditional: bool,
+    by_step: bool | None,
 ) -> HeldTensors | None:
-    """`rows` lists the examples, with their targets or without. With `sequences` unset, the data decides.
+    """`rows` lists the examples, with their targets or without. `by_step` is of the inputs.
 
-    Then a table, or a matrix of 0s and 1s, gives None, and is read as it would be for any model.
+    Where that or `sequences` is unset, the data decides. A table, or a matrix of 0s and 1s, then gives None, and is
+    read as it would be for any model.
     """
     may_be_table = sequences is None and not conditional
     if may_be_table and (is_frame(data) or hasattr(data, "toarray") or isinstance(data, np.ma.MaskedArray)):
@@ -83,6 +95,10 @@ def held_tensors(
     if sequences and None in lengths:
         raise ValueError(f"<{label}>:{lengths.index(None) + 1}: the model reads sequences, and this is one number")
     joined = _joined(x, sequences, label)
+    if sequences and len(set(lengths)) == 1 and _looks_padded(joined.unflatten(0, (len(x), -1))):
+        warnings.warn(
+            f"<{label}>: the sequences are equally long, and some end in 0s; padding is scored as data", stacklevel=2
+        )
     if may_be_table and not sequences and joined.dim() == 2 and ((joined == 0) | (joined == 1)).all():
         return None
     offsets = np.cumsum([0, *filter(lambda length: length is not None, lengths)]).tolist() if sequences else []
@@ -91,5 +107,6 @@ def held_tensors(
     inputs = _examples(given_inputs, label)
     if len(inputs) != len(x):
         raise ValueError(f"<{label}>: there are {len(x)} examples, and inputs for {len(inputs)}")
-    by_step = sequences and _lengths(inputs) == lengths
+    are_as_long = sequences and _lengths(inputs) == lengths
+    by_step = are_as_long and by_step is not False
     return HeldTensors(joined, _joined(inputs, by_step, label), offsets, by_step)

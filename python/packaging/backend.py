@@ -32,7 +32,8 @@ def dynamic_metadata(settings: Any, project: Any) -> dict[str, list[str]]:
     return {"dependencies": ["numpy", f"torch=={major}.{minor}.*"]}
 
 
-def _set_up_compiler() -> None:
+def _set_up_compiler() -> dict[str, str]:
+    """Returns what CMake is to know of it."""
     subprocess.run(["make", "--silent", "-C", CHECKOUT, ".env-wheel/ready"], check=True)
     tools = CHECKOUT / ".env-wheel"
     os.environ.update(
@@ -43,6 +44,12 @@ def _set_up_compiler() -> None:
         CMAKE_CXX_COMPILER_LAUNCHER="ccache",
         CCACHE_SLOPPINESS="pch_defines,time_macros,include_file_mtime,include_file_ctime",
     )
+    return {
+        "cmake.define.CMAKE_PREFIX_PATH": str(tools),
+        "cmake.define.CMAKE_LINKER_TYPE": "LLD",
+        # Clang would find the static C++ runtime first, and a second copy of it beside PyTorch's crashes.
+        "cmake.define.CMAKE_MODULE_LINKER_FLAGS": f'-L"{tools}/x86_64-conda-linux-gnu/lib"',
+    }
 
 
 def build_wheel(folder: str, config_settings: dict[str, Any] | None = None, metadata_directory: Any = None) -> str:
@@ -51,10 +58,8 @@ def build_wheel(folder: str, config_settings: dict[str, Any] | None = None, meta
         "cmake.define.TORCH_RELEASE": release,
         "cmake.define.TORCH_FOLDER": torch_folder,
         "cmake.define.PYTHON_PREFIX": sys.prefix,
-        "cmake.define.CMAKE_PREFIX_PATH": str(CHECKOUT / ".env-wheel"),
-        "cmake.define.CMAKE_LINKER_TYPE": "LLD",
         **(config_settings or {}),
     }
     if "cmake.define.LVZOO_BUILD" not in settings:
-        _set_up_compiler()
+        settings = _set_up_compiler() | settings
     return build.build_wheel(folder, settings, metadata_directory)

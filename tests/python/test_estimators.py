@@ -67,7 +67,7 @@ def test_the_mean_gradient_is_the_enumerated_one(kind, name, samples):
     found = errors(
         lambda: estimator(model.q(COPIES // 10), model.log_joint), model.exact(samples), [model.logits, model.weights]
     )
-    assert found[name.startswith("tvo") :].max() < 5  # tvo reports the bound of all its samples
+    assert found.max() < 5
 
 
 @pytest.mark.parametrize("kind", [Bernoulli, OneHotCategorical])
@@ -179,6 +179,35 @@ def test_audit_takes_the_same_pair():
     assert {each["inference"]: each["model"].get("biased") for each in audit["estimators"]}["rloo"] is False
     gaussian = lvzoo.audit(Normal(torch.zeros(4, 1), 0.5), lambda z: -(z**4).sum(2), inference=["reparam", "dreg"])
     assert [each["guide"]["biased"] for each in gaussian["estimators"]] == [False, False]
+
+
+def test_audit_calls_neither_rounding_nor_a_random_log_joint_a_bias():
+    torch.manual_seed(0)
+    best = torch.randn(6, 9)
+    q = OneHotCategorical(logits=best + 0.01 * torch.randn(6, 9))
+    guide_of = lambda log_joint: lvzoo.audit(q, log_joint, "enumerate", repeats=20)["estimators"][0]["guide"]
+    assert guide_of(lambda z: (z * best).sum(2) + 300)["biased"] is False
+    with pytest.warns(UserWarning, match="is random"):
+        assert "biased" not in guide_of(lambda z: (z * best).sum(2) + torch.randn(z.shape[:2]))
+
+
+def test_autocast_reaches_only_log_joint_and_inference_mode_spoils_nothing():
+    def log_joint(z):
+        modes.append(torch.is_autocast_enabled("cpu"))
+        return (z * torch.arange(3)).sum(2) - 500
+
+    def gradient(autocast):
+        with torch.autocast("cpu", enabled=autocast):
+            loss = lvzoo.estimator("enumerate")(Bernoulli(logits=logits), log_joint)
+        return torch.autograd.grad(loss, logits)[0]
+
+    logits, modes = torch.linspace(-1, 1, 12).view(4, 3).requires_grad_(), []
+    assert gradient(True).equal(gradient(False)) and modes == [True, False]
+    estimator = lvzoo.estimator("nvil")
+    with torch.inference_mode():
+        estimator(Bernoulli(logits=logits), log_joint)
+    estimator(Bernoulli(logits=logits), log_joint).backward()
+    assert all(parameter.grad is not None for parameter in estimator.parameters())
 
 
 def test_mistakes_are_named():

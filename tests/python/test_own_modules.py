@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import warnings
 
 import pytest
 import torch
@@ -146,6 +147,7 @@ def test_a_comparison_takes_an_instance_and_opens_again():
     options = {"model": Features(), "inference": ["exact", "rloo"], "data": X, "seeds": 2, "epochs": 2, "lr": 0.05}
     found = lvzoo.compare(**options, out="out")
     assert isinstance(found.runs[0].model, Features)
+    assert lvzoo.compare(**options | {"data": 10 * X}).result["margin"] == found.result["margin"]
     assert lvzoo.report("out", model=options["model"]).summary == found.summary
     with pytest.raises(ValueError, match="has changed"):
         lvzoo.compare(**options | {"model": Features(), "seeds": 3}, out="out")
@@ -183,7 +185,7 @@ class TaggedEncoder(nn.Linear):
         super().__init__(3, 3)
 
     def forward(self, x, lengths, inputs):
-        return super().forward(torch.cat([x.sum(1) / lengths.unsqueeze(1), inputs.unsqueeze(1)], 1))
+        return super().forward(torch.cat([x.sum(1) / lengths.to(x).unsqueeze(1), inputs.unsqueeze(1)], 1))
 
 
 @pytest.mark.parametrize("encoder", [None, TaggedEncoder])
@@ -261,7 +263,116 @@ def test_each_part_of_a_latent_has_its_estimator_and_may_depend_on_those_before(
     assert run.result["train"]["elbo"] == pytest.approx(exact, abs=0.1 if inference == "vimco" else 0.02)
 
 
+def test_a_prior_that_looks_up_each_examples_inputs_is_scored_exactly():
+    class Lookup(lvzoo.Model):
+        conditional = True
+
+        def __init__(self):
+            super().__init__(lvzoo.category(2))
+            self.prior = nn.Linear(3, 2)
+
+        def log_prior(self, batch, z):
+            log_chances = self.prior(batch.inputs).log_softmax(1).expand(len(z[0]), -1, -1)
+            return log_chances.gather(2, z[0].argmax(2, keepdim=True)).squeeze(2)
+
+        def log_likelihood(self, batch, z):
+            return Normal(3 * z[0][:, :, :1], 1).log_prob(batch.x[:, 0]).sum(2)
+
+    x, inputs = [randn(1 + i % 4, 1, seed=i) for i in range(20)], randn(20, 3)
+    run = lvzoo.train(model=Lookup, inference="exact", data=(x, inputs), epochs=1)
+    each = Normal(torch.tensor([3.0, 0.0]), 1).log_prob(torch.stack([steps[0] for steps in x]))
+    exact = (run.model.prior(inputs).log_softmax(1) + each).logsumexp(1).double()
+    assert torch.allclose(run.log_prob((x, inputs)), exact, atol=1e-5)
+    assert torch.allclose(run.log_prob((x[2:3], inputs[2:3])), exact[2], atol=1e-5)  # as many steps as inputs
+
+
+def test_chains_over_sequences_with_an_encoder():
+    class Independent(lvzoo.Model):
+        data_kind = "sequences"
+
+        def __init__(self):
+            super().__init__(lvzoo.chains(1, 2))
+            self.means = nn.Parameter(torch.tensor([[-1.0], [1.0]]))
+
+        def log_prior(self, batch, z):
+            return (batch.lengths * -math.log(2)).expand(len(z[0]), -1)
+
+        def log_likelihood(self, batch, z):
+            return (Normal(z[0][:, :, 0] @ self.means, 1).log_prob(batch.x).sum(3) * batch.mask).sum(2)
+
+    x = [2 * randn(1 + i % 4, 1, seed=i) for i in range(100)]
+    run = lvzoo.train(model=Independent, encoder=lambda: nn.Linear(1, 2), data=x, epochs=30, lr=0.1)
+    exact = [(Normal(run.model.means.T, 1).log_prob(steps).logsumexp(1) - math.log(2)).sum().item() for steps in x]
+    assert run.log_prob(x).tolist() == pytest.approx(exact, abs=0.1)
+    with pytest.warns(UserWarning, match="padding is scored"):
+        run.log_prob(nn.utils.rnn.pad_sequence(x, batch_first=True))
+
+
+def test_parameters_and_buffers_that_a_module_replaces_still_train():
+    class Rebinding(nn.Linear):
+        def __init__(self, replaces):
+            super().__init__(3, 6)
+            self.replaces = replaces
+            self.register_buffer("gain", torch.ones(()))
+
+        def forward(self, z):
+            if self.replaces:
+                self.weight.data = self.weight.data.clone()
+            mean = super().forward(z) * self.gain
+            if self.training and self.replaces:
+                self.gain = self.gain / 2
+            return mean
+
+    def train(replaces, steps):
+        torch.manual_seed(0)
+        options = {"inference": "rloo", "optimizer": "sgd", "holdout": 0, "steps": steps}
+        return lvzoo.train(model=Features(Rebinding(replaces)), data=X, **options).model.decoder
+
+    assert train(True, 1).weight.equal(train(False, 1).weight) and train(True, 3).gain == 1 / 8
+
+
+def test_enumeration_in_pieces_trains_what_is_scored():
+    model = Features(nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Linear(4, 30_000)))
+    options = {"inference": "exact", "holdout": 0, "epochs": 1, "batch_size": 64, "lr": 1e-9}
+    run = lvzoo.train(model=model, data=randn(64, 30_000), **options)
+    assert -run.metrics[0]["train_objective"] == pytest.approx(run.result["train"]["nll"], abs=0.1)
+
+
+def test_a_data_set_that_draws_its_examples_draws_others_for_each_split():
+    class Noise(torch.utils.data.Dataset):
+        def __len__(self):
+            return 20
+
+        def __getitem__(self, index):
+            return torch.randn(6)
+
+    first, second = lvzoo.train(model=Features, data=Noise(), valid=Noise(), epochs=0).result["data_hash"].split("-")
+    assert first != second
+    with pytest.raises(ValueError, match="examples first"):
+        lvzoo.train(model=Features, data=DataLoader(list(X), collate_fn=nn.utils.rnn.pad_sequence))
+
+
+def test_an_argmax_is_warned_of_only_where_it_loses_a_gradient():
+    class Indexed(ClassAndPlace):
+        def log_prior(self, batch, z):
+            return super().log_prior(batch, z) + 0 * z[0].argmax(2)
+
+    def warnings_of(inference):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            lvzoo.train(model=Indexed, inference=inference, data=randn(20, 1), epochs=1)
+        return sum("argmax" in str(each.message) for each in caught)
+
+    assert [warnings_of(name) for name in ("gumbel-st+reparam", "enumerate+reparam", "vimco")] == [1, 0, 0]
+
+
 def test_mistakes_are_named():
+    class AlwaysDropping(nn.Linear):
+        def forward(self, z):
+            return nn.functional.dropout(super().forward(z))
+
+    holding = Features()
+    holding.decode = lambda z: holding.decoder(z)
     for options, message in [
         ({"model": Features, "encoder": nn.Sequential(nn.Flatten(), nn.Linear(6, 4))}, r"logits \[\d+, 3\], and gave"),
         ({"model": ClassAndPlace, "inference": "reparam+rloo"}, "for reparam on categories"),
@@ -269,6 +380,9 @@ def test_mistakes_are_named():
         ({"model": ClassAndPlace, "inference": "reparam"}, "as in rloo\\+reparam"),
         ({"model": Features, "inference": "rloo+rloo"}, "has one part"),
         ({"model": Features(nn.LazyLinear(6))}, "call it once first"),
+        ({"model": holding}, "holds on to this very instance"),
+        ({"model": Features(AlwaysDropping(3, 6))}, "random in evaluation mode"),
+        ({"model": Features, "encoder": TaggedEncoder}, "takes `lengths`, and the data has none"),
         ({"model": Tagged}, r"give \(x, inputs\)"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -116,9 +116,7 @@ void read_finished_runs(ComparisonPlan& plan) {
       if (candidate.varied.contains("fold")) result.fold = candidate.varied.at("fold");
       if (result.reported()) result.reported()->parts = read_score_parts(folder);
       const RunConfig config = read_config(folder);
-      candidate.real_columns = config.modality.values == ValueKind::Real
-                                   ? config.size
-                                   : std::ranges::count(config.names.kinds, ValueKind::Real);
+      candidate.real_columns = config.names.reals_in_a_row(config.modality, config.size);
       if (!candidate.search) continue;
       const Criterion criterion = RunSettings::parse(candidate.setup.options).training.criterion();
       for (const EpochRecord& record : metrics_if_intact(folder))

@@ -4,7 +4,6 @@
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/config/setup.h>
 
-#include <ATen/CPUGeneratorImpl.h>
 #include <c10/util/ScopeExit.h>
 #include <fmt/ranges.h>
 
@@ -277,7 +276,8 @@ std::vector<std::string> Setup::undecided() const {
 Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
   auto [setup, reason] = setup_or_refusal(registry, model, entry, given);
   if (!reason) return setup;
-  const std::vector<std::string> others = strategies_that_fit(registry, model, only(given, setup.model.options));
+  const std::vector<std::string> others =
+      strategies_that_fit(registry, model, only(given, joined({setup.model.options, collapse_options()})));
   throw InputError(fmt::format("{} cannot train {}: {}.{}{}", entry, model, *reason,
                                others.empty() ? "" : "\nThese can: ", fmt::join(others, ", ")));
 }
@@ -379,14 +379,14 @@ const std::string& required(const Options& given, const std::string& name) {
   return given.text(name);
 }
 
-void with_initial_seed(uint64_t seed, const std::function<void()>& build) {
+void with_initial_seed(uint64_t seed, const std::function<void()>& build, torch::Device device) {
   static std::recursive_mutex in_use;
   const std::scoped_lock lock(in_use);
-  at::Generator generator = at::detail::getDefaultCPUGenerator();
+  at::Generator generator = at::globalContext().defaultGenerator(device);
   const auto put_back =
       c10::make_scope_exit([&generator, state = generator.get_state()] { generator.set_state(state); });
   generator.set_current_seed(seed);
-  build();
+  device.is_cpu() ? build() : with_initial_seed(seed, build);
 }
 
 }  // namespace lvzoo

@@ -75,7 +75,7 @@ void require_applicable(const Options& given, const std::vector<Setup>& setups, 
 const std::string& required(const Options& given, const std::string& name);
 
 // Builds under a seed. LibTorch's modules draw their weights from one global generator, so this takes a lock,
-// and leaves the generator as it was.
-void with_initial_seed(uint64_t seed, const std::function<void()>& build);
+// and leaves the generator as it was. The generator of `device` is seeded and put back too.
+void with_initial_seed(uint64_t seed, const std::function<void()>& build, torch::Device device = torch::kCPU);
 
 }  // namespace lvzoo

@@ -39,8 +39,7 @@ struct Source {
 struct TensorShapes {
   std::vector<int64_t> x;
   std::optional<std::vector<int64_t>> inputs;
-
-  bool operator==(const TensorShapes&) const = default;
+  bool are_reals = false;  // whether some values of x are not whole numbers, so that its density has units
 };
 
 struct HeldTensors;

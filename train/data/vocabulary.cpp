@@ -68,6 +68,11 @@ Names Names::of(const Dataset& training) {
   return names;
 }
 
+int64_t Names::reals_in_a_row(Modality modality, int64_t width) const {
+  const bool all_are = tensor_shapes ? tensor_shapes->are_reals : modality.values == ValueKind::Real;
+  return all_are ? width : std::ranges::count(kinds, ValueKind::Real);
+}
+
 std::vector<std::string> Names::column_titles(int64_t width) const {
   std::vector<std::string> titles = columns;
   while (std::ssize(titles) < width) titles.push_back("x" + std::to_string(titles.size()));

@@ -22,6 +22,8 @@ struct Names {
 
   // The columns and levels of the training data. Each column's first level is <unk>, for those not seen there.
   static Names of(const Dataset& training);
+  // How many of the `width` values of an example or a step are real numbers.
+  int64_t reals_in_a_row(Modality modality, int64_t width) const;
   // `columns`, or else x0, x1, ...
   std::vector<std::string> column_titles(int64_t width) const;
   bool holds_classes(size_t column) const { return column < levels.size() && !levels[column].empty(); }

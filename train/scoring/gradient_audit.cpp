@@ -92,9 +92,14 @@ void warm_up(const Strategy& strategy, const std::function<Tensor(int64_t step)>
   }
 }
 
-// The exact gradient of a target, in float64, or nothing where that is not affordable.
-Tensor true_gradient(const Run& run, const Target& target, bool for_guide, const EncodedDataset& examples,
-                     const Rows& rows) {
+// The exact gradient of a target in float64, which is undefined where that is not affordable.
+struct Truth {
+  Tensor gradient;
+  double size_of_target = 0;  // the mean over the examples of its absolute value
+};
+
+Truth true_gradient(const Run& run, const Target& target, bool for_guide, const EncodedDataset& examples,
+                    const Rows& rows) {
   if (!is_affordable(target, *run.model)) return {};
   Setup setup = run.setup;
   setup.options.set("precision", "float64");
@@ -103,11 +108,14 @@ Tensor true_gradient(const Run& run, const Target& target, bool for_guide, const
   const auto parameters = for_guide ? learned(precise.guide.get()) : learned(precise.model.get());
   if (parameters.empty()) return {};
   Tensor sum = torch::zeros({1}, torch::kDouble);
+  double size = 0;
   for (const int64_t row : rows) {
     const Batch one = examples.batch({&row, 1}, precise.model->tensor_options());
-    sum = sum + flat(gradients_of(exact_target(target, *precise.model, precise.guide.get(), one), parameters));
+    const Tensor value = exact_target(target, *precise.model, precise.guide.get(), one);
+    size += std::abs(value.item<double>());
+    sum = sum + flat(gradients_of(value, parameters));
   }
-  return sum / std::ssize(rows);
+  return {sum / std::ssize(rows), size / static_cast<double>(rows.size())};
 }
 
 GradientAudit audit_of(const GradientStatistics& statistics, const Target& target, double examples, double seconds,
@@ -124,8 +132,7 @@ GradientAudit audit_of(const GradientStatistics& statistics, const Target& targe
   return audit;
 }
 
-// The exact gradient of a target in the guide's parameters or in the model's, or nothing.
-using TrueGradient = std::function<Tensor(const Target&, bool for_guide)>;
+using TrueGradient = std::function<Truth(const Target&, bool for_guide)>;
 
 EstimatorAudit audit_of_estimates(const std::string& entry, const Strategy& strategy, const LatentSpace& latent,
                                   const Estimates& estimates, const TrueGradient& truth, int64_t examples,
@@ -134,8 +141,13 @@ EstimatorAudit audit_of_estimates(const std::string& entry, const Strategy& stra
   const double accuracy = latent.is_continuous() ? 2e-3 : 2e-4;
   const Target model_target = strategy.model_target(), guide_target = strategy.guide_target();
   const bool has_model = !estimates.model.empty(), has_guide = !estimates.guide.empty();
-  GradientStatistics model(settings.repeats, has_model ? truth(model_target, false) : Tensor(), accuracy);
-  GradientStatistics guide(settings.repeats, has_guide ? truth(guide_target, true) : Tensor(), accuracy);
+  // Near an optimum the gradient is a small difference of log-probabilities, and as coarse as they are.
+  const auto against = [&](const Truth& exact) {
+    const double rounding = 4 * std::numeric_limits<float>::epsilon() * exact.size_of_target / std::sqrt(examples);
+    return GradientStatistics(settings.repeats, exact.gradient, accuracy, rounding + 1e-12);
+  };
+  GradientStatistics model = against(has_model ? truth(model_target, false) : Truth());
+  GradientStatistics guide = against(has_guide ? truth(guide_target, true) : Truth());
   const double seconds = draw_gradients(estimates, settings.repeats, model, guide, observer);
 
   const auto count = static_cast<double>(examples);
@@ -184,9 +196,10 @@ EstimatorAudit audit_estimator(const std::string& entry, const StrategyChoice& c
   };
   const auto truth = [&](const Target& target, bool for_guide) {
     const Tensor precise = q.detach().to(torch::kDouble).requires_grad_();
-    const Tensor value = estimator->exact(target, precise, in_float64);
-    return value.defined() ? flat(gradients_of(value, for_guide ? std::vector{precise} : given.model_parameters))
-                           : value;
+    const Tensor value = given.is_random ? Tensor() : estimator->exact(target, precise, in_float64);
+    if (!value.defined()) return Truth();
+    return Truth{flat(gradients_of(value, for_guide ? std::vector{precise} : given.model_parameters)),
+                 value.abs().mean().item<double>()};
   };
   EstimatorAudit audit = audit_of_estimates(entry, estimator->strategy(), given.latent,
                                             {given.model_parameters, {q}, q.device(), [&] { return bound(1); }}, truth,

@@ -7,9 +7,10 @@
 namespace lvzoo {
 
 Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide) {
-  const char* remedy = kind == NllKind::Importance ? "raise --eval-samples, or leave --evaluator at auto, which anneals"
-                       : annealed_from_guide       ? "raise --ais-steps, or train a better guide"
-                                                   : "raise --ais-steps";
+  const char* remedy = kind == NllKind::Importance
+                           ? "raise --eval-samples, or leave --evaluator at auto, which anneals where it can"
+                       : annealed_from_guide ? "raise --ais-steps, or train a better guide"
+                                             : "raise --ais-steps";
   const std::string amount = std::isfinite(error) ? fmt::format("{:.3g} nats", error) : "any amount";
   return {WarningKind::UnreliableScore,
           fmt::format("the score is unreliable: its nll may be too high by {}; {}", amount, remedy)};

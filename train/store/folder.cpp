@@ -79,7 +79,7 @@ Json names_json(const Names& names) {
   for (const ValueKind kind : names.kinds) json["kinds"].push_back(traits_of(kind).plural);
   if (!names.inputs.empty()) json.update({{"inputs", names.inputs}, {"input_levels", names.input_levels}});
   if (const auto& shapes = names.tensor_shapes) {
-    json["shape"] = shapes->x;
+    json.update({{"shape", shapes->x}, {"reals", shapes->are_reals}});
     if (shapes->inputs) json["input_shape"] = *shapes->inputs;
   }
   return json;
@@ -97,7 +97,7 @@ Names names_from_json(const Json& json, int64_t width) {
   names.inputs = json.value("inputs", none.inputs);
   names.input_levels = json.value("input_levels", none.input_levels);
   if (json.contains("shape")) {
-    names.tensor_shapes = {json.at("shape")};
+    names.tensor_shapes = {.x = json.at("shape"), .are_reals = json.at("reals")};
     if (json.contains("input_shape")) names.tensor_shapes->inputs = json.at("input_shape").get<std::vector<int64_t>>();
   }
   if (names.inputs.size() != names.input_levels.size() || (!names.kinds.empty() && std::ssize(names.kinds) != width))

@@ -70,10 +70,7 @@ EncodedDataset::EncodedDataset(Dataset data, const Vocabulary& vocabulary)
       words_(vocabulary.size()),
       end_(vocabulary.end()),
       names_(vocabulary.names),
-      has_missing_(data_.missing_values() > 0),
-      reals_in_a_row_(data_.tensors && holds_reals(*data_.tensors)
-                          ? data_.width
-                          : std::ranges::count(data_.columns, ValueKind::Real, &DataColumn::kind)) {
+      has_missing_(data_.missing_values() > 0) {
   if (!data_.columns.empty()) numbers_ = as_numbers(data_.columns, encoding_.levels);
   if (!names_.inputs.empty()) inputs_ = design_matrix(as_numbers(data_.inputs.columns, encoding_.input_levels), names_);
 }
@@ -129,7 +126,8 @@ Tensor EncodedDataset::frequency() const {
 }
 
 double EncodedDataset::reals_in_an_example() const {
-  return static_cast<double>(reals_in_a_row_ * data_.rows()) / static_cast<double>(size());
+  const int64_t reals = names_.reals_in_a_row(data_.modality, data_.width);
+  return static_cast<double>(reals * data_.rows()) / static_cast<double>(size());
 }
 
 int64_t EncodedDataset::free_levels() const {

@@ -70,7 +70,7 @@ class EncodedDataset {
   std::optional<int64_t> end_;
   Names names_;
   bool has_missing_;
-  int64_t reals_in_a_row_;
+
   Tensor numbers_, inputs_;      // of typed columns, [rows, width] in float64
   std::vector<int64_t> labels_;  // for each example or each of its own tokens, among Names::labels; -1 where hidden
   bool labels_per_position_ = false;

@@ -52,6 +52,11 @@ Tensor sample_of(const Tensor& all, const std::vector<int64_t>& rows) {
   return (some.is_complex() ? some.abs() : some).reshape({count, -1}).to(torch::kDouble);
 }
 
+bool holds_reals(const Tensor& all) {
+  const Tensor first = all.flatten().slice(0, 0, kValuesSampled);
+  return first.is_complex() || (first.is_floating_point() && (first.frac().abs() > 0).any().item<bool>());
+}
+
 // A pixel that is nearly always dark must not be magnified, so what may be a picture has one scale for all its values.
 void share_scale_if_picture(Tensor& scale, const Tensor& all, const Tensor& sample) {
   if (all.dim() < 3 && sample.nan_to_num().abs().max().item<double>() > 1) return;
@@ -65,12 +70,13 @@ Dataset dataset_of_tensors(const std::string& name, HeldTensors tensors, const R
   if (tensors.x.numel() == 0 || (tensors.inputs.defined() && tensors.inputs.numel() == 0)) refuse(name, 1, kNoExamples);
   const bool sequences = !tensors.offsets.empty();
   tensors.x = tensors.x.contiguous();
-  TensorShapes shapes{shape_of_one(tensors.x, sequences)};
+  TensorShapes shapes{.x = shape_of_one(tensors.x, sequences), .are_reals = holds_reals(tensors.x)};
   if (tensors.inputs.defined()) {
     tensors.inputs = tensors.inputs.contiguous();
     shapes.inputs = shape_of_one(tensors.inputs, tensors.inputs_by_step);
   }
-  if (const TensorShapes known = options.known.tensor_shapes.value_or(shapes); known != shapes)
+  if (const TensorShapes known = options.known.tensor_shapes.value_or(shapes);
+      known.x != shapes.x || known.inputs != shapes.inputs)
     refuse(name, 1,
            fmt::format("an example is {}, and in the training data it is {}", shapes_text(shapes), shapes_text(known)));
 
@@ -90,7 +96,8 @@ Dataset dataset_of_tensors(const std::string& name, HeldTensors tensors, const R
     data.tensor_digests.push_back(inputs << 32 | checksum(tensors.x, rows));
   }
   if (const auto count = tensors.x.isnan().count_nonzero().item<int64_t>(); count > 0)
-    data.notes.push_back(fmt::format("{} values are NaN, and reach the model as they are", count));
+    data.notes.push_back(
+        fmt::format("{} values are NaN, and reach the model as they are; it must leave them out", count));
   data.tensors = std::make_shared<const HeldTensors>(std::move(tensors));
   return data;
 }
@@ -141,11 +148,6 @@ DataShape describe_tensors(const Dataset& data) {
   shape.describe_inputs(inputs);
   share_scale_if_picture(shape.input_scale, held.inputs, inputs);
   return shape;
-}
-
-bool holds_reals(const HeldTensors& tensors) {
-  const Tensor first = tensors.x.flatten().slice(0, 0, kValuesSampled);
-  return first.is_complex() || (first.is_floating_point() && (first.frac().abs() > 0).any().item<bool>());
 }
 
 }  // namespace lvzoo

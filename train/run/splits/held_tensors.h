@@ -23,7 +23,4 @@ Batch tensor_batch(const Dataset& data, std::span<const int64_t> rows, const tor
 DataShape shape_of_tensors(const TensorShapes& shapes);
 DataShape describe_tensors(const Dataset& data);
 
-// Whether some of the first values are not whole numbers.
-bool holds_reals(const HeldTensors& tensors);
-
 }  // namespace lvzoo
