@@ -14,10 +14,7 @@ _NOT_CODE = {"__doc__", "__module__", "__firstlineno__", "__qualname__"}
 
 def _is_users(value: object) -> bool:
     module = inspect.getmodule(value)
-    return (
-        "site-packages" not in (getattr(module, "__file__", None) or "")
-        and getattr(value, "__module__", "") != "builtins"
-    )
+    return "-packages/" not in str(getattr(module, "__file__", "")) and getattr(value, "__module__", "") != "builtins"
 
 
 def _parts(value: object, names: dict[str, object], seen: set[int]) -> Iterator[object]:
