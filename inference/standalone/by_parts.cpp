@@ -32,13 +32,22 @@ class ByParts : public Strategy {
     const auto q = std::dynamic_pointer_cast<ProductDistribution>(step.guide->forward(step.batch));
     if (!q) throw ContractError("an estimator for each part needs a q that is a ProductDistribution");
     const Tensor elbo = elbo_given({}, step, *q).squeeze(0);
-    return {elbo, elbo.detach(), q};
+    if (step.kl_weight == 1) return {elbo, elbo.detach(), q};
+    const torch::NoGradGuard no_gradient;
+    return score(step, q, q->sample(1, step.random)).with_elbo(elbo);
   }
 
  private:
+  // The estimators subtract all of log q, so under a KL weight the rest of it is given back here.
+  static Tensor weighted_log_joint(const Latents& z, const Step& step, const Distribution& q) {
+    const Terms terms = step.model.checked_log_joint_terms(step.batch, z);
+    if (step.kl_weight == 1) return total(terms);
+    return step.kl_weight * total(terms) + (1 - step.kl_weight) * (terms.front() + total(q.log_prob(z)));
+  }
+
   // [S, B], given the units [S, B, units] of the earlier parts.
   Tensor elbo_given(const Latents& earlier, const Step& step, const ProductDistribution& q) {
-    if (earlier.size() == estimators_.size()) return step.model.log_joint(step.batch, {as_units(earlier)});
+    if (earlier.size() == estimators_.size()) return weighted_log_joint({as_units(earlier)}, step, q);
     const int64_t samples = earlier.empty() ? 1 : earlier.front().size(0), examples = step.batch.size();
     const LogJoint later = [&](const Tensor& z) {
       Latents drawn = earlier;
@@ -83,7 +92,7 @@ StrategySpec by_parts(const std::vector<StrategySpec>& parts) {
                       const Options& options) { return std::make_shared<ByParts>(parts, model.latent(), options); },
       .refusal = [parts](const Model& model,
                          const Options& options) { return why_not_by_parts(parts, model.latent(), options); },
-      .honours_kl_weight = false,
+
       .stands_alone = false};
   for (size_t i = 0; i < parts.size(); ++i) {
     spec.name += (i > 0 ? "+" : "") + parts[i].name;
