@@ -1,6 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/guides/product.h>
 #include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/inference/likelihood/moves.h>
 #include <lvzoo/models/distributions/bernoulli.h>
@@ -15,7 +16,8 @@ namespace {
 // longer give a bound.
 constexpr int64_t kPilots = 2;
 
-enum class Move { Blocks, BitFlips, Langevin, Hamiltonian };
+// The parts of a product take turns, each with a Langevin or a Hamiltonian move.
+enum class Move { Blocks, BitFlips, Langevin, Hamiltonian, Parts };
 
 // In evaluations of log p(x, z), of which a gradient costs about three.
 constexpr int kLangevinCost = 3 * kLangevinProposals;
@@ -24,18 +26,25 @@ constexpr int kHamiltonianCost = 3 * kLeaps;
 std::optional<Move> move_for(const Model& model) {
   if (dynamic_cast<const Blockwise*>(&model) != nullptr) return Move::Blocks;
   const LatentSpace& latent = model.latent();
+  if (latent.is_product()) return Move::Parts;
   if (latent.is_combinatorial())
     return latent.is_binary() && latent.units() <= kLangevinCost ? Move::BitFlips : Move::Langevin;
   return latent.is_continuous() && !latent.grows_with_length() ? std::optional(Move::Hamiltonian) : std::nullopt;
 }
 
+std::vector<LatentSpace> parts_of(const LatentSpace& latent) {
+  return latent.is_product() ? latent.parts : std::vector{latent};
+}
+
 class Annealer {
  public:
   Annealer(const Model& model, const Batch& batch, const Distribution* q, Random& random)
-      : model_(model),
-        batch_(batch),
-        random_(random),
-        step_size_(torch::full({1, batch.size(), 1}, 0.3, model.tensor_options())) {
+      : model_(model), batch_(batch), random_(random), options_(model.tensor_options()) {
+    int64_t first = 0;
+    for (const LatentSpace& part : parts_of(model.latent())) {
+      parts_.push_back(
+          {part, std::exchange(first, first + part.units()), torch::full({1, batch.size(), 1}, 0.3, options_)});
+    }
     const auto move = move_for(model);
     if (!move)
       throw InputError("--evaluator ais cannot move " + name_of(model.latent().kind) +
@@ -44,7 +53,7 @@ class Annealer {
     if (q != nullptr) start_near(*q);
   }
 
-  int64_t pilots() const { return move_ == Move::Hamiltonian || move_ == Move::Langevin ? kPilots : 0; }
+  int64_t pilots() const { return move_ == Move::Blocks || move_ == Move::BitFlips ? 0 : kPilots; }
 
   Latents first_state(int64_t chains) {
     if (!start_) return from_prior(chains);
@@ -53,7 +62,7 @@ class Annealer {
 
   // Takes `z` along `powers`, and returns the log-weights of the chains that are no pilots.
   Tensor run(Latents& z, const std::vector<double>& powers, const std::function<void()>& after_step) {
-    Tensor log_weight = torch::zeros({}, step_size_.options().dtype(torch::kDouble));
+    Tensor log_weight = torch::zeros({}, options_.dtype(torch::kDouble));
     for (size_t i = 1; i < powers.size(); ++i) {
       log_weight = log_weight + (powers[i] - powers[i - 1]) * log_ratio(z).to(torch::kDouble);
       if (i + 1 < powers.size()) z = move(z, powers[i]);
@@ -70,7 +79,8 @@ class Annealer {
         return flip_each_bit(z, power);
       case Move::Langevin:
       case Move::Hamiltonian:
-        return follow_gradient(z, power);
+      case Move::Parts:
+        return follow_gradients(z, power);
     }
     throw std::logic_error("unknown move");
   }
@@ -79,32 +89,47 @@ class Annealer {
   void adapt_quickly() { adaptation_ = 1.5; }
 
  private:
-  int64_t classes() const { return model_.latent().is_combinatorial() ? model_.latent().classes() : 0; }
+  // A stretch of the latent's units that one gradient move takes together.
+  struct Part {
+    LatentSpace latent;
+    int64_t first;
+    Tensor step_size;
+    Tensor scale;  // of a Gaussian start, and so of each dimension's steps
+  };
+
+  // The parameters [B, n] of an independent start with these moments.
+  static Tensor start_of(Part& part, const Moments& all) {
+    constexpr double kLeastChance = 0.02;  // so that a q that is sure and wrong costs only a few nats a bit
+    const Tensor mean = all.mean.narrow(1, part.first, part.latent.units());
+    if (part.latent.is_binary()) return mean.logit(kLeastChance);
+    if (!part.latent.is_continuous()) return (mean + kLeastChance / static_cast<double>(part.latent.classes())).log();
+    part.scale = all.variance.narrow(1, part.first, part.latent.units()).sqrt();
+    return torch::cat({mean, part.scale.log()}, 1);
+  }
 
   void start_near(const Distribution& q) {
     constexpr int64_t kSamples = 32;
-    constexpr double kLeastChance = 0.02;  // so that a q that is sure and wrong costs only a few nats a bit
     const LatentSpace& latent = model_.latent();
     if (move_ == Move::Blocks && !latent.is_binary()) return;
     const Moments found = moments(latent, q, kSamples, random_);
-    if (move_ == Move::Hamiltonian) {
-      scale_ = found.variance.sqrt();
-      start_ = std::make_unique<Gaussian>(found.mean, scale_.log());
-    } else if (classes() > 0) {
-      const Tensor chances = found.mean.unflatten(1, latent.sizes) + kLeastChance / static_cast<double>(classes());
-      start_ = std::make_unique<IndependentCategories>(chances.log());
-    } else {
-      start_logits_ = found.mean.logit(kLeastChance);
-      start_ = std::make_unique<Bernoulli>(start_logits_);
+    std::vector<Tensor> each(parts_.size());
+    std::vector<LatentSpace> one_layer(parts_.size());
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      each[i] = start_of(parts_[i], found);
+      one_layer[i] = parts_[i].latent;
+      if (one_layer[i].is_binary()) one_layer[i].sizes = {one_layer[i].units()};
     }
+    start_parameters_ = torch::cat(each, 1);
+    start_ = default_family(latent.is_product() ? LatentSpace::product(one_layer) : one_layer.front())
+                 ->distribution(batch_, start_parameters_);
   }
 
   Latents from_prior(int64_t chains) {
     const LatentSpace& latent = model_.latent();
     if (latent.is_per_position()) {
       // At power 0 the chains are independent, so one sweep from anywhere is an exact draw.
-      const Tensor uniform = torch::ones({chains, batch_.size(), latent.sizes[0], batch_.x.size(1), latent.sizes[1]},
-                                         step_size_.options());
+      const Tensor uniform =
+          torch::ones({chains, batch_.size(), latent.sizes[0], batch_.x.size(1), latent.sizes[1]}, options_);
       return move({uniform}, 0);
     }
     // A grammar's simulations are those that fit the length, so their latents are not the prior's.
@@ -133,7 +158,7 @@ class Annealer {
   Latents sweep_blocks(const Latents& z, double power) {
     const auto& blockwise = dynamic_cast<const Blockwise&>(model_);
     if (!start_) return blockwise.resample(batch_, z, power, random_);
-    const std::vector<Tensor> field = ((1 - power) * start_logits_).split_with_sizes(model_.latent().sizes, 1);
+    const std::vector<Tensor> field = ((1 - power) * start_parameters_).split_with_sizes(model_.latent().sizes, 1);
     const Latents moved = blockwise.resample_in_field(batch_, z, power, field, random_);
     return moved.empty() ? flip_each_bit(z, power) : moved;
   }
@@ -142,28 +167,40 @@ class Annealer {
     return single_site_sweep(model_.latent(), z, [&](const Latents& at) { return log_density(at, power); }, random_);
   }
 
-  Latents follow_gradient(const Latents& z, double power) {
+  Latents follow_gradients(const Latents& z, double power) {
+    Tensor units = as_units(z);
+    for (Part& part : parts_) units = follow_gradient(part, units, power);
+    return model_.latent().from_units(units);
+  }
+
+  Tensor follow_gradient(Part& part, const Tensor& units, double power) {
     constexpr double kGoodAcceptance = 0.65;
-    const Tensor units = as_units(z);
-    const LogDensity target = [&](const Tensor& at) { return log_density(model_.latent().from_units(at), power); };
-    const Moved moved =
-        move_ == Move::Langevin
-            ? langevin_move(units, classes(), target, step_size_, random_)
-            : hamiltonian_move(units, target, scale_.defined() ? step_size_ * scale_ : step_size_, random_);
-    step_size_ *= (adaptation_ * (moved.acceptance.slice(0, 0, kPilots).mean(0) - kGoodAcceptance)).exp();
+    const int64_t end = part.first + part.latent.units();
+    const auto with_part = [&](const Tensor& own) {
+      return parts_.size() == 1 ? own : units.slice_scatter(own, 2, part.first, end);
+    };
+    const LogDensity target = [&](const Tensor& own) {
+      return log_density(model_.latent().from_units(with_part(own)), power);
+    };
+    const Tensor own = units.slice(2, part.first, end).contiguous();
+    Tensor& step = part.step_size;
+    const Moved moved = part.latent.is_continuous()
+                            ? hamiltonian_move(own, target, part.scale.defined() ? step * part.scale : step, random_)
+                            : langevin_move(own, part.latent.classes(), target, step, random_);
+    step *= (adaptation_ * (moved.acceptance.slice(0, 0, kPilots).mean(0) - kGoodAcceptance)).exp();
     // At odds above 1, a variable with no preference would change more often than chance, which mixes no better.
-    if (move_ == Move::Langevin) step_size_.clamp_max_(1);
-    return model_.latent().from_units(moved.z);
+    if (!part.latent.is_continuous()) step.clamp_max_(1);
+    return with_part(moved.z);
   }
 
   const Model& model_;
   const Batch& batch_;
   Random& random_;
+  torch::TensorOptions options_;
   Move move_;
-  std::unique_ptr<Distribution> start_;  // over the layers side by side; null for the prior
-  Tensor start_logits_;                  // of a start over bits
-  Tensor scale_;                         // of a Gaussian start, and so of each dimension's steps
-  Tensor step_size_;
+  std::vector<Part> parts_;
+  std::shared_ptr<Distribution> start_;  // over the layers side by side; null for the prior
+  Tensor start_parameters_;
   double adaptation_ = 0.2;
 };
 
@@ -197,13 +234,20 @@ std::optional<double> move_cost(const Model& model) {
       return kLangevinCost;
     case Move::Hamiltonian:
       return kHamiltonianCost;
+    case Move::Parts: {
+      double cost = 0;
+      for (const LatentSpace& part : model.latent().parts)
+        cost += part.is_continuous() ? kHamiltonianCost : kLangevinCost;
+      return cost;
+    }
   }
   throw std::logic_error("unknown move");
 }
 
 int64_t moves_to_settle(const Model& model) {
   // Langevin moves mix so slowly that after six, the gap of a discrete VAE is still less than its true error.
-  return move_for(model) == Move::Langevin ? 24 : 6;
+  const bool has_langevin_part = std::ranges::any_of(model.latent().parts, &LatentSpace::is_combinatorial);
+  return has_langevin_part || move_for(model) == Move::Langevin ? 24 : 6;
 }
 
 Tensor annealed_estimate(const Model& model, const Batch& batch, const AnnealingSettings& settings, Random& random,

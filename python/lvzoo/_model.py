@@ -90,7 +90,7 @@ class ModelAdapter(Mirrored):
         return tensors
 
     def _watch(self, method: str, z: list[Tensor]) -> contextlib.AbstractContextManager[Any]:
-        if method not in self._unwatched or not z[0].requires_grad:
+        if method not in self._unwatched or not (self.module.training and z[0].requires_grad):
             return contextlib.nullcontext()
         self._unwatched.remove(method)
         parts = enumerate(self.latent.parts or [self.latent])
