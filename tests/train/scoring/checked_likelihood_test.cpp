@@ -92,6 +92,8 @@ TEST_CASE("nll_error covers the true error of trained runs, and is not much wide
        {"sbn --layers 12 --inference wake-sleep", "sbn --layers 14 --inference rws:guide-lr=1e-6",
         "bernoulli-vae --latent 10 --hidden 32 --inference reinforce",
         "categorical-vae --variables 3 --hidden 32 --inference reinmax",
+        "bernoulli-vae --latent 14 --hidden 64 --inference reinmax",
+        "categorical-vae --variables 4 --hidden 64 --inference gumbel",
         "vae --latent 2 --hidden 16 --inference reparam", "mixture --components 30 --inference nvil"}) {
     const Json trained =
         lvzoo.train("run", "--data digits --batch-size 100 --lr 0.02 --epochs 25 --force --model " + run);
@@ -105,6 +107,7 @@ TEST_CASE("nll_error covers the true error of trained runs, and is not much wide
       if (error > 0.1) ratios.push_back(estimate["nll_error"].get<double>() / error);
     }
   }
+  CAPTURE(ratios);
   REQUIRE(ratios.size() >= 3);
   std::ranges::sort(ratios);
   CHECK(ratios[ratios.size() / 2] < 8);
