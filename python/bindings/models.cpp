@@ -1,5 +1,6 @@
 // Models written in Python.
 #include <lvzoo/core/error.h>
+#include <lvzoo/train/run/splits/held_tensors.h>
 
 #include "bindings.h"
 
@@ -64,7 +65,7 @@ class PythonModel : public Model, public InPython {
     if (has_vocabulary(modality)) return Batch::text_until(x.to(torch::kLong), data().end);
     if (!is_tensor(modality))
       return Batch::vectors(typed_values(x.reshape({x.size(0), -1}), modality.values, options_.dtype().toScalarType()));
-    const Tensor typed = c10::isIntegralType(x.scalar_type(), /*includeBool=*/false) ? x : x.to(options_);
+    const Tensor typed = for_model(x, options_);
     return is_sequence(modality) ? Batch::sequences(typed, torch::full({x.size(0)}, x.size(1), torch::kLong))
                                  : Batch::vectors(typed);
   }

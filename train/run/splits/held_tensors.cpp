@@ -39,11 +39,6 @@ uint64_t checksum(const Tensor& all, std::pair<int64_t, int64_t> rows) {
                  (rows.second - rows.first) * row_bytes);
 }
 
-Tensor for_model(const Tensor& tensor, const torch::TensorOptions& options) {
-  const bool stays = c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false) || tensor.is_complex();
-  return stays ? tensor.to(options.device()) : tensor.to(options);
-}
-
 // Some of these rows, spread evenly, as flat vectors in float64.
 Tensor sample_of(const Tensor& all, const std::vector<int64_t>& rows) {
   const int64_t count = std::min(std::ssize(rows), std::max<int64_t>(64, kValuesSampled * all.size(0) / all.numel()));
@@ -65,6 +60,11 @@ void share_scale_if_picture(Tensor& scale, const Tensor& all, const Tensor& samp
 }
 
 }  // namespace
+
+Tensor for_model(const Tensor& tensor, const torch::TensorOptions& options) {
+  const bool stays = c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false) || tensor.is_complex();
+  return stays ? tensor.to(options.device()) : tensor.to(options);
+}
 
 Dataset dataset_of_tensors(const std::string& name, HeldTensors tensors, const ReadOptions& options) {
   if (tensors.x.numel() == 0 || (tensors.inputs.defined() && tensors.inputs.numel() == 0)) refuse(name, 1, kNoExamples);

@@ -17,6 +17,8 @@ struct HeldTensors {
 // Throws an InputError if their shapes are not those that the options know.
 Dataset dataset_of_tensors(const std::string& name, HeldTensors tensors, const ReadOptions& options);
 
+// On the model's device. Integers and complex numbers keep their type, and the rest take the model's.
+Tensor for_model(const Tensor& tensor, const torch::TensorOptions& options);
 Batch tensor_batch(const Dataset& data, std::span<const int64_t> rows, const torch::TensorOptions& options);
 
 // The sizes alone, and those with the centre and the scale of the data.
