@@ -34,7 +34,6 @@ Stepper::Stepper(const Run& run, const Cluster& cluster)
       cluster_(cluster),
       remedies_(run.settings->collapse, run.setup.strategy.honours_kl_weight),
       guide_(run.setup.uses_guide() ? run.guide.get() : nullptr),
-      frozen_(run.setup.frozen()),
       model_rate_(run.settings->training.lr),
       guide_rate_(run.setup.guide_learning_rate()),
       bfloat16_(run.settings->machine.precision == Precision::Bfloat16),
@@ -75,7 +74,8 @@ void Stepper::ascend(const Tensor& surrogate, const std::vector<Group>& groups) 
 Tensor Stepper::step(Strategy& strategy, const Batch& batch, const Position& position, Random& random) {
   kernels::use_bfloat16(bfloat16_);
   const auto scores_stay_float32 = c10::make_scope_exit([] { kernels::use_bfloat16(false); });
-  const TrainingMode model_mode(frozen_ || position.guide_only ? nullptr : run_.model.get()), guide_mode(guide_);
+  const bool trains_model = !run_.settings->training.frozen && !position.guide_only;
+  const TrainingMode model_mode(trains_model ? run_.model.get() : nullptr), guide_mode(guide_);
   auto [own, weight] = share_of(batch);
   own.dropout = remedies_.dropout(random);
   Tensor value;

@@ -48,7 +48,6 @@ class Stepper {
   Cluster cluster_;
   Remedies remedies_;
   Guide* guide_;
-  bool frozen_;
   double model_rate_;
   double guide_rate_;
   bool bfloat16_;
