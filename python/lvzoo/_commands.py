@@ -145,6 +145,7 @@ def audit(run: Run | StrPath | Distribution, *arguments: Any, **options: Any) ->
     estimator does, and measures the gradient in q's logits, or its mean and log-scale, and in any `parameters`.
     """
     if isinstance(run, Distribution):
+        options.pop("verbose", None)  # it has no progress to show
         return Printable(*audit_pair(run, *arguments, **options))
     return Printable(*_audit_run(run, *arguments, **options))
 

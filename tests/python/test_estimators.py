@@ -172,7 +172,7 @@ def test_a_class_that_is_ruled_out_is_never_drawn_and_spoils_no_gradient():
 
 def test_audit_takes_the_same_pair():
     model = Discrete(Bernoulli)
-    audit = lvzoo.audit(model.q(8), model.log_joint, parameters=[model.weights], repeats=400, warm_up=20)
+    audit = lvzoo.audit(model.q(8), model.log_joint, parameters=[model.weights], repeats=400, warm_up=20, verbose=False)
     guide = {each["inference"]: each["guide"].get("biased") for each in audit["estimators"]}
     assert all(guide[name] is False for name in ("enumerate", "rloo", "disarm", "relax", "vimco"))
     assert guide["straight-through"] and "wake-sleep" not in guide
