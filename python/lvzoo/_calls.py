@@ -51,7 +51,7 @@ def _with_sources(name: str, value: Any, held: list[_core.InMemory]) -> Any:
     if name == "vary" and isinstance(value, Mapping):
         return {
             option: [source_of(each, option, held) for each in values]
-            if option in DATA_OPTIONS and isinstance(values, list | tuple)
+            if option in DATA_OPTIONS and isinstance(values, Iterable) and not isinstance(values, str)
             else values
             for option, values in value.items()
         }
