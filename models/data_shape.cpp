@@ -96,6 +96,18 @@ void DataShape::describe_columns(const Tensor& all) {
 void DataShape::describe_inputs(const Tensor& all) {
   std::tie(input_mean, input_scale) = mean_and_scale_of(all);
   input_reach = ((all - input_mean) / input_scale).abs().nan_to_num().amax(0);
+  input_is_bit = ((all == 0) | (all == 1)).all(0);
+}
+
+std::pair<Tensor, Tensor> DataShape::input_units_for_nets() const {
+  return {centre_of_bits(input_mean).where(input_is_bit, input_mean), input_scale.masked_fill(input_is_bit, 1)};
+}
+
+// Adam would turn the tiny offset of a bit that never changes into huge weights, and an example in which that bit does
+// change would then wreck the net. Centred exactly, the bit gets no gradient.
+Tensor DataShape::centre_of_bits(const Tensor& share_on) const {
+  const double rare = std::max(1e-3, 1.5 / static_cast<double>(std::max<int64_t>({examples, tokens, 4})));
+  return share_on.where(share_on.minimum(1 - share_on) > (examples > 0 ? rare : 0), share_on.round());
 }
 
 }  // namespace lvzoo

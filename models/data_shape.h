@@ -31,6 +31,7 @@ struct DataShape {
 
   Tensor input_mean, input_scale;  // of Batch::inputs, [inputs] in float64; undefined if there are none
   Tensor input_reach;              // the greatest distance of each from its mean, in standard units
+  Tensor input_is_bit;
 
   // These have every value equally frequent, as when only the sizes are known.
   static DataShape bits(int64_t width) { return of(Modality::Bits, width, std::nullopt); }
@@ -43,6 +44,10 @@ struct DataShape {
   // Takes the statistics and the sample from typed columns [rows, size] in float64, with NaN where one is missing.
   void describe_columns(const Tensor& all);
   void describe_inputs(const Tensor& all);
+  // A centre and a scale for each input. Bits keep their scale, since a rare one would be huge in standard units.
+  std::pair<Tensor, Tensor> input_units_for_nets() const;
+  // What a net subtracts from bits that are on this often in the training data.
+  Tensor centre_of_bits(const Tensor& share_on) const;
 
   // `groups`, or else this shape as the only one.
   std::vector<DataShape> each_group() const;

@@ -182,8 +182,9 @@ struct ModelSpec {
   bool sums_out_missing = false;  // whether it heeds Batch::observed
   // The option that counts its components or states, if it heeds Batch::labels.
   std::string labelled_option;
-  bool is_bag_of_words = false;  // whether the order of words means nothing to it
-  bool conditional = false;      // whether each example that is a tensor comes with its Batch::inputs
+  bool is_bag_of_words = false;   // whether the order of words means nothing to it
+  bool conditional = false;       // whether each example that is a tensor comes with its Batch::inputs
+  bool has_coefficients = false;  // whether each input has some, so that none may follow from the others
 
   // Whether it has the emission_options, and so gets its emission from make_emission.
   bool takes_any_emission() const;

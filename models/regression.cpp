@@ -79,13 +79,17 @@ InputRoles InputRoles::of(const DataShape& data, const Options& options) {
   return roles;
 }
 
-std::vector<Option> input_options(const std::string& latent) {
+Option input_roles_option(const std::string& latent, const std::string& fallback) {
   const auto accepts = [latent](const std::string& text) {
     return std::ranges::all_of(split(text, ','),
                                [&](const std::string& part) { return part == latent || part == "emissions"; });
   };
-  std::vector<Option> options{{"inputs-affect", latent, "where --inputs enter",
-                               fmt::format("{0}, emissions or {0},emissions", latent), accepts}};
+  return {"inputs-affect", fallback, "where --inputs enter", fmt::format("{0}, emissions or {0},emissions", latent),
+          accepts};
+}
+
+std::vector<Option> input_options(const std::string& latent) {
+  std::vector<Option> options{input_roles_option(latent, latent)};
   if (latent == "transitions")
     options.push_back(Option::integer("lags", 0, 0, "earlier steps that are inputs to the emission"));
   return options;

@@ -40,15 +40,17 @@ class Regression : public torch::nn::Module {
   double smoothing_;
 };
 
-// The parts of a mixture or an HMM that --inputs enter.
+// The parts of a model that --inputs enter.
 struct InputRoles {
-  bool latent = false;  // a mixture's prior, or an HMM's transitions
+  bool latent = false;  // the prior, or the transitions
   bool emissions = false;
   int64_t lags = 0;
 
   static InputRoles of(const DataShape& data, const Options& options);
 };
 // `latent` is "prior" or "transitions".
+Option input_roles_option(const std::string& latent, const std::string& fallback);
+// The same, with the latent as the default, and --lags beside transitions.
 std::vector<Option> input_options(const std::string& latent);
 
 // A softmax table [..., K] of a model, such as its prior, as a regression on the standardized inputs. The table's own

@@ -5,13 +5,7 @@
 namespace lvzoo {
 namespace {
 
-// Adam would turn the tiny offset of a bit that never changes into huge weights, and an example in which that bit does
-// change would then wreck q. Centred exactly, the bit gets no gradient.
-Tensor centre_of_bits(const DataShape& data) {
-  const double rare = std::max(1e-3, 1.5 / static_cast<double>(std::max<int64_t>({data.examples, data.tokens, 4})));
-  const Tensor frequency = data.frequency.flatten();
-  return frequency.where(frequency.minimum(1 - frequency) > (data.examples > 0 ? rare : 0), frequency.round());
-}
+Tensor centre_of_bits(const DataShape& data) { return data.centre_of_bits(data.frequency.flatten()); }
 
 // Inputs that a sequence has only once are repeated at each step.
 Batch as_vectors(Batch batch, int64_t inputs) {
@@ -43,8 +37,10 @@ ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hi
     scales.push_back(group.mean.defined() ? group.scale : torch::ones_like(centres.back()));
   }
   if (data.inputs() > 0) {
-    centres.push_back(data.input_mean);
-    scales.push_back(data.input_scale);
+    const auto [centre, scale] =
+        data.input_units_for_nets();
+    centres.push_back(centre);
+    scales.push_back(scale);
   }
   units_ = register_module("units", std::make_shared<Standardizer>(torch::cat(centres), torch::cat(scales)));
   hidden_ = register_module("hidden", std::make_shared<HiddenLayers>(units_->centre().size(0), hidden, activation));
@@ -162,7 +158,7 @@ std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings&
   const DataShape& data = model.data();
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
   if (model.latent().grows_with_length()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
-  if (has_typed_columns(data.modality) || is_tensor(data.modality))
+  if (has_typed_columns(data.modality) || is_tensor(data.modality) || data.inputs() > 0)
     return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
   if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);
   if (settings.kind == EncoderKind::Lstm) return std::make_shared<SentenceEncoder>(data, settings.embedding, width);

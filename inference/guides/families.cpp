@@ -19,13 +19,14 @@ constexpr double kRuledOutLogit = -1e4;
 
 class BernoulliStack : public Distribution {
  public:
-  BernoulliStack(Tensor first_logits, std::vector<std::shared_ptr<Dense>> upward, double activity)
-      : first_logits_(std::move(first_logits)), upward_(std::move(upward)), activity_(activity) {}
+  // `encoded` holds the first layer's logits, and then any shifts of the others'.
+  BernoulliStack(std::vector<Tensor> encoded, std::vector<std::shared_ptr<Dense>> upward, double activity)
+      : first_logits_(encoded.front()), encoded_(std::move(encoded)), upward_(std::move(upward)), activity_(activity) {}
 
   Draw draw(int64_t samples, Sampler& sampler) const override {
     Draw draw = Bernoulli(first_logits_).draw(samples, sampler);
-    for (const auto& layer : upward_) {
-      const Tensor logits = layer->forward(kernels::shifted(draw.z.back(), -activity_));
+    for (size_t l = 0; l < upward_.size(); ++l) {
+      const Tensor logits = logits_above(l, draw.z.back());
       draw.z.push_back(sampler.bits(logits, logits.sizes()));
       draw.log_prob.push_back(Bernoulli(logits).log_density(draw.z.back()));
     }
@@ -39,8 +40,7 @@ class BernoulliStack : public Distribution {
                       upward_.size() + 1));
     }
     Terms terms{Bernoulli(first_logits_).log_density(z.front())};
-    for (size_t l = 0; l < upward_.size(); ++l)
-      terms.push_back(Bernoulli(upward_[l]->forward(kernels::shifted(z[l], -activity_))).log_density(z[l + 1]));
+    for (size_t l = 0; l < upward_.size(); ++l) terms.push_back(Bernoulli(logits_above(l, z[l])).log_density(z[l + 1]));
     return terms;
   }
 
@@ -51,14 +51,22 @@ class BernoulliStack : public Distribution {
   }
 
  private:
+  Tensor logits_above(size_t layer, const Tensor& z) const {
+    const Tensor logits = upward_[layer]->forward(kernels::shifted(z, -activity_));
+    return encoded_.size() > 1 ? logits + encoded_[layer + 1] : logits;
+  }
+
   Tensor first_logits_;
+  std::vector<Tensor> encoded_;
   std::vector<std::shared_ptr<Dense>> upward_;
   double activity_;
 };
 
 }  // namespace
 
-BitLayers::BitLayers(const LatentSpace& latent) : first_(latent.sizes.front()), activity_(latent.activity) {
+BitLayers::BitLayers(const LatentSpace& latent)
+    : encoded_sizes_(latent.has_inputs_on_top ? latent.sizes : std::vector{latent.sizes.front()}),
+      activity_(latent.activity) {
   const std::vector<int64_t>& sizes = latent.sizes;
   for (size_t l = 1; l < sizes.size(); ++l) {
     upward_.push_back(register_module("layer" + std::to_string(l),
@@ -67,7 +75,13 @@ BitLayers::BitLayers(const LatentSpace& latent) : first_(latent.sizes.front()), 
 }
 
 std::shared_ptr<Distribution> BitLayers::distribution(const Batch& /*batch*/, const Tensor& encoded) const {
-  return std::make_shared<BernoulliStack>(encoded, upward_, activity_);
+  return std::make_shared<BernoulliStack>(
+      encoded_sizes_.size() > 1 ? torch::split_with_sizes_copy(encoded, encoded_sizes_, 1) : std::vector{encoded},
+      upward_, activity_);
+}
+
+Tensor BitLayers::initial_inputs() const {
+  return torch::constant_pad_nd(initial_logits(encoded_sizes_.front()), {0, inputs() - encoded_sizes_.front()});
 }
 
 std::shared_ptr<Distribution> OneCategory::distribution(const Batch& batch, const Tensor& encoded) const {

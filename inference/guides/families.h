@@ -6,18 +6,19 @@
 namespace lvzoo {
 
 // A recognition network (Hinton et al. 1995). The encoder gives the first layer's logits, and each layer above is
-// q(z_l+1 | z_l) = Bernoulli(sigmoid(W (z_l - activity) + b)).
+// q(z_l+1 | z_l) = Bernoulli(sigmoid(W (z_l - activity) + b)). Where the top layer has inputs, the encoder adds to the
+// logits of every layer.
 class BitLayers : public Family {
  public:
   explicit BitLayers(const LatentSpace& latent);
   std::shared_ptr<Distribution> distribution(const Batch& batch, const Tensor& encoded) const override;
-  int64_t inputs() const override { return first_; }
-  Tensor initial_inputs() const override { return initial_logits(first_); }
+  int64_t inputs() const override { return std::reduce(encoded_sizes_.begin(), encoded_sizes_.end()); }
+  Tensor initial_inputs() const override;
 
  private:
   Tensor initial_logits(int64_t units) const { return torch::full({units}, activity_).logit(); }
 
-  int64_t first_;
+  std::vector<int64_t> encoded_sizes_;
   double activity_;
   std::vector<std::shared_ptr<Dense>> upward_;
 };

@@ -135,10 +135,13 @@ class Annealer {
     // A grammar's simulations are those that fit the length, so their latents are not the prior's.
     const auto prior = is_grammar(model_) ? model_.prior_distribution() : nullptr;
     if (prior) return {prior->sample(chains * batch_.size(), random_).z.front().view({chains, batch_.size(), -1})};
-    Latents z = model_.checked_simulate(chains * batch_.size(), random_, {.max_length = 1}).z;
+    SimulationSettings settings{.max_length = 1};
+    if (model_.latent().is_combinatorial() && batch_.inputs.defined())
+      settings.inputs = torch::cat(std::vector(chains, batch_.inputs));
+    Latents z = model_.checked_simulate(chains * batch_.size(), random_, settings).z;
     for (Tensor& layer : z) layer = layer.squeeze(0).unflatten(0, {chains, batch_.size()});
-    // Those are draws at the means of any inputs.
-    return model_.data().inputs() > 0 ? move(z, 0) : z;
+    // One category was drawn at the means of any inputs, and one sweep makes it an exact draw.
+    return model_.latent().is_one_category() && model_.data().inputs() > 0 ? move(z, 0) : z;
   }
 
   Tensor log_start(const Latents& z) const { return start_->log_prob({torch::cat(z, 2)}).front(); }

@@ -54,21 +54,20 @@ SigmoidLayer::SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autor
   if (autoregressive) lateral_ = register_parameter("lateral", initial_weights({size, size}, 0));
 }
 
-Tensor SigmoidLayer::logits_from(const Tensor& above) const {
-  return weight.defined() ? kernels::linear(kernels::shifted(above, -activity_), weight, bias) : bias;
+Tensor SigmoidLayer::logits_from(const Tensor& above, const Tensor& shift) const {
+  return with_shift(weight.defined() ? kernels::linear(kernels::shifted(above, -activity_), weight, bias) : bias,
+                    shift);
 }
 
-Tensor SigmoidLayer::logits(const Tensor& above, const Tensor& own) const {
-  return lateral_.defined() ? logits_from(above) + kernels::linear(own, lateral(), {}) : logits_from(above);
+Tensor SigmoidLayer::logits(const Tensor& above, const Tensor& own, const Tensor& shift) const {
+  const Tensor from_outside = logits_from(above, shift);
+  return lateral_.defined() ? from_outside + kernels::linear(own, lateral(), {}) : from_outside;
 }
 
-Tensor SigmoidLayer::log_prob(const Tensor& above, const Tensor& own) const {
-  return Bernoulli(logits(above, own)).log_density(own);
-}
-
-Tensor SigmoidLayer::sample(const Tensor& above, int64_t count, Sampler& sampler, double temperature) const {
+Tensor SigmoidLayer::sample(const Tensor& above, const Tensor& shift, int64_t count, Sampler& sampler,
+                            double temperature) const {
   const int64_t size = bias.size(0);
-  const Tensor logits = logits_from(above).expand({1, count, size}).clone();
+  const Tensor logits = logits_from(above, shift).expand({1, count, size}).clone();
   if (!lateral_.defined()) return sampler.bits(logits / temperature, logits.sizes());
   const Tensor later = lateral().t();
   std::vector<Tensor> units;
@@ -79,8 +78,10 @@ Tensor SigmoidLayer::sample(const Tensor& above, int64_t count, Sampler& sampler
   return torch::cat(units, 2);
 }
 
-Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive, double activity)
-    : Model(data, {LatentKind::Bits, hidden, activity}) {
+Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive, double activity,
+         const InputRoles& roles)
+    : Model(data,
+            {.kind = LatentKind::Bits, .sizes = hidden, .activity = activity, .has_inputs_on_top = roles.latent}) {
   if (hidden.empty()) throw InputError("--layers needs at least one hidden layer");
   for (size_t index = 0; index <= hidden.size(); ++index) {
     const Tensor bias = (index == 0 ? data.frequency : torch::full({hidden[index - 1]}, activity)).logit();
@@ -88,23 +89,35 @@ Sbn::Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoreg
     layers_.push_back(register_module(fmt::format("layer{}", index),
                                       std::make_shared<SigmoidLayer>(above, bias, autoregressive, activity)));
   }
+  by_inputs_ = register_inputs(*this, data, roles, hidden.back(), data.size);
 }
 
-Terms Sbn::log_prior(const Batch& /*batch*/, const Latents& z) const {
+Tensor Sbn::shift_of(size_t index, const Tensor& inputs) const {
+  if (!by_inputs_) return {};
+  return index == 0                    ? by_inputs_->emission_shift(inputs)
+         : index + 1 == layers_.size() ? by_inputs_->prior_shift(inputs)
+                                       : Tensor();
+}
+
+Terms Sbn::log_prior(const Batch& batch, const Latents& z) const {
   latent().check(z, "the z given to the belief net");
   Terms terms;
-  for (size_t l = 0; l < z.size(); ++l)
-    terms.push_back(layers_[l + 1]->log_prob(l + 1 < z.size() ? z[l + 1] : Tensor(), z[l]));
+  for (size_t l = 0; l < z.size(); ++l) {
+    const Tensor logits =
+        layers_[l + 1]->logits(l + 1 < z.size() ? z[l + 1] : Tensor(), z[l], shift_of(l + 1, batch.inputs));
+    terms.push_back(Bernoulli(logits).log_density(z[l]));
+  }
   return terms;
 }
 
 std::shared_ptr<Distribution> Sbn::prior_distribution() const {
-  if (latent().layers() > 1 || layers_.back()->lateral().defined()) return nullptr;
+  if (latent().layers() > 1 || has_inputs_on_top() || layers_.back()->lateral().defined()) return nullptr;
   return std::make_shared<Bernoulli>(layers_.back()->bias.unsqueeze(0));
 }
 
 std::vector<Tensor> Sbn::prior_logits(const Latents& z) const {
   latent().check(z, "the z given to the belief net");
+  if (has_inputs_on_top()) return {};
   std::vector<Tensor> logits;
   logits.reserve(z.size());
   for (size_t l = 0; l < z.size(); ++l)
@@ -113,8 +126,7 @@ std::vector<Tensor> Sbn::prior_logits(const Latents& z) const {
 }
 
 Tensor Sbn::log_likelihood(const Batch& batch, const Latents& z) const {
-  const SigmoidLayer& visible = *layers_.front();
-  return visible.log_prob(z.front(), batch.x);
+  return Bernoulli(layers_.front()->logits(z.front(), batch.x, shift_of(0, batch.inputs))).log_density(batch.x);
 }
 
 Simulation Sbn::simulate(int64_t count, Random& random, const SimulationSettings& settings) const {
@@ -123,15 +135,17 @@ Simulation Sbn::simulate(int64_t count, Random& random, const SimulationSettings
   GreedySampler greedy(random);
   Latents z(layers_.size() - 1);
   Tensor above;
-  for (size_t l = z.size(); l > 0; --l) above = z[l - 1] = layers_[l]->sample(above, count, hard, 1);
-  const Tensor x = settings.temperature == 0 ? layers_.front()->sample(above, count, greedy, 1)
-                                             : layers_.front()->sample(above, count, hard, settings.temperature);
+  for (size_t l = z.size(); l > 0; --l)
+    above = z[l - 1] = layers_[l]->sample(above, shift_of(l, settings.inputs), count, hard, 1);
+  const Tensor shift = shift_of(0, settings.inputs);
+  const Tensor x = settings.temperature == 0 ? layers_.front()->sample(above, shift, count, greedy, 1)
+                                             : layers_.front()->sample(above, shift, count, hard, settings.temperature);
   return {Batch::bits(x.squeeze(0)), z};
 }
 
 int64_t Sbn::shared_nodes_at_once(const Batch& batch) const {
-  // Lateral weights give every example logits of its own.
-  const int64_t copies = layers_.front()->lateral().defined() ? batch.size() : 1;
+  // Lateral weights and inputs give every example logits of its own.
+  const int64_t copies = layers_.front()->lateral().defined() || by_inputs_ ? batch.size() : 1;
   return std::max<int64_t>(1, Model::shared_nodes_at_once(batch) / copies);
 }
 
@@ -140,6 +154,7 @@ std::vector<Exhibit> Sbn::exhibits() const {
 }
 
 std::optional<Json> Sbn::tables() const {
+  if (by_inputs_) return std::nullopt;
   const SigmoidLayer& top = *layers_.back();
   Json tables{{"prior", to_json(top.bias)}, {"layers", Json::array()}};
   if (top.lateral().defined()) tables["prior_lateral"] = to_json(top.lateral());
@@ -158,11 +173,12 @@ ModelSpec Sbn::spec() {
       .modalities = {Modality::Bits},
       .options = {Option::sizes("layers", "10", "hidden layers, nearest the data first"),
                   Option::flag("autoregressive", "also connect each unit to the earlier units of its layer"),
-                  Option::probability("activity", 0.5, "share of the hidden units that are on before training")},
+                  Option::probability("activity", 0.5, "share of the hidden units that are on before training"),
+                  input_roles_option("prior", "prior")},
       .make =
           [](const DataShape& data, const Options& options) {
             return std::make_shared<Sbn>(data, options.sizes("layers"), options.flag("autoregressive"),
-                                         options.real("activity"));
+                                         options.real("activity"), InputRoles::of(data, options));
           },
       .defaults = [](const Options& options) -> Options {
         // Adam moves every weight by about the learning rate, so a unit with more parents needs a lower one.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lvzoo/models/model.h>
+#include <lvzoo/models/networks/given_inputs.h>
 #include <lvzoo/models/networks/layers.h>
 
 namespace lvzoo {
@@ -13,10 +14,10 @@ class SigmoidLayer : public torch::nn::Module {
   SigmoidLayer(int64_t above, const Tensor& initial_bias, bool autoregressive, double activity);
 
   // The part of the logits that comes from the bias and the layer above, which the top layer leaves undefined.
-  Tensor logits_from(const Tensor& above) const;
-  Tensor logits(const Tensor& above, const Tensor& own) const;
-  Tensor log_prob(const Tensor& above, const Tensor& own) const;
-  Tensor sample(const Tensor& above, int64_t count, Sampler& sampler, double temperature) const;
+  // `shift` is what inputs add, [B, n], or undefined.
+  Tensor logits_from(const Tensor& above, const Tensor& shift) const;
+  Tensor logits(const Tensor& above, const Tensor& own, const Tensor& shift = {}) const;
+  Tensor sample(const Tensor& above, const Tensor& shift, int64_t count, Sampler& sampler, double temperature) const;
 
   // The same layer written for parents that are 0 or 1.
   Tensor uncentred_bias() const { return weight.defined() ? bias - activity_ * weight.sum(1) : bias; }
@@ -32,9 +33,11 @@ class SigmoidLayer : public torch::nn::Module {
 
 // The sigmoid belief net (Neal 1992): layers of binary units, each conditioned on the layer above and, if
 // autoregressive, on the earlier units of its own. layers()[0] is visible, and layers()[l + 1] holds z[l].
+// Inputs enter the top layer, the visible one or both.
 class Sbn : public Model, public Blockwise {
  public:
-  Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive = false, double activity = 0.5);
+  Sbn(const DataShape& data, const std::vector<int64_t>& hidden, bool autoregressive = false, double activity = 0.5,
+      const InputRoles& roles = {});
   static ModelSpec spec();
 
   Terms log_prior(const Batch& batch, const Latents& z) const override;
@@ -53,9 +56,14 @@ class Sbn : public Model, public Blockwise {
   double sweep_cost() const override;
 
   const std::vector<std::shared_ptr<SigmoidLayer>>& layers() const { return layers_; }
+  // What Batch::inputs add to the logits of layers()[index], or undefined.
+  Tensor shift_of(size_t index, const Tensor& inputs) const;
 
  private:
+  bool has_inputs_on_top() const { return latent().has_inputs_on_top; }
+
   std::vector<std::shared_ptr<SigmoidLayer>> layers_;
+  std::shared_ptr<GivenInputs> by_inputs_;
 };
 
 }  // namespace lvzoo

@@ -27,9 +27,12 @@ Latents sweep_units(const Sbn& net, const Batch& batch, Latents state, const Tem
     const Tensor units = state[l] = state[l].clone();
     const Tensor& below = l == 0 ? batch.x : state[l - 1];
     const double below_power = l == 0 ? target.likelihood : target.prior;
-    const Tensor below_logits = layers[l]->logits(units, below);
+    const Tensor below_logits = layers[l]->logits(units, below, net.shift_of(l, batch.inputs));
     const Tensor own_logits =
-        layers[l + 1]->logits(l + 1 < state.size() ? state[l + 1] : Tensor(), units).expand_as(units).clone();
+        layers[l + 1]
+            ->logits(l + 1 < state.size() ? state[l + 1] : Tensor(), units, net.shift_of(l + 1, batch.inputs))
+            .expand_as(units)
+            .clone();
     const Tensor field = target.field.empty() ? torch::zeros_like(units) : target.field[l];
     if (has_fused_sweep(net)) {
       state[l] = kernels::gibbs_sweep(units, field + target.prior * own_logits, below, below_logits, layers[l]->weight,

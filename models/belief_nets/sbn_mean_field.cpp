@@ -11,7 +11,8 @@ namespace {
 
 class SaulBound : public FactorizedBound {
  public:
-  SaulBound(const Sbn& net, Tensor x) : layers_(net.layers()), x_(std::move(x)), logits_(layers_.size()) {
+  SaulBound(const Sbn& net, const Batch& batch)
+      : net_(net), layers_(net.layers()), x_(batch.x), given_(batch.inputs), logits_(layers_.size()) {
     const torch::NoGradGuard no_gradient;
     for (size_t l = 1; l < layers_.size(); ++l)
       logits_[l] = torch::zeros({x_.size(0), layers_[l]->bias.size(0)}, x_.options());
@@ -68,7 +69,7 @@ class SaulBound : public FactorizedBound {
   Inputs inputs(size_t l) const {
     const SigmoidLayer& layer = *layers_[l];
     const Tensor lateral = layer.lateral();
-    Tensor bias = layer.uncentred_bias();
+    Tensor bias = with_shift(layer.uncentred_bias(), net_.shift_of(l, given_));
     Tensor weight = layer.weight.defined() ? layer.weight : torch::zeros({layer.bias.size(0), 0}, x_.options());
     if (lateral.defined() && l == 0) bias = bias + x_.mm(lateral.t());
     if (is_own_parent(l)) weight = torch::cat({weight, lateral}, 1);
@@ -84,8 +85,9 @@ class SaulBound : public FactorizedBound {
     kernels::mean_field_sweep(logits_[l], inputs_[l].mean(own_parents), groups, kSurest);
   }
 
+  const Sbn& net_;
   std::vector<std::shared_ptr<SigmoidLayer>> layers_;
-  Tensor x_;
+  Tensor x_, given_;
   std::vector<Tensor> logits_;  // of q, by layer; the visible layer has none
   std::vector<Inputs> inputs_;  // under the parameters as they were at the start, for the sweeps
   std::vector<kernels::TiltedSum> sums_;
@@ -94,7 +96,7 @@ class SaulBound : public FactorizedBound {
 }  // namespace
 
 std::unique_ptr<FactorizedBound> Sbn::factorized_bound(const Batch& batch, bool /*whole_chains*/) const {
-  return std::make_unique<SaulBound>(*this, batch.x);
+  return std::make_unique<SaulBound>(*this, batch);
 }
 
 }  // namespace lvzoo

@@ -92,6 +92,7 @@ ModelSpec Hmm::spec() {
       .script = std::string(embedded_file("models/chains/hmm.torchscript")),
       .sums_out_missing = true,
       .labelled_option = "states",
+      .has_coefficients = true,
   };
 }
 

@@ -35,6 +35,8 @@ struct LatentSpace {
   double activity = 0.5;
   TreeSpace trees{};
   std::vector<LatentSpace> parts{};
+  // For layers of bits: whether inputs enter at the top, so that every layer of q must read them.
+  bool has_inputs_on_top = false;
 
   // Several latents at once, each of a fixed size.
   static LatentSpace product(std::vector<LatentSpace> parts);

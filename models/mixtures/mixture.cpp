@@ -106,6 +106,7 @@ ModelSpec Mixture::spec() {
       .sums_out_missing = true,
       .labelled_option = "components",
       .is_bag_of_words = true,
+      .has_coefficients = true,
   };
 }
 

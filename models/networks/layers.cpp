@@ -55,8 +55,11 @@ HiddenLayers::HiddenLayers(int64_t inputs, const std::vector<int64_t>& sizes, Ac
   }
 }
 
-Tensor HiddenLayers::forward(Tensor x) const {
-  for (const auto& layer : layers_) x = activated(layer->forward(x), activation_);
+Tensor HiddenLayers::forward(Tensor x, const Tensor& shift) const {
+  for (const auto& layer : layers_) {
+    x = layer->forward(x);
+    x = activated(shift.defined() && layer == layers_.front() ? x + shift : x, activation_);
+  }
   return x;
 }
 

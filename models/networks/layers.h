@@ -34,7 +34,8 @@ std::vector<std::pair<std::string, Activation>> activation_choices(Activation fi
 class HiddenLayers : public torch::nn::Module {
  public:
   HiddenLayers(int64_t inputs, const std::vector<int64_t>& sizes, Activation activation = Activation::Tanh);
-  Tensor forward(Tensor x) const;
+  // `shift`, if defined, is added to the first layer before its activation.
+  Tensor forward(Tensor x, const Tensor& shift = {}) const;
   int64_t outputs() const { return outputs_; }
 
  private:

@@ -213,7 +213,7 @@ std::pair<Setup, Refusal> setup_or_refusal(const Registry& registry, const std::
   const bool has_inputs = chosen.has("inputs") && !chosen.text("inputs").empty();
   if (has_inputs && find_option(setup.model.options, "inputs-affect") == nullptr)
     throw InputError(
-        fmt::format("--inputs needs a mixture or an hmm, and not {}{}", model,
+        fmt::format("{} takes no --inputs{}", model,
                     setup.model.code.empty()
                         ? ""
                         : "; give a model of your own `conditional = True`, and pairs (x, inputs) as its data"));

@@ -58,7 +58,7 @@ class SelfCheck {
       const Tensor noise = seeded([&] { return torch::randn(shape, x.options().dtype(torch::kDouble)); });
       const NamedTensors weights = run_.weights();
       const std::string units =
-          weights.contains("model.by_inputs.slopes") ? "model.by_inputs.units." : "model.emission.units.";
+          weights.contains("model.by_inputs.units.centre") ? "model.by_inputs.units." : "model.emission.units.";
       batch.inputs = weights.at(units + "centre").narrow(0, 0, data.inputs()) +
                      weights.at(units + "scale").narrow(0, 0, data.inputs()) * noise;
       x = torch::cat({x, batch.inputs}, -1);

@@ -275,7 +275,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   leave_out_long(data, source.max_length, "--max-length", "left out of training", observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   EncodedDataset train(std::move(data), words);
-  if (!vocabulary) train.require_independent_inputs();
+  if (!vocabulary && setup.model.has_coefficients) train.require_independent_inputs();
   if (source.supervised) {
     train.clamp_labels(per_position, source.label_weight);
     observer.note(fmt::format("--supervised: {} of {} training examples have labels, which take {} classes: {}",
