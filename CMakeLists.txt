@@ -70,7 +70,7 @@ target_precompile_headers(lvzoo PRIVATE cmake/precompiled.h)
 set_property(SOURCE core/version.cpp PROPERTY COMPILE_DEFINITIONS LVZOO_VERSION="${PROJECT_VERSION}")
 
 # Code that loops over bytes and floats itself, without LibTorch, repays full optimization.
-file(GLOB_RECURSE loops CONFIGURE_DEPENDS core/kernels/simd/*.cpp train/data/*.cpp)
+file(GLOB_RECURSE loops CONFIGURE_DEPENDS core/kernels/simd/*.cpp core/kernels/*_loops.cpp train/data/*.cpp)
 set_source_files_properties(${loops} ${generated} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 

@@ -32,6 +32,7 @@ StrategySpec flow();              // pathwise/pathwise.cpp
 StrategySpec iwae();              // pathwise/pathwise.cpp
 StrategySpec dreg();              // pathwise/pathwise.cpp
 StrategySpec semi_amortized();    // pathwise/semi_amortized.cpp
+StrategySpec fivo();              // particles/fivo.cpp
 StrategySpec mean_field();        // exact/mean_field.cpp
 StrategySpec gibbs();             // monte_carlo/gibbs.cpp
 StrategySpec jsa();               // monte_carlo/jsa.cpp
@@ -45,6 +46,10 @@ std::shared_ptr<Strategy> make_rws(const RwsSettings& settings);
 // log q(z | x), [count], for examples that the model dreams: the objective of the sleep update.
 Tensor sleep_phase(const Step& step, int64_t count);
 std::shared_ptr<Strategy> make_dreg(int64_t samples);
+
+// What `em` and `gibbs` become for a model that is SelfMaximizing, or an Admixture.
+std::shared_ptr<Strategy> make_own_em(SelfMaximizing& model, const DataShape& data, const Options& options);
+std::shared_ptr<Strategy> make_collapsed_gibbs(const Admixture& model, const DataShape& data, const Options& options);
 
 // A strategy that makes the guide of a frozen model a good proposal for importance sampling. For a discrete latent
 // it is reweighted wake-sleep with both updates, after `sleep_steps` of the sleep update alone.

@@ -30,7 +30,7 @@ bool no_guide(const Options& /*options*/) { return false; }
 
 Refusal needs_discrete_latent(const Model& model, const Options& /*options*/) {
   if (model.latent().is_continuous())
-    return "it is made for discrete choices, and a Gaussian latent is differentiable as it is";
+    return "it is made for discrete choices, and a continuous latent is differentiable as it is";
   if (model.latent().is_product()) return kOneKindAtATime;
   if (!model.latent().is_tree()) return std::nullopt;
   return "it needs log p(x, z) and log q(z) between discrete values, and a blend of two splits is no tree: each split "
@@ -45,7 +45,9 @@ Refusal needs_continuous_latent(const Model& model, const Options& /*options*/) 
 
 Refusal needs_blocks(const Model& model, const Options& /*options*/) {
   if (dynamic_cast<const Blockwise*>(&model) != nullptr) return std::nullopt;
-  if (model.latent().is_continuous()) return "the latent's conditionals have no closed form";
+  if (model.latent().is_real_vector()) return "the latent's conditionals have no closed form";
+  if (model.latent().is_proportions()) return "em and vb already climb its mean-field bound, in closed form";
+  if (model.latent().is_continuous()) return "it is written for blocks of discrete states";
   if (model.latent().is_tree())
     return "a tree's spans constrain each other, so the only block is the whole tree, and that is exact inference";
   return "it needs the model's expected log-density in closed form, which a nonlinear decoder does not have and a "

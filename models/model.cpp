@@ -114,7 +114,7 @@ bool ModelSpec::takes_any_emission() const {
 std::vector<Tensor> Tabular::log_tables() const {
   std::vector<Tensor> tables = table_logits();
   for (Tensor& table : tables) table = table.log_softmax(-1);
-  if (const Emission* emission = parametric_emission()) tables.push_back(emission->natural_parameters());
+  if (const ExponentialFamily* part = parametric_part()) tables.push_back(part->natural_parameters());
   if (const InputTable* table = input_table()) tables.push_back(table->natural_parameters());
   return tables;
 }

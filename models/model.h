@@ -8,6 +8,7 @@
 #include <lvzoo/models/distributions/latent_space.h>
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/regression.h>
+#include <lvzoo/models/sequential.h>
 #include <lvzoo/models/structures/enumeration.h>
 
 namespace lvzoo {
@@ -78,6 +79,8 @@ class Model : public torch::nn::Module {
   virtual std::unique_ptr<Structure> posterior(const Batch& batch) const;
   // Whether scoring a whole data set exactly is quick enough to be the default.
   virtual bool exact_is_affordable() const;
+  // Whether its default score needs a guide, which is then fitted if the strategy has none.
+  virtual bool is_scored_by_guide() const { return !exact_is_affordable(); }
 
   // Roughly the bytes that one gradient needs for one example with one sample; `length` is 1 for vectors.
   virtual double footprint(int64_t length) const;
@@ -112,6 +115,9 @@ class Tabular {
   // An emission that is no table, or null. Its natural parameters follow the tables wherever those are listed in logs.
   virtual Emission* parametric_emission() const { return nullptr; }
 
+  // That emission, or whatever else takes its place among the natural parameters.
+  virtual ExponentialFamily* parametric_part() const { return parametric_emission(); }
+
   // The table that depends on inputs, or null. Its natural parameters then come last, in place of the table's own.
   virtual InputTable* input_table() const { return nullptr; }
 
@@ -124,6 +130,39 @@ class Tabular {
 
   std::vector<Tensor> log_tables() const;
 };
+
+// A model that is no table, and yet has both steps of EM in closed form.
+class SelfMaximizing {
+ public:
+  struct Expectation {
+    Tensor objective;                // [B]: log p(x), and each example's share of the log-prior
+    std::vector<Tensor> statistics;  // sums over the batch
+  };
+
+  virtual ~SelfMaximizing() = default;
+  // Both are called without gradient. The prior is worth `pseudo_examples` in this batch.
+  virtual Expectation expect(const Batch& batch, double pseudo_examples) const = 0;
+  virtual void maximize(const std::vector<Tensor>& statistics) = 0;
+  virtual std::vector<Tensor> zero_statistics() const = 0;
+};
+
+// A model in which each word of a document has a topic of its own, drawn from the document's Dirichlet proportions.
+// Those can be summed out, which serves collapsed Gibbs sampling, and a particle filter over the words.
+class Admixture {
+ public:
+  struct Filtered {
+    Tensor log_likelihood;  // [B] in float64: the logarithm of an unbiased estimate
+    Moments proportions;
+  };
+
+  virtual ~Admixture() = default;
+  virtual Tensor topic_logits() const = 0;       // [K, V]
+  virtual Tensor log_concentration() const = 0;  // [K]
+  virtual bool learns_concentration() const = 0;
+  virtual Filtered filter(const Batch& batch, int64_t particles, Random& random) const = 0;
+};
+
+inline bool has_topics(const Model& model) { return dynamic_cast<const Admixture*>(&model) != nullptr; }
 
 // A lower bound on log p(x) from a q that is a product over blocks, together with that q.
 class FactorizedBound {

@@ -14,6 +14,15 @@ Tensor chain_marginals(const Distribution& q, int64_t samples, Random& random) {
   return exact.defined() ? exact : q.sample(samples, random).z.front().mean(0);
 }
 
+// A few trajectories at a time, since each is as long as its sequence.
+Moments trajectory_moments(const Distribution& q, int64_t samples, Random& random) {
+  constexpr int64_t kAtOnce = 32;
+  std::vector<Tensor> means, variances;
+  for (int64_t done = 0; done < samples; done += kAtOnce)
+    std::tie(variances.emplace_back(), means.emplace_back()) = torch::var_mean(q.sample(kAtOnce, random).z.front(), 0);
+  return {torch::stack(means).mean(0), torch::stack(variances).mean(0), kAtOnce * std::ssize(means)};
+}
+
 Inferred mean_and_scale(const Moments& found) { return {found.mean, found.variance.sqrt()}; }
 
 Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distribution& q, Random& random) {
@@ -31,7 +40,8 @@ Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distrib
 Moments moments(const LatentSpace& space, const Distribution& q, int64_t samples, Random& random) {
   const torch::NoGradGuard no_gradient;
   if (const auto exact = q.exact_moments()) return *exact;
-  if (space.is_per_position()) return MarkovChain::state_shares(chain_marginals(q, samples, random));
+  if (space.is_trajectory()) return trajectory_moments(q, samples, random);
+  if (space.is_chains()) return MarkovChain::state_shares(chain_marginals(q, samples, random));
   const auto [variance, mean] = torch::var_mean(as_units(q.sample(samples, random).z), 0);
   return {mean, variance, samples};
 }
@@ -43,6 +53,8 @@ Moments moments(const Structure& posterior) {
 
 Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random) {
   const torch::NoGradGuard no_gradient;
+  if (const auto* admixture = dynamic_cast<const Admixture*>(&model))
+    return mean_and_scale(admixture->filter(batch, kSamplesToInfer, random).proportions);
   if (q != nullptr) return infer_under(model.latent(), batch, *q, random);
   const auto posterior = model.posterior(batch);
   if (model.latent().is_continuous()) return mean_and_scale(moments(*posterior));

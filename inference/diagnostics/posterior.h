@@ -19,12 +19,15 @@ Moments moments(const Structure& posterior);
 //   Tree        [B, 2 T - 1, 3]    [B, T, symbols]
 //   Gaussian    the mean [B, D]    the scale [B, D]
 //   Product     [B, units]         the mean [B, units]
+//   Trajectory  the mean [B, T, D] the scale [B, T, D]
+//   Proportions the mean [B, K]    the scale [B, K]
 struct Inferred {
   Tensor latent;
   Tensor marginals;
 };
 
 // From the exact posterior if `q` is null. Under q, a discrete latent takes the likeliest value at each site in turn.
+// An Admixture needs neither, and uses its particles.
 Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random);
 
 // For a model that is_grammar, the scores of all trees; those of a compound grammar are at the posterior mean.

@@ -6,6 +6,8 @@
 // vb  Tables have Dirichlet priors and posteriors a = concentration + counts; the E-step uses exp E[log theta], and
 //     log Z - KL(q(theta) || p(theta)) never falls (MacKay 1997; Beal 2003). The model holds the posterior mean.
 //
+// For an Admixture, both count under a mean-field posterior, and so climb a lower bound (Blei, Ng and Jordan 2003).
+//
 // With --stepwise, both move their counts towards each batch's, scaled up to the whole set, at the rate
 // (step + 2)^-0.7 (Liang and Klein 2009). An entry that starts at probability 0 stays there.
 #include <lvzoo/core/kernels/kernels.h>
@@ -39,8 +41,8 @@ class Counting : public Strategy {
       counts.push_back(
           register_buffer(fmt::format("counts{}", counts.size()), logits.log_softmax(-1).exp() * scale / rows));
     }
-    if (const Emission* emission = tabular.parametric_emission()) {
-      gathered_.push_back(register_buffer("emission_gathered", torch::zeros_like(emission->natural_parameters())));
+    if (const ExponentialFamily* part = tabular.parametric_part()) {
+      gathered_.push_back(register_buffer("emission_gathered", torch::zeros_like(part->natural_parameters())));
       if (keeps_counts) counts.push_back(register_buffer("emission_counts", torch::zeros_like(gathered_.back())));
     }
     if (const InputTable* table = tabular.input_table())
@@ -110,7 +112,7 @@ class Counting : public Strategy {
     }
     const std::vector<Tensor>& latest = latest_counts();
     const std::vector<Tensor> logits = tabular.table_logits();
-    if (Emission* emission = tabular.parametric_emission()) emission->maximize(latest[logits.size()].clone());
+    if (ExponentialFamily* part = tabular.parametric_part()) part->maximize(latest[logits.size()].clone());
     InputTable* regressed = tabular.input_table();
     if (regressed != nullptr) regressed->maximize(latest.back());
     for (size_t i = 0; i < logits.size(); ++i) {
@@ -155,11 +157,12 @@ class VariationalBayes : public Counting {
 
   std::vector<Tensor> expectation_tables() const override {
     std::vector<Tensor> tables;
-    for (size_t i = 0; i < counts.size(); ++i) {
+    for (size_t i = 0; i < tabular.table_logits().size(); ++i) {
       const Tensor posterior = with_pseudo_counts(i);
       tables.push_back(
           (posterior.digamma() - posterior.sum(-1, /*keepdim=*/true).digamma()).where(posterior > 0, kLogZero));
     }
+    if (const ExponentialFamily* part = tabular.parametric_part()) tables.push_back(part->natural_parameters());
     return tables;
   }
 
@@ -205,6 +208,8 @@ bool has_closed_form(const Model& model) {
          (tabular->parametric_emission() == nullptr || tabular->parametric_emission()->can_maximize());
 }
 
+bool is_self_maximizing(const Model& model) { return dynamic_cast<const SelfMaximizing*>(&model) != nullptr; }
+
 bool is_all_tables(const Model& model) {
   const auto* tabular = dynamic_cast<const Tabular*>(&model);
   return tabular != nullptr && tabular->parametric_emission() == nullptr && tabular->input_table() == nullptr;
@@ -218,6 +223,10 @@ std::vector<Option> with_counting_options(std::vector<Option> options) {
 }
 
 Options counting_defaults(const Model& model, const Options& options) {
+  if (is_self_maximizing(model)) {
+    return {{"average", "0"},        {"smoothing", "1"}, {"tolerance", "1e-5"},
+            {"batch-size", "16384"}, {"epochs", "5000"}, {"patience", "0"}};
+  }
   if (!has_closed_form(model)) return {};
   Options defaults{{"average", "0"}};
   const Modality modality = model.data().modality;
@@ -242,13 +251,18 @@ StrategySpec em() {
                                  Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
       .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
         if (has_closed_form(model)) return std::make_shared<ClosedFormEm>(model, data, options);
+        if (auto* own = dynamic_cast<SelfMaximizing*>(&model)) return make_own_em(*own, data, options);
         return std::make_shared<GradientEm>(options);
       },
       .refusal = [](const Model& model, const Options& options) -> Refusal {
+        if (has_topics(model)) return std::nullopt;  // its E-step is variational
         if (const auto reason = model.why_intractable()) return reason;
+        if (options.flag("stepwise") && is_self_maximizing(model))
+          return "--stepwise averages counts over batches, and this model's statistics hold only where they were "
+                 "worked out";
         if (options.flag("stepwise") && (model.data().inputs() > 0 || InputRoles::of(model.data(), options).lags > 0))
           return "--stepwise averages counts over batches, and a regression's step holds only where it was worked out";
-        if (!model.latent().is_continuous()) return std::nullopt;
+        if (!model.latent().is_continuous() || is_self_maximizing(model)) return std::nullopt;
         return "the quadrature grid moves with the parameters, so an E-step cannot be held; exact has the same "
                "gradient";
       },

@@ -134,6 +134,7 @@ Tensor exact_elbo(const Model& model, const Batch& batch, const GuideGraph& q, d
 
 bool is_affordable(const Target& target, const Model& model) {
   if (!model.exact_is_affordable()) return false;
+  if (model.latent().is_trajectory()) return target.kind == Target::Kind::Likelihood;
   if (target.kind == Target::Kind::Likelihood || (target.kind == Target::Kind::Bound && target.samples == 1))
     return true;
   return fits_in_one_list(model.latent()) &&

@@ -37,8 +37,7 @@ ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hi
     scales.push_back(group.mean.defined() ? group.scale : torch::ones_like(centres.back()));
   }
   if (data.inputs() > 0) {
-    const auto [centre, scale] =
-        data.input_units_for_nets();
+    const auto [centre, scale] = data.input_units_for_nets();
     centres.push_back(centre);
     scales.push_back(scale);
   }
@@ -98,7 +97,7 @@ Tensor SentenceEncoder::forward(const Batch& batch) const {
   return states.flatten(0, 1).index_select(0, last.to(states.device(), /*non_blocking=*/true));
 }
 
-PositionEncoder::PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden)
+PositionEncoder::PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden, bool reads_ahead)
     : hidden_(hidden), width_(embedding) {
   if (has_vocabulary(data.modality)) {
     embedding_ = register_parameter("embedding", initial_weights({data.size, embedding}, 0.3));
@@ -106,12 +105,13 @@ PositionEncoder::PositionEncoder(const DataShape& data, int64_t embedding, int64
     steps_ = register_module("steps", std::make_shared<ValueEncoder>(data, std::vector{embedding}));
   }
   rightward_ = register_module("rightward", std::make_shared<Lstm>(embedding, hidden));
-  leftward_ = register_module("leftward", std::make_shared<Lstm>(embedding, hidden));
+  if (reads_ahead) leftward_ = register_module("leftward", std::make_shared<Lstm>(embedding, hidden));
 }
 
 Tensor PositionEncoder::forward(const Batch& batch) const {
   const Tensor words =
       steps_ ? steps_->each_vector(batch).transpose(0, 1).contiguous() : torch::embedding(embedding_, batch.x.t());
+  if (!leftward_) return torch::cat({words, rightward_->forward(words)}, 2).transpose(0, 1);
   // Each sentence is mirrored within its own length, so the leftward net never starts in the padding.
   const Tensor mirrored = (batch.lengths - 1 - torch::arange(batch.x.size(1)).unsqueeze(1)).clamp_min(0);
   const Tensor index = mirrored.to(words.device(), /*non_blocking=*/true).unsqueeze(2);
@@ -154,10 +154,11 @@ std::optional<std::string> why_no_encoder(const Model& model, const EncoderSetti
   return std::nullopt;
 }
 
-std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings) {
+std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings, bool reads_ahead) {
   const DataShape& data = model.data();
   const int64_t width = settings.hidden.empty() ? settings.embedding : settings.hidden.front();
-  if (model.latent().grows_with_length()) return std::make_shared<PositionEncoder>(data, settings.embedding, width);
+  if (model.latent().grows_with_length())
+    return std::make_shared<PositionEncoder>(data, settings.embedding, width, reads_ahead);
   if (has_typed_columns(data.modality) || is_tensor(data.modality) || data.inputs() > 0)
     return std::make_shared<ValueEncoder>(data, settings.hidden, settings.activation);
   if (!has_vocabulary(data.modality)) return std::make_shared<BitEncoder>(data, settings.hidden, settings.activation);

@@ -64,12 +64,12 @@ class SentenceEncoder : public Encoder {
 };
 
 // At each position, the embedding of the word or the step, and the states of two LSTMs that read towards it from either
-// end.
+// end. Unless it `reads_ahead`, only the one from the start.
 class PositionEncoder : public Encoder {
  public:
-  PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden);
+  PositionEncoder(const DataShape& data, int64_t embedding, int64_t hidden, bool reads_ahead = true);
   Tensor forward(const Batch& batch) const override;
-  int64_t outputs() const override { return width_ + 2 * hidden_; }
+  int64_t outputs() const override { return width_ + (leftward_ ? 2 : 1) * hidden_; }
 
  private:
   int64_t hidden_;
@@ -95,6 +95,6 @@ const OptionTable<EncoderSettings>& encoder_table();
 
 // Why that encoder cannot read for this model, if it cannot.
 std::optional<std::string> why_no_encoder(const Model& model, const EncoderSettings& settings);
-std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings);
+std::shared_ptr<Encoder> make_encoder(const Model& model, const EncoderSettings& settings, bool reads_ahead);
 
 }  // namespace lvzoo

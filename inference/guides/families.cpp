@@ -4,6 +4,7 @@
 #include <lvzoo/inference/guides/families.h>
 #include <lvzoo/inference/guides/flows.h>
 #include <lvzoo/inference/guides/product.h>
+#include <lvzoo/inference/guides/tilted.h>
 #include <lvzoo/models/distributions/bernoulli.h>
 #include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/markov_chain.h>
@@ -143,6 +144,15 @@ GuideFamilies built_in_guide_families() {
         .options = {Option::integer("flow-depth", 2, 1, "steps in a planar or iaf guide")},
         .script = "# uses: guide_gaussian"};
   };
+  const auto steps = [](const char* name, bool smooths) {
+    return GuideFamilySpec{
+        .name = name,
+        .latent = LatentKind::Trajectory,
+        .make = [smooths](const LatentSpace& latent,
+                          const Options&) { return std::make_shared<TiltedSteps>(latent.units(), smooths); },
+        .script = "# uses: score_particles",
+        .reads_ahead = smooths};
+  };
   return {
       {.name = "factorized",
        .latent = LatentKind::Bits,
@@ -176,6 +186,13 @@ GuideFamilies built_in_guide_families() {
       {.name = "factorized",
        .latent = LatentKind::Product,
        .make = [](const LatentSpace& latent, const Options&) { return std::make_shared<ProductFamily>(latent); }},
+      steps("smoothing", /*smooths=*/true),
+      steps("filtering", /*smooths=*/false),
+      {.name = "dirichlet",
+       .latent = LatentKind::Proportions,
+       .make = [](const LatentSpace& latent,
+                  const Options&) { return std::make_shared<CountedProportions>(latent.units()); },
+       .analytic_kl = true},
   };
 }
 

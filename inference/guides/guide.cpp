@@ -45,10 +45,12 @@ std::vector<Option> guide_options(const GuideFamilies& families) {
       if (find_option(own, option.name) == nullptr) own.push_back(option);
     }
   }
-  return joined({{Option::choice("guide", names,
-                                 "the family of q; auto is chain or tree for those latents, and factorized otherwise")},
-                 own,
-                 encoder_table().options()});
+  return joined(
+      {{Option::choice(
+           "guide", names,
+           "the family of q; auto is chain, tree, smoothing or dirichlet for such latents, and factorized otherwise")},
+       own,
+       encoder_table().options()});
 }
 
 std::optional<std::string> why_no_guide(const Model& model, const Options& options, const GuideFamilies& families) {
@@ -65,14 +67,19 @@ std::optional<std::string> why_no_guide(const Model& model, const Options& optio
 std::shared_ptr<Guide> make_guide(const Model& model, const Options& options, const GuideFamilies& families,
                                   const OwnEncoder& own) {
   if (const auto reason = why_no_guide(model, options, families)) throw InputError(*reason);
+  const GuideFamilySpec& spec = *chosen_family(model, options, families);
+  const auto make_family = [&] {
+    auto family = spec.make(model.latent(), options);
+    family->build_on(model);
+    return family;
+  };
   if (has_own_encoder(options)) {
     if (!own.make_guide) throw InputError("the encoder is a module of your own; give it in Python, as `encoder=`");
-    return own.make_guide(model, chosen_family(model, options, families)->make(model.latent(), options));
+    return own.make_guide(model, make_family());
   }
   // The encoder comes first, so that every compiler draws the weights in one order.
-  auto encoder = make_encoder(model, encoder_table().parse(options));
-  return std::make_shared<Guide>(std::move(encoder),
-                                 chosen_family(model, options, families)->make(model.latent(), options));
+  auto encoder = make_encoder(model, encoder_table().parse(options), spec.reads_ahead);
+  return std::make_shared<Guide>(std::move(encoder), make_family());
 }
 
 }  // namespace lvzoo

@@ -23,6 +23,8 @@ class Family : public torch::nn::Module {
   virtual int64_t inputs() const = 0;
   // The parameters about which an untrained guide's lie.
   virtual Tensor initial_inputs() const { return torch::zeros({inputs()}); }
+  // For a family that uses the model's own prior. The model outlives it.
+  virtual void build_on(const Model& /*model*/) {}
 };
 
 class Guide : public torch::nn::Module {
@@ -61,6 +63,8 @@ struct GuideFamilySpec {
   std::string script;
   // Training options that suit the family, below the model's and the strategy's.
   Options defaults{};
+  // Whether the parameters of a step may depend on later steps of the data.
+  bool reads_ahead = true;
 };
 
 // `--guide auto` is the first family in the list that suits the model's latent.

@@ -29,7 +29,7 @@ std::optional<Move> move_for(const Model& model) {
   if (latent.is_product()) return Move::Parts;
   if (latent.is_combinatorial())
     return latent.is_binary() && latent.units() <= kLangevinCost ? Move::BitFlips : Move::Langevin;
-  return latent.is_continuous() && !latent.grows_with_length() ? std::optional(Move::Hamiltonian) : std::nullopt;
+  return latent.is_real_vector() ? std::optional(Move::Hamiltonian) : std::nullopt;
 }
 
 std::vector<LatentSpace> parts_of(const LatentSpace& latent) {

@@ -1,6 +1,7 @@
 // gibbs  Monte Carlo EM with persistent chains (Neal 1992). Each training example keeps its latent between visits,
 //        redraws it block by block, and the model follows the gradient of log p(x, z) at the draws. A model
 //        that is not Blockwise is run once for each bit, or each class of each variable.
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/inference/likelihood/moves.h>
 #include <lvzoo/inference/monte_carlo/persistent_chains.h>
 #include <lvzoo/inference/strategies.h>
@@ -38,15 +39,27 @@ class Gibbs : public PersistentChains {
 
 StrategySpec gibbs() {
   return {.name = "gibbs",
-          .summary = "Monte Carlo EM with persistent Gibbs chains",
-          .options = {Option::integer("sweeps", 2, 1, "passes over the blocks at each step")},
-          .make = [](Model& model, const DataShape& data,
-                     const Options& options) { return std::make_shared<Gibbs>(model, data, options); },
+          .summary = "Monte Carlo EM with persistent Gibbs chains; collapsed, for topics",
+          .options = {Option::integer("sweeps", 2, 1, "passes over the blocks at each step"),
+                      with_fallback(
+                          or_auto(Option::positive("concentration", 1,
+                                                   "of the Dirichlet prior on the words of a topic; auto learns it")),
+                          kAuto)},
+          .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
+            if (const auto* admixture = dynamic_cast<const Admixture*>(&model))
+              return make_collapsed_gibbs(*admixture, data, options);
+            return std::make_shared<Gibbs>(model, data, options);
+          },
           .refusal =
               [](const Model& model, const Options& options) {
-                return model.latent().is_combinatorial() ? Refusal() : needs_blocks(model, options);
+                return model.latent().is_combinatorial() || has_topics(model) ? Refusal()
+                                                                              : needs_blocks(model, options);
               },
           .uses_guide = no_guide,
+          .defaults = [](const Model& model, const Options&) -> Options {
+            if (!has_topics(model)) return {};
+            return {{"sweeps", "10"}, {"epochs", "40"}, {"patience", "0"}, {"batch-size", "16384"}, {"average", "0"}};
+          },
           .honours_kl_weight = false};
 }
 

@@ -21,7 +21,7 @@ Scored draw_through_path_only(const Step& step, int64_t samples) {
   const Tensor probe = z.detach().requires_grad_();
   const Tensor log_q = q->log_prob({probe}).front();
   const Tensor slope = torch::autograd::grad({log_q.sum()}, {probe}).front();
-  return score(step, q, {{z}, {log_q.detach() + (slope * (z - z.detach())).sum(2)}});
+  return score(step, q, {{z}, {log_q.detach() + sum_by_example(slope * (z - z.detach()))}});
 }
 
 enum class KlTerm { Auto, Analytic, Sampled };
@@ -87,7 +87,8 @@ class Dreg : public Iwae {
     const Scored drawn = draw_through_path_only(step, samples);
     const Tensor weights = drawn.importance_weights();
     // Only the guide lies beyond z, so the second factor of w goes there. With a KL weight c it is 1 - c + c w.
-    const Tensor second = (1 - step.kl_weight + step.kl_weight * weights).unsqueeze(2);
+    Tensor second = 1 - step.kl_weight + step.kl_weight * weights;
+    while (second.dim() < drawn.z.front().dim()) second = second.unsqueeze(2);
     drawn.z.front().register_hook([second](const Tensor& gradient) { return gradient * second; });
     return drawn.with_importance_bound((weights * drawn.log_weight).sum(0));
   }

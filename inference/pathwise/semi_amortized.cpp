@@ -39,9 +39,10 @@ class SemiAmortized : public Strategy {
       return drawn.with_elbo(drawn.log_weight);
     }
     const auto amortized = local.family.distribution(step.batch, start);
-    Objective objective = drawn.with_elbo(step.model.latent().is_continuous()
-                                              ? drawn.log_weight + (start * local.gradient(start, step.random)).sum(1)
-                                              : drawn.log_p + local.surrogate(amortized, step.random));
+    Objective objective =
+        drawn.with_elbo(step.model.latent().is_continuous()
+                            ? drawn.log_weight + (start * local.gradient(start, step.random)).flatten(1).sum(1)
+                            : drawn.log_p + local.surrogate(amortized, step.random));
     objective.q = amortized;
     return objective;
   }
@@ -82,8 +83,8 @@ StrategySpec semi_amortized() {
             const bool continuous = model.latent().is_continuous();
             if (!continuous && options.integer("samples") < 2)
               return "it refines a discrete q with a leave-one-out baseline, so --samples must be at least 2";
-            if (has_encoder(options) ||
-                (continuous && (options.text("guide") == "auto" || options.text("guide") == "factorized")))
+            if (has_encoder(options) || (model.latent().is_real_vector() &&
+                                         (options.text("guide") == "auto" || options.text("guide") == "factorized")))
               return std::nullopt;
             return "with no encoder, what each example keeps is a diagonal Gaussian";
           },

@@ -13,7 +13,7 @@ struct ChainTables {
 // What all hidden Markov models share: L independent chains of K states that emit each word together,
 //   p(x, z) = prod_l start[l, z_l0] prod_t transition[l, z_l,t-1, z_lt] * prod_t softmax(sum_l emission[l, z_lt])[x_t]
 // A model of this kind only says where its tables come from.
-class ChainModel : public Model, public Blockwise {
+class ChainModel : public Model, public Blockwise, public Sequential {
  public:
   ChainModel(const DataShape& data, int64_t chains, int64_t states)
       : Model(data, {LatentKind::Chains, {chains, states}}) {}
@@ -36,6 +36,7 @@ class ChainModel : public Model, public Blockwise {
 
   Latents resample(const Batch& batch, const Latents& z, double likelihood_power, Random& random) const override;
   std::unique_ptr<FactorizedBound> factorized_bound(const Batch& batch, bool whole_chains) const override;
+  std::unique_ptr<Unrolled> unrolled(const Batch& batch) const override;
 
  protected:
   // For one chain that emits by something other than a table of words; else null. ChainTables::emission is then its

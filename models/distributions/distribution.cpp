@@ -1,3 +1,4 @@
+#include <lvzoo/core/error.h>
 #include <lvzoo/models/distributions/distribution.h>
 
 namespace lvzoo {
@@ -23,6 +24,11 @@ Tensor GreedySampler::noise(torch::IntArrayRef shape, const torch::TensorOptions
 Draw Distribution::sample(int64_t samples, Random& random) const {
   Sampler hard(random);
   return draw(samples, hard);
+}
+
+std::shared_ptr<Distribution> Distribution::tilted(const Tensor& /*centre*/, const Tensor& /*log_precision*/,
+                                                   bool /*held*/) const {
+  throw ContractError("the guide of a trajectory needs each step of the model to be Gaussian");
 }
 
 std::vector<Tensor> expected_counts(std::vector<Tensor> potentials,

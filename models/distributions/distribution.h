@@ -34,6 +34,8 @@ class Sampler {
   virtual Tensor noise(torch::IntArrayRef shape, const torch::TensorOptions& options) {
     return random_.normal(shape, options);
   }
+  // The logarithms of Gamma variables with these shapes.
+  Tensor log_gamma(const Tensor& shapes) { return random_.log_gamma(pathwise() ? shapes : shapes.detach()); }
   // Whether a continuous value stays a differentiable function of its noise.
   virtual bool pathwise() const { return false; }
 
@@ -68,7 +70,7 @@ struct Draw {
 };
 
 // Means and variances [B, units] of a latent, with its layers side by side. For chains, the units are the states and
-// the values their shares of the sentence.
+// the values their shares of the sentence. A trajectory has them at each step, [B, T, units].
 struct Moments {
   Tensor mean;
   Tensor variance;
@@ -94,6 +96,10 @@ class Distribution {
   virtual Tensor exact_entropy() const { return {}; }  // [B]
   // KL(this || other) as [B, independent parts], such as the dimensions of a diagonal Gaussian.
   virtual Tensor exact_kl(const Distribution& /*other*/) const { return {}; }
+
+  // Of a Gaussian: its normalized product with exp(-precision (z - centre)^2 / 2) in each dimension. If it is `held`,
+  // no gradient reaches its own parameters.
+  virtual std::shared_ptr<Distribution> tilted(const Tensor& centre, const Tensor& log_precision, bool held) const;
 };
 
 // A distribution given by log-potentials and normalized exactly: p(z) = exp(score(z)) / Z. A model's exact posterior

@@ -17,6 +17,7 @@ class Gaussian : public Distribution {
   std::optional<Moments> exact_moments() const override { return Moments{mean_, (2 * log_scale_).exp()}; }
   Tensor exact_entropy() const override;
   Tensor exact_kl(const Distribution& other) const override;  // by dimension, from another Gaussian
+  std::shared_ptr<Distribution> tilted(const Tensor& centre, const Tensor& log_precision, bool held) const override;
 
   const Tensor& mean() const { return mean_; }
   const Tensor& log_scale() const { return log_scale_; }

@@ -6,7 +6,7 @@
 namespace lvzoo {
 namespace {
 
-enum class Variable { Bit, Class, Real, Span, Mixed };
+enum class Variable { Bit, Class, Real, Share, Span, Mixed };
 // What the variables are repeated over.
 enum class Extent { Once, Fixed, Positions, Spans };
 
@@ -33,6 +33,10 @@ LatentTraits latent_traits(LatentKind kind) {
       return {"several categories", Variable::Class, Extent::Fixed, 2};
     case LatentKind::Product:
       return {"several kinds of latent", Variable::Mixed, Extent::Fixed};
+    case LatentKind::Trajectory:
+      return {"trajectories", Variable::Real, Extent::Positions};
+    case LatentKind::Proportions:
+      return {"proportions", Variable::Share, Extent::Fixed};
   }
   throw std::logic_error("unknown kind of latent");
 }
@@ -46,7 +50,8 @@ std::string name_of(LatentKind kind) { return latent_traits(kind).name; }
 LatentSpace LatentSpace::product(std::vector<LatentSpace> parts) {
   int64_t units = 0;
   for (const LatentSpace& part : parts) {
-    if (part.grows_with_length()) throw ContractError("a product of latents cannot hold " + name_of(part.kind));
+    if (part.grows_with_length() || part.is_proportions())
+      throw ContractError("a product of latents cannot hold " + name_of(part.kind));
     units += part.units();
   }
   return {.kind = LatentKind::Product, .sizes = {units}, .parts = std::move(parts)};
@@ -93,7 +98,13 @@ double LatentSpace::configurations() const {
 }
 
 size_t LatentSpace::layers() const { return latent_traits(kind).sizes == 0 ? sizes.size() : 1; }
-bool LatentSpace::is_continuous() const { return latent_traits(kind).variable == Variable::Real; }
+bool LatentSpace::is_continuous() const { return latent_traits(kind).variable == Variable::Real || is_proportions(); }
+
+bool LatentSpace::is_real_vector() const {
+  return latent_traits(kind).variable == Variable::Real && !grows_with_length();
+}
+
+bool LatentSpace::is_proportions() const { return latent_traits(kind).variable == Variable::Share; }
 bool LatentSpace::is_binary() const { return latent_traits(kind).variable == Variable::Bit; }
 bool LatentSpace::is_tree() const { return latent_traits(kind).extent == Extent::Spans; }
 bool LatentSpace::is_per_position() const { return latent_traits(kind).extent == Extent::Positions; }

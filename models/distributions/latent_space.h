@@ -9,13 +9,15 @@
 namespace lvzoo {
 
 enum class LatentKind {
-  Bits,        // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
-  Category,    // sizes: {K}; z [S, B, K]
-  Chains,      // sizes: {L, K}; z [S, B, L, T, K]
-  Tree,        // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
-  Gaussian,    // sizes: {D}; z [S, B, D]
-  Categories,  // sizes: {V, K}, for V variables of K classes each; z [S, B, V, K]
-  Product,     // of LatentSpace::parts; z [S, B, units], with the units of all the parts side by side
+  Bits,         // sizes: units by layer, nearest the data first; z [S, B, units] for each layer
+  Category,     // sizes: {K}; z [S, B, K]
+  Chains,       // sizes: {L, K}; z [S, B, L, T, K]
+  Tree,         // sizes: {symbols}; z [S, B, 2 T - 1, 3], the spans of a Tree
+  Gaussian,     // sizes: {D}; z [S, B, D]
+  Categories,   // sizes: {V, K}, for V variables of K classes each; z [S, B, V, K]
+  Product,      // of LatentSpace::parts; z [S, B, units], with the units of all the parts side by side
+  Trajectory,   // sizes: {D}; z [S, B, T, D], which is 0 in the padding
+  Proportions,  // sizes: {K}; z [S, B, K], the logarithms of shares that sum to 1
 };
 
 // In the plural, for messages: "binary units", "trees", ...
@@ -52,6 +54,11 @@ struct LatentSpace {
   // The number of tensors in a value of the latent.
   size_t layers() const;
   bool is_continuous() const;
+  // Whether it is a fixed number of reals that may take any values.
+  bool is_real_vector() const;
+  bool is_proportions() const;
+  bool is_chains() const { return is_per_position() && classes() > 0; }
+  bool is_trajectory() const { return is_per_position() && is_continuous(); }
   bool is_binary() const;
   bool is_tree() const;
   bool is_product() const { return !parts.empty(); }

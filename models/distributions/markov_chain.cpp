@@ -1,4 +1,5 @@
 #include <lvzoo/core/log_space.h>
+#include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/models/distributions/markov_chain.h>
 
 #include <ranges>
@@ -58,6 +59,13 @@ Terms MarkovChain::log_prob(const Latents& z) const {
     logits = logits + torch::einsum("sbltj,ljk->sbltk", {previous, transition_});
   }
   return {weighted_sum(z.front() * mask_, logits.log_softmax(-1)).sum({2, 3})};
+}
+
+std::shared_ptr<Distribution> MarkovChain::proposal(int64_t t, const Distribution& prior, const Tensor& previous,
+                                                    bool /*pathwise*/) const {
+  Tensor logits = unary_.select(2, t).expand_as(prior.parameter_tensors().at("logits"));
+  if (transition_.defined() && t > 0) logits = logits + torch::einsum("sblj,ljk->sblk", {previous, transition_});
+  return std::make_shared<IndependentCategories>(logits);
 }
 
 NamedTensors MarkovChain::parameter_tensors() const {

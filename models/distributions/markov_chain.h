@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lvzoo/models/distributions/distribution.h>
+#include <lvzoo/models/sequential.h>
 
 namespace lvzoo {
 
@@ -8,7 +9,7 @@ namespace lvzoo {
 //   p(z_t | z_{t-1}) = softmax(unary[t] + transition[z_{t-1}])
 // for unary [B, L, T, K], transition [L, K, K] and one-hot values z [S, B, L, T, K], which are 0 where mask [B, T] is
 // false. The posterior of an HMM has exactly this form. With no transition, positions are independent.
-class MarkovChain : public Distribution {
+class MarkovChain : public Distribution, public Stepwise {
  public:
   MarkovChain(Tensor unary, const Tensor& transition, const Tensor& mask);
 
@@ -19,6 +20,9 @@ class MarkovChain : public Distribution {
   Tensor exact_mean() const override { return expectations().states; }
   std::optional<Moments> exact_moments() const override { return state_shares(exact_mean()); }
   Tensor exact_entropy() const override { return expectations().entropy; }
+
+  std::shared_ptr<Distribution> proposal(int64_t t, const Distribution& prior, const Tensor& previous,
+                                         bool pathwise) const override;
 
   // The Moments of any chains, from their marginals [B, L, T, K].
   static Moments state_shares(const Tensor& marginals);

@@ -58,6 +58,12 @@ Tensor Random::index(const Tensor& logits, const Tensor& rows, double temperatur
   return (found - rows * logits.size(1)).clamp(0, logits.size(1) - 1);
 }
 
+// A variable of a small shape underflows, so it is drawn as Gamma(shape + 1) uniform^(1 / shape).
+Tensor Random::log_gamma(const Tensor& shapes) {
+  const Tensor larger = torch::_standard_gamma((shapes + 1).cpu(), at::detail::createCPUGenerator(next()));
+  return larger.to(shapes.device()).log() + uniform(shapes.sizes(), shapes.options()).log() / shapes;
+}
+
 Tensor gumbel_noise(const Tensor& uniform) {
   constexpr double kTiny = std::numeric_limits<float>::min();
   return -(-uniform.clamp_min(kTiny).log()).clamp_min(kTiny).log();

@@ -28,6 +28,9 @@ class Random {
   virtual Tensor category(const Tensor& logits, torch::IntArrayRef shape);
   virtual Tensor normal(torch::IntArrayRef shape, const torch::TensorOptions& options);
 
+  // The logarithms of Gamma variables, differentiable in their shapes (Figurnov, Mohamed and Mnih 2018).
+  Tensor log_gamma(const Tensor& shapes);
+
   // For each entry r of `rows`, an index drawn from softmax(logits[r] / temperature); the likeliest at temperature 0.
   Tensor index(const Tensor& logits, const Tensor& rows, double temperature = 1);
 

@@ -83,6 +83,13 @@ Tensor Gaussian::exact_kl(const Distribution& other) const {
   return gaussian != nullptr ? kl(*gaussian) : Tensor();
 }
 
+std::shared_ptr<Distribution> Gaussian::tilted(const Tensor& centre, const Tensor& log_precision, bool held) const {
+  const Tensor log_scale = held ? log_scale_.detach() : log_scale_;
+  const Tensor log_odds = log_precision.add(log_scale, 2);  // of the two precisions
+  return std::make_shared<Gaussian>((held ? mean_.detach() : mean_).lerp(centre, log_odds.sigmoid()),
+                                    log_scale.sub(torch::softplus(log_odds), 0.5));
+}
+
 Tensor Gaussian::kl(const Gaussian& other) const {
   const Tensor log_ratio = log_scale_ - other.log_scale_;
   const Tensor distance = (mean_ - other.mean_) * (-other.log_scale_).exp();

@@ -21,10 +21,19 @@ struct Expected {
   Tensor means, variances;
 };
 
-class Emission : public torch::nn::Module {
+// A part of a model whose log-density is linear in its natural parameters, with the log-normalizer among them. The
+// gradient of log p(x) in those is then the expected sufficient statistics, in the same shape.
+class ExponentialFamily {
  public:
-  // [K, ...], as a differentiable function of the module's parameters.
+  virtual ~ExponentialFamily() = default;
+  // As a differentiable function of the module's parameters; [K, ...] in an Emission.
   virtual Tensor natural_parameters() const = 0;
+  // Sets the parameters from the statistics. It is called without gradient.
+  virtual void maximize(const Tensor& /*statistics*/) {}
+};
+
+class Emission : public torch::nn::Module, public ExponentialFamily {
+ public:
   // log p(value | k) under these natural parameters: [B, K] for vectors, and [B, T, K] for sequences.
   virtual Tensor log_prob(const Batch& batch, const Tensor& natural) const = 0;
   // A value for each entry of `classes`: vectors on one more axis, or tokens in the same shape.
@@ -69,11 +78,8 @@ class Emission : public torch::nn::Module {
   // A probability table returns its only parameter, whose log-softmax over the last axis is natural_parameters().
   // It then gets smoothing and `vb` too.
   virtual Tensor table_logits() const { return {}; }
-  // Any other exponential family makes log_prob linear in the natural parameters, with the log-normalizer among
-  // them. The gradient of log p(x) in them is then the expected sufficient statistics, in the same shape, and
-  // `maximize` sets the parameters from those. It is called without gradient.
+  // Any other makes log_prob linear in the natural parameters, and overrides `maximize`.
   virtual bool can_maximize() const { return false; }
-  virtual void maximize(const Tensor& /*statistics*/) {}
 
   bool is_table() const { return table_logits().defined(); }
 };

@@ -4,6 +4,7 @@
 #include <lvzoo/core/option_table.h>
 #include <lvzoo/models/emissions/gaussian.h>
 #include <lvzoo/models/emissions/seeding.h>
+#include <lvzoo/models/model.h>
 #include <lvzoo/models/networks/layers.h>
 #include <lvzoo/models/networks/standardizer.h>
 

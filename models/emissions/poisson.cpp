@@ -3,6 +3,7 @@
 #include <lvzoo/core/log_space.h>
 #include <lvzoo/models/emissions/poisson.h>
 #include <lvzoo/models/emissions/seeding.h>
+#include <lvzoo/models/model.h>
 #include <lvzoo/models/networks/layers.h>
 
 namespace lvzoo {

@@ -7,6 +7,7 @@
 #include <lvzoo/models/emissions/poisson.h>
 #include <lvzoo/models/emissions/seeding.h>
 #include <lvzoo/models/emissions/tables.h>
+#include <lvzoo/models/model.h>
 #include <lvzoo/models/networks/layers.h>
 
 namespace lvzoo {

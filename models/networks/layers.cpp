@@ -91,7 +91,7 @@ Lstm::State Lstm::start(int64_t count) const {
 
 Lstm::State Lstm::step(const Tensor& input, const State& state) const {
   const auto gates =
-      (torch::linear(input, input_weight_, bias_) + torch::linear(state.hidden, hidden_weight_)).chunk(4, 1);
+      (torch::linear(input, input_weight_, bias_) + torch::linear(state.hidden, hidden_weight_)).chunk(4, -1);
   const Tensor cell = gates[1].sigmoid() * state.cell + gates[0].sigmoid() * gates[2].tanh();
   return {gates[3].sigmoid() * cell.tanh(), cell};
 }

@@ -1,5 +1,7 @@
 // Models written in Python.
 #include <lvzoo/core/error.h>
+#include <lvzoo/models/distributions/categorical.h>
+#include <lvzoo/models/distributions/gaussian.h>
 #include <lvzoo/train/run/splits/held_tensors.h>
 
 #include "bindings.h"
@@ -85,26 +87,86 @@ class PythonModel : public Model, public InPython {
   torch::TensorOptions options_ = torch::kFloat;
 };
 
+// One that can start, step and weigh. Its densities follow from those.
+class SequentialPythonModel : public PythonModel, public Sequential {
+ public:
+  using PythonModel::PythonModel;
+
+  Terms log_prior(const Batch& batch, const Latents& z) const override { return {log_joint_terms(batch, z).back()}; }
+  Tensor log_likelihood(const Batch& batch, const Latents& z) const override {
+    return log_joint_terms(batch, z).front();
+  }
+  Terms log_joint_terms(const Batch& batch, const Latents& z) const override {
+    return stepwise_log_joint(*unrolled(batch), latent(), batch, z.front());
+  }
+  std::unique_ptr<Unrolled> unrolled(const Batch& batch) const override {
+    return std::make_unique<Steps>(*this, batch);
+  }
+
+ private:
+  class Steps : public Unrolled {
+   public:
+    Steps(const SequentialPythonModel& model, const Batch& batch)
+        : model_(model), batch_(for_python(batch, model.tensor_options())) {}
+
+    Past start(int64_t particles) const override { return call<Past>("start", 0, particles_ = particles); }
+
+    std::shared_ptr<Distribution> step(int64_t t, const Past& past) const override {
+      const auto parameters = call<Tensor>("step", t, past, particles_);
+      if (model_.latent().is_chains())
+        return std::make_shared<IndependentCategories>(parameters.unflatten(2, model_.latent().sizes));
+      const auto halves = parameters.chunk(2, 2);
+      return std::make_shared<Gaussian>(halves[0], halves[1]);
+    }
+
+    Tensor weigh(int64_t t, const Past& past, const Tensor& z) const override {
+      return call<Tensor>("weigh", t, past, z);
+    }
+    Past remember(int64_t t, const Past& past, const Tensor& z) const override {
+      return call<Past>("remember", t, past, z);
+    }
+
+   private:
+    // The guide and the model each take the steps, and must drop the same units in them.
+    template <typename Result>
+    Result call(const char* method, int64_t t, const auto&... arguments) const {
+      Result result;
+      in_python_on(batch_, model_.is_training(), method + std::to_string(t), [&] {
+        result = model_.adapter->attr(method)(model_.is_training(), batch_, t, arguments...).template cast<Result>();
+      });
+      return result;
+    }
+
+    const SequentialPythonModel& model_;
+    Batch batch_;
+    mutable int64_t particles_ = 0;
+  };
+};
+
 void add_model(Registry& registry, const std::string& name, const std::string& summary, const py::dict& defaults,
                const std::string& code, const std::vector<std::string>& data_kinds, bool conditional,
                int64_t probe_size, const py::object& make) {
   std::vector<Modality> modalities(data_kinds.size());
   std::ranges::transform(data_kinds, modalities.begin(), modality_named);
-  registry.add(ModelSpec{
-      .name = name,
-      .summary = summary,
-      .modalities = modalities,
-      .options = options_from(defaults),
-      .make =
-          [make = hold(make)](const DataShape& data, const Options& options) {
-            std::shared_ptr<Model> model;
-            in_python([&] { model = std::make_shared<PythonModel>(data, (*make)(DataShape(data), options.values())); });
-            return model;
-          },
-      .defaults = [](const Options&) { return Options{{"guide-hidden", "200"}}; },
-      .code = code,
-      .probe_size = probe_size,
-      .conditional = conditional});
+  registry.add(ModelSpec{.name = name,
+                         .summary = summary,
+                         .modalities = modalities,
+                         .options = options_from(defaults),
+                         .make =
+                             [make = hold(make)](const DataShape& data, const Options& options) {
+                               std::shared_ptr<Model> model;
+                               in_python([&] {
+                                 const py::object adapter = (*make)(DataShape(data), options.values());
+                                 model = adapter.attr("is_sequential").cast<bool>()
+                                             ? std::make_shared<SequentialPythonModel>(data, adapter)
+                                             : std::make_shared<PythonModel>(data, adapter);
+                               });
+                               return model;
+                             },
+                         .defaults = [](const Options&) { return Options{{"guide-hidden", "200"}}; },
+                         .code = code,
+                         .probe_size = probe_size,
+                         .conditional = conditional});
 }
 
 Batch batch_of(const Tensor& x, const std::optional<Tensor>& lengths, const std::optional<Tensor>& inputs) {
@@ -155,7 +217,9 @@ void bind_models(py::module_& module) {
       .value("CHAINS", LatentKind::Chains)
       .value("TREE", LatentKind::Tree)
       .value("GAUSSIAN", LatentKind::Gaussian)
-      .value("PRODUCT", LatentKind::Product);
+      .value("PRODUCT", LatentKind::Product)
+      .value("TRAJECTORY", LatentKind::Trajectory)
+      .value("PROPORTIONS", LatentKind::Proportions);
   py::class_<LatentSpace>(module, "LatentSpace", "The kind and the sizes of a model's latent.")
       .def(py::init<LatentKind, std::vector<int64_t>>())
       .def_readonly("kind", &LatentSpace::kind)

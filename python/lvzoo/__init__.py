@@ -22,7 +22,7 @@ from ._core import (
 )
 from ._core import version as __version__
 from ._estimator import Estimator, estimator
-from ._latents import bits, categories, category, chains, gaussian, product
+from ._latents import bits, categories, category, chains, gaussian, product, trajectory
 from ._model import Model
 from ._registry import register
 from ._run import Answers, Run
@@ -35,5 +35,5 @@ __all__ = [
     "Answers", "Batch", "Comparison", "ContractError", "DataShape", "Distribution", "Estimator", "LatentKind",
     "LatentSpace", "Model", "Objective", "Printable", "Run", "Sampler", "Scored", "Step", "Strategy", "__version__",
     "audit", "bits", "categories", "category", "chains", "compare", "estimator", "gaussian", "gradient_only_in",
-    "import_tables", "load", "main", "product", "register", "report", "resume", "train",
+    "import_tables", "load", "main", "product", "register", "report", "resume", "train", "trajectory",
 ]  # fmt: skip

@@ -56,7 +56,7 @@ class EncoderAdapter(Mirrored):
             given = self.module(batch.x, **self._more_of(batch))
         parts = self._latent.parts
         if not parts:
-            axes = 2 if self._latent.kind in (LatentKind.CHAINS, LatentKind.TREE) else 1
+            axes = 2 if self._latent.kind in (LatentKind.CHAINS, LatentKind.TREE, LatentKind.TRAJECTORY) else 1
             return [flat_parameters(given, self._latent, batch.x.shape[:axes], self._width, self._name)]
         if not isinstance(given, Sequence) or len(given) != len(parts):
             raise ValueError(f"{self._name} must give a tuple with an entry for each of the {len(parts)} parts")

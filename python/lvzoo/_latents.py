@@ -34,6 +34,11 @@ def gaussian(dimensions: int) -> LatentSpace:
     return LatentSpace(LatentKind.GAUSSIAN, [dimensions])
 
 
+def trajectory(dimensions: int) -> LatentSpace:
+    """A continuous vector at each position, for a model with `step` and `weigh`."""
+    return LatentSpace(LatentKind.TRAJECTORY, [dimensions])
+
+
 def product(*parts: LatentSpace) -> LatentSpace:
     """Several latents at once, each of one layer. z has a tensor for each."""
     if len(parts) < 2 or any(part.parts or (part.kind == LatentKind.BITS and len(part.sizes) > 1) for part in parts):
@@ -71,6 +76,7 @@ def finite(parameters: Tensor, kind: LatentKind) -> Tensor:
 def flat_parameters(given: Any, latent: LatentSpace, leading: tuple[int, ...], width: int, source: str) -> Tensor:
     """[*leading, width], from what an encoder gave for this latent."""
     kind = LatentKind.CATEGORIES if has_classes(latent) else latent.kind
+    kind = LatentKind.GAUSSIAN if kind == LatentKind.TRAJECTORY else kind
     if isinstance(given, distributions.Distribution):
         found, tensors = parameters_of(given)
         if found != kind:

@@ -1,13 +1,15 @@
 import contextlib
 import inspect
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.distributions import Distribution
 
 from ._core import Batch, LatentKind, LatentSpace
-from ._latents import has_classes
+from ._latents import flat_parameters, has_classes, parameters_of, shape_of
 from ._modules import Mirrored, WarnsOfArgmax, are_alike, explain_fractions
 
 
@@ -39,6 +41,26 @@ class Model(torch.nn.Module):
     def log_likelihood(self, batch: Batch, z: list[Tensor]) -> Tensor:
         """log p(x | z) as [samples, batch]."""
         raise NotImplementedError(f"{type(self).__name__} needs a `log_likelihood`")
+
+    def start(self, batch: Batch, particles: int) -> list[Tensor]:
+        """The past of the first step: tensors [particles, batch, ...]. By default there are none.
+
+        A model of chains or of a trajectory may have `step` and `weigh` in place of `log_prior` and `log_likelihood`.
+        The particle filter then serves it.
+        """
+        return []
+
+    def step(self, batch: Batch, t: int, past: list[Tensor]) -> Any:
+        """p(z_t | past): a Normal or (mean, log_scale), or logits that end in [chains, states]. They may broadcast."""
+        raise NotImplementedError(f"{type(self).__name__} needs a `step`")
+
+    def weigh(self, batch: Batch, t: int, past: list[Tensor], z: Tensor) -> Tensor:
+        """log p(x_t | z_t, past) as [particles, batch]."""
+        raise NotImplementedError(f"{type(self).__name__} needs a `weigh`")
+
+    def remember(self, batch: Batch, t: int, past: list[Tensor], z: Tensor) -> list[Tensor]:
+        """The past of the next step. By default it is [z]."""
+        return [z]
 
     def simulate(self, count: int) -> tuple[Tensor, Tensor | Sequence[Tensor]]:
         """x [count, ...] and z [count, ...] drawn from the model, for `sample` and the sleep phase.
@@ -78,8 +100,14 @@ class ModelAdapter(Mirrored):
         super().__init__(module)
         self.latent = module._latent_space
         self.can_simulate = type(module).simulate is not Model.simulate
-        if self.latent.kind == LatentKind.CHAINS and module.data_kind == "auto":
-            raise ValueError(f'{type(module).__name__} has chains, so its data_kind must be "sequences" or "text"')
+        self.is_sequential = type(module).step is not Model.step
+        name, has_steps = type(module).__name__, self.latent.kind in (LatentKind.CHAINS, LatentKind.TRAJECTORY)
+        if has_steps and module.data_kind == "auto":
+            raise ValueError(f'{name} has a latent at each step, so its data_kind must be "sequences" or "text"')
+        if self.is_sequential and not has_steps:
+            raise ValueError(f"{name} has a `step`, so its latent must be chains or a trajectory")
+        if self.latent.kind == LatentKind.TRAJECTORY and not self.is_sequential:
+            raise ValueError(f"{name} has a trajectory, so it needs `step` and `weigh`")
         self._broadcasts = not module.conditional
         self._unwatched, self._unrepeated = {"log_prior", "log_likelihood"}, {"log_prior", "log_likelihood"}
 
@@ -135,6 +163,42 @@ class ModelAdapter(Mirrored):
     def log_likelihood(self, batch: Batch, z: list[Tensor], training: bool) -> Tensor:
         (value,) = self._score("log_likelihood", batch, z, training)
         return value
+
+    def _past(self, method: str, returned: Any, leading: tuple[int, ...]) -> list[Tensor]:
+        past = [] if isinstance(returned, Sequence) and not returned else self._tensors(method, returned)
+        for each in past:
+            if each.shape[:2] != leading:
+                raise ValueError(
+                    f"{type(self.module).__name__}.{method} gave {list(each.shape)}, and each tensor of a past must "
+                    f"begin with [particles, batch], here {list(leading)}"
+                )
+        return past
+
+    def start(self, training: bool, batch: Batch, _: int, particles: int) -> list[Tensor]:
+        self.set_mode(training, takes_statistics=False)
+        return self._past("start", self.module.start(batch, particles), (particles, len(batch)))
+
+    def step(self, training: bool, batch: Batch, t: int, past: list[Tensor], particles: int) -> Tensor:
+        leading, shape = (particles, len(batch)), shape_of(self.latent)
+        source = f"{type(self.module).__name__}.step"
+        given = self.module.step(batch, t, past)
+        tensors = parameters_of(given)[1] if isinstance(given, Distribution) else self._tensors("step", given)
+        with contextlib.suppress(RuntimeError):  # flat_parameters says what is wrong with the shape
+            tensors = [each.expand(*leading, *shape) for each in tensors]
+        width = math.prod(shape) * (1 if has_classes(self.latent) else 2)
+        return flat_parameters(tensors, self.latent, leading, width, source)
+
+    def weigh(self, training: bool, batch: Batch, t: int, past: list[Tensor], z: Tensor) -> Tensor:
+        (value,) = self._tensors("weigh", self.module.weigh(batch, t, past, z))
+        if value.shape != z.shape[:2]:
+            raise ValueError(
+                f"{type(self.module).__name__}.weigh gave {list(value.shape)}, and must give [particles, batch], "
+                f"here {list(z.shape[:2])}"
+            )
+        return value
+
+    def remember(self, training: bool, batch: Batch, t: int, past: list[Tensor], z: Tensor) -> list[Tensor]:
+        return self._past("remember", self.module.remember(batch, t, past, z), z.shape[:2])
 
     def simulate(
         self, count: int, max_length: int, temperature: float, inputs: Tensor | None

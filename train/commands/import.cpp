@@ -32,8 +32,9 @@ Run run_from(const Registry& registry, Json tables, const Options& given) {
   Vocabulary vocabulary = text ? vocabulary_from_json(tables) : Vocabulary();
   vocabulary.names = names_from_json(tables, imported.width);
 
-  // Known tables keep all their digits.
-  const Options options = only(given, reading_options())
+  // Known tables keep all their digits, and their words as they are written.
+  const Options options = Options{{"tokens", "word"}}
+                              .with(only(given, reading_options()))
                               .with(imported.options)
                               .with({{"precision", "float64"}, {"data-kind", text ? "text" : "auto"}});
   const auto fits = [&](const StrategySpec& strategy) {

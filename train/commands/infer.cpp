@@ -50,7 +50,8 @@ Answers infer(const Registry& registry, const RunSource& run, const Options& giv
   const std::string& source = required(given, "data");
   const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
   const EncodedDataset examples =
-      load_held_out(source, opened, observer, /*keeps_source=*/question.latent || opened.model->data().inputs() > 0);
+      load_held_out(source, opened, observer, /*keeps_source=*/question.latent || opened.model->data().inputs() > 0 ||
+                                                  opened.settings->reading.omits_words());
   Answers answers{opened.model->latent()};
   answer_each(opened, examples, question, observer, [&](const Answer& answer) {
     answers.each.push_back(question.latent ? described(opened, examples.data(), answer) : answer);

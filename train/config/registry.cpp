@@ -17,6 +17,9 @@
 #include <lvzoo/models/grammars/pcfg.h>
 #include <lvzoo/models/mixtures/mixture.h>
 #include <lvzoo/models/mixtures/rnnlm_mixture.h>
+#include <lvzoo/models/state_space/linear_gaussian.h>
+#include <lvzoo/models/state_space/neural_state_space.h>
+#include <lvzoo/models/topics/lda.h>
 #include <lvzoo/train/config/registry.h>
 
 #include <fmt/ranges.h>
@@ -48,16 +51,17 @@ void append(std::vector<Spec>& specs, Spec spec) {
 Registry Registry::built_in() {
   using namespace strategies;
   Registry registry;
-  for (const auto spec : {Sbn::spec, Mixture::spec, RnnlmMixture::spec, Hmm::spec, NeuralHmm::spec, FactorialHmm::spec,
-                          Pcfg::spec, NeuralPcfg::spec, CompoundPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec,
-                          DiscreteVae::bernoulli_spec, DiscreteVae::categorical_spec}) {
+  for (const auto spec :
+       {Sbn::spec, Mixture::spec, RnnlmMixture::spec, Hmm::spec, NeuralHmm::spec, FactorialHmm::spec, Pcfg::spec,
+        NeuralPcfg::spec, CompoundPcfg::spec, GaussianBow::spec, Crnnlm::spec, Vae::spec, DiscreteVae::bernoulli_spec,
+        DiscreteVae::categorical_spec, LinearGaussian::spec, deep_markov_spec, vrnn_spec, Lda::spec}) {
     registry.add(spec());
   }
   for (const auto spec :
-       {exact,      em,        vb,         enumerate, wake_sleep, rws,   reinforce, nvil, rloo,
-        double_cv,  arm,       disarm,     rebar,     relax,      vimco, ovis,      tvo,  straight_through,
-        gumbel,     gumbel_st, gumbel_rao, reinmax,   reparam,    flow,  iwae,      dreg, semi_amortized,
-        mean_field, gibbs,     jsa}) {
+       {exact,     em,         vb,         enumerate, wake_sleep, rws,   reinforce, nvil, rloo,
+        double_cv, arm,        disarm,     rebar,     relax,      vimco, ovis,      tvo,  straight_through,
+        gumbel,    gumbel_st,  gumbel_rao, reinmax,   reparam,    flow,  iwae,      dreg, semi_amortized,
+        fivo,      mean_field, gibbs,      jsa}) {
     registry.add(spec());
   }
   for (const auto spec : {bernoulli_emission, categorical_emission, gaussian_emission, poisson_emission})

@@ -5,6 +5,7 @@
 #include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/core/option_table.h>
 #include <lvzoo/train/data/read.h>
+#include <lvzoo/train/data/topic_words.h>
 #include <lvzoo/train/results/score.h>
 
 #include <optional>
@@ -33,7 +34,7 @@ struct SourceSettings {
   std::string fold;
 };
 
-enum class TokenUnit { Word, Character };
+enum class TokenUnit { Word, Character, Term };
 enum class Binarization { Threshold, Dynamic };
 
 // How a file becomes examples. A run passes these on to whatever reads data for it.
@@ -53,6 +54,11 @@ struct ReadingSettings {
   bool split_words;
   std::string plain_lines;
   bool allow_grey;
+  StopWords stop_words;
+  bool omits_unknown_words;
+
+  // Whether words outside the vocabulary are left out, and not read as <unk>.
+  bool omits_words() const { return omits_unknown_words || stop_words != StopWords::None; }
 };
 
 enum class Schedule { Constant, Cosine };
@@ -96,7 +102,7 @@ struct CollapseSettings {
   double word_dropout, unit_dropout;
 };
 
-enum class EvaluatorChoice { Auto, Exact, Importance, Refit, Ais, Bound };
+enum class EvaluatorChoice { Auto, Exact, Importance, Refit, Ais, Bound, Particles };
 
 struct ScoringSettings {
   EvaluatorChoice evaluator;

@@ -287,14 +287,15 @@ Refusal refusal(const Registry& registry, const std::string& model, const std::s
 }
 
 std::string recommended_strategy(const Registry& registry, const std::string& model, const Options& given) {
-  for (const char* name : {"em", "exact", "reparam", "rws"}) {
+  for (const char* name : {"gibbs", "em", "exact", "fivo", "reparam", "rws"}) {
     const auto [setup, reason] = setup_or_refusal(registry, model, name, given);
     if (reason) continue;
     const LatentSpace latent = latent_of(setup);
+    if (setup.strategy.name == "fivo" && !latent.is_continuous()) continue;
     if (latent.is_product() && !refusal(registry, model, recommended_for_parts(latent), given))
       return recommended_for_parts(latent);
     // Summing over a grid, or over every configuration of some bits, is for checking the others.
-    const bool sums_cheaply = !latent.is_continuous() && !latent.is_combinatorial();
+    const bool sums_cheaply = !latent.is_real_vector() && !latent.is_combinatorial();
     if (setup.uses_guide() || updates_in_closed_form(setup) || (sums_cheaply && setup.strategy.name == "exact"))
       return name;
   }

@@ -42,8 +42,8 @@ Setup resolve(const Registry& registry, const std::string& model, const std::str
 // Why resolve would refuse the pair, if it would.
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
 
-// What `train` uses when no strategy is named: closed-form EM, or exact gradients where those are cheap, or else
-// reparam or rws; for a product of latents, an estimator for each part.
+// What `train` uses when no strategy is named: collapsed Gibbs, closed-form EM, or exact gradients where those are
+// cheap, or else fivo, reparam or rws; for a product of latents, an estimator for each part.
 std::string recommended_strategy(const Registry& registry, const std::string& model, const Options& given);
 
 // The entries of a comma-separated list; "all" stands for every strategy that fits.

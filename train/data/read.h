@@ -20,6 +20,7 @@ struct ReadOptions {
   std::optional<int64_t> width;      // values in a vector, when a model or an earlier file has fixed it
   bool lowercase = false;
   bool characters = false;  // split into characters instead of words
+  bool terms = false;       // lower-case the words, and split marks off them
   std::string text_column;  // empty for the default
   std::string label_column;
   std::string columns;  // names or ranges FIRST:LAST, between commas; empty for all that hold values

@@ -1,9 +1,11 @@
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/inference/likelihood/importance.h>
+#include <lvzoo/inference/particles/filter.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/structures/quadrature.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/run/generate.h>
+#include <lvzoo/train/scoring/likelihood/evaluator.h>
 
 #include <fmt/format.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
@@ -31,6 +33,10 @@ class ScriptNoise : public Random {
   }
   Tensor normal(torch::IntArrayRef shape, const torch::TensorOptions& options) override {
     return torch::randn(shape, options);
+  }
+
+  Tensor uniform(torch::IntArrayRef shape, const torch::TensorOptions& options) override {
+    return torch::rand(shape, options);
   }
 };
 
@@ -64,17 +70,29 @@ class SelfCheck {
       x = torch::cat({x, batch.inputs}, -1);
     }
     const c10::IValue lengths = batch.is_sequence() ? c10::IValue(batch.lengths) : c10::IValue();
-    const Tensor scores = seeded([&] { return exported_.forward({x, lengths, 1}).toTensor(); });
-    const Tensor latent = seeded([&] { return exported_.run_method("infer", x, lengths).toTensor(); });
+    // One particle would never be resampled.
+    const int64_t samples = filters() ? 4 : 1;
+    const Tensor scores = seeded([&] { return exported_.forward({x, lengths, samples}).toTensor(); });
+    const Tensor latent = seeded([&] {
+      return (has_topics(model_) ? exported_.run_method("infer", x, lengths, samples)
+                                 : exported_.run_method("infer", x, lengths))
+          .toTensor();
+    });
     // The guide as it is stored: a strategy's refinement of it is not exported.
-    const auto q = model_.exact_is_affordable() ? nullptr : run_.guide->forward(batch);
+    const auto q = model_.is_scored_by_guide() ? run_.guide->forward(batch) : nullptr;
     ScriptNoise noise;
     const Tensor native_scores = seeded([&] {
+      if (filters()) return particle_estimate(model_, batch, q.get(), samples, noise);
       return q ? importance_estimate(model_, batch, *q, 1, noise).log_likelihood
                : model_.posterior(batch)->log_partition();
     });
     require_close("forward", scores, native_scores);
-    const Inferred inferred = seeded([&] { return infer(model_, batch, q.get(), noise); });
+    const Inferred inferred = seeded([&] {
+      // Among hundreds of particles, rounding would tip some choice in every document.
+      if (const auto* admixture = dynamic_cast<const Admixture*>(&model_))
+        return Inferred{admixture->filter(batch, samples, noise).proportions.mean};
+      return infer(model_, batch, q.get(), noise);
+    });
     check_latent(batch, latent, inferred.latent);
     if (const auto* grammar = dynamic_cast<const CompoundGrammar*>(&model_)) {
       const Tree parses = grammar->parses(batch, inferred.latent);
@@ -100,6 +118,8 @@ class SelfCheck {
 
   bool is_continuous() const { return model_.latent().is_continuous(); }
 
+  bool filters() const { return !model_.exact_is_affordable() && is_scored_by_particles(model_); }
+
   [[noreturn]] void fail(const std::string& method, const std::string& detail) const {
     throw std::runtime_error(
         fmt::format("the export's {} disagrees with {}: {}", method, run_.setup.model.name, detail));
@@ -109,8 +129,10 @@ class SelfCheck {
     const double absolute = is_continuous() ? 2 * kQuadratureTolerance : 1e-4;
     const Tensor differs = ~found.to(torch::kDouble).isclose(expected.to(torch::kDouble), 1e-4, absolute);
     // Rounding may tip one of a guide's discrete choices, and that example then takes another course.
-    const int64_t allowed = model_.exact_is_affordable() || is_continuous() ? 0 : 1;
-    if (differs.sum().item<int64_t>() <= allowed) return;
+    const int64_t allowed = model_.exact_is_affordable() || (is_continuous() && !filters()) ? 0 : 1;
+    if (differs.sum().item<int64_t>() <= allowed ||
+        (filters() && differs.view({differs.size(0), -1}).any(1).sum().item<int64_t>() <= allowed))
+      return;
     fail(method, fmt::format("{} against {}", found.index({differs})[0].item<double>(),
                              expected.index({differs})[0].item<double>()));
   }

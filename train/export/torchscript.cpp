@@ -19,6 +19,8 @@ namespace {
 
 using ScriptModule = torch::jit::Module;
 
+constexpr char32_t kLastCodePoint = 0x10FFFF;
+
 std::string guide_script(const Run& run) {
   if (has_own_encoder(run.setup.options))
     throw InputError(
@@ -65,8 +67,10 @@ std::string scripts_for(const Run& run) {
     throw InputError(
         fmt::format("{} has no TorchScript export; its weights are in the run's model.safetensors", spec.name));
   }
-  const std::string scoring =
-      run.model->exact_is_affordable() ? "# uses: score_exact" : "# uses: score_importance\n" + guide_script(run);
+  const std::string scoring = run.model->exact_is_affordable()      ? "# uses: score_exact"
+                              : has_topics(*run.model)              ? ""
+                              : run.model->latent().is_trajectory() ? guide_script(run)
+                                                                    : "# uses: score_importance\n" + guide_script(run);
   return fmt::format("# uses: common data_{}\n{}\n{}", kind, script, scoring);
 }
 
@@ -137,11 +141,18 @@ std::string utf8(char32_t code_point) {
 
 // Every character that the tokenizer reads as another: spaces as " ", and capitals as lower case if asked.
 c10::Dict<std::string, std::string> folding(bool lowercase) {
-  constexpr char32_t kLastCodePoint = 0x10FFFF;
   c10::Dict<std::string, std::string> table;
   for (char32_t code_point = 0; code_point <= kLastCodePoint; ++code_point) {
     const char32_t folded = is_space(code_point) ? U' ' : lowercase ? to_lower(code_point) : code_point;
     if (folded != code_point) table.insert(utf8(code_point), utf8(folded));
+  }
+  return table;
+}
+
+c10::Dict<std::string, bool> marks(bool are_split_off) {
+  c10::Dict<std::string, bool> table;
+  for (char32_t code_point = 0; are_split_off && code_point <= kLastCodePoint; ++code_point) {
+    if (is_mark(code_point)) table.insert(utf8(code_point), true);
   }
   return table;
 }
@@ -155,7 +166,10 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
   add_attribute(module, "end", run.model->data().end.value_or(-1));
   add_attribute(module, "unknown", run.vocabulary.unknown().value_or(-1));
   add_attribute(module, "by_character", run.settings->reading.tokens == TokenUnit::Character);
-  add_attribute(module, "folding", folding(run.settings->reading.lowercase));
+  const bool terms = run.settings->reading.tokens == TokenUnit::Term;
+  add_attribute(module, "folding", folding(terms || run.settings->reading.lowercase));
+  add_attribute(module, "marks", marks(terms));
+  add_attribute(module, "omits_words", run.settings->reading.omits_words());
 }
 
 void add_groups(ScriptModule& module, const DataShape& data) {

@@ -17,7 +17,8 @@ void require_feasible(const Run& run, const Splits& splits, Observer& observer) 
   if (training.frozen && training.init.empty())
     throw InputError("--freeze model needs a model to freeze: give --init RUN");
   const EvaluatorChoice evaluator = settings.scoring.evaluator;
-  if (settings.scoring.gaps || (evaluator != EvaluatorChoice::Auto && evaluator != EvaluatorChoice::Exact)) {
+  if (settings.scoring.gaps || (evaluator != EvaluatorChoice::Auto && evaluator != EvaluatorChoice::Exact &&
+                                evaluator != EvaluatorChoice::Particles)) {
     if (const auto reason = why_no_guide(*run.model, run.setup.options, run.setup.guide_families)) {
       throw InputError("--gaps and --evaluator need a guide; " + *reason);
     }

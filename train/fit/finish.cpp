@@ -195,6 +195,7 @@ void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress,
       // Held-out measurements may be a few rows, or the end of a series, and show little.
       report.figures = run_figures(run, has_typed_columns(splits.shape.modality) ? splits.train : splits.shown());
       if (has_fit_statistics(*run.model)) add_fit(run, splits, progress.search, result);
+      if (has_topics(*run.model)) result.topics = topic_summaries(run, splits.train);
       if (result.fit) add_estimates(run, splits, observer, result);
       result.train_samples = samples_in_a_step(run, splits.train);
     }

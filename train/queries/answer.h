@@ -48,7 +48,7 @@ struct Answers {
 struct Prediction {
   Origin origin;
   int64_t step = 1;
-  Tensor state;  // p(z_T+step | x_1..T)
+  Tensor state;  // p(z_T+step | x_1..T), or the mean of a continuous state
   std::optional<std::string> label;
   // The observation that it expects: the mean of numbers, or the chance of each word, or of each level of each column.
   Tensor mean, variance;  // NaN for a column of classes

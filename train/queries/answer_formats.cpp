@@ -57,7 +57,9 @@ std::string conllu_sentence(const Run& run, const Dataset& data, const Answer& a
     if (is_word && !(reading.no_punctuation && is_punctuation_tag(trim(fields.at(3))))) {
       fields.at(3) = tags.at(token);
       const bool by_character = reading.tokens == TokenUnit::Character;
-      token += by_character || reading.split_words ? tokenize(fields[1], false, by_character).size() : 1;
+      token += reading.tokens == TokenUnit::Term     ? terms_in(fields[1]).size()
+               : by_character || reading.split_words ? tokenize(fields[1], false, by_character).size()
+                                                     : 1;
     }
     text += fmt::format("{}\n", fmt::join(fields, "\t"));
   }
@@ -116,7 +118,9 @@ void write_npy(const Run& run, const EncodedDataset& examples, Observer& observe
       all[example].copy_((space.is_continuous() ? answer.latent : answer.marginals).flatten());
       return;
     }
-    const Tensor by_step = answer.marginals.movedim(-2, 0).flatten(1).narrow(0, 0, data.length(example));
+    const Tensor by_step = space.is_trajectory()
+                               ? answer.latent
+                               : answer.marginals.movedim(-2, 0).flatten(1).narrow(0, 0, data.length(example));
     all.narrow(0, data.offsets[example], data.length(example)).copy_(by_step);
   });
   const Tensor ordered =
@@ -130,7 +134,7 @@ void write_npy(const Run& run, const EncodedDataset& examples, Observer& observe
 void require_format_fits(AnswerFormat format, const Model& model) {
   if (format == AnswerFormat::Trees && !is_grammar(model)) throw InputError("--format trees needs a grammar");
   if (format == AnswerFormat::Conllu &&
-      !(has_vocabulary(model.data().modality) && (is_grammar(model) || model.latent().is_per_position())))
+      !(has_vocabulary(model.data().modality) && (is_grammar(model) || model.latent().is_chains())))
     throw InputError("--format conllu needs a model that tags words: an HMM of text, or a grammar");
   if (model.latent().is_tree() && (format == AnswerFormat::Csv || format == AnswerFormat::Npy))
     throw InputError("a tree is no row of a table; use --format trees, jsonl or conllu");

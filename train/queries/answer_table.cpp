@@ -57,11 +57,11 @@ class AnswerTable {
   }
 
  private:
-  bool names_classes() const { return space_.is_one_category() || space_.is_per_position(); }
+  bool names_classes() const { return space_.is_one_category() || space_.is_chains(); }
 
   // Those that get a column each. The words of a sentence share a row, or have too many states.
   int64_t listed_classes() const {
-    const bool is_one_chain = space_.is_per_position() && space_.sizes[0] == 1 && !has_words_;
+    const bool is_one_chain = space_.is_chains() && space_.sizes[0] == 1 && !has_words_;
     return space_.is_one_category() || is_one_chain ? space_.sizes.back() : 0;
   }
 
@@ -73,8 +73,9 @@ class AnswerTable {
          ++i) {
       const std::string number = space_.sizes[0] > 1 ? std::to_string(i) : "";
       if (names_classes()) names.insert(names.end(), {"state" + number, "probability" + number});
-      if (!names_classes()) names.push_back(fmt::format("z{}", i));
+      if (!names_classes()) names.push_back(fmt::format("{}{}", space_.is_proportions() ? "topic" : "z", i));
     }
+    for (int64_t i = 0; space_.is_trajectory() && i < space_.units(); ++i) names.push_back(fmt::format("scale{}", i));
     for (int64_t k = 0; k < listed_classes(); ++k) names.push_back("probability_" + names_.title_of(k));
     return names;
   }
@@ -83,6 +84,7 @@ class AnswerTable {
   // by that of every listed class.
   Inferred by_position(const Answer& answer) const {
     if (!answer.latent.defined()) return {};
+    if (space_.is_trajectory()) return {torch::cat({answer.latent, answer.marginals}, 1).to(torch::kDouble)};
     const auto arranged = [&](const Tensor& values) {
       return (space_.is_per_position() ? values.reshape({space_.sizes[0], -1}).t() : values.reshape({1, -1}))
           .to(torch::kDouble);

@@ -13,7 +13,9 @@ constexpr int64_t kMostPositionsHeld = 1 << 18;
 void add_latent(const LatentSpace& space, const Tensor& latent, const Tensor& marginals, int64_t length,
                 Answer& answer) {
   const auto unpadded = [&](const Tensor& values) {
-    return space.is_per_position() ? values.narrow(1, 0, length).squeeze(0) : values;
+    return space.is_chains()       ? values.narrow(1, 0, length).squeeze(0)
+           : space.is_trajectory() ? values.narrow(0, 0, length)
+                                   : values;
   };
   if (space.is_tree()) {
     answer.latent = answer.tree;

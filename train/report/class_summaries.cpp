@@ -93,6 +93,27 @@ std::vector<ClusterSummary> class_summaries(const Run& run, const Tensor& means)
   return summaries;
 }
 
+std::vector<ClusterSummary> topic_summaries(const Run& run, const EncodedDataset& examples) {
+  constexpr int64_t kParticles = 16, kBatchSize = 1024;
+  const torch::NoGradGuard no_gradient;
+  const auto& model = dynamic_cast<const Admixture&>(*run.model);
+  std::vector<ClusterSummary> summaries = class_summaries(run, model.topic_logits().softmax(1));
+  Random random = run.random("topics");
+  const Tensor sizes = torch::zeros({std::ssize(summaries)}, torch::kLong),
+               shares = torch::zeros_like(sizes, torch::kDouble);
+  for (const Rows& rows : examples.epoch(kBatchSize, *run.model, /*guided=*/false, random)) {
+    const Tensor proportions =
+        model.filter(examples.batch(rows, run.model->tensor_options()), kParticles, random).proportions.mean.cpu();
+    sizes.add_(proportions.argmax(1).bincount({}, sizes.size(0)));
+    shares.add_(proportions.sum(0) / examples.size());
+  }
+  for (int64_t k = 0; k < sizes.size(0); ++k) {
+    summaries[k].size = sizes[k].item<int64_t>();
+    summaries[k].weight = shares[k].item<double>();
+  }
+  return summaries;
+}
+
 std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes, const Tensor& inputs) {
   const torch::NoGradGuard no_gradient;
   const Model& model = *run.model;

@@ -10,7 +10,7 @@
 namespace lvzoo {
 
 // The names of each enum's values, in their order.
-constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound"}; }
+constexpr auto value_names(NllKind /*any*/) { return std::array{"exact", "importance", "ais", "bound", "particles"}; }
 constexpr auto value_names(WarningKind /*any*/) {
   return std::array{"worse-than-baseline", "unconverged",          "unreliable-score",
                     "posterior-collapse",  "impossible-examples",  "no-effect",
@@ -54,6 +54,7 @@ void fields(Score& r, auto& key) {
   key("baseline_nll", r.baseline_nll);
   key("perplexity", r.perplexity);
   key("nll_per_step", r.nll_per_step);
+  key("npmi", r.npmi);
   key("elbo", r.elbo);
   key("reconstruction", r.reconstruction);
   key("kl", r.kl);
@@ -216,6 +217,7 @@ void fields(RunResult& r, auto& key) {
   key("records", r.records);
   key("fit", r.fit);
   key("clusters", r.clusters);
+  key("topics", r.topics);
   key("states", r.states);
   key("estimates", r.estimates);
   key("warnings", r.warnings);

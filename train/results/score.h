@@ -12,7 +12,7 @@
 namespace lvzoo {
 
 // How log p(x) was found.
-enum class NllKind { Exact, Importance, Ais, Bound };
+enum class NllKind { Exact, Importance, Ais, Bound, Particles };
 
 // log p(x) - ELBO, and its two parts (Cremer, Li and Duvenaud 2018).
 struct InferenceGaps {
@@ -86,6 +86,7 @@ struct Score {
   std::optional<double> right_branching_bracket_f1, left_branching_bracket_f1;
 
   std::optional<double> pareto_k;  // the median over the examples
+  std::optional<double> npmi;      // the coherence of the topics
   ScoreParts parts;
 };
 

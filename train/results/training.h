@@ -104,7 +104,7 @@ struct RunResult {
   std::optional<int64_t> best_step;
   int64_t records = 0;           // rows of metrics.jsonl
   std::optional<Varied> varied;  // in a comparison
-  std::optional<std::vector<ClusterSummary>> clusters;
+  std::optional<std::vector<ClusterSummary>> clusters, topics;
   std::optional<double> total_seconds;  // from reading the data to the report, over all the times that it was resumed
   std::optional<std::vector<ClusterSummary>> states;
   std::optional<FitStatistics> fit;

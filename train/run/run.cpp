@@ -38,7 +38,7 @@ Run Run::build(const Setup& setup, Vocabulary vocabulary, const DataShape& shape
     options.set(size, std::to_string(shape.labels));
   run.settings = std::make_shared<RunSettings>(RunSettings::parse(options));
   run.model = placed(run, "model", restart, [&] { return run.setup.model.make(shape, options); });
-  if (run.setup.uses_guide() || !run.model->exact_is_affordable()) run.guide = run.fresh_guide(restart);
+  if (run.setup.uses_guide() || run.model->is_scored_by_guide()) run.guide = run.fresh_guide(restart);
   run.reset_strategy(shape, restart);
   double bytes = 0;
   for (const auto& [name, tensor] : run.weights()) bytes += static_cast<double>(tensor.nbytes());

@@ -139,7 +139,9 @@ EstimatorAudit audit_of_estimates(const std::string& entry, const Strategy& stra
                                   const AuditSettings& settings, Observer& observer) {
   // Rounding in float32, or the grid of a quadrature, is no fault of an estimator.
   const double accuracy = latent.is_continuous() ? 2e-3 : 2e-4;
-  const Target model_target = strategy.model_target(), guide_target = strategy.guide_target();
+  // No bound over a trajectory has a closed form, but the gradient that they all stand in for has.
+  const Target model_target = latent.is_trajectory() ? Target{Target::Kind::Likelihood} : strategy.model_target(),
+               guide_target = strategy.guide_target();
   const bool has_model = !estimates.model.empty(), has_guide = !estimates.guide.empty();
   // Near an optimum the gradient is a small difference of log-probabilities, and as coarse as they are.
   const auto against = [&](const Truth& exact) {

@@ -7,11 +7,13 @@ namespace lvzoo {
 void LatentUsage::add(const Batch& batch, const Distribution* q, Random& random) {
   constexpr int64_t kMomentSamples = 64;
   const Model& model = *run_.model;
-  if (q == nullptr && !model.latent().is_continuous()) return;
+  if (model.latent().is_proportions() || (q == nullptr && !model.latent().is_real_vector())) return;
   const Moments found =
       q != nullptr ? moments(model.latent(), *q, kMomentSamples, random) : moments(*model.posterior(batch));
-  means_.add(found.mean);
-  variances_.add(found.variance);
+  // Each step of a trajectory counts as an example.
+  const bool by_step = model.latent().is_trajectory();
+  means_.add(by_step ? found.mean.index({batch.mask}) : found.mean);
+  variances_.add(by_step ? found.variance.index({batch.mask}) : found.variance);
   moment_samples_ = found.samples;
 }
 

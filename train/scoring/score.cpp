@@ -3,6 +3,7 @@
 #include <lvzoo/models/emissions/emission.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 #include <lvzoo/models/trivial_model.h>
+#include <lvzoo/train/scoring/coherence.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gaps.h>
 #include <lvzoo/train/scoring/labels/label_scores.h>
@@ -22,7 +23,7 @@ bool validates_by_sampling(const Run& run) {
   constexpr double kMostConfigurations = 4096;
   const LatentSpace& latent = run.model->latent();
   if (!run.setup.uses_guide() || run.settings->scoring.evaluator == EvaluatorChoice::Exact) return false;
-  if (latent.is_continuous()) return true;
+  if (latent.is_real_vector()) return true;
   return latent.is_combinatorial() && latent.configurations() > kMostConfigurations;
 }
 
@@ -120,6 +121,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   LabelScores labels(examples.data(), is_grammar(*run.model) ? LatentSpace{LatentKind::Tree} : run.model->latent(),
                      run.vocabulary.names.labels);
   LatentUsage usage(scored, examples);
+  Coherence coherence(*run.model);
   std::optional<GapMeter> gaps;
   if (settings.gaps) gaps.emplace(scored.guide ? scored : with_fitted_guide(run, examples));
 
@@ -140,6 +142,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
                                                : inferred.latent)
                            .cpu());
     }
+    coherence.add(estimate.batch);
     if (gaps) gaps->add(estimate.batch, random);
     usage.add(estimate.batch, estimate.q.get(), random);
   }
@@ -154,6 +157,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   }
   if (!baseline.empty()) score.baseline_nll = -baseline.mean();
   labels.add_to(score);
+  score.npmi = coherence.npmi();
   if (gaps) gaps->add_to(score);
   return score;
 }
@@ -170,8 +174,10 @@ Score validation_score(const Run& run, const EncodedDataset& examples, const Val
   const int64_t samples = settings.valid_samples > 0
                               ? settings.valid_samples
                               : std::clamp<int64_t>(2 * validation.training_examples / examples.size(), 5, 20);
-  const Evaluator evaluator(run, examples, plain && !exact ? EvaluatorChoice::Importance : EvaluatorChoice::Auto,
-                            samples, /*avoids_exact=*/!exact);
+  const Evaluator evaluator(
+      run, examples,
+      plain && !exact && !is_scored_by_particles(*run.model) ? EvaluatorChoice::Importance : EvaluatorChoice::Auto,
+      samples, /*avoids_exact=*/!exact);
   Random random = run.random("validation");
   LikelihoodMeter likelihood;
   for (const Rows& rows : evaluator.plan())

@@ -7,7 +7,8 @@
 namespace lvzoo {
 
 Warning unreliable_score(NllKind kind, double error, bool annealed_from_guide) {
-  const char* remedy = kind == NllKind::Importance
+  const char* remedy = kind == NllKind::Particles ? "raise --eval-samples"
+                       : kind == NllKind::Importance
                            ? "raise --eval-samples, or leave --evaluator at auto, which anneals where it can"
                        : annealed_from_guide ? "raise --ais-steps, or train a better guide"
                                              : "raise --ais-steps";

@@ -4,6 +4,7 @@
 #include <lvzoo/core/kernels/structures/scaling.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <memory>
@@ -46,6 +47,7 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/core/kernels/simd/gaussian_inl.h>
 #include <lvzoo/core/kernels/simd/tree_inl.h>
 #include <lvzoo/core/kernels/simd/mean_field_inl.h>
+#include <lvzoo/core/kernels/simd/topics_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -285,6 +287,23 @@ void tighten(const Activations& layer, int64_t begin, int64_t end, const float* 
 HWY_EXPORT(mean_field_sweep);
 void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end) {
   HWY_DYNAMIC_DISPATCH(mean_field_sweep)(sweep, begin, end);
+}
+
+HWY_EXPORT(resample_topics);
+double resample_topics(const Document& document, const TopicCounts& counts, const float* uniforms, int32_t* assignments,
+                       float* own) {
+  return HWY_DYNAMIC_DISPATCH(resample_topics)(document, counts, uniforms, assignments, own);
+}
+
+HWY_EXPORT(fit_proportions);
+void fit_proportions(const Document& document, const float* table, float* posterior) {
+  HWY_DYNAMIC_DISPATCH(fit_proportions)(document, table, posterior);
+}
+
+HWY_EXPORT(filter_topics);
+double filter_topics(const Document& document, const float* table, int64_t particles, const float* uniforms,
+                     float* mean, float* square) {
+  return HWY_DYNAMIC_DISPATCH(filter_topics)(document, table, particles, uniforms, mean, square);
 }
 
 HWY_EXPORT(log_counts);

@@ -292,4 +292,27 @@ struct MeanFieldSweep {
 };
 void mean_field_sweep(const MeanFieldSweep& sweep, int64_t begin, int64_t end);
 
+// The kernels of structures/topics.h, for one document. Rows over the topics are padded with 0 up to `stride`, which is
+// a multiple of topic_alignment.
+inline constexpr int64_t topic_alignment = 16;
+struct Document {
+  int64_t topics, stride, length;
+  const int64_t* words;
+  const float* concentration;  // [stride]
+};
+struct TopicCounts {
+  float* by_word;   // [V, stride]
+  double* totals;   // [stride]: the sums over the words, smoothing included
+  float smoothing;  // for each word
+  float* expected;  // [V, stride], or null: gains the chance of each topic, and loses the topic that was drawn
+};
+// `own` [stride] counts the document's `assignments`. Returns the sum of log p(word | all other topics) if there is an
+// `expected`.
+double resample_topics(const Document& document, const TopicCounts& counts, const float* uniforms, int32_t* assignments,
+                       float* own);
+// `table` is [V, stride]. The results are [stride].
+void fit_proportions(const Document& document, const float* table, float* posterior);
+double filter_topics(const Document& document, const float* table, int64_t particles, const float* uniforms,
+                     float* mean, float* square);
+
 }  // namespace lvzoo::kernels::simd

@@ -285,8 +285,7 @@ class Summarizer {
     if (criterion_ == Criterion::NegativeElbo) return 0;
     return over_seeds_of(candidate,
                          [](const Score& score) -> double {
-                           const bool estimated =
-                               score.nll_kind == NllKind::Importance || score.nll_kind == NllKind::Ais;
+                           const bool estimated = score.nll_kind != NllKind::Exact && score.nll_kind != NllKind::Bound;
                            const double error = score.nll_error.value_or(estimated ? INFINITY : 0);
                            return std::isnan(error) ? INFINITY : error;
                          })

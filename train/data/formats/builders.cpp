@@ -85,6 +85,7 @@ void note_emptied_sentences(int64_t count, Dataset& data) {
 TextBuilder::TextBuilder(const std::string& name, const ReadOptions& options)
     : lowercase_(options.lowercase),
       characters_(options.characters),
+      terms_(options.terms && !options.characters),
       missing_(to_nfc(options.missing)),
       allows_missing_(options.allows_missing),
       keeps_empty_(options.keeps_source) {
@@ -93,7 +94,7 @@ TextBuilder::TextBuilder(const std::string& name, const ReadOptions& options)
 }
 
 size_t TextBuilder::add_words(std::string_view text, int64_t line) {
-  const std::vector<std::string> tokens = tokenize(text, lowercase_, characters_);
+  const std::vector<std::string> tokens = terms_ ? terms_in(text) : tokenize(text, lowercase_, characters_);
   check_memory(data_, tokens.size() * sizeof(int32_t) + words_.held_bytes() + labels.held_bytes() + tags.held_bytes(),
                line);
   // The marker is looked for as it was written, so that --lowercase does not make the word "na" missing.
@@ -111,7 +112,7 @@ size_t TextBuilder::add_words(std::string_view text, int64_t line) {
 
 size_t TextBuilder::add_word(std::string_view word, int64_t line) {
   const std::vector<std::string> parts = tokenize(word, lowercase_, /*characters=*/false);
-  if (characters_ || parts.size() < 2) return add_words(word, line);
+  if (characters_ || terms_ || parts.size() < 2) return add_words(word, line);
   check_memory(data_, words_.held_bytes() + tags.held_bytes(), line);
   data_.tokens.push_back(words_.id(fmt::to_string(fmt::join(parts, " "))));
   return 1;

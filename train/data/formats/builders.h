@@ -70,6 +70,7 @@ class TextBuilder {
   Interner words_;
   bool lowercase_;
   bool characters_;
+  bool terms_;
   std::string missing_;
   bool allows_missing_;
   bool keeps_empty_;

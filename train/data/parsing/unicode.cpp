@@ -32,6 +32,20 @@ Character first_character(std::string_view text) {
   return {static_cast<char32_t>(code_point), static_cast<size_t>(bytes)};
 }
 
+std::vector<std::string> split_at_spaces(const std::string& text, const auto& stands_alone) {
+  std::vector<std::string> tokens;
+  bool inside_word = false;
+  for (std::string_view rest = text; !rest.empty();) {
+    const Character first = first_character(rest);
+    const bool space = is_space(first.code_point), alone = stands_alone(first.code_point);
+    if (!space && (!inside_word || alone)) tokens.emplace_back();
+    if (!space) tokens.back() += rest.substr(0, first.bytes);
+    inside_word = !space && !alone;
+    rest.remove_prefix(first.bytes);
+  }
+  return tokens;
+}
+
 }  // namespace
 
 bool is_space(char32_t code_point) {
@@ -108,19 +122,18 @@ std::string loose_form(std::string_view text) {
   return form;
 }
 
-std::vector<std::string> tokenize(std::string_view text, bool lowercase, bool characters) {
-  const std::string normal = lowercase ? to_lower(to_nfc(text)) : to_nfc(text);
-  std::vector<std::string> tokens;
-  bool inside_word = false;
-  for (std::string_view rest = normal; !rest.empty();) {
-    const Character first = first_character(rest);
-    const bool space = is_space(first.code_point);
-    if (!space && !inside_word) tokens.emplace_back();
-    if (!space) tokens.back() += rest.substr(0, first.bytes);
-    inside_word = !space && !characters;
-    rest.remove_prefix(first.bytes);
-  }
-  return tokens;
+bool is_mark(char32_t code_point) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code_point));
+  return category >= UTF8PROC_CATEGORY_PD && category <= UTF8PROC_CATEGORY_SO;
 }
+
+bool begins_with_mark(std::string_view text) { return !text.empty() && is_mark(first_character(text).code_point); }
+
+std::vector<std::string> tokenize(std::string_view text, bool lowercase, bool characters) {
+  return split_at_spaces(lowercase ? to_lower(to_nfc(text)) : to_nfc(text),
+                         [characters](char32_t /*any*/) { return characters; });
+}
+
+std::vector<std::string> terms_in(std::string_view text) { return split_at_spaces(to_lower(to_nfc(text)), is_mark); }
 
 }  // namespace lvzoo

@@ -1,4 +1,5 @@
-// The tokenizer and its parts. Given NFC text, `is_space` and `to_lower` are all that it takes to reproduce it.
+// The tokenizer and its parts. Given NFC text, `is_space`, `is_mark` and `to_lower` are all that it takes to reproduce
+// it.
 #pragma once
 
 #include <cstddef>
@@ -13,6 +14,9 @@ bool is_space(char32_t code_point);
 
 // The simple mapping: one code point to one, whatever its neighbours.
 char32_t to_lower(char32_t code_point);
+
+// Punctuation and symbols, but not the underscore, which joins the words of a phrase.
+bool is_mark(char32_t code_point);
 
 bool is_utf8(std::string_view bytes);
 
@@ -29,5 +33,8 @@ std::string loose_form(std::string_view text);
 
 // NFC, then lower case if asked, then the runs between spaces, or each code point that is no space.
 std::vector<std::string> tokenize(std::string_view text, bool lowercase, bool characters);
+// The same in lower case, with each mark as a token of its own.
+std::vector<std::string> terms_in(std::string_view text);
+bool begins_with_mark(std::string_view text);
 
 }  // namespace lvzoo

@@ -27,6 +27,7 @@ Table raw_table(const Json& rows) {
 
 std::string nll_method(NllKind kind, std::optional<int64_t> samples) {
   const std::string name = serialized(kind);
+  if (samples && kind == NllKind::Particles) return counted(static_cast<double>(*samples), "particle");
   return samples ? name + ", " + counted(static_cast<double>(*samples), kind == NllKind::Ais ? "chain" : "sample")
                  : name;
 }

@@ -124,6 +124,7 @@ Table words_table(const std::vector<ClusterSummary>& classes, const std::string&
 }  // namespace
 
 std::vector<Table> profile_tables(const RunResult& result, size_t most_classes, size_t most_lines) {
+  if (result.topics) return {words_table(*result.topics, "topic")};
   const auto& found = result.states ? result.states : result.clusters;
   if (!found) return {};
   const std::string noun = result.states ? "state" : "cluster";

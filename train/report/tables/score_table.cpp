@@ -23,6 +23,7 @@ Table score_table(const RunResult& result) {
                    [](const Score& score) { return score.impossible > 0 ? whole(score.impossible) : ""; });
   measures.fixed("perplexity", &Score::perplexity, 1);
   measures.fixed("nll per step", &Score::nll_per_step, 3);
+  measures.fixed("NPMI coherence", &Score::npmi, 3);
   measures.fixed("ELBO", &Score::elbo, 2);
   measures.fixed("reconstruction", &Score::reconstruction, 2);
   measures.fixed("KL", &Score::kl, 2);

@@ -11,8 +11,11 @@ namespace {
 constexpr uint64_t kFixedSeed = 20'140'131;
 
 ReadOptions read_options(const ReadingSettings& settings, const ModelSpec& model, const Names& names) {
+  if (settings.tokens == TokenUnit::Term && !settings.missing.empty())
+    throw InputError("--missing marks a word as it is written, so it needs --tokens word");
   return {.lowercase = settings.lowercase,
           .characters = settings.tokens == TokenUnit::Character,
+          .terms = settings.tokens == TokenUnit::Term,
           .text_column = settings.text_column,
           .label_column = settings.label_column,
           .columns = settings.columns,
@@ -89,10 +92,39 @@ int64_t usual_min_count(const Dataset& training, Observer& observer) {
   return 2;
 }
 
+Vocabulary vocabulary_without_unknown(const Dataset& training, const RunSettings& settings, Observer& observer) {
+  const size_t tokens = training.tokens.size();
+  const int64_t min_count = settings.source.min_count.value_or(tokens >= 100'000 ? 5 : tokens >= 10'000 ? 2 : 1);
+  TopicWords found = topic_words(training, settings.reading.stop_words, min_count, settings.source.vocab_size,
+                                 !settings.source.no_eos);
+  observer.note(
+      fmt::format("the vocabulary has {} words{}", found.vocabulary.size(),
+                  min_count > 1 ? fmt::format(", each seen at least {} times (--min-count)", min_count) : ""));
+  if (!found.commonest.empty())
+    observer.note(fmt::format("{} stop words are left out (--stop-words): {}", found.commonest.size(),
+                              first_few(found.commonest)));
+  return std::move(found.vocabulary);
+}
+
+void omit_words(Dataset& data, const ReadingSettings& settings, const Vocabulary& vocabulary, bool keeps_places,
+                Observer& observer) {
+  if (!has_vocabulary(data.modality) || !settings.omits_words()) return;
+  const size_t tokens = data.tokens.size();
+  const Omitted omitted = omit_unknown_words(data, vocabulary, keeps_places);
+  if (omitted.tokens > 0)
+    observer.note(fmt::format("{}: {} of {} tokens are outside the vocabulary, and are left out", data.name,
+                              omitted.tokens, tokens));
+  if (omitted.documents > 0) {
+    observer.note(fmt::format("{}: {} documents have no word of the vocabulary, and {}", data.name, omitted.documents,
+                              keeps_places ? "get empty answers" : "are left out"));
+  }
+}
+
 // Held-out images are binarized once, so that every run is scored on the same bits.
-EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Vocabulary& vocabulary,
-                        Observer& observer) {
+EncodedDataset held_out(Dataset data, const ReadingSettings& settings, const Vocabulary& vocabulary, Observer& observer,
+                        bool keeps_places = false) {
   if (settings.binarize == Binarization::Dynamic) binarize_once(data);
+  omit_words(data, settings, vocabulary, keeps_places, observer);
   EncodedDataset examples(std::move(data), vocabulary);
   if (examples.unknown_tokens() > 0 && !has_vocabulary(examples.data().modality)) {
     observer.note(fmt::format("{}: {} values are levels that training never saw, read as <unk>", examples.data().name,
@@ -262,11 +294,14 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   }
 
   Vocabulary words = vocabulary.value_or(Vocabulary());
-  if (!vocabulary && has_vocabulary(data.modality)) {
+  if (!vocabulary && has_vocabulary(data.modality) && settings.reading.omits_words()) {
+    words = vocabulary_without_unknown(data, settings, observer);
+  } else if (!vocabulary && has_vocabulary(data.modality)) {
     int64_t min_count = source.min_count.value_or(1);
     if (!source.min_count && (valid || test) && source.vocab_size == 0) min_count = usual_min_count(data, observer);
     words = Vocabulary::fit(data, min_count, source.vocab_size, !source.no_eos);
   }
+  omit_words(data, settings.reading, words, /*keeps_places=*/false, observer);
   if (!vocabulary) words.names = Names::of(data);
   const bool per_position = source.supervised && latent_of(setup).is_per_position();
   if (source.supervised && words.names.labels.empty())
@@ -303,7 +338,7 @@ EncodedDataset load_held_out(const std::string& source, const Run& run, Observer
   observer.stage("reading");
   Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);
   note_irregularities(data, run.vocabulary.names.columns, observer);
-  return held_out(std::move(data), run.settings->reading, run.vocabulary, observer);
+  return held_out(std::move(data), run.settings->reading, run.vocabulary, observer, keeps_source);
 }
 
 }  // namespace lvzoo

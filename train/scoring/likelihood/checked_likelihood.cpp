@@ -1,6 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/inference/likelihood/weight_tails.h>
+#include <lvzoo/inference/particles/filter.h>
 #include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
 
 #include <fmt/format.h>
@@ -92,6 +93,23 @@ class Checker {
     const int64_t count = examples_for(kShareOfTimeForChecks / 2, kFewestChecked, kSandwichedExamples);
     found.ais_steps = settings.ais_steps;
     found.error = error_in(sandwich(count, {settings.ais_steps, settings.ais_chains}, /*from_guide=*/false));
+    found.reliable = *found.error <= tolerance(found.mean);
+  }
+
+  // The bias of a filter falls at least by half for ten times the particles, so what the last tenfold gained bounds it.
+  void check_particles(CheckedLikelihood& found) {
+    constexpr int64_t kFewestRuns = 16, kMostExamples = 2000;
+    const int64_t count = std::min(size(), kMostExamples), particles = std::max<int64_t>(1, evaluator_.samples() / 10);
+    const auto gain = [&](const Batch& batch, const Tensor& places) {
+      const auto q = has_topics(model_) ? nullptr : run_.proposal(batch, random_);
+      return shuffled_.index({places}) - particle_estimate(model_, batch, q.get(), particles, random_).cpu();
+    };
+    std::vector<Tensor> runs;
+    for (int64_t done = 0; done < kFewestRuns; done += count)
+      runs.push_back(measured(0, count, (particles + 31) / 32, gain));
+    const Tensor gains = torch::cat(runs);
+    const double noise = standard_error(gains);
+    found.error = evaluator_.samples() > 1 && std::isfinite(noise) ? mean_width(gains) + 2 * noise : INFINITY;
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
@@ -284,6 +302,10 @@ CheckedLikelihood check_likelihood(const Evaluator& evaluator, const FirstEstima
       break;
     case NllKind::Ais:
       Checker(evaluator, first, purpose, observer).check_annealing(found);
+      break;
+    case NllKind::Particles:
+      if (purpose == Purpose::Mean || purpose == Purpose::EveryExample)
+        Checker(evaluator, first, purpose, observer).check_particles(found);
       break;
     case NllKind::Exact:
     case NllKind::Bound:

@@ -1,7 +1,9 @@
 #include <lvzoo/core/device.h>
+#include <lvzoo/core/error.h>
 #include <lvzoo/core/machine/memory.h>
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/likelihood/annealing.h>
+#include <lvzoo/inference/particles/filter.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/likelihood/evaluator.h>
 
@@ -10,12 +12,12 @@
 namespace lvzoo {
 namespace {
 
-constexpr int64_t kAnnealedAtOnce = 32;
+constexpr int64_t kAnnealedAtOnce = 32, kParticlesAtOnce = 8192;
 
-NllKind kind_for(EvaluatorChoice method, bool affords_exact) {
+NllKind kind_for(EvaluatorChoice method, bool affords_exact, const Model& model) {
   switch (method) {
     case EvaluatorChoice::Auto:
-      return affords_exact ? NllKind::Exact : NllKind::Importance;
+      return affords_exact ? NllKind::Exact : is_scored_by_particles(model) ? NllKind::Particles : NllKind::Importance;
     case EvaluatorChoice::Exact:
       return NllKind::Exact;
     case EvaluatorChoice::Importance:
@@ -25,13 +27,27 @@ NllKind kind_for(EvaluatorChoice method, bool affords_exact) {
       return NllKind::Ais;
     case EvaluatorChoice::Bound:
       return NllKind::Bound;
+    case EvaluatorChoice::Particles:
+      return NllKind::Particles;
   }
   throw std::logic_error("unknown evaluator");
 }
 
 }  // namespace
 
+bool is_scored_by_particles(const Model& model) { return !why_no_particles(model) && !move_cost(model); }
+
 void require_room_to_score(const Run& run, const EncodedDataset& examples, EvaluatorChoice method) {
+  if (const auto reason = why_no_particles(*run.model); reason && method == EvaluatorChoice::Particles)
+    throw InputError(fmt::format("--evaluator particles cannot score {}: {}", run.setup.model.name, *reason));
+  if (method == EvaluatorChoice::Ais && is_scored_by_particles(*run.model))
+    throw InputError(fmt::format("--evaluator ais has no moves for {}; give --evaluator particles",
+                                 name_of(run.model->latent().kind)));
+  if (method == EvaluatorChoice::Particles || is_scored_by_particles(*run.model)) {
+    const int64_t particles = run.settings->scoring.eval_samples;
+    require_memory(static_cast<double>(particles) * run.model->footprint(1),
+                   fmt::format("--eval-samples {}", particles));
+  }
   examples.require_room(*run.model, 1);
   const int64_t steps = run.settings->scoring.ais_steps;
   require_memory(64 * static_cast<double>(steps), fmt::format("--ais-steps {}", steps));
@@ -49,7 +65,7 @@ Evaluator::Evaluator(const Run& run, const EncodedDataset& examples, EvaluatorCh
     : run_(run),
       examples_(examples),
       affords_exact_(!avoids_exact && run.model->exact_is_affordable()),
-      kind_(kind_for(method, affords_exact_)),
+      kind_(kind_for(method, affords_exact_, *run.model)),
       samples_(samples),
       may_anneal_(method == EvaluatorChoice::Auto),
       trained_by_(run.strategy) {
@@ -66,9 +82,10 @@ std::vector<Rows> Evaluator::plan(int64_t begin, int64_t end) const {
   Rows rows(end - begin);
   std::iota(rows.begin(), rows.end(), begin);
   return examples_.in_batches(std::move(rows),
-                              kind_ == NllKind::Exact ? 256
-                              : kind_ == NllKind::Ais ? kAnnealedAtOnce
-                                                      : 64,
+                              kind_ == NllKind::Exact       ? 256
+                              : kind_ == NllKind::Ais       ? kAnnealedAtOnce
+                              : kind_ == NllKind::Particles ? std::clamp<int64_t>(kParticlesAtOnce / samples_, 1, 256)
+                                                            : 64,
                               *run_.model, /*guided=*/run_.guide != nullptr);
 }
 
@@ -78,8 +95,9 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
   const Model& model = *run_.model;
   Estimate found{examples_.batch(rows, model.tensor_options())};
   const bool from_q = kind_ == NllKind::Importance || kind_ == NllKind::Bound;
-  if (from_q || with_q) found.q = run_.proposal(found.batch, random);
-  if (found.q) {
+  const bool proposes = kind_ == NllKind::Particles && !has_topics(model);
+  if (from_q || with_q || proposes) found.q = run_.proposal(found.batch, random);
+  if (found.q && (from_q || with_q)) {
     found.under_q = importance_estimate(model, found.batch, *found.q,
                                         from_q ? samples_ : std::min(samples_, kSamplesForElboAlone), random);
     if (affords_exact_ && !model.latent().is_continuous() && has_exact_elbo(model.latent(), *found.q)) {
@@ -99,6 +117,9 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
         found.under_q.elbo = own.to(torch::kDouble);
       found.log_prob = found.under_q.elbo;
       break;
+    case NllKind::Particles:
+      found.log_prob = particle_estimate(model, found.batch, found.q.get(), samples_, random);
+      break;
     case NllKind::Ais:
       found.log_prob = annealed_estimate(model, found.batch, {run_.settings->scoring.ais_steps, samples()}, random);
       break;
@@ -107,7 +128,8 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
 }
 
 Inferred Evaluator::infer(const Estimate& estimate, Random& random) const {
-  if (kind_ == NllKind::Exact || affords_exact_) return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
+  if (kind_ == NllKind::Exact || affords_exact_ || has_topics(*run_.model))
+    return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
   const auto q = estimate.q ? estimate.q : run_.proposal(estimate.batch, random);
   return lvzoo::infer(*run_.model, estimate.batch, q.get(), random);
 }

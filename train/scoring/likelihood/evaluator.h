@@ -9,8 +9,12 @@
 
 namespace lvzoo {
 
-// Throws an InputError if scoring these examples by this method would not fit in memory.
+// Throws an InputError if this method cannot score the model, or would not fit in memory with these examples.
 void require_room_to_score(const Run& run, const EncodedDataset& examples, EvaluatorChoice method);
+
+// Whether `auto` filters where it is not exact. Importance weights over a whole trajectory or document fail unless it
+// is short, and then the filter never resamples, and is importance sampling.
+bool is_scored_by_particles(const Model& model);
 
 // Finds log p(x) for a run's model, batch by batch, in the way that --evaluator names. It always scores the discrete
 // model with hard samples, whatever trained it. Its estimates go through check_likelihood before they are reported.
