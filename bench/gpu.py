@@ -39,6 +39,7 @@ OF_TEXT: dict[str, Options] = {
     "compound-pcfg": GRAMMAR | NETS | {"latent": 3},
     "gaussian-bow": {"latent": 3},
     "crnnlm": {"latent": 3, **NETS},
+    "lda": {"topics": 3},
 }
 OF_VECTORS: dict[str, Options] = {
     "mixture": {"components": 2},
@@ -86,6 +87,11 @@ def cases() -> Iterator[tuple[str, Options]]:
         if model in ("mixture", "hmm"):
             yield "missing values", table | columns["mixed columns"] | {"data": "gaps.csv"}
             yield "inputs", table | columns["reals"] | {"inputs": "input"}
+    steps = {"data": "table.csv", "sequence_column": "sequence", "latent": 2, "columns": "real"}
+    yield "gaps and inputs", {"model": "linear-gaussian", **steps, "data": "gaps.csv", "inputs": "input"}
+    for model in ("deep-markov", "vrnn"):
+        yield "reals", {"model": model, "hidden": 4, **steps}
+    yield "inputs", {"model": "sbn", "layers": [3, 2], "data": "table.csv", "columns": "bit", "inputs": "input"}
     yield "lags", {"model": "hmm", "data": "table.csv", "lags": 1, **series, **columns["reals"]}
     yield "an own encoder", {"model": "sbn", "layers": 3, "data": "digits", "encoder": nn.Linear(64, 3)}
     yield "tensors", {"model": Own(), "data": torch.randn(100, 2)}
@@ -131,7 +137,7 @@ def checks_of_case(case: Options, device: str, every_strategy: bool) -> Iterator
         yield "sample", partial(run.sample, 3, **on_device)
     if is_built_in and "encoder" not in case:
         yield "export", partial(run.export, "run.pt", force=True, **QUIET)
-    if case["model"] in ("hmm", "neural-hmm"):
+    if case["model"] in ("hmm", "neural-hmm", "linear-gaussian", "deep-markov", "vrnn"):
         yield "predict", partial(run.predict, data, **on_device)
     if case["model"] in ("sbn", "vae", "bernoulli-vae", "categorical-vae"):
         yield "annealing", partial(run.eval, data, evaluator="ais", ais_steps=5, gaps=True, **on_device)

@@ -48,6 +48,8 @@ struct DataShape {
   std::pair<Tensor, Tensor> input_units_for_nets() const;
   // What a net subtracts from bits that are on this often in the training data.
   Tensor centre_of_bits(const Tensor& share_on) const;
+  // One scale for all the bits of a step, which gives sparse ones a mean square of 1.
+  Tensor scale_of_bits() const { return (frequency * (1 - frequency)).mean().sqrt().expand_as(frequency); }
 
   // `groups`, or else this shape as the only one.
   std::vector<DataShape> each_group() const;

@@ -9,7 +9,8 @@
 // For an Admixture, both count under a mean-field posterior, and so climb a lower bound (Blei, Ng and Jordan 2003).
 //
 // With --stepwise, both move their counts towards each batch's, scaled up to the whole set, at the rate
-// (step + 2)^-0.7 (Liang and Klein 2009). An entry that starts at probability 0 stays there.
+// (step + 2)^-0.7 (Liang and Klein 2009). A batch that is cut short moves them less in proportion, so that a lone long
+// document weighs no more than it would in a full one. An entry that starts at probability 0 stays there.
 #include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/exact/convergence.h>
@@ -27,6 +28,8 @@ class Counting : public Strategy {
       : tabular(dynamic_cast<Tabular&>(model)),
         pseudo_count(each_entry),
         examples_(std::max<int64_t>(1, data.examples)),
+        full_batch_(
+            static_cast<double>(options.has("batch-size") ? std::min(examples_, options.integer("batch-size")) : 1)),
         stepwise_(options.flag("stepwise")),
         tolerance_(options.real("tolerance")),
         observations_(std::max(1.0, static_cast<double>(data.tokens) / examples_)) {
@@ -75,7 +78,9 @@ class Counting : public Strategy {
 
   void absorb(const std::vector<Tensor>& statistics, int64_t examples, int64_t step) override {
     for (size_t i = 0; i < statistics.size(); ++i) gathered_[i] += statistics[i];
-    if (stepwise_) maximize(static_cast<double>(examples_) / static_cast<double>(examples), std::pow(step + 2, -0.7));
+    if (!stepwise_) return;
+    const auto size = static_cast<double>(examples);
+    maximize(static_cast<double>(examples_) / size, std::pow(step + 2, -0.7) * std::min(1.0, size / full_batch_));
   }
 
   void finish_epoch() override {
@@ -126,6 +131,7 @@ class Counting : public Strategy {
   }
 
   int64_t examples_;
+  double full_batch_;
   bool stepwise_;
   double tolerance_;
   double observations_;           // in an average example

@@ -34,7 +34,9 @@ ValueEncoder::ValueEncoder(const DataShape& data, const std::vector<int64_t>& hi
   std::vector<Tensor> centres, scales;
   for (const DataShape& group : groups_) {
     centres.push_back(group.mean.defined() ? group.mean : centre_of_bits(group));
-    scales.push_back(group.mean.defined() ? group.scale : torch::ones_like(centres.back()));
+    scales.push_back(group.mean.defined()                             ? group.scale
+                     : group.modality == sequences_of(ValueKind::Bit) ? group.scale_of_bits()
+                                                                      : torch::ones_like(centres.back()));
   }
   if (data.inputs() > 0) {
     const auto [centre, scale] = data.input_units_for_nets();

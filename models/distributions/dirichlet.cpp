@@ -21,9 +21,8 @@ Draw Dirichlet::draw(int64_t samples, Sampler& sampler) const {
   return {z, log_prob(z)};
 }
 
-// A logarithm can be in the thousands, so the sum is taken in float64.
 Terms Dirichlet::log_prob(const Latents& z) const {
-  return {((concentration_.to(torch::kDouble) - 1) * z.front()).sum(-1) - log_normalizer()};
+  return {((concentration_.to(torch::kDouble) * z.front()).sum(-1) - log_normalizer()).to(concentration_.dtype())};
 }
 
 Tensor Dirichlet::log_normalizer() const {

@@ -5,7 +5,8 @@
 namespace lvzoo {
 
 // Proportions theta ~ Dirichlet(a), for concentrations a [B, K]. Values are z = log theta, [S, B, K], since a small
-// concentration gives shares that would underflow. The density is that of theta, and so are the moments.
+// concentration gives shares that would underflow. The density is that of the differences z_k - z_K, which is prod
+// theta_k^a_k / B(a). The moments are those of theta.
 class Dirichlet : public Distribution {
  public:
   explicit Dirichlet(Tensor concentration) : concentration_(std::move(concentration)) {}

@@ -29,6 +29,12 @@ Tensor initial_weights(torch::IntArrayRef shape, double scale) {
   return torch::randn(shape) * scale;
 }
 
+Tensor dropped(const Tensor& x, int64_t mask_width, double rate, Random& random) {
+  if (rate == 0) return x;
+  const Tensor logit = torch::full({1}, std::log((1 - rate) / rate), x.options());
+  return x * random.bits(logit, {x.size(0), x.size(1), mask_width}).div_(1 - rate);
+}
+
 std::vector<Option> width_options() {
   return {Option::integer("embedding", 128, 1, "width of the embeddings"),
           Option::integer("hidden", 128, 1, "width of the hidden layers")};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lvzoo/core/options.h>
+#include <lvzoo/models/distributions/random.h>
 
 #include <torch/torch.h>
 
@@ -11,6 +12,9 @@ using torch::Tensor;
 
 // Normal noise from LibTorch's global generator, which the registry seeds. Refuses a shape too large to train.
 Tensor initial_weights(torch::IntArrayRef shape, double scale);
+
+// Dropout of x, which has three axes. A `mask_width` of 1 drops whole vectors.
+Tensor dropped(const Tensor& x, int64_t mask_width, double rate, Random& random);
 
 // --embedding and --hidden.
 std::vector<Option> width_options();

@@ -4,16 +4,6 @@
 #include <lvzoo/models/networks/word_decoder.h>
 
 namespace lvzoo {
-namespace {
-
-// x [T, B, width] with entries, or with whole words if `mask_width` is 1, set to zero at the given rate.
-Tensor dropped(const Tensor& x, int64_t mask_width, double rate, Random& random) {
-  if (rate == 0) return x;
-  const Tensor logit = torch::full({1}, std::log((1 - rate) / rate), x.options());
-  return x * random.bits(logit, {x.size(0), x.size(1), mask_width}).div_(1 - rate);
-}
-
-}  // namespace
 
 WordDecoder::WordDecoder(const DataShape& data, const Sizes& sizes)
     : end_(data.end),

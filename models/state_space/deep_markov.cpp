@@ -14,7 +14,8 @@ class DeepMarkov : public NeuralStateSpace {
         recalled_(register_module("recalled", std::make_shared<Dense>(dimensions, hidden))),
         transition_(register_module("transition", std::make_shared<Dense>(hidden, 3 * dimensions, 0.3))),
         hidden_(register_module(
-            "hidden", std::make_shared<HiddenLayers>(dimensions, std::vector{hidden, hidden}, Activation::Relu))) {}
+            "hidden", std::make_shared<HiddenLayers>(dimensions, std::vector{hidden, hidden}, Activation::LeakyRelu))) {
+  }
 
  private:
   Past first_past(int64_t particles, int64_t examples) const override {

@@ -6,7 +6,7 @@ namespace lvzoo {
 class NeuralStateSpace::Steps : public Unrolled {
  public:
   Steps(const NeuralStateSpace& model, const Batch& batch)
-      : model_(model), values_(batch.x.transpose(0, 1).contiguous()), embedded_(model.read(values_).unbind(0)) {}
+      : model_(model), values_(batch.x.transpose(0, 1).contiguous()), embedded_(model.read(batch).unbind(1)) {}
 
   Past start(int64_t particles) const override { return model_.first_past(particles, values_.size(1)); }
 
@@ -30,14 +30,21 @@ class NeuralStateSpace::Steps : public Unrolled {
 
 NeuralStateSpace::NeuralStateSpace(const DataShape& data, int64_t dimensions, int64_t features)
     : Model(data, {LatentKind::Trajectory, {dimensions}}),
-      units_(register_module("units", data.mean.defined()
-                                          ? std::make_shared<Standardizer>(data.mean, data.scale)
-                                          : std::make_shared<Standardizer>(data.centre_of_bits(data.frequency),
-                                                                           torch::ones({data.size})))),
+      units_(register_module(
+          "units", data.mean.defined()
+                       ? std::make_shared<Standardizer>(data.mean, data.scale)
+                       : std::make_shared<Standardizer>(data.centre_of_bits(data.frequency), data.scale_of_bits()))),
       output_(register_module("output", output_layer(features, data))) {}
 
+// The guide and the model both read a batch, and its seed makes them drop the same values.
+Tensor NeuralStateSpace::read(const Batch& batch) const {
+  Random noise(batch.dropout.seed);
+  const Tensor x = units_->standardize(batch.x).to(tensor_options());
+  return embedded(dropped(x, x.size(2), batch.dropout.units, noise));
+}
+
 Terms NeuralStateSpace::log_joint_terms(const Batch& batch, const Latents& z) const {
-  const Past past = every_past(z.front(), read(batch.x));
+  const Past past = every_past(z.front(), read(batch));
   const Tensor emitted =
       output_->log_prob(features(past, z.front()).flatten(1, 2), Batch::vectors(batch.x.flatten(0, 1)));
   return {emitted.unflatten(1, batch.mask.sizes()).where(batch.mask, 0).sum(2),
@@ -48,7 +55,7 @@ std::pair<Tensor, Tensor> NeuralStateSpace::draw_step(Past& past, Random& random
   const torch::NoGradGuard no_gradient;
   const Tensor z = transition(past).sample(1, random).z.front().squeeze(0);
   const Tensor x = output_->sample(features(past, z).squeeze(1), random, temperature).x;
-  past = next_past(past, z, read(x.unsqueeze(1)));
+  past = next_past(past, z, read(Batch::vectors(x.unsqueeze(1))));
   return {z, x};
 }
 
@@ -79,7 +86,9 @@ ModelSpec neural_state_space_spec(const std::string& name, std::string summary, 
           .modalities = {sequences_of(ValueKind::Bit), sequences_of(ValueKind::Real), sequences_of(ValueKind::Count)},
           .options = {Option::integer("latent", latent, 1, "dimensions of the latent"),
                       Option::integer("hidden", hidden, 1, "width of the hidden layers"), output_option()},
-          .defaults = [](const Options&) -> Options { return {{"lr", "0.005"}, {"batch-size", "8"}, {"clip", "100"}}; },
+          .defaults = [](const Options&) -> Options {
+            return {{"lr", "0.01"}, {"batch-size", "16"}, {"clip", "100"}, {"weight-decay", "0.1"}};
+          },
           .script = std::string(embedded_file("models/state_space/" + file + ".torchscript"))};
 }
 

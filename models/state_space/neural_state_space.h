@@ -44,7 +44,7 @@ class NeuralStateSpace : public Model, public Sequential {
  private:
   class Steps;
 
-  Tensor read(const Tensor& x) const { return embedded(units_->standardize(x).to(tensor_options())); }
+  Tensor read(const Batch& batch) const;
 
   std::shared_ptr<Standardizer> units_;
   std::shared_ptr<OutputLayer> output_;

@@ -7,6 +7,9 @@
 namespace lvzoo {
 namespace {
 
+// Plain rectifiers die while z is still only noise.
+Tensor rectified(const Tensor& x) { return torch::leaky_relu(x, 0.2); }
+
 class Vrnn : public NeuralStateSpace {
  public:
   Vrnn(const DataShape& data, int64_t dimensions, int64_t hidden)
@@ -25,14 +28,14 @@ class Vrnn : public NeuralStateSpace {
   }
 
   Gaussian transition(const Past& past) const override {
-    const auto parts = transition_->forward(recalled_->forward(past.front()).relu()).chunk(2, -1);
+    const auto parts = transition_->forward(rectified(recalled_->forward(past.front()))).chunk(2, -1);
     return bounded_gaussian(parts[0], parts[1]);
   }
 
   Tensor features(const Past& past, const Tensor& z) const override {
-    return hidden_->forward(beside_latent(past.front(), z)).relu();
+    return rectified(hidden_->forward(beside_latent(past.front(), z)));
   }
-  Tensor embedded(const Tensor& x) const override { return of_values_->forward(x).relu(); }
+  Tensor embedded(const Tensor& x) const override { return rectified(of_values_->forward(x)); }
 
   Past next_past(const Past& past, const Tensor& z, const Tensor& embedded_x) const override {
     const auto [state, cell] = lstm_->step(beside_latent(embedded_x, z), {past[0], past[1]});
@@ -46,7 +49,7 @@ class Vrnn : public NeuralStateSpace {
   }
 
   Tensor beside_latent(const Tensor& other, const Tensor& z) const {
-    const Tensor own = of_latent_->forward(z).relu();
+    const Tensor own = rectified(of_latent_->forward(z));
     return torch::cat({other.expand_as(own), own}, -1);
   }
 
@@ -59,6 +62,8 @@ class Vrnn : public NeuralStateSpace {
 ModelSpec vrnn_spec() {
   ModelSpec spec = neural_state_space_spec(
       "vrnn", "LSTM with a Gaussian latent at each step, over sequences of bits, reals or counts", 32, 32);
+  spec.options.push_back(
+      Option::share("dropout", 0.2, "share of the earlier values that are hidden from the LSTM in training"));
   spec.make = [](const DataShape& data, const Options& options) {
     return std::make_shared<Vrnn>(data, options.integer("latent"), options.integer("hidden"));
   };

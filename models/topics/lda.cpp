@@ -34,7 +34,7 @@ struct WordChances {
   }
 };
 
-// log Dirichlet(theta) = (concentration, -log normalizer) . (log theta, 1) - sum log theta
+// log p(z) = (concentration, -log normalizer) . (z, 1)
 Tensor natural_dirichlet(const Tensor& log_concentration) {
   const Tensor concentration = log_concentration.to(torch::kDouble).exp();
   return torch::cat({concentration, -Dirichlet(concentration.unsqueeze(0)).log_normalizer()});
@@ -62,7 +62,7 @@ class MeanFieldBound : public Structure {
     const Tensor concentration = natural.slice(0, 0, -1);
     const Dirichlet q(kernels::mean_field_proportions({chances.words, batch.lengths, concentration}, chances.table));
     const Tensor mean_log = q.mean_log();
-    value_ = chances.log_prob(mean_log.unsqueeze(0), batch.mask).squeeze(0) + (mean_log * (concentration - 1)).sum(1) +
+    value_ = chances.log_prob(mean_log.unsqueeze(0), batch.mask).squeeze(0) + (mean_log * concentration).sum(1) +
              natural[-1] + q.exact_entropy();
     proportions_ = q.exact_moments().value().mean;
   }
@@ -106,7 +106,7 @@ std::shared_ptr<Distribution> Lda::prior_distribution() const {
 Terms Lda::log_prior(const Batch& /*batch*/, const Latents& z) const { return prior_distribution()->log_prob(z); }
 
 Tensor Lda::log_likelihood(const Batch& batch, const Latents& z) const {
-  return WordChances(emission_.log_softmax(1), batch).log_prob(z.front(), batch.mask);
+  return WordChances(emission_.log_softmax(1), batch).log_prob(z.front(), batch.mask).to(z.front().dtype());
 }
 
 std::unique_ptr<Structure> Lda::posterior_under(const Batch& batch, const std::vector<Tensor>& log_tables) const {
@@ -123,7 +123,7 @@ Admixture::Filtered Lda::filter(const Batch& batch, int64_t particles, Random& r
       (torch::arange(batch.positions(), batch.x.options().dtype(torch::kDouble)) * std::numbers::phi).frac();
   const Tensor words = chances.words.gather(1, turns.where(batch.mask, 1).argsort(/*stable=*/true, 1));
   const Tensor uniforms =
-      random.uniform({batch.size(), batch.positions(), 2}, emission_.options().dtype(torch::kFloat));
+      random.uniform({batch.size(), batch.positions(), 3}, emission_.options().dtype(torch::kFloat));
   const auto found =
       kernels::filter_topics({words, batch.lengths, log_concentration_.exp()}, chances.table, particles, uniforms);
   return {found.log_likelihood + chances.log_factor, {found.mean, found.variance}};

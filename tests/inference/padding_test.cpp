@@ -38,6 +38,7 @@ TEST_CASE("padding changes no loss and no gradient, for any model and guide") {
         batch.x = torch::constant_pad_nd(batch.x, {0, width}).masked_fill(~batch.mask, filler);
         SameAtEveryPosition random;
         const Objective objective = run.strategy->objective({*run.model, run.guide.get(), batch, random});
+        if (!objective.surrogate.defined()) return objective.value;
         return torch::cat({objective.value, gradient(objective.surrogate, model_and_guide(run))});
       };
       CHECK(distance(outcome(0, 0), outcome(3, 2)) < 1e-12);

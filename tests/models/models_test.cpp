@@ -25,7 +25,7 @@ std::vector<Variant> variants() {
   std::vector<Variant> all{{"sbn", {{"autoregressive", "true"}}}, {"sbn", {{"activity", "0.2"}}},
                            {"mixture", {{"data-kind", "bits"}}},  {"rnnlm-mixture", {{"shared-net", "true"}}},
                            {"factorial-hmm", {{"chains", "1"}}},  {"vae", {{"learn-prior", "true"}, {"latent", "1"}}}};
-  for (const std::string& name : model_names()) all.push_back({name, {}});
+  for (const std::string& name : enumerable_model_names()) all.push_back({name, {}});
   return all;
 }
 

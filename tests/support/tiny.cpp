@@ -72,9 +72,9 @@ const Registry& registry() {
 }
 
 Options tiny_sizes(const std::string& model) {
-  const Options all{{"layers", "2,1"},     {"components", "3"},   {"states", "2"}, {"chains", "2"},
-                    {"nonterminals", "2"}, {"preterminals", "1"}, {"latent", "2"}, {"embedding", "3"},
-                    {"hidden", "4"},       {"variables", "2"},    {"classes", "3"}};
+  const Options all{{"layers", "2,1"},     {"components", "3"},   {"states", "2"},  {"chains", "2"},
+                    {"nonterminals", "2"}, {"preterminals", "1"}, {"latent", "2"},  {"embedding", "3"},
+                    {"hidden", "4"},       {"variables", "2"},    {"classes", "3"}, {"topics", "3"}};
   Options sizes;
   for (const Option& option : registry().model(model).options) {
     if (all.has(option.name)) sizes.set(option.name, all.text(option.name));
@@ -88,6 +88,17 @@ std::vector<std::string> model_names() {
   return names;
 }
 
+std::vector<std::string> enumerable_model_names() {
+  std::vector<std::string> names = model_names();
+  std::erase_if(names, [](const std::string& name) { return name == "lda" || reads_real_sequences(name); });
+  return names;
+}
+
+bool reads_real_sequences(const std::string& model) {
+  const Modality first = registry().model(model).modalities.front();
+  return is_sequence(first) && !has_vocabulary(first);
+}
+
 Run tiny_run(const std::string& model, const std::string& entry, const Options& options) {
   const Options all = tiny_sizes(model)
                           .with({{"precision", "float64"}, {"guide-embedding", "3"}, {"baseline-hidden", "3"}})
@@ -95,6 +106,7 @@ Run tiny_run(const std::string& model, const std::string& entry, const Options& 
   const Setup setup = resolve(registry(), model, entry, all);
   const bool bits = setup.model.modalities.front() == Modality::Bits || setup.options.text("data-kind") == "bits";
   DataShape shape = bits ? DataShape::bits(kBits) : DataShape::text(kWords, kEnd);
+  if (reads_real_sequences(model)) shape = DataShape::of(sequences_of(ValueKind::Real), kBits, std::nullopt);
   if (setup.options.flag("no-eos")) shape.end.reset();
   shape.examples = 4;
   shape.tokens = bits ? 0 : 16;
@@ -128,6 +140,12 @@ Batch sentences(const std::vector<std::vector<int64_t>>& lines) {
 
 Batch tiny_batch(const Model& model) {
   if (model.data().modality == Modality::Text) return sentences({{2, 3, kEnd}, {3, kEnd}, {0, 2, 2, 3, kEnd}});
+  if (is_sequence(model.data().modality)) {
+    Batch batch = Batch::sequences(1 + Random(9).normal({3, 5, kBits}, torch::kDouble), torch::tensor({3, 1, 5}));
+    batch.rows = torch::arange(3);
+    batch.first_tokens = batch.lengths.cumsum(0) - batch.lengths;
+    return batch;
+  }
   return {.x = torch::tensor({{1.0, 0.0, 1.0}, {0.0, 0.0, 1.0}, {1.0, 1.0, 0.0}}, model.tensor_options()),
           .rows = torch::arange(3)};
 }

@@ -14,11 +14,14 @@ const Registry& registry();
 // Tiny sizes for a built-in model.
 Options tiny_sizes(const std::string& model);
 std::vector<std::string> model_names();
+// Those of bits or of text that have an exact posterior at tiny sizes.
+std::vector<std::string> enumerable_model_names();
+bool reads_real_sequences(const std::string& model);
 
 Run tiny_run(const std::string& model, const std::string& entry, const Options& options = {});
 void perturb(const torch::nn::Module& module, uint64_t seed, double scale = 0.7);
 
-// Ragged sentences, ends included, or vectors of bits, to suit the model.
+// Ragged sentences, ends included, ragged sequences of reals, or vectors of bits, to suit the model.
 Batch tiny_batch(const Model& model);
 Batch sentences(const std::vector<std::vector<int64_t>>& lines);
 

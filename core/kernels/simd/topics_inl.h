@@ -104,11 +104,9 @@ class TopicParticles {
         spare_(counts_.size()),
         weights_(padded_),
         chances_(padded_),
-        spare_chances_(padded_),
-        lattice_(padded_) {
+        spare_chances_(padded_) {
     for (int64_t i = 0; i < padded_ * topics_; ++i) counts_[i] = document.concentration[i / lanes % topics_];
-    for (int64_t i = 0; i < particles; ++i)
-      lattice_[i] = static_cast<float>(std::fmod(static_cast<double>(i) * std::numbers::phi, 1));
+
     std::fill_n(weights_.begin(), particles, 1 / static_cast<float>(particles));
   }
 
@@ -154,13 +152,17 @@ class TopicParticles {
     std::fill_n(weights_.begin(), particles_, 1 / static_cast<float>(particles_));
   }
 
-  // Each particle draws the word's topic from its exact conditional. Their uniform numbers are a lattice with one
-  // random shift, which keeps the estimate unbiased and spreads them evenly.
-  void draw(const float* row, float uniform) {
+  // Each particle draws the word's topic from its exact conditional. Particle i takes shift + i stride, modulo 1, as
+  // its uniform number. Any two of those are independent, and the mean and the variance of the estimate depend on no
+  // more.
+  void draw(const float* row, float shift, float stride) {
+    constexpr hn::RebindToUnsigned<decltype(tag)> naturals;
+    const auto fixed_point = [&](float x)
+                                 HWY_ATTR { return hn::Set(naturals, static_cast<uint32_t>(x * 0x1p24F) << 8); };
     for (int64_t first = 0; first < padded_; first += lanes) {
-      const Vector shifted = hn::Add(load(&lattice_[first]), all(uniform));
+      const auto bits = hn::Add(hn::Mul(hn::Iota(naturals, first), fixed_point(stride)), fixed_point(shift));
       const Vector point =
-          hn::Mul(hn::Min(hn::Sub(shifted, hn::Floor(shifted)), all(0.9999999F)), load(&chances_[first]));
+          hn::Mul(hn::Mul(hn::ConvertTo(tag, hn::ShiftRight<8>(bits)), all(0x1p-24F)), load(&chances_[first]));
       Vector sum = all(0);
       auto reached = hn::Lt(point, sum);
       for (int64_t k = 0; k < topics_; ++k) {
@@ -190,7 +192,7 @@ class TopicParticles {
 
  private:
   int64_t topics_, particles_, padded_;
-  AlignedFloats counts_, spare_, weights_, chances_, spare_chances_, lattice_;
+  AlignedFloats counts_, spare_, weights_, chances_, spare_chances_;
 };
 
 double filter_topics(const Document& document, const float* table, int64_t particles, const float* uniforms,
@@ -202,8 +204,8 @@ double filter_topics(const Document& document, const float* table, int64_t parti
     const float chance = filter.weigh(row);
     log_sum += std::log(chance / total);
     if (chance == 0) return log_sum;
-    filter.resample_if_due(uniforms[2 * t]);
-    filter.draw(row, uniforms[2 * t + 1]);
+    filter.resample_if_due(uniforms[3 * t]);
+    filter.draw(row, uniforms[3 * t + 1], uniforms[3 * t + 2]);
   }
   filter.write_moments(static_cast<float>(total), mean, square);
   return log_sum;

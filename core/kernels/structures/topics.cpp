@@ -66,28 +66,43 @@ FilteredTopics filter_topics(const Documents& documents, const Tensor& table, in
 
 ResampledTopics resample_topics(const Documents& documents, const Tensor& assignments, const Tensor& word_counts,
                                 double smoothing, int64_t sweeps, uint64_t key) {
+  constexpr int64_t kWordsForAThread = 1 << 14;
   const Corpus corpus(documents);
   const Tensor drawn = assignments.to(torch::kCPU, torch::kInt, /*non_blocking=*/false, /*copy=*/true).contiguous();
-  const Tensor by_word = corpus.padded(word_counts), correction = corpus.zeros(by_word.size(0)),
-               own = corpus.zeros(corpus.size());
-  const Tensor totals =
-      by_word.sum(0, /*keepdim=*/false, torch::kDouble) + smoothing * static_cast<double>(by_word.size(0));
+  const Tensor by_word = corpus.padded(word_counts), own = corpus.zeros(corpus.size());
+
   const Tensor log_sums = torch::empty({corpus.size()}, torch::kDouble);
   const auto drawn_in = [&](int64_t row) { return drawn.data_ptr<int32_t>() + row * drawn.size(1); };
   for (int64_t row = 0; row < corpus.size(); ++row) {
     for (const int32_t topic : std::span(drawn_in(row), corpus[row].length)) row_in(own, row)[topic] += 1;
   }
+  const Tensor ends = documents.lengths.cumsum(0);
+  const int64_t *end_of = ends.data_ptr<int64_t>(), tokens = end_of[corpus.size() - 1];
+  const int64_t parts = parts_for(tokens, std::max<int64_t>(kWordsForAThread, by_word.size(0)));
+  const auto first_row = [&](int64_t part) {
+    return std::upper_bound(end_of, end_of + corpus.size(), tokens * part / parts) - end_of;
+  };
+  const Tensor corrections = corpus.zeros(parts * by_word.size(0)).unflatten(0, {parts, -1});
   for (int64_t sweep = 0; sweep < sweeps; ++sweep) {
-    const Tensor noise = uniform(key + sweep, {documents.lengths.sum().item<int64_t>()}, torch::kFloat);
-    const simd::TopicCounts counts{floats(by_word), totals.data_ptr<double>(), static_cast<float>(smoothing),
-                                   sweep + 1 == sweeps ? floats(correction) : nullptr};
-    for (int64_t row = 0, first = 0; row < corpus.size(); first += corpus[row++].length)
-      log_sums.data_ptr<double>()[row] =
-          simd::resample_topics(corpus[row], counts, floats(noise) + first, drawn_in(row), row_in(own, row));
+    const Tensor noise = uniform(key + sweep, {tokens}, torch::kFloat), copies = by_word.repeat({parts, 1, 1});
+    const Tensor totals =
+        (by_word.sum(0, /*keepdim=*/false, torch::kDouble) + smoothing * static_cast<double>(by_word.size(0)))
+            .repeat({parts, 1});
+    run_parts(parts, [&](int64_t part) {
+      const simd::TopicCounts counts{row_in(copies, part), totals.data_ptr<double>() + part * totals.size(1),
+                                     static_cast<float>(smoothing),
+                                     sweep + 1 == sweeps ? row_in(corrections, part) : nullptr};
+      for (int64_t row = first_row(part), last = first_row(part + 1); row < last; ++row) {
+        const float* uniforms = floats(noise) + end_of[row] - corpus[row].length;
+        log_sums.data_ptr<double>()[row] =
+            simd::resample_topics(corpus[row], counts, uniforms, drawn_in(row), row_in(own, row));
+      }
+    });
+    by_word.add_(copies.sub_(by_word).sum(0));
   }
   const Tensor others = documents.lengths - 1 + documents.concentration.sum().item<double>();
   const torch::Device device = word_counts.device();
-  return {drawn.to(device), corpus.unpadded(by_word), corpus.unpadded(correction), corpus.unpadded(own),
+  return {drawn.to(device), corpus.unpadded(by_word), corpus.unpadded(corrections.sum(0)), corpus.unpadded(own),
           (log_sums - documents.lengths * others.log()).to(device)};
 }
 

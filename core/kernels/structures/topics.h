@@ -20,7 +20,7 @@ Tensor mean_field_proportions(const Documents& documents, const Tensor& table);
 struct FilteredTopics {
   Tensor log_likelihood, mean, variance;  // [B] in float64, and the proportions' moments [B, K]
 };
-// A particle filter over the words' topics, with the proportions summed out. `uniforms` is [B, T, 2].
+// A particle filter over the words' topics, with the proportions summed out. `uniforms` is [B, T, 3].
 FilteredTopics filter_topics(const Documents& documents, const Tensor& table, int64_t particles,
                              const Tensor& uniforms);
 
@@ -32,7 +32,7 @@ struct ResampledTopics {
   Tensor log_predictive;  // [B]: the sum over the words of log p(word | all other words and their topics)
 };
 // Collapsed Gibbs sweeps (Griffiths and Steyvers 2004). `word_counts` are those of the whole corpus, `assignments`
-// among them.
+// among them. Threads share out a large batch, and learn of each other's changes after each sweep (Newman et al. 2009).
 ResampledTopics resample_topics(const Documents& documents, const Tensor& assignments, const Tensor& word_counts,
                                 double smoothing, int64_t sweeps, uint64_t key);
 

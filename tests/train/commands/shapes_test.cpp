@@ -69,5 +69,5 @@ TEST_CASE("every model beats the trivial one on long documents, large vocabulari
   check("vocabulary", short_ones + rare_words(3000), valid);
   // A grammar leaves long sentences out of training, and its time to score one is cubic.
   check("long", short_ones + documents(2, 2000, random),
-        valid + documents(1, is_grammar(*tiny_run(model, "exact").model) ? 6 : 1000, random));
+        valid + documents(1, model.ends_with("pcfg") ? 6 : 1000, random));
 }

@@ -1,9 +1,11 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/inference/likelihood/importance.h>
+#include <lvzoo/inference/particles/filter.h>
 #include <lvzoo/train/data/parsing/unicode.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/export/torchscript.h>
+#include <lvzoo/train/scoring/likelihood/evaluator.h>
 #include <lvzoo/train/store/files.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -104,6 +106,11 @@ std::vector<Exported> every_export() {
       {"bernoulli-vae", "arm", {{"latent", "22"}, {"activation", "relu"}}},
       {"categorical-vae", "exact", {{"learn-prior", "true"}, {"activation", "tanh"}}},
       {"categorical-vae", "gumbel", {{"variables", "14"}, {"hidden", "4,5"}}},
+      {"lda", "gibbs", {}},
+      {"linear-gaussian", "em", {}},
+      {"deep-markov", "fivo", {}},
+      {"vrnn", "fivo", {}},
+      {"vrnn", "iwae", {}},
       {"vae", "reparam", {{"latent", "2"}}},
       {"vae", "semi-amortized", {{"latent", "3"}, {"hidden", "4,5"}, {"learn-prior", "true"}}}};
 }
@@ -113,10 +120,13 @@ Run built(const Exported& variant, Lines words = {"<unk>", "</s>", "a", "b", "c"
   const Setup setup = resolve(registry(), variant.model, variant.inference, options);
   const bool bits = setup.model.modalities.front() == Modality::Bits || setup.options.text("data-kind") == "bits";
   const auto end = setup.options.flag("no-eos") ? std::nullopt : std::optional<std::string>("</s>");
-  const Vocabulary vocabulary = bits ? Vocabulary() : Vocabulary(std::move(words), end);
+  const bool reals = reads_real_sequences(variant.model);
+  const Vocabulary vocabulary = bits || reals ? Vocabulary() : Vocabulary(std::move(words), end);
   Run run = Run::build(setup, vocabulary,
-                       bits ? DataShape::bits(kWidth) : DataShape::text(vocabulary.size(), vocabulary.end()));
-  perturb(*run.model, 1);
+                       reals  ? DataShape::of(sequences_of(ValueKind::Real), 2, std::nullopt)
+                       : bits ? DataShape::bits(kWidth)
+                              : DataShape::text(vocabulary.size(), vocabulary.end()));
+  perturb(*run.model, 1, reals ? 0.1 : 0.7);
   if (run.guide) perturb(*run.guide, 2, 0.2);
   return run;
 }
@@ -138,6 +148,8 @@ Batch random_batch(const Run& run, const std::vector<int64_t>& sentence_lengths,
     return Batch::bits(random.uniform({count, kWidth}, run.model->tensor_options()).round());
   }
   Tensor lengths = torch::tensor(sentence_lengths);
+  if (!has_vocabulary(data.modality))
+    return Batch::sequences(random.normal({count, 32, data.size}, torch::kDouble), lengths);
   if (data.end && !run.setup.model.emits_end) lengths = lengths.clamp_min(2);
   const Tensor tokens = (2 + 3 * random.uniform({count, 32}, torch::kDouble)).to(torch::kLong);
   if (data.end) tokens.scatter_(1, lengths.unsqueeze(1) - 1, *data.end);
@@ -146,8 +158,8 @@ Batch random_batch(const Run& run, const std::vector<int64_t>& sentence_lengths,
 
 // A call on a batch whose padding holds rubbish.
 std::vector<IValue> on_batch(const std::string& method, const Batch& batch) {
-  if (!batch.is_text()) return {method, batch.x, IValue()};
-  return {method, batch.x.where(batch.mask, -99), batch.lengths};
+  if (!batch.is_sequence()) return {method, batch.x, IValue()};
+  return {method, batch.x.where(batch.is_text() ? batch.mask : batch.mask.unsqueeze(2), -99), batch.lengths};
 }
 
 Tensor stacked(Loader::Answers answers) {
@@ -187,11 +199,13 @@ void expect_exact(Loader& loader, const Model& model, const Batch& batch, Random
 }
 
 void expect_estimated(Loader& loader, const Run& run, const Batch& batch, Random& random) {
-  const auto q = run.guide->forward(batch);
+  const auto q = run.guide ? run.guide->forward(batch) : nullptr;
   std::vector<Tensor> scores;
   std::vector<Tensor> latents;
   for (int64_t i = 0; i < kRepeats; ++i) {
-    scores.push_back(importance_estimate(*run.model, batch, *q, kSamples, random).log_likelihood);
+    scores.push_back(is_scored_by_particles(*run.model)
+                         ? particle_estimate(*run.model, batch, q.get(), kSamples, random)
+                         : importance_estimate(*run.model, batch, *q, kSamples, random).log_likelihood);
     latents.push_back(infer(*run.model, batch, q.get(), random).latent.to(torch::kDouble));
   }
   std::vector<IValue> forward = on_batch("forward", batch);
@@ -205,8 +219,9 @@ void expect_estimated(Loader& loader, const Run& run, const Batch& batch, Random
 
 // The products of pairs of bits, or of pairs of indicators of the first three tokens.
 Tensor pair_features(const Batch& batch) {
-  const Tensor features =
-      batch.is_text() ? torch::one_hot((batch.x + 1).mul(batch.mask).narrow(1, 0, 3), 6).flatten(1) : batch.x;
+  const Tensor features = batch.is_text() ? torch::one_hot((batch.x + 1).mul(batch.mask).narrow(1, 0, 3), 6).flatten(1)
+                          : batch.x.dim() == 3 ? batch.x.narrow(1, 0, 3).flatten(1)
+                                               : batch.x;
   return (features.unsqueeze(1) * features.unsqueeze(2)).to(torch::kDouble);
 }
 

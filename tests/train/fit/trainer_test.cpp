@@ -27,10 +27,17 @@ std::string flags_of(const Options& options) {
 
 // Two kinds of example that share nothing, so that any latent has something to explain.
 std::string two_kinds(Library& lvzoo, const std::string& model, int count) {
+  if (reads_real_sequences(model)) {
+    std::string rows = "series,a,b\n";
+    Random random(count);
+    for (int i = 0; i < 3 * count; ++i)
+      rows += fmt::format("{},{},{}\n", i / 3, i / 3 % 2 + 0.2 * random.unit(), 0.2 * random.unit() - i / 3 % 2);
+    return lvzoo.write(fmt::format("data{}.csv", count), rows) + " --sequence-column series";
+  }
   const bool bits = registry().model(model).modalities.front() == Modality::Bits;
   const std::vector<std::string> kinds =
       bits ? std::vector<std::string>{"1 1 1 0 0 0\n", "0 0 0 1 1 1\n", "1 1 0 0 0 0\n"}
-           : std::vector<std::string>{"a a b b\n", "c d d\n", "a b\n"};
+           : model == "lda" ? std::vector<std::string>{"a a b b a b a b a b\n", "c d d c d d c d\n", "a b a b b a\n"} : std::vector<std::string>{"a a b b\n", "c d d\n", "a b\n"};
   std::string lines;
   for (int i = 0; i < count; ++i) lines += kinds[i % 5 % 3];
   return lvzoo.write(fmt::format("data{}.txt", count), lines);
@@ -48,14 +55,20 @@ TEST_CASE("every pair in the registry improves a held-out score or says why it i
       "5 ",
       model, flags_of(sizes), two_kinds(lvzoo, model, 40), two_kinds(lvzoo, model, 5));
   // These start at the unigram fit, and gain only once their symmetry breaks.
-  const int epochs = model == "mixture" || model == "gaussian-bow" ? 80 : model == "factorial-hmm" ? 60 : 15;
-  const auto before = lvzoo.train("before", common + "--inference exact --epochs 0")["valid"]["nll"].get<double>();
+  const int epochs = model == "mixture" || model == "gaussian-bow" || model == "lda" || model == "linear-gaussian" ? 80
+                     : model == "factorial-hmm"                                                                    ? 60
+                                                                                                                   : 15;
+  const auto before = lvzoo
+                          .train("before", common + (refusal(registry(), model, "exact", sizes)
+                                                         ? "--epochs 0"
+                                                         : "--inference exact --epochs 0"))["valid"]["nll"]
+                          .get<double>();
   for (const StrategySpec& strategy : registry().strategies()) {
     CAPTURE(model, strategy.name);
     const std::string flags = fmt::format("{}--epochs {} --patience 0 --inference {}", common, epochs, strategy.name);
     if (const Refusal reason = refusal(registry(), model, strategy.name, sizes)) {
       CHECK_THROWS_WITH(lvzoo.train(strategy.name, flags),
-                        ContainsSubstring(*reason) && ContainsSubstring("These can: exact"));
+                        ContainsSubstring(*reason) && ContainsSubstring("These can: "));
       continue;
     }
     CHECK(lvzoo.train(strategy.name, flags)["valid"]["nll"].get<double>() < before - 0.05);
@@ -67,6 +80,12 @@ TEST_CASE("a run paused in mid-epoch resumes to the same bits, under every strat
       {"hmm", "em:stepwise"},
       {"hmm", "em:restarts=2:patience=5"},
       {"factorial-hmm", "gibbs"},
+      {"lda", "gibbs"},
+      {"lda", "vb:stepwise"},
+      {"lda", "iwae"},
+      {"linear-gaussian", "em"},
+      {"vrnn", "fivo"},
+      {"deep-markov", "jsa"},
       {"crnnlm", "reparam:encoder-updates=1"},
       {"vae", "semi-amortized:encoder=none"},
       {"sbn", "rws:optimizer=sgd:schedule=cosine:clip=1:weight-decay=0.1:l1-penalty=0.001"}};
