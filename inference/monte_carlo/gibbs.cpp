@@ -58,7 +58,7 @@ StrategySpec gibbs() {
           .uses_guide = no_guide,
           .defaults = [](const Model& model, const Options&) -> Options {
             if (!has_topics(model)) return {};
-            return {{"sweeps", "10"}, {"epochs", "1000"}, {"patience", "0"}, {"batch-size", "16384"}, {"average", "0"}};
+            return {{"sweeps", "5"}, {"epochs", "1000"}, {"patience", "0"}, {"batch-size", "16384"}, {"average", "0"}};
           },
           .honours_kl_weight = false};
 }

@@ -169,10 +169,10 @@ ModelSpec Lda::spec() {
                     options.text("alpha") == kAuto ? std::nullopt : std::optional(options.real("alpha")));
               },
           .defaults = [](const Options&) -> Options {
-            return {{"tokens", "term"},   {"stop-words", "auto"}, {"unknown-words", "omit"},
-                    {"no-eos", "true"},   {"lr", "0.03"},         {"guide-lr", "0.003"},
-                    {"batch-size", "64"}, {"patience", "5"},      {"guide-embedding", "128"},
-                    {"smoothing", "0.05"}};
+            return {{"tokens", "term"},         {"stop-words", "auto"}, {"unknown-words", "omit"},
+                    {"no-eos", "true"},         {"holdout", "0.05"},    {"lr", "0.03"},
+                    {"guide-lr", "0.003"},      {"batch-size", "64"},   {"patience", "5"},
+                    {"guide-embedding", "128"}, {"smoothing", "0.05"}};
           },
           .read_tables = read_lda,
           .script = std::string(embedded_file("models/topics/lda.torchscript")),
