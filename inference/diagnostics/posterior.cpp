@@ -1,13 +1,12 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/log_space.h>
 #include <lvzoo/inference/diagnostics/posterior.h>
+#include <lvzoo/inference/particles/filter.h>
 #include <lvzoo/models/distributions/markov_chain.h>
 #include <lvzoo/models/grammars/grammar_model.h>
 
 namespace lvzoo {
 namespace {
-
-constexpr int64_t kSamplesToInfer = 256;
 
 Tensor chain_marginals(const Distribution& q, int64_t samples, Random& random) {
   const Tensor exact = q.exact_mean();
@@ -25,14 +24,15 @@ Moments trajectory_moments(const Distribution& q, int64_t samples, Random& rando
 
 Inferred mean_and_scale(const Moments& found) { return {found.mean, found.variance.sqrt()}; }
 
-Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distribution& q, Random& random) {
+Inferred infer_under(const LatentSpace& space, const Batch& batch, const Distribution& q, int64_t samples,
+                     Random& random) {
   if (space.is_tree()) throw ContractError("trees are inferred from the model's exact posterior alone");
-  if (space.is_continuous()) return mean_and_scale(moments(space, q, kSamplesToInfer, random));
+  if (space.is_continuous()) return mean_and_scale(moments(space, q, samples, random));
   GreedySampler greedy(random);
   const Tensor likeliest = space.to_point(q.draw(1, greedy).z);
   if (space.is_per_position())
-    return {likeliest.where(batch.mask.unsqueeze(1), -1), chain_marginals(q, kSamplesToInfer, random)};
-  return {likeliest, space.by_variable(moments(space, q, kSamplesToInfer, random).mean)};
+    return {likeliest.where(batch.mask.unsqueeze(1), -1), chain_marginals(q, samples, random)};
+  return {likeliest, space.by_variable(moments(space, q, samples, random).mean)};
 }
 
 }  // namespace
@@ -51,11 +51,14 @@ Moments moments(const Structure& posterior) {
   throw ContractError("the exact posterior of a continuous latent must give its exact_moments");
 }
 
-Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random) {
+Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random, int64_t samples) {
   const torch::NoGradGuard no_gradient;
   if (const auto* admixture = dynamic_cast<const Admixture*>(&model))
-    return mean_and_scale(admixture->filter(batch, kSamplesToInfer, random).proportions);
-  if (q != nullptr) return infer_under(model.latent(), batch, *q, random);
+    return mean_and_scale(admixture->filter(batch, samples, random).proportions);
+  if (const auto* steps = dynamic_cast<const Stepwise*>(q);
+      steps != nullptr && model.latent().is_trajectory() && !steps->looks_ahead())
+    return mean_and_scale(filtered_moments(dynamic_cast<const Sequential&>(model), batch, q, samples, random));
+  if (q != nullptr) return infer_under(model.latent(), batch, *q, samples, random);
   const auto posterior = model.posterior(batch);
   if (model.latent().is_continuous()) return mean_and_scale(moments(*posterior));
   if (const LatentSpace& space = model.latent(); space.is_combinatorial())

@@ -28,7 +28,8 @@ struct Inferred {
 
 // From the exact posterior if `q` is null. Under q, a discrete latent takes the likeliest value at each site in turn.
 // An Admixture needs neither, and uses its particles.
-Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random);
+// A trajectory whose q has not read ahead gets the particle filter's state.
+Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random, int64_t samples = 256);
 
 // For a model that is_grammar, the scores of all trees; those of a compound grammar are at the posterior mean.
 Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred);

@@ -257,7 +257,8 @@ StrategySpec em() {
                                  Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
       .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
         if (has_closed_form(model)) return std::make_shared<ClosedFormEm>(model, data, options);
-        if (auto* own = dynamic_cast<SelfMaximizing*>(&model)) return make_own_em(*own, data, options);
+        if (auto* own = dynamic_cast<SelfMaximizing*>(&model))
+          return accelerated(model, [&] { return make_own_em(*own, data, options); });
         return std::make_shared<GradientEm>(options);
       },
       .refusal = [](const Model& model, const Options& options) -> Refusal {

@@ -24,6 +24,7 @@ class CollapsedGibbs : public Strategy {
       : model_(model),
         sweeps_(options.integer("sweeps")),
         learns_smoothing_(options.text("concentration") == kAuto),
+        tolerance_(options.real("tolerance")),
         mean_length_(static_cast<double>(data.tokens) / static_cast<double>(std::max<int64_t>(1, data.examples))) {
     const int64_t topics = model.topic_logits().size(0);
     sums_ = {register_buffer("assignments", torch::zeros({data.tokens})),
@@ -89,9 +90,9 @@ class CollapsedGibbs : public Strategy {
   // The chain creeps upwards for ever, by about as much each time that its length doubles.
   bool converged(std::span<const double> objectives) const override {
     constexpr size_t kFewestEpochs = 20;
-    constexpr double kNatsForAWord = 0.03;
-    return objectives.size() >= kFewestEpochs &&
-           objectives.back() - objectives[objectives.size() / 2 - 1] < kNatsForAWord * mean_length_;
+
+    return tolerance_ > 0 && objectives.size() >= kFewestEpochs &&
+           objectives.back() - objectives[objectives.size() / 2 - 1] < tolerance_ * mean_length_;
   }
 
   Target model_target() const override { return {Target::Kind::None}; }
@@ -103,7 +104,7 @@ class CollapsedGibbs : public Strategy {
   const Admixture& model_;
   int64_t sweeps_;
   bool learns_smoothing_;
-  double mean_length_;
+  double tolerance_, mean_length_;
   std::vector<Tensor> sums_;
   Tensor mean_counts_, smoothing_, epochs_;
 };

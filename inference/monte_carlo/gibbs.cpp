@@ -44,7 +44,10 @@ StrategySpec gibbs() {
                       with_fallback(
                           or_auto(Option::positive("concentration", 1,
                                                    "of the Dirichlet prior on the words of a topic; auto learns it")),
-                          kAuto)},
+                          kAuto),
+                      Option::limit(
+                          "tolerance", 0.03,
+                          "for topics, stop when the later half of the epochs gained fewer nats a word than this")},
           .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
             if (const auto* admixture = dynamic_cast<const Admixture*>(&model))
               return make_collapsed_gibbs(*admixture, data, options);

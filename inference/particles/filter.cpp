@@ -18,10 +18,13 @@ class Filter {
         log_weights_(torch::zeros({particles, batch.size()}, batch.mask.options().dtype(torch::kDouble))),
         past_(model_->start(particles)) {}
 
-  Particles run(const Tensor& uniforms) {
+  // `after_step` gets the log-weights and the latest z.
+  Particles run(Random& random, const std::function<void(const Tensor&, const Tensor&)>& after_step = {}) {
+    const Tensor uniforms = random.uniform({std::ssize(present_), log_weights_.size(1)}, log_weights_.options());
     for (int64_t t = 0; t < std::ssize(present_); ++t) {
       if (t > 0 && log_weights_.size(0) > 1) resample(t, uniforms[t]);
       extend(t);
+      if (after_step) after_step(log_weights_, previous_);
     }
     return {log_weights_, past_};
   }
@@ -88,8 +91,21 @@ Tensor descended_from(const Tensor& values, const Tensor& ancestors) {
 
 Particles particle_filter(const Sequential& model, const Batch& batch, const Distribution* q, int64_t particles,
                           Sampler& sampler, Random& random) {
-  const Tensor uniforms = random.uniform({batch.positions(), batch.size()}, batch.mask.options().dtype(torch::kDouble));
-  return Filter(model, batch, dynamic_cast<const Stepwise*>(q), particles, sampler).run(uniforms);
+  return Filter(model, batch, dynamic_cast<const Stepwise*>(q), particles, sampler).run(random);
+}
+
+Moments filtered_moments(const Sequential& model, const Batch& batch, const Distribution* q, int64_t particles,
+                         Random& random) {
+  Sampler hard(random);
+  std::vector<Tensor> means, variances;
+  Filter(model, batch, dynamic_cast<const Stepwise*>(q), particles, hard)
+      .run(random, [&](const Tensor& log_weights, const Tensor& z) {
+        const Tensor weights = log_weights.softmax(0).unsqueeze(2).to(z.dtype());
+        means.push_back((weights * z).sum(0));
+        variances.push_back((weights * (z - means.back()).square()).sum(0));
+      });
+  return {torch::stack(means, 1) * batch.mask.unsqueeze(2), torch::stack(variances, 1) * batch.mask.unsqueeze(2),
+          particles};
 }
 
 std::optional<std::string> why_no_particles(const Model& model) {

@@ -23,6 +23,10 @@ struct Particles {
 Particles particle_filter(const Sequential& model, const Batch& batch, const Distribution* q, int64_t particles,
                           Sampler& sampler, Random& random);
 
+// Of a trajectory's state at each step, given the data up to that step. `q` must not look ahead.
+Moments filtered_moments(const Sequential& model, const Batch& batch, const Distribution* q, int64_t particles,
+                         Random& random);
+
 // Why no particle filter can score this model, if none can.
 std::optional<std::string> why_no_particles(const Model& model);
 // The logarithm of an unbiased estimate of p(x), [B] in float64.

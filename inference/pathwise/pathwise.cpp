@@ -85,7 +85,7 @@ class Dreg : public Iwae {
 
   Objective objective(const Step& step) override {
     const Scored drawn = draw_through_path_only(step, samples);
-    const Tensor weights = drawn.importance_weights();
+    const Tensor weights = drawn.importance_weights().nan_to_num();  // an impossible example has none
     // Only the guide lies beyond z, so the second factor of w goes there. With a KL weight c it is 1 - c + c w.
     Tensor second = 1 - step.kl_weight + step.kl_weight * weights;
     while (second.dim() < drawn.z.front().dim()) second = second.unsqueeze(2);

@@ -176,7 +176,7 @@ Simulation LinearGaussian::simulate(int64_t count, Random& random, const Simulat
 double LinearGaussian::footprint(int64_t length) const {
   const auto states = static_cast<double>(latent().units()),
              side = states + static_cast<double>(data().size + data().inputs());
-  return static_cast<double>(length) * (64 * side + 16 * states * states) + 64 * side * side;
+  return static_cast<double>(length) * (64 * side + 48 * states * states) + 64 * side * side;
 }
 
 ModelSpec LinearGaussian::spec() {

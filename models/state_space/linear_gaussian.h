@@ -40,8 +40,8 @@ class LinearGaussianMap : public torch::nn::Module {
 //   z_1 ~ N(m, S),   z_t+1 ~ N(A z_t + B u_t + b, Q),   x_t ~ N(C z_t + D u_t + d, R)
 //
 // EM is that of Shumway and Stoffer (1982), and the gradient of log p(x) comes from the same expectations, by Fisher's
-// identity; it has no second derivative. A single series would shrink S to a point. So the prior of EM is some further
-// sequences of one step, which is drawn from all the steps of the data.
+// identity; it has no second derivative. A single series would shrink S to a point. So the prior of EM is the mean
+// log-likelihood of short stretches of the data, each taken as a sequence of its own.
 class LinearGaussian : public Model, public Sequential, public SelfMaximizing {
  public:
   struct Settings {

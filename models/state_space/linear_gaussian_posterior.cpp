@@ -18,20 +18,22 @@ Tensor gram_of(const LinearGaussianMap& map, const Tensor& inputs, const Tensor&
          torch::constant_pad_nd(to_residual.matmul(covariance).matmul(to_residual.t()), {known, 0, known, 0});
 }
 
-// A few steps from all over the batch, each as a sequence of its own.
-Batch lone_steps(const Batch& batch) {
-  constexpr int64_t kMostSteps = 32;
+// Short stretches from all over the batch, each as a sequence of its own. They are long enough to show every state.
+Batch stretches_of(const Batch& batch, int64_t states) {
   const Tensor present = batch.mask.flatten().nonzero().squeeze(1);
-  const int64_t count = std::min(kMostSteps, present.size(0));
-  const Tensor places =
+  const int64_t count = std::min(std::max<int64_t>(32, 4 * states), present.size(0));
+  const Tensor firsts =
       present.index({((2 * torch::arange(count, present.options()) + 1) * present.size(0)).floor_divide(2 * count)});
-  const auto chosen = [&](const Tensor& all) {
-    return all.defined() ? all.flatten(0, 1).index_select(0, places).unsqueeze(1) : all;
-  };
-  Batch lone = Batch::sequences(chosen(batch.x), torch::ones({count}, torch::kLong));
-  lone.observed = chosen(batch.observed);
-  lone.inputs = chosen(batch.inputs);
-  return lone;
+  const Tensor left =
+      batch.lengths.index({firsts.floor_divide(batch.positions()).cpu()}) - (firsts % batch.positions()).cpu();
+  const Tensor lengths = left.clamp_max(states + 1);
+  const Tensor places = (firsts.unsqueeze(1) + torch::arange(lengths.max().item<int64_t>(), firsts.options()))
+                            .clamp_max(batch.mask.numel() - 1);
+  const auto chosen = [&](const Tensor& all) { return all.defined() ? all.flatten(0, 1).index({places}) : all; };
+  Batch stretches = Batch::sequences(chosen(batch.x), lengths);
+  stretches.observed = chosen(batch.observed);
+  stretches.inputs = chosen(batch.inputs);
+  return stretches;
 }
 
 }  // namespace
@@ -97,7 +99,7 @@ SelfMaximizing::Expectation LinearGaussian::expect(const Batch& batch, double ps
   Expectation found{smoothed.log_likelihood + log_jacobian(batch), grams(batch, smoothed)};
   for (Tensor& gram : found.statistics) gram = gram.sum(0);
   if (pseudo_examples == 0) return found;
-  const Expectation prior = expect(lone_steps(batch), 0);
+  const Expectation prior = expect(stretches_of(batch, latent().units()), 0);
   const double weight = pseudo_examples / static_cast<double>(prior.objective.size(0));
   found.objective += prior.objective.sum() * weight / batch.size();
   for (size_t i = 0; i < prior.statistics.size(); ++i) found.statistics[i].add_(prior.statistics[i], weight);

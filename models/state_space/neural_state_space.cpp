@@ -87,7 +87,7 @@ ModelSpec neural_state_space_spec(const std::string& name, std::string summary, 
           .options = {Option::integer("latent", latent, 1, "dimensions of the latent"),
                       Option::integer("hidden", hidden, 1, "width of the hidden layers"), output_option()},
           .defaults = [](const Options&) -> Options {
-            return {{"lr", "0.01"}, {"batch-size", "16"}, {"clip", "100"}, {"weight-decay", "0.1"}};
+            return {{"lr", "0.01"}, {"batch-size", "16"}, {"clip", "100"}, {"weight-decay", "0.1"}, {"window", "50"}};
           },
           .script = std::string(embedded_file("models/state_space/" + file + ".torchscript"))};
 }

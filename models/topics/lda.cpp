@@ -24,7 +24,7 @@ struct WordChances {
     words = (used.cumsum(0) - 1).index({batch.x});
     const Tensor columns = log_table.index_select(1, used.nonzero().squeeze(1)).t(), largest = finite_max(columns, 1);
     table = (columns - largest).exp().contiguous();
-    log_factor = largest.squeeze(1).index({words}).where(batch.mask, 0).sum(1, /*keepdim=*/false, torch::kDouble);
+    log_factor = columns.detach().amax(1).index({words}).where(batch.mask, 0).sum(1, /*keepdim=*/false, torch::kDouble);
   }
 
   // sum_t log sum_k exp(z_k) p(word_t | k), as [S, B].

@@ -57,6 +57,10 @@ def _of_sparse(matrix: Any, label: str, layout: str, may_be_text: bool) -> Reada
     ]
 
 
+def _looks_like_counts(array: np.ndarray) -> bool:
+    return array.ndim == 2 and array.shape[1] >= 8 and array.dtype.kind in "biuf" and bool((array == 0).mean() > 1 / 3)
+
+
 def _of_array(array: np.ndarray, label: str, layout: str, may_be_text: bool) -> Readable:
     is_numeric = array.dtype.kind in "biuf"
     if array.ndim != 2:
@@ -120,6 +124,11 @@ def _readable(
             raise ValueError(f"<{label}>: a sparse matrix has only counts of words, and this model reads their order")
         return _of_sparse(data, label, layout, may_be_text)
     if isinstance(data, torch.Tensor | np.ndarray):
+        if layout == "text" and not order_matters and _looks_like_counts(_as_array(data)):
+            raise ValueError(
+                f"<{label}>: the rows of an array are read as tokens, and so many zeros look like counts or padding; "
+                "give counts as scipy.sparse.csr_array(counts), and tokens as a list of lists"
+            )
         return _of_array(_as_array(data), label, layout, may_be_text)
     return _of_list(rows(False), label, layout, may_be_text)
 

@@ -17,7 +17,7 @@ class Answers(list[dict[str, Any]]):
     """What `infer` says of each example, under the command line's keys.
 
     `answers[3]` is one example's dict. `answers["latent"]` is one key for all: a tensor if their shapes agree, and
-    otherwise a list. Layers of bits lie side by side.
+    otherwise a list. Real values are NaN there for an example with no answer. Layers of bits lie side by side.
     """
 
     def __getitem__(self, key: Any) -> Any:
@@ -26,6 +26,10 @@ class Answers(list[dict[str, Any]]):
         values: list[Any] = [answer.get(key) for answer in self]
         if not any(key in answer for answer in self):
             raise KeyError(key)
+        known = [value for value in values if value is not None]
+        are_reals = all(isinstance(value, Tensor) and value.is_floating_point() for value in known)
+        if known and are_reals and all(value.shape == known[0].shape for value in known):
+            values = [torch.full_like(known[0], torch.nan) if value is None else value for value in values]
         stackable = all(isinstance(value, Tensor) and value.shape == values[0].shape for value in values)
         return torch.stack(values) if stackable else values
 

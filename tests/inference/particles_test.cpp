@@ -1,9 +1,11 @@
+#include <lvzoo/inference/diagnostics/posterior.h>
 #include <lvzoo/inference/likelihood/importance.h>
 #include <lvzoo/inference/particles/filter.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <fmt/format.h>
 
 #include "tests/support/library.h"
 #include "tests/support/tiny.h"
@@ -52,6 +54,19 @@ TEST_CASE("the particle estimate of p(x) is unbiased, against the Kalman filter 
   CHECK(errors.max().item<double>() < 0.04);
   CHECK(((ratios.mean(0) - 1).abs() / (errors + 1e-12)).max().item<double>() < 4);
   CHECK(log_ratios.mean().item<double>() < -0.01);  // so six particles are few enough for a bias to show
+}
+
+TEST_CASE("under a filtering guide, the inferred state is the Kalman filter's") {
+  const Run run = mild_run("linear-gaussian", "fivo");
+  Random random(8);
+  const Batch batch = likely_batch(*run.model, random);
+  const Inferred filtered = infer(*run.model, batch, run.proposal(batch, random).get(), random, 40'000);
+  for (const int64_t steps : {1, 3}) {
+    const Inferred exact =
+        infer(*run.model, Batch::sequences(batch.x, batch.lengths.clamp_max(steps)), nullptr, random);
+    CHECK(distance(filtered.latent[2][steps - 1], exact.latent[2][steps - 1]) < 0.03);
+    CHECK(distance(filtered.marginals[2][steps - 1], exact.marginals[2][steps - 1]) < 0.03);
+  }
 }
 
 TEST_CASE("systematic resampling gives each particle its share to within one") {
@@ -139,6 +154,20 @@ TEST_CASE("the evaluator particles scores an HMM within its error bar, and refus
   CHECK(std::abs(excess) < estimate["nll_error"].get<double>());
   CHECK_THROWS_WITH(lvzoo.train("sbn", "--model sbn --data digits --evaluator particles"),
                     Catch::Matchers::ContainsSubstring("step by step"));
+}
+
+TEST_CASE("a deep model trains on pieces of a long series, and forecasts it") {
+  Random random(9);
+  std::string rows = "y\n";
+  for (int t = 0; t < 1000; ++t) rows += fmt::format("{}\n", 10 * (t % 2) + random.unit());
+  Library lvzoo;
+  const Json result = lvzoo.train("run", "--model vrnn --latent 2 --hidden 8 --epochs 40 --eval-samples 20 --data " +
+                                             lvzoo.write("series.csv", rows));
+  CHECK(result["steps"] == 80);
+  CHECK(result["valid"]["tokens"] == 100);
+  const std::vector<Json> ahead = lvzoo.predict("run", rows, "--steps 2");
+  CHECK(std::abs(ahead[0]["mean"][0].get<double>() - 0.5) < 1.5);
+  CHECK(std::abs(ahead[1]["mean"][0].get<double>() - 10.5) < 1.5);
 }
 
 TEST_CASE("an audit holds the bounds of a linear-Gaussian model against its exact gradient") {

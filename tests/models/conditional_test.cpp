@@ -77,6 +77,11 @@ TEST_CASE("inputs are not scored, and may be constant") {
                                                     lvzoo.write("rows.csv", rows)))["valid"];
   CHECK(std::abs(score["baseline_nll"].get<double>() - 2 * std::log(2)) < 0.1);
   CHECK(score["nll"].get<double>() < 0.2);  // it would be log 2 without the inputs
+  for (const char* later : {"u,never\n1,0\n0,0\n", "never,u,a,b\n0,1,,\n0,0,1,1\n"}) {
+    const std::vector<Json> expected = lvzoo.predict("run", later);
+    CHECK(expected.at(0)["mean"][0] > 0.85);
+    CHECK(expected.at(1)["mean"][0] < 0.15);
+  }
 }
 
 }  // namespace lvzoo::testing

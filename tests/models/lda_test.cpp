@@ -75,6 +75,20 @@ TEST_CASE("the estimate of a short document under LDA is unbiased, and converges
   }
 }
 
+TEST_CASE("the filter finds a topic that the prior makes very rare, and an impossible word under every evaluator") {
+  Library lvzoo;
+  lvzoo.import("rare", Json::parse(R"({"model": "lda", "vocabulary": ["a", "b", "c"], "concentration": [1, 1e-7],
+                                       "emission": [[0.999, 0.001, 0], [0.001, 0.999, 0]]})"));
+  const Run run = Run::open(registry(), lvzoo / "rare");
+  const Tensor exact =
+      enumerated(dynamic_cast<const Admixture&>(*run.model), torch::tensor({0, 0, 0, 1, 1, 1, 1, 1, 1, 1})).log_prob;
+  CHECK(std::abs(lvzoo.infer("rare", "a a a b b b b b b b\n")[0]["log_prob"].get<double>() - exact.item<double>()) <
+        0.3);
+  for (const std::string evaluator : {"auto", "importance"})
+    CHECK(lvzoo.eval("rare", fmt::format("--refit-steps 1 --evaluator {} --data {}", evaluator,
+                                         lvzoo.write("c.txt", "a c\n")))["impossible"] == 1);
+}
+
 TEST_CASE("the densities of LDA integrate to the enumeration, and its mean-field bound lies just below") {
   const Run run = tiny_run("lda", "iwae");
   const torch::NoGradGuard no_gradient;

@@ -128,6 +128,19 @@ TEST_CASE("the Kalman smoother equals a dense Gaussian, with missing values and 
   }
 }
 
+TEST_CASE("a state that fades with no noise is smoothed without amplifying rounding") {
+  Random random(4);
+  Matrices matrices = random_matrices(2, 1, 0, 2, random);
+  matrices.transition = torch::tensor({{1.0, 0.3}, {0.0, 0.6}}, torch::kDouble);
+  matrices.transition_covariance = torch::tensor({GENERATE(0.1, 0.0), 0.0}, torch::kDouble).diag();
+  const auto model = model_of(matrices);
+  const Batch batch = with_gaps(model->simulate(1, random, {.max_length = 120}).batch, 0, random);
+  const auto [means, scales] = infer(*model, batch, nullptr, random);
+  const Conditioned expected = dense_gaussian(matrices, batch.x[0], batch.observed[0]);
+  CHECK(distance(means[0], expected.means) < 1e-8);
+  CHECK(distance(scales[0].square(), expected.variances) < 1e-8);
+}
+
 TEST_CASE("the gradient of a linear-Gaussian model equals finite differences, with inputs and missing values") {
   Random random(3);
   DataShape shape = DataShape::of(sequences_of(ValueKind::Real), 3, std::nullopt);
@@ -173,7 +186,9 @@ TEST_CASE("EM never falls on ill-conditioned linear-Gaussian models") {
     });
     model->to(torch::kDouble);
   }
-  const auto em = strategies::make_own_em(*model, shape, {{"smoothing", seed % 5 < 2 ? "0" : "1"}, {"tolerance", "0"}});
+  const Options options{{"smoothing", seed % 5 < 2 ? "0" : "1"}, {"tolerance", "0"}};
+  const auto em = strategies::em().make(*model, shape, options);
+  em->to(torch::kCPU, torch::kDouble);
   std::vector<double> objectives;
   for (int pass = 0; pass < 40; ++pass) {
     const Objective objective = em->objective({*model, nullptr, batch, random});
@@ -217,6 +232,22 @@ TEST_CASE("a default fit of the Nile converges, and its tables import as the sam
   negative["transition_covariance"][0][0] = -1;
   CHECK_THROWS_WITH(lvzoo.import("bad", negative),
                     Catch::Matchers::ContainsSubstring("'transition_covariance' is no covariance"));
+}
+
+TEST_CASE("a fit to one cyclic series converges, and scores a later stretch as well as its own") {
+  Random random(5);
+  std::array<std::string, 2> halves{"y\n", "y\n"};
+  double last = 0, before = 0;
+  for (int t = 0; t < 600; ++t) {
+    before = std::exchange(last, 1.4 * last - 0.7 * before + random.normal({1}, torch::kDouble).item<double>());
+    halves[t / 300] += fmt::format("{}\n", last);
+  }
+  Library lvzoo;
+  const Json result =
+      lvzoo.train("fit", fmt::format("--model linear-gaussian --data {} --test {}", lvzoo.write("first.csv", halves[0]),
+                                     lvzoo.write("second.csv", halves[1])));
+  CHECK(result["stopped"] == "converged");
+  CHECK(result["test"]["nll_per_step"].get<double>() < 1.55);  // the noise alone has 1.42
 }
 
 TEST_CASE("EM finds what an input adds to a series") {

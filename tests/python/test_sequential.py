@@ -61,7 +61,7 @@ def test_a_trajectory_is_scored_by_particles_as_its_closed_form():
 
 @pytest.mark.parametrize("inference", ["fivo", "iwae"])
 def test_a_trajectory_learns_its_slope(inference):
-    run = lvzoo.train(model=Autoregression(0.0), inference=inference, data=SERIES, epochs=40, lr=0.03, holdout=0)
+    run = lvzoo.train(model=Autoregression(0.0), inference=inference, data=SERIES, epochs=100, lr=0.03, holdout=0)
     assert abs(run.model.slope.item() - 0.8) < 0.1
 
 
@@ -92,6 +92,9 @@ def test_lda_reads_a_sparse_matrix_as_counts_and_keeps_the_place_of_every_row():
     later = sparse.csr_array([[5, 4, 0, 0, 0], [0, 0, 0, 0, 7], [0, 0, 4, 5, 0]])
     answers, scores = run.infer(later), run.log_prob(later)
     assert answers[0]["latent"].argmax() != answers[2]["latent"].argmax() and answers[1]["latent"] is None
+    assert answers["latent"].shape == (3, 2)
+    with pytest.raises(ValueError, match="look like counts"):
+        run.log_prob(np.tile(counts, 2))
     assert scores.isnan().tolist() == [False, True, False]
 
 

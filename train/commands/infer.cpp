@@ -1,6 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/commands/own_options.h>
 #include <lvzoo/train/queries/answer_formats.h>
+#include <lvzoo/train/queries/conditional.h>
 #include <lvzoo/train/queries/open_run.h>
 #include <lvzoo/train/queries/predictions.h>
 #include <lvzoo/train/run/splits/splits.h>
@@ -91,6 +92,11 @@ void predict(const Registry& registry, const RunSource& run, const Options& give
   // A state too rare for float32 may still be the only one that can emit some word.
   const Options precise = Options{{"precision", "float64"}}.with(given);
   const Run opened = open_with_options(registry, run, precise, /*needs_labels=*/false, observer);
+  if (predicts_from_inputs(opened)) {
+    if (given.has("steps")) throw InputError("--steps needs a model of sequences");
+    return predict_from_inputs(
+        opened, load_held_out(source, opened, observer, /*keeps_source=*/true, /*only_inputs=*/true), observer, emit);
+  }
   predict_each(opened, load_held_out(source, opened, observer, /*keeps_source=*/true),
                completed(given, predict_options()).integer("steps"), observer, emit);
 }

@@ -40,6 +40,10 @@ const OptionTable<SourceSettings>& source_table() {
       {&S::max_length, Option::integer("max-length", 0, 0, "leave longer sentences out of training; 0 for no limit")},
       {&S::drop_longer,
        Option::integer("drop-longer", 0, 0, "leave longer sentences out of every split; 0 for no limit")},
+      {&S::window,
+       Option::integer(
+           "window", 0, 0,
+           "train on pieces of about this many steps of any series that is over four times as long; 0 never cuts")},
       {&S::supervised, Option::flag("supervised", "labels, where present, are the observed component or state")},
       {&S::label_weight, Option::integer("label-weight", 1, 1, "how many times an epoch uses each labelled example")}};
   return table;

@@ -32,6 +32,7 @@ struct SourceSettings {
   int64_t label_weight;
   int64_t drop_longer;
   std::string fold;
+  int64_t window;
 };
 
 enum class TokenUnit { Word, Character, Term };

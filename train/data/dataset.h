@@ -28,6 +28,7 @@ struct Source {
   std::vector<std::string> header;
   std::vector<std::string> records;    // a table's rows as CSV, or the lines of each sentence of CoNLL-U
   std::vector<std::string> ids;        // per record, under --id-column
+  std::vector<std::string> texts;      // per example, as written, where its terms do not show that
   std::vector<std::string> sequences;  // per example, under --sequence-column
   std::vector<int64_t> record_of;      // per step of those sequences
   std::vector<int64_t> unanswered;     // in order, the examples that only keep a place, as an empty text does

@@ -30,6 +30,7 @@ struct ReadOptions {
   Names known;                             // what a model or an earlier file has fixed
   std::optional<Modality> table_modality;  // how to read a table with no column of text, in place of `modality`
   bool keeps_source = false;
+  bool only_inputs = false;  // the modelled columns are not read, and may be absent
   bool no_punctuation = false;
   Quotes quotes = Quotes::Auto;
   bool split_words = false;  // of CoNLL-U

@@ -70,12 +70,12 @@ class SelfCheck {
       x = torch::cat({x, batch.inputs}, -1);
     }
     const c10::IValue lengths = batch.is_sequence() ? c10::IValue(batch.lengths) : c10::IValue();
-    // One particle would never be resampled.
+    // One particle would never be resampled, and among hundreds, rounding would tip some choice in every example.
     const int64_t samples = filters() ? 4 : 1;
     const Tensor scores = seeded([&] { return exported_.forward({x, lengths, samples}).toTensor(); });
     const Tensor latent = seeded([&] {
-      return (has_topics(model_) ? exported_.run_method("infer", x, lengths, samples)
-                                 : exported_.run_method("infer", x, lengths))
+      return (filters() ? exported_.run_method("infer", x, lengths, samples)
+                        : exported_.run_method("infer", x, lengths))
           .toTensor();
     });
     // The guide as it is stored: a strategy's refinement of it is not exported.
@@ -88,10 +88,7 @@ class SelfCheck {
     });
     require_close("forward", scores, native_scores);
     const Inferred inferred = seeded([&] {
-      // Among hundreds of particles, rounding would tip some choice in every document.
-      if (const auto* admixture = dynamic_cast<const Admixture*>(&model_))
-        return Inferred{admixture->filter(batch, samples, noise).proportions.mean};
-      return infer(model_, batch, q.get(), noise);
+      return filters() ? infer(model_, batch, q.get(), noise, samples) : infer(model_, batch, q.get(), noise);
     });
     check_latent(batch, latent, inferred.latent);
     if (const auto* grammar = dynamic_cast<const CompoundGrammar*>(&model_)) {

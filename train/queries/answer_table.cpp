@@ -135,7 +135,9 @@ class AnswerTable {
       CsvCells row{source_.ids.empty() ? std::to_string(example) : source_.ids[example]};
       if (space_.is_per_position()) row.push_back(std::to_string(t));
       if (has_words_)
-        row.push_back(space_.is_per_position() && !words.empty() ? words[t] : fmt::to_string(fmt::join(words, " ")));
+        row.push_back(space_.is_per_position() && !words.empty() ? words[t]
+                      : example < std::ssize(source_.texts)      ? source_.texts[example]
+                                                                 : fmt::to_string(fmt::join(words, " ")));
       std::ranges::move(cells_at(each, t), std::back_inserter(row));
       sink_(csv_row(std::move(row)) + "\n");
     }

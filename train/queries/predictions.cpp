@@ -146,10 +146,9 @@ void predict_each(const Run& run, const EncodedDataset& examples, int64_t steps,
   if (can_forecast_trajectories(*run.model)) return forecast_trajectories(run, examples, steps, observer, emit);
   const auto* model = dynamic_cast<const ChainModel*>(run.model.get());
   if (model == nullptr || model->latent().sizes[0] != 1)
-    throw InputError(
-        fmt::format("predict needs a single Markov chain, as in hmm and neural-hmm, or a built-in state-space model, "
-                    "and this is a {}",
-                    run.setup.model.name));
+    throw InputError(fmt::format(
+        "predict needs a single Markov chain, as in hmm, a built-in state-space model, or --inputs, and {} has none",
+        run.setup.model.name));
   examples.require_room(*model, 1);
   if (model->data().inputs() > 0 && (steps > 1 || InputRoles::of(model->data(), run.setup.options).emissions))
     observer.note("The inputs are taken to keep their last values.");

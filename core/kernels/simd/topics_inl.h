@@ -93,11 +93,17 @@ void fit_proportions(const Document& document, const float* table, float* poster
   }
 }
 
+// log x (x + 1) ... (x + terms - 1). The plain lgamma is not safe among threads.
+inline double log_rising(double x, int64_t terms) {
+  int sign = 0;
+  return lgamma_r(x + static_cast<double>(terms), &sign) - lgamma_r(x, &sign);
+}
+
 // Each particle holds the concentration plus its counts of the topics. They lie as [blocks, topics, lanes].
 class TopicParticles {
  public:
-  TopicParticles(const Document& document, int64_t particles)
-      : topics_(document.topics),
+  TopicParticles(std::span<const float> concentration, int64_t particles)
+      : topics_(std::ssize(concentration)),
         particles_(particles),
         padded_((particles + lanes - 1) / lanes * lanes),
         counts_(padded_ * topics_),
@@ -105,7 +111,9 @@ class TopicParticles {
         weights_(padded_),
         chances_(padded_),
         spare_chances_(padded_) {
-    for (int64_t i = 0; i < padded_ * topics_; ++i) counts_[i] = document.concentration[i / lanes % topics_];
+    for (int64_t first = 0; first < padded_; first += lanes) {
+      for (int64_t k = 0; k < topics_; ++k) store(all(concentration[k]), &counts_[first * topics_ + k * lanes]);
+    }
 
     std::fill_n(weights_.begin(), particles, 1 / static_cast<float>(particles));
   }
@@ -175,6 +183,26 @@ class TopicParticles {
     }
   }
 
+  // Turns particles that began from the concentration `used` into those of the smaller `wanted`. Returns the logarithm
+  // of what that does to the sum of their weights, leaving aside the Dirichlet's normalizer.
+  double change_prior(std::span<const float> used, const float* wanted) {
+    std::vector<double> log_weights(weights_.begin(), weights_.begin() + particles_);
+    for (double& weight : log_weights) weight = std::log(weight);
+    for (int64_t k = 0; k < topics_; ++k) {
+      for (int64_t i = 0; i < particles_ && used[k] != wanted[k]; ++i) {
+        float& count = counts_[i / lanes * lanes * topics_ + k * lanes + i % lanes];
+        const int64_t words = std::llround(count - used[k]);
+        if (words > 0) log_weights[i] += log_rising(wanted[k], words) - log_rising(used[k], words);
+        count = static_cast<float>(words) + wanted[k];
+      }
+    }
+    const double largest = std::ranges::max(log_weights);
+    double sum = 0;
+    for (const double weight : log_weights) sum += std::exp(weight - largest);
+    for (int64_t i = 0; i < particles_; ++i) weights_[i] = static_cast<float>(std::exp(log_weights[i] - largest) / sum);
+    return largest + std::log(sum);
+  }
+
   // The moments of the proportions, whose concentrations sum to `total` in every particle.
   void write_moments(float total, float* mean, float* square) const {
     for (int64_t k = 0; k < topics_; ++k) {
@@ -197,17 +225,22 @@ class TopicParticles {
 
 double filter_topics(const Document& document, const float* table, int64_t particles, const float* uniforms,
                      float* mean, float* square) {
-  TopicParticles filter(document, particles);
-  double total = std::accumulate(document.concentration, document.concentration + document.topics, 0.0), log_sum = 0;
-  for (int64_t t = 0; t < document.length; ++t, ++total) {
+  std::vector<float> used(document.concentration, document.concentration + document.topics);
+  const double total = std::accumulate(used.begin(), used.end(), 0.0);
+  for (float& each : used) each = std::max(each, std::min(0.01F, 1 / static_cast<float>(particles)));
+  TopicParticles filter(used, particles);
+  double log_sum = 0;
+  for (int64_t t = 0; t < document.length; ++t) {
     const float* row = table + document.words[t] * document.stride;
     const float chance = filter.weigh(row);
-    log_sum += std::log(chance / total);
+    log_sum += std::log(chance / (total + static_cast<double>(t)));
     if (chance == 0) return log_sum;
     filter.resample_if_due(uniforms[3 * t]);
     filter.draw(row, uniforms[3 * t + 1], uniforms[3 * t + 2]);
   }
-  filter.write_moments(static_cast<float>(total), mean, square);
+  if (!std::equal(used.begin(), used.end(), document.concentration))
+    log_sum += filter.change_prior(used, document.concentration);
+  filter.write_moments(static_cast<float>(total + static_cast<double>(document.length)), mean, square);
   return log_sum;
 }
 

@@ -20,7 +20,9 @@ Tensor mean_field_proportions(const Documents& documents, const Tensor& table);
 struct FilteredTopics {
   Tensor log_likelihood, mean, variance;  // [B] in float64, and the proportions' moments [B, K]
 };
-// A particle filter over the words' topics, with the proportions summed out. `uniforms` is [B, T, 3].
+// A particle filter over the words' topics, with the proportions summed out. No particle would try a topic of a tiny
+// concentration, however many words spoke for it. So they run with concentrations of at least 1 / particles, up to
+// 0.01, and the last weights correct for that. `uniforms` is [B, T, 3].
 FilteredTopics filter_topics(const Documents& documents, const Tensor& table, int64_t particles,
                              const Tensor& uniforms);
 

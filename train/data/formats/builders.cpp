@@ -97,6 +97,11 @@ size_t TextBuilder::add_words(std::string_view text, int64_t line) {
   const std::vector<std::string> tokens = terms_ ? terms_in(text) : tokenize(text, lowercase_, characters_);
   check_memory(data_, tokens.size() * sizeof(int32_t) + words_.held_bytes() + labels.held_bytes() + tags.held_bytes(),
                line);
+  if (terms_ && keeps_empty_) {
+    std::vector<std::string>& texts = data_.source.texts;
+    texts.resize(data_.size() + 1);
+    texts.back().append(texts.back().empty() ? "" : " ").append(text);
+  }
   // The marker is looked for as it was written, so that --lowercase does not make the word "na" missing.
   const std::vector<std::string> written =
       missing_.empty() ? std::vector<std::string>() : tokenize(text, false, characters_);

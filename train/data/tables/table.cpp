@@ -42,7 +42,7 @@ class TableReader {
     choose_roles();
     read_sequences();
     leave_out_columns();
-    read_values();
+    options_.only_inputs ? fill_values() : read_values();
     read_inputs();
     if (is_sequence(data_.modality)) order_steps();
     keep_source();
@@ -60,7 +60,7 @@ class TableReader {
   void choose_roles() {
     ReadOptions choosing = options_;
     const bool has_only_the_models = table_.columns.size() == known_.columns.size() && known_.inputs.empty();
-    if (table_.header_line == 0 && has_only_the_models) choosing.known.columns.clear();
+    if (options_.only_inputs || (table_.header_line == 0 && has_only_the_models)) choosing.known.columns.clear();
     if (table_.origin == RawTable::Origin::Array) choosing.label_column = choosing.id_column = "";
     if (table_.header_line == 0 && header_.find(options_.sequence_column).empty() && is_trained())
       choosing.sequence_column = "";
@@ -115,7 +115,10 @@ class TableReader {
   void read_values() {
     const std::vector<size_t>& values = columns_.values;
     data_.width = std::ssize(values);
-    if (values.empty()) refuse(table_.name, header_.line(), "no column is left to model; choose some with --columns");
+    if (values.empty())
+      refuse(table_.name, header_.line(),
+             known_.inputs.empty() ? "no column is left to model; choose some with --columns"
+                                   : "the table has only the model's inputs, which only `predict` takes alone");
     const int64_t wanted = options_.width.value_or(known_.columns.empty() ? data_.width : std::ssize(known_.columns));
     if (wanted != data_.width) refuse_width(table_.name, table_.lines.front(), data_.width, wanted);
     const bool all_are_bits =
@@ -139,6 +142,16 @@ class TableReader {
           std::ranges::count(data_.columns, first, &DataColumn::kind) == data_.width ? first : ValueKind::Mixed;
     const bool has_others = values.size() + (columns_.sequence ? 1 : 0) < table_.columns.size();
     if (table_.header_line > 0 || has_others) data_.column_names = distinct_names(header_, values);
+  }
+
+  void fill_values() {
+    data_.width = options_.width.value();
+    for (int64_t i = 0; i < data_.width; ++i) {
+      DataColumn& column = data_.columns.emplace_back();
+      column.kind = known_.kinds.empty() ? data_.modality.values : known_.kinds[i];
+      column.cells.resize(table_.rows());
+      if (known_.holds_classes(i)) column.levels = {known_.levels[i].front()};
+    }
   }
 
   // An example that lacks an input has no likelihood, so it is left out, or only keeps its place among the answers.

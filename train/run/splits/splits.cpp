@@ -112,8 +112,8 @@ void omit_words(Dataset& data, const ReadingSettings& settings, const Vocabulary
   const size_t tokens = data.tokens.size();
   const Omitted omitted = omit_unknown_words(data, vocabulary, keeps_places);
   if (omitted.tokens > 0)
-    observer.note(fmt::format("{}: {} of {} tokens are outside the vocabulary, and are left out", data.name,
-                              omitted.tokens, tokens));
+    observer.note(fmt::format("{}: {} of {} tokens are stop words or outside the vocabulary, and are left out",
+                              data.name, omitted.tokens, tokens));
   if (omitted.documents > 0) {
     observer.note(fmt::format("{}: {} documents have no word of the vocabulary, and {}", data.name, omitted.documents,
                               keeps_places ? "get empty answers" : "are left out"));
@@ -190,6 +190,21 @@ Dataset take_fold(Dataset& data, const Fold& fold) {
   part.name += fmt::format(" (fold {})", fold.number);
   data = data.select(rest);
   return part;
+}
+
+// A gradient step takes the steps of a sequence one after another, and several sequences side by side.
+void cut_into_windows(Dataset& data, int64_t window, Observer& observer) {
+  constexpr int64_t kFewestPieces = 4;
+  if (window == 0 || !is_sequence(data.modality) || !has_typed_columns(data.modality)) return;
+  std::vector<int64_t> offsets{0};
+  for (int64_t row = 0; row < data.size(); ++row) {
+    const int64_t length = data.length(row), pieces = (length - 1) / window < kFewestPieces ? 1 : length / window;
+    for (int64_t piece = 1; piece <= pieces; ++piece) offsets.push_back(data.offsets[row] + length * piece / pieces);
+  }
+  if (offsets.size() == data.offsets.size()) return;
+  observer.note(fmt::format("long series are cut for training, which makes {} sequences (--window {})",
+                            offsets.size() - 1, window));
+  data = data.cut_at(offsets);
 }
 
 void leave_out_long(Dataset& data, int64_t max_length, const char* flag, const char* left_out, Observer& observer) {
@@ -308,6 +323,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
     words.names.labels = labels_in(data, per_position, words.end().has_value());
   // After the vocabulary is fixed, so that perplexities compare with those of models that train on every sentence.
   leave_out_long(data, source.max_length, "--max-length", "left out of training", observer);
+  cut_into_windows(data, source.window, observer);
   std::string hash = data.hash() + (valid ? "-" + valid->hash() : "");
   EncodedDataset train(std::move(data), words);
   if (!vocabulary && setup.model.has_coefficients) train.require_independent_inputs();
@@ -331,10 +347,12 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
   return splits;
 }
 
-EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source) {
+EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source,
+                             bool only_inputs) {
   const DataShape& shape = run.model->data();
   ReadOptions reading = read_options(run.settings->reading, run.setup.model, run.vocabulary.names);
   reading.keeps_source = keeps_source;
+  reading.only_inputs = only_inputs;
   observer.stage("reading");
   Dataset data = read_like(source, reading, shape.modality, shape.size, Split::Test);
   note_irregularities(data, run.vocabulary.names.columns, observer);

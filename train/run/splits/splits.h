@@ -38,6 +38,7 @@ Splits make_splits(Dataset data, const Setup& setup, const std::optional<Vocabul
 void binarize_once(Dataset& data);
 
 // Reads a file, or the test split of a built-in set, to be scored by the run.
-EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source = false);
+EncodedDataset load_held_out(const std::string& source, const Run& run, Observer& observer, bool keeps_source = false,
+                             bool only_inputs = false);
 
 }  // namespace lvzoo

@@ -96,7 +96,10 @@ class Checker {
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
-  // The bias of a filter falls at least by half for ten times the particles, so what the last tenfold gained bounds it.
+  // The bias of a filter usually falls by half or more for ten times the particles, so the bar is what the last tenfold
+  // gained.
+  // Both filters can miss a step that is much rarer than they have particles; an exact score shows that, where there is
+  // one.
   void check_particles(CheckedLikelihood& found) {
     constexpr int64_t kFewestRuns = 16, kMostExamples = 2000;
     const int64_t count = std::min(size(), kMostExamples), particles = std::max<int64_t>(1, evaluator_.samples() / 10);
@@ -110,6 +113,12 @@ class Checker {
     const Tensor gains = torch::cat(runs);
     const double noise = standard_error(gains);
     found.error = evaluator_.samples() > 1 && std::isfinite(noise) ? mean_width(gains) + 2 * noise : INFINITY;
+    if (model_.exact_is_affordable()) {
+      const auto shortfall = [&](const Batch& batch, const Tensor& places) {
+        return model_.posterior(batch)->log_partition().cpu() - shuffled_.index({places});
+      };
+      found.error = std::max(*found.error, mean_width(measured(0, size(), 1, shortfall)));
+    }
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
