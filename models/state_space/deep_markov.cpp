@@ -41,8 +41,11 @@ class DeepMarkov : public NeuralStateSpace {
 
 ModelSpec deep_markov_spec() {
   ModelSpec spec = neural_state_space_spec(
-      "deep-markov", "Markov chain of Gaussian states with neural steps, over sequences of bits, reals or counts", 32,
-      128);
+      "deep-markov", "Markov chain of Gaussian states with neural steps, over sequences of bits, reals or counts",
+      /*hidden=*/128, /*rate_times_width=*/0.2);
+  spec.defaults = [shared = spec.defaults](const Options& options) {
+    return shared(options).with({{"guide-lr", "0.005"}});
+  };
   spec.make = [](const DataShape& data, const Options& options) {
     return std::make_shared<DeepMarkov>(data, options.integer("latent"), options.integer("hidden"));
   };

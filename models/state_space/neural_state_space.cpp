@@ -1,6 +1,8 @@
 #include <lvzoo/core/embedded.h>
 #include <lvzoo/models/state_space/neural_state_space.h>
 
+#include <fmt/format.h>
+
 namespace lvzoo {
 
 class NeuralStateSpace::Steps : public Unrolled {
@@ -78,16 +80,24 @@ std::unique_ptr<Unrolled> NeuralStateSpace::unrolled(const Batch& batch) const {
   return std::make_unique<Steps>(*this, batch);
 }
 
-ModelSpec neural_state_space_spec(const std::string& name, std::string summary, int64_t latent, int64_t hidden) {
+ModelSpec neural_state_space_spec(const std::string& name, std::string summary, int64_t hidden,
+                                  double rate_times_width) {
   std::string file = name;
   std::ranges::replace(file, '-', '_');
   return {.name = name,
           .summary = std::move(summary),
           .modalities = {sequences_of(ValueKind::Bit), sequences_of(ValueKind::Real), sequences_of(ValueKind::Count)},
-          .options = {Option::integer("latent", latent, 1, "dimensions of the latent"),
+          .options = {Option::integer("latent", 32, 1, "dimensions of the latent"),
                       Option::integer("hidden", hidden, 1, "width of the hidden layers"), output_option()},
-          .defaults = [](const Options&) -> Options {
-            return {{"lr", "0.01"}, {"batch-size", "16"}, {"clip", "100"}, {"weight-decay", "0.1"}, {"window", "50"}};
+          .defaults = [rate_times_width](const Options& options) -> Options {
+            // Adam moves every weight by about the rate, so a wider transition needs a lower one, or its steps turn
+            // chaotic.
+            const double rate = std::min(0.01, rate_times_width / options.real("hidden"));
+            return {{"lr", fmt::format("{:.2g}", rate)},
+                    {"batch-size", "16"},
+                    {"clip", "100"},
+                    {"weight-decay", "0.1"},
+                    {"window", "50"}};
           },
           .script = std::string(embedded_file("models/state_space/" + file + ".torchscript"))};
 }

@@ -51,7 +51,8 @@ class NeuralStateSpace : public Model, public Sequential {
 };
 
 // The spec of such a model, less its `make`, with the options --latent and --hidden.
-ModelSpec neural_state_space_spec(const std::string& name, std::string summary, int64_t latent, int64_t hidden);
+ModelSpec neural_state_space_spec(const std::string& name, std::string summary, int64_t hidden,
+                                  double rate_times_width);
 ModelSpec deep_markov_spec();
 ModelSpec vrnn_spec();
 

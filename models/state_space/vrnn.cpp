@@ -61,7 +61,8 @@ class Vrnn : public NeuralStateSpace {
 
 ModelSpec vrnn_spec() {
   ModelSpec spec = neural_state_space_spec(
-      "vrnn", "LSTM with a Gaussian latent at each step, over sequences of bits, reals or counts", 32, 32);
+      "vrnn", "LSTM with a Gaussian latent at each step, over sequences of bits, reals or counts", /*hidden=*/32,
+      /*rate_times_width=*/0.32);
   spec.options.push_back(
       Option::share("dropout", 0.2, "share of the earlier values that are hidden from the LSTM in training"));
   spec.make = [](const DataShape& data, const Options& options) {

@@ -36,8 +36,9 @@ std::string two_kinds(Library& lvzoo, const std::string& model, int count) {
   }
   const bool bits = registry().model(model).modalities.front() == Modality::Bits;
   const std::vector<std::string> kinds =
-      bits ? std::vector<std::string>{"1 1 1 0 0 0\n", "0 0 0 1 1 1\n", "1 1 0 0 0 0\n"}
-           : model == "lda" ? std::vector<std::string>{"a a b b a b a b a b\n", "c d d c d d c d\n", "a b a b b a\n"} : std::vector<std::string>{"a a b b\n", "c d d\n", "a b\n"};
+      bits             ? std::vector<std::string>{"1 1 1 0 0 0\n", "0 0 0 1 1 1\n", "1 1 0 0 0 0\n"}
+      : model == "lda" ? std::vector<std::string>{"a a b b a b a b a b\n", "c d d c d d c d\n", "a b a b b a\n"}
+                       : std::vector<std::string>{"a a b b\n", "c d d\n", "a b\n"};
   std::string lines;
   for (int i = 0; i < count; ++i) lines += kinds[i % 5 % 3];
   return lvzoo.write(fmt::format("data{}.txt", count), lines);
