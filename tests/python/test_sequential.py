@@ -42,8 +42,8 @@ class TwoStates(lvzoo.Model):
         return Normal(2 * z[:, :, 0, 1], 1.0).log_prob(batch.x[:, t, 0])
 
 
-def marginal(steps):
-    from_noise = (torch.eye(steps) - 0.8 * torch.ones(steps - 1).diag(-1)).inverse()
+def marginal(steps, slope=0.8):
+    from_noise = (torch.eye(steps) - slope * torch.ones(steps - 1).diag(-1)).inverse()
     return MultivariateNormal(torch.zeros(steps), from_noise @ from_noise.T + 0.25 * torch.eye(steps))
 
 
@@ -61,8 +61,20 @@ def test_a_trajectory_is_scored_by_particles_as_its_closed_form():
 
 @pytest.mark.parametrize("inference", ["fivo", "iwae"])
 def test_a_trajectory_learns_its_slope(inference):
-    run = lvzoo.train(model=Autoregression(0.0), inference=inference, data=SERIES, epochs=100, lr=0.03, holdout=0)
-    assert abs(run.model.slope.item() - 0.8) < 0.1
+    run = lvzoo.train(
+        model=Autoregression(0.0),
+        inference=inference,
+        data=SERIES,
+        epochs=100,
+        lr=0.03,
+        holdout=0,
+        patience=0,
+        batch_size=16,
+    )
+    likeliest = max(
+        torch.arange(0.5, 1, 0.01), key=lambda a: sum(marginal(len(x), a).log_prob(x[:, 0]) for x in SERIES)
+    )
+    assert abs(run.model.slope.item() - likeliest) < 0.1
 
 
 def test_chains_are_scored_by_particles_as_the_forward_algorithm_does():
