@@ -51,8 +51,8 @@ std::shared_ptr<Strategy> make_dreg(int64_t samples);
 std::shared_ptr<Strategy> make_own_em(SelfMaximizing& model, const DataShape& data, const Options& options);
 std::shared_ptr<Strategy> make_collapsed_gibbs(const Admixture& model, const DataShape& data, const Options& options);
 
-// Batch EM in fewer passes. The buffers of what `make_em` gives must all be sums over the present pass.
-std::shared_ptr<Strategy> accelerated(const Model& model, const std::function<std::shared_ptr<Strategy>()>& make_em);
+// Batch EM in fewer passes. The buffers of `em` must be the sums of its statistics over the present pass, and no more.
+std::shared_ptr<Strategy> accelerated(const Model& model, std::shared_ptr<Strategy> em);
 
 // A strategy that makes the guide of a frozen model a good proposal for importance sampling. For a discrete latent
 // it is reweighted wake-sleep with both updates, after `sleep_steps` of the sleep update alone.

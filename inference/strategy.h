@@ -58,6 +58,8 @@ class Strategy : public torch::nn::Module {
   virtual void absorb(const std::vector<Tensor>& /*statistics*/, int64_t /*examples*/, int64_t /*step*/) {}
   // Called after each pass over the data.
   virtual void finish_epoch() {}
+  // Whether it only adds up each pass, so that the examples need no shuffling.
+  virtual bool ignores_order() const { return false; }
   // Whether the mean objectives of all the passes so far show convergence.
   virtual bool converged(std::span<const double> /*objectives*/) const { return false; }
 

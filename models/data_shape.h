@@ -61,4 +61,10 @@ struct DataShape {
   }
 };
 
+// Text such as letters or DNA, whose every symbol is common. It is fitted as a table is.
+inline bool has_few_symbols(const DataShape& shape) {
+  constexpr int64_t kMostSymbols = 100;
+  return has_vocabulary(shape.modality) && shape.size <= kMostSymbols;
+}
+
 }  // namespace lvzoo

@@ -6,7 +6,7 @@ items <- as.formula(sprintf("cbind(%s) ~ 1", paste(names(answers), collapse = ",
 megabytes <- function(key) as.numeric(gsub("\\D", "", grep(key, readLines("/proc/self/status"), value = TRUE))) / 1024
 fit <- function(seed, data) {
   set.seed(seed)
-  poLCA(items, data, nclass = 3, maxiter = 5000, tol = 1e-6 * nrow(data), na.rm = FALSE, verbose = FALSE)
+  poLCA(items, data, nclass = 3, maxiter = 5000, tol = 1e-6 * nrow(data), na.rm = FALSE, verbose = FALSE, calc.se = FALSE)
 }
 invisible(fit(0, answers[1:200, ]))
 cat("5", file = "/proc/self/clear_refs")

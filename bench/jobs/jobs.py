@@ -107,7 +107,9 @@ class Contest(NamedTuple):
 
 def contest(job: Job) -> Contest:
     if job == JOBS["compare-sbn-10"]:
-        table = np.genfromtxt(pathlib.Path(__file__).parents[2] / "train/data/digits/train.csv", delimiter=",", names=True)
+        table = np.genfromtxt(
+            pathlib.Path(__file__).parents[2] / "train/data/digits/train.csv", delimiter=",", names=True
+        )
         bits = np.stack([table[name] for name in table.dtype.names or () if name != "label"], 1).astype(np.float32)
         return Contest(np.tile(bits[:900], (GROWTH, 1)), bits[900:1050], bits[1050:], units=10, epochs=50)
     raw = gzip.open(DATA / "mnist/train-images-idx3-ubyte.gz").read()

@@ -62,7 +62,9 @@ def summary(ours: list[Row], peers: list[Row]) -> str:
 def lines_of(job: str, kind: str) -> list[str]:
     cores = sorted(os.sched_getaffinity(0))
     # Some peers are quicker on one core, so each gets its better figure. JAX's long jobs use every core.
-    entries = [(peer, cores[:count]) for peer in PEERS[kind] for count in {len(cores), len(cores) if peer == "JAX" else 1}]
+    entries = [
+        (peer, cores[:count]) for peer in PEERS[kind] for count in {len(cores), len(cores) if peer == "JAX" else 1}
+    ]
     ours, quickest, at_defaults = [], [], []
     for _ in range(SITTINGS):
         ours.append(measure(job, "lvzoo", cores))

@@ -21,12 +21,17 @@ bool fusable(const Tensors&... tensors) {
   return ((tensors.is_cpu() && tensors.scalar_type() == torch::kFloat && tensors.numel() > 0) && ...);
 }
 
+inline bool is_fusable_double(const Tensor& tensor) {
+  return tensor.is_cpu() && tensor.scalar_type() == torch::kDouble && tensor.numel() > 0;
+}
+
 template <class... Tensors>
 bool needs_gradient(const Tensors&... tensors) {
   return torch::GradMode::is_enabled() && ((tensors.defined() && tensors.requires_grad()) || ...);
 }
 
 inline float* floats(const Tensor& tensor) { return tensor.defined() ? tensor.data_ptr<float>() : nullptr; }
+inline double* doubles(const Tensor& tensor) { return tensor.data_ptr<double>(); }
 inline simd::Matrix matrix_of(const Tensor& matrix) { return {floats(matrix), matrix.stride(0), matrix.stride(1)}; }
 Tensor empty_floats(torch::IntArrayRef shape);
 Tensor zero_floats(torch::IntArrayRef shape);
@@ -90,6 +95,12 @@ bool multiply_if_binary(const simd::Product& product);
 
 // out [columns] += the sum of the rows of a contiguous matrix, each times its weight if there are weights.
 void add_rows(const float* matrix, int64_t rows, int64_t columns, const float* weights, float* out);
+
+// Of the last axis of a contiguous tensor in float64, without gradient.
+struct NormalizedRows {
+  Tensor shares, log_sums;
+};
+NormalizedRows normalized_rows(const Tensor& values);
 
 // A right operand in the layout that simd::Product::packed_right takes.
 Tensor packed(const simd::Matrix& right, int64_t depth, int64_t columns);

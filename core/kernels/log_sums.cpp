@@ -108,11 +108,42 @@ variable_list log_softmax_gradients(const Backward& pass) {
   return gradients;
 }
 
+Tensor log_sum_exp_of_doubles(const Tensor& values) {
+  const auto [shares, log_sums] = normalized_rows(values);
+  if (!needs_gradient(values)) return log_sums;
+  const auto backward = [](const Backward& pass) {
+    const Tensor gradient = torch::empty_like(pass.saved[1]);
+    const int64_t columns = gradient.size(-1);
+    const double* share = doubles(pass.saved[1]);
+    double* out = doubles(gradient);
+    for (const double upstream : std::span(doubles(pass.upstream), pass.upstream.numel())) {
+      for (int64_t k = 0; k < columns; ++k) *out++ = upstream * *share++;
+    }
+    return variable_list{gradient};
+  };
+  return with_derivative(
+      log_sums, {.inputs = {values}, .kept = {shares}, .backward = backward, .twin = [](const variable_list& saved) {
+                   return plain::log_sum_exp(saved[0], saved[0].dim() - 1, 0);
+                 }});
+}
+
 }  // namespace
+
+NormalizedRows normalized_rows(const Tensor& values) {
+  const NormalizedRows rows{torch::empty(values.sizes(), torch::kDouble),
+                            torch::empty(values.sizes().slice(0, values.dim() - 1), torch::kDouble)};
+  run_ranges(rows.log_sums.numel(), parts_for(values.numel(), 8192), 1,
+             [from = doubles(values), columns = values.size(-1), shares = doubles(rows.shares),
+              log_sums = doubles(rows.log_sums)](int64_t begin, int64_t end) {
+               simd::normalize_rows(from, columns, begin, end, shares, log_sums);
+             });
+  return rows;
+}
 
 Tensor log_sum_exp(const Tensor& x, int64_t axis, double addend) {
   axis = at::maybe_wrap_dim(axis, x.dim());
   const bool over_last = axis == x.dim() - 1;
+  if (is_fusable_double(x) && over_last && addend == 0) return log_sum_exp_of_doubles(x.contiguous());
   if (!fusable(x) || x.dim() == 0 || (axis != 0 && !over_last)) return plain::log_sum_exp(x, axis, addend);
   const Tensor values = x.contiguous();
   ExpSums sums(values, !over_last);

@@ -151,6 +151,41 @@ variable_list bag_gradients(const Backward& pass) {
   return {gradient};
 }
 
+// Calls visit(sentence, row of the table) for each token. Bags in float64 are of a few columns, over a few classes.
+template <class Visit>
+void for_each_token(const Tensor& indices, const Tensor& lengths, int64_t table_rows, const Visit& visit) {
+  const simd::Sentences sentences = sentences_of(indices, lengths, table_rows);
+  for (int64_t sentence = 0, count = indices.size(0); sentence < count; ++sentence) {
+    for (const int64_t row : std::span(sentences.indices + sentence * sentences.stride, sentences.lengths[sentence])) {
+      TORCH_CHECK_INDEX(row >= 0 && row < table_rows, "a token is outside a table of ", table_rows, " rows");
+      visit(sentence, row);
+    }
+  }
+}
+
+Tensor bag_sum_of_doubles(const Tensor& table, const Tensor& indices, const Tensor& lengths) {
+  const int64_t width = table.size(1);
+  Tensor sums = torch::zeros({indices.size(0), width}, torch::kDouble);
+  for_each_token(indices, lengths, table.size(0),
+                 [=, from = doubles(table), to = doubles(sums)](int64_t sentence, int64_t row) {
+                   for (int64_t k = 0; k < width; ++k) to[sentence * width + k] += from[row * width + k];
+                 });
+  if (!needs_gradient(table)) return sums;
+  const auto backward = [width](const Backward& pass) {
+    const Tensor gradient = torch::zeros_like(pass.saved[0]);
+    for_each_token(pass.saved[1], pass.saved[2], gradient.size(0),
+                   [=, from = doubles(pass.upstream), to = doubles(gradient)](int64_t sentence, int64_t row) {
+                     for (int64_t k = 0; k < width; ++k) to[row * width + k] += from[sentence * width + k];
+                   });
+    return variable_list{gradient};
+  };
+  return with_derivative(
+      sums,
+      {.inputs = {table}, .kept = {indices, lengths}, .backward = backward, .twin = [](const variable_list& saved) {
+         return plain::bag_sum(saved[0], saved[1], saved[2]);
+       }});
+}
+
 }  // namespace
 
 void use_bfloat16(bool on) { bfloat16 = on; }
@@ -193,6 +228,8 @@ Tensor word_log_prob(const Tensor& hidden, const Tensor& weight, const Tensor& b
 
 Tensor bag_sum(const Tensor& table, const Tensor& tokens, const Tensor& lengths) {
   TORCH_CHECK(table.dim() == 2, "expected a table [V, K], not ", table.sizes());
+  if (is_fusable_double(table))
+    return bag_sum_of_doubles(table.contiguous(), tokens.contiguous(), lengths.contiguous());
   if (!fusable(table) || tokens.numel() == 0) return plain::bag_sum(table, tokens, lengths);
   const Tensor rows = table.contiguous(), indices = tokens.contiguous(), sizes = lengths.contiguous();
   const simd::Sentences sentences = sentences_of(indices, sizes, table.size(0));

@@ -13,6 +13,7 @@
 // document weighs no more than it would in a full one. An entry that starts at probability 0 stays there.
 #include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/core/log_space.h>
+#include <lvzoo/core/option_sets.h>
 #include <lvzoo/inference/exact/convergence.h>
 #include <lvzoo/inference/strategies.h>
 
@@ -221,6 +222,15 @@ bool is_all_tables(const Model& model) {
   return tabular != nullptr && tabular->parametric_emission() == nullptr && tabular->input_table() == nullptr;
 }
 
+// A model of many words is stopped long before it converges, and patience would count each trial as a stale pass.
+bool accelerates(const Model& model, const Options& options) {
+  const std::string& asked = options.text("acceleration");
+  if (options.flag("stepwise") || asked != kAuto) return !options.flag("stepwise") && asked == "squarem";
+  const DataShape& data = model.data();
+  return (!has_vocabulary(data.modality) || has_few_symbols(data)) && !has_topics(model) &&
+         (!options.has("patience") || options.integer("patience") == 0);
+}
+
 std::vector<Option> with_counting_options(std::vector<Option> options) {
   options.push_back(Option::flag("stepwise", "update the tables after every batch"));
   options.push_back(Option::limit(
@@ -252,14 +262,17 @@ StrategySpec em() {
   return {
       .name = "em",
       .summary = "expectation maximization: closed form for tables, gradient M-steps otherwise",
-      .options =
-          with_counting_options({Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
-                                 Option::integer("m-steps", 2, 1, "gradient steps for each E-step")}),
+      .options = with_counting_options(
+          {Option::non_negative("smoothing", 0.01, "pseudo-count added to every table entry"),
+           Option::integer("m-steps", 2, 1, "gradient steps for each E-step"),
+           Option::choice("acceleration", {kAuto, "squarem", "none"},
+                          "of closed-form batch EM; auto is squarem except on a large vocabulary")}),
       .make = [](Model& model, const DataShape& data, const Options& options) -> std::shared_ptr<Strategy> {
-        if (has_closed_form(model)) return std::make_shared<ClosedFormEm>(model, data, options);
-        if (auto* own = dynamic_cast<SelfMaximizing*>(&model))
-          return accelerated(model, [&] { return make_own_em(*own, data, options); });
-        return std::make_shared<GradientEm>(options);
+        auto* own = dynamic_cast<SelfMaximizing*>(&model);
+        if (own == nullptr && !has_closed_form(model)) return std::make_shared<GradientEm>(options);
+        const auto plain =
+            own != nullptr ? make_own_em(*own, data, options) : std::make_shared<ClosedFormEm>(model, data, options);
+        return accelerates(model, options) ? accelerated(model, plain) : plain;
       },
       .refusal = [](const Model& model, const Options& options) -> Refusal {
         if (has_topics(model)) return std::nullopt;  // its E-step is variational

@@ -1,4 +1,5 @@
 #include <lvzoo/core/error.h>
+#include <lvzoo/core/kernels/kernels.h>
 #include <lvzoo/models/distributions/distribution.h>
 
 namespace lvzoo {
@@ -35,8 +36,7 @@ std::vector<Tensor> expected_counts(std::vector<Tensor> potentials,
                                     const std::function<Tensor(const std::vector<Tensor>&)>& log_partition) {
   const torch::AutoGradMode with_graph(true);
   for (Tensor& potential : potentials) potential = potential.detach().requires_grad_();
-  auto counts =
-      torch::autograd::grad({log_partition(potentials).sum()}, potentials, {}, false, false, /*allow_unused=*/true);
+  auto counts = kernels::gradients_of_mean(log_partition(potentials).sum(), potentials);
   for (size_t i = 0; i < counts.size(); ++i) {
     if (!counts[i].defined()) counts[i] = torch::zeros_like(potentials[i]);
   }

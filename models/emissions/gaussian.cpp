@@ -159,6 +159,16 @@ class FullGaussian : public GaussianEmission {
             "factor", initial_weights({covariance == Covariance::Tied ? 1 : classes, data.size, data.size}, 0) +
                           (initial_variance.log() / 2).to(torch::kFloat).diag())),
         inputs_(data.inputs()) {
+    std::vector<int64_t> upper;
+    std::vector<double> repeats;
+    for (int64_t width = 1 + inputs_ + data.size, row = 0; row < width; ++row) {
+      for (int64_t column = row; column < width; ++column) {
+        upper.push_back(row * width + column);
+        repeats.push_back(column == row ? 1 : 2);
+      }
+    }
+    upper_ = torch::tensor(upper);
+    repeats_ = torch::tensor(repeats, torch::kDouble);
     if (inputs_ > 0)
       slopes_ = register_parameter("slopes", initial_weights({classes, data.size, inputs_}, 0.5 / std::sqrt(inputs_)));
   }
@@ -191,15 +201,13 @@ class FullGaussian : public GaussianEmission {
            torch::constant_pad_nd(log_normalizer, {0, inputs_ + mean.size(1), 0, inputs_ + mean.size(1)});
   }
   Tensor log_prob(const Batch& batch, const Tensor& natural) const override {
-    using torch::indexing::Slice;
-    const Tensor symmetric = (natural + natural.mT()) / 2;
-    const Tensor pairs =
-        torch::triu_indices(natural.size(1), natural.size(1), 0, natural.options().dtype(torch::kLong));
-    const Tensor by_pair = symmetric.index({Slice(), pairs[0], pairs[1]}) * (1 + (pairs[0] != pairs[1]));
+    const Tensor by_pair =
+        natural.flatten(1).index_select(1, upper_.to(natural.device())) * repeats_.to(natural.device());
     const Tensor log_scale = units->scale().log();
     if (!batch.observed.defined())
-      return kernels::quadratic(with_inputs(batch), kernels::Monomials::Crossed, by_pair, mean.scalar_type()) -
-             log_scale.sum();
+      return kernels::quadratic(with_inputs(batch), kernels::Monomials::Crossed, by_pair, mean.scalar_type())
+          .sub_(log_scale.sum());
+    const Tensor symmetric = (natural + natural.mT()) / 2;
     // The integrals cancel much of these scores, so they stay in float64.
     const Tensor scores = kernels::quadratic(with_inputs(batch), kernels::Monomials::Crossed, by_pair, torch::kDouble);
     const Tensor integrated = with_integrals(scores.flatten(0, -2), batch, symmetric).reshape_as(scores);
@@ -299,6 +307,8 @@ class FullGaussian : public GaussianEmission {
   Tensor factor_;
   int64_t inputs_;
   Tensor slopes_;
+  Tensor upper_,
+      repeats_;  // the places of the upper triangle of N, which is symmetric, and how often each entry is in N
 };
 
 }  // namespace

@@ -149,11 +149,15 @@ void Trainer::restart() {
 }
 
 void Trainer::plan_epoch() {
-  // When one batch takes everything, as in batch EM, order does not matter and that batch is built only once.
-  if (only_batch_ || std::exchange(planned_epoch_, progress_.epoch) == progress_.epoch) return;
+  // When one batch takes everything, order does not matter and that batch is built only once.
+  const bool in_order = run_.strategy->ignores_order();
+  if (only_batch_ || (in_order && planned_epoch_) || std::exchange(planned_epoch_, progress_.epoch) == progress_.epoch)
+    return;
+  const EncodedDataset& examples = splits_.train;
   const int64_t batch_size = settings_.batch_size;
-  Random order = streams_.fork("order", batch_size >= splits_.train.size() ? 0 : progress_.epoch);
-  plan_ = splits_.train.epoch(batch_size, *run_.model, uses_guide_, order);
+  Random order = streams_.fork("order", batch_size >= examples.size() ? 0 : progress_.epoch);
+  plan_ = in_order ? examples.in_batches(examples.rows_of_an_epoch(), batch_size, *run_.model)
+                   : examples.epoch(batch_size, *run_.model, uses_guide_, order);
   if (plan_.size() == 1 && !splits_.train.data().grey)
     only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
 }

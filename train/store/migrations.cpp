@@ -89,6 +89,7 @@ Json migrated_config(Json config) {
   Options options = options_from_json(config.at("options"));
   if (format == 1) options = format_1_defaults().with(options);
   options = with_named_reading(options, options.has("data") ? options.text("data") : "");
+  if (options.has("m-steps")) options.set("acceleration", "none");
   config["options"] = options_json(format_2_behaviour().with(options));
   config["format_version"] = kFormatVersion;
   return config;

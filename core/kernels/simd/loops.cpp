@@ -31,13 +31,15 @@
 
 HWY_BEFORE_NAMESPACE();
 #include <lvzoo/core/kernels/simd/vectors_inl.h>
+#include <lvzoo/core/kernels/simd/doubles_inl.h>
 #include <lvzoo/core/kernels/simd/product_inl.h>
 #include <lvzoo/core/kernels/simd/bit_product_inl.h>
 #include <lvzoo/core/kernels/simd/updates_inl.h>
 #include <lvzoo/core/kernels/simd/bernoulli_inl.h>
-#include <lvzoo/core/kernels/simd/chain_inl.h>
-#include <lvzoo/core/kernels/simd/chain_logs_inl.h>
-#include <lvzoo/core/kernels/simd/gibbs_inl.h>
+#include <lvzoo/core/kernels/simd/structures/chain_inl.h>
+#include <lvzoo/core/kernels/simd/structures/chain_logs_inl.h>
+#include <lvzoo/core/kernels/simd/structures/small_chain_inl.h>
+#include <lvzoo/core/kernels/simd/structures/gibbs_inl.h>
 #include <lvzoo/core/kernels/simd/lstm_inl.h>
 #include <lvzoo/core/kernels/simd/noise_inl.h>
 #include <lvzoo/core/kernels/simd/quadratic_inl.h>
@@ -45,9 +47,9 @@ HWY_BEFORE_NAMESPACE();
 #include <lvzoo/core/kernels/simd/log_sums_inl.h>
 #include <lvzoo/core/kernels/simd/elementwise_inl.h>
 #include <lvzoo/core/kernels/simd/gaussian_inl.h>
-#include <lvzoo/core/kernels/simd/tree_inl.h>
-#include <lvzoo/core/kernels/simd/mean_field_inl.h>
-#include <lvzoo/core/kernels/simd/topics_inl.h>
+#include <lvzoo/core/kernels/simd/structures/tree_inl.h>
+#include <lvzoo/core/kernels/simd/structures/mean_field_inl.h>
+#include <lvzoo/core/kernels/simd/structures/topics_inl.h>
 HWY_AFTER_NAMESPACE();
 // clang-format on
 
@@ -170,6 +172,22 @@ void log_chain_backward(const LogChain& chain, const double* reversed, const dou
 HWY_EXPORT(add_posteriors);
 void add_posteriors(const LogChain& chain, const double* posteriors, double* start, double* emission) {
   HWY_DYNAMIC_DISPATCH(add_posteriors)(chain, posteriors, start, emission);
+}
+
+HWY_EXPORT(small_chain_forward);
+void small_chain_forward(const SmallChain& chain, double* log_partitions) {
+  HWY_DYNAMIC_DISPATCH(small_chain_forward)(chain, log_partitions);
+}
+
+HWY_EXPORT(small_chain_backward);
+void small_chain_backward(const SmallChain& chain, const double* upstream, const SmallChainCounts& counts) {
+  HWY_DYNAMIC_DISPATCH(small_chain_backward)(chain, upstream, counts);
+}
+
+HWY_EXPORT(normalize_rows);
+void normalize_rows(const double* values, int64_t columns, int64_t begin, int64_t end, double* shares,
+                    double* log_sums) {
+  HWY_DYNAMIC_DISPATCH(normalize_rows)(values, columns, begin, end, shares, log_sums);
 }
 
 HWY_EXPORT(quadratic_scores);

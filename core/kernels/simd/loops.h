@@ -112,6 +112,10 @@ void normalize_columns(const LogWeights& matrix, int64_t begin, int64_t end, con
 void log_softmax_gradient(const LogWeights& matrix, int64_t begin, int64_t end, const float* upstream,
                           const float* column_sums, float* out, float* row_sums);
 
+// The softmax and the log-sum-exp of rows [begin, end) in float64. A row of -inf has shares of 0.
+void normalize_rows(const double* values, int64_t columns, int64_t begin, int64_t end, double* shares,
+                    double* log_sums);
+
 // Returns log softmax(logits) at the target, and replaces the logits by total * (softmax - one-hot target).
 float softmax_residual(float* logits, int64_t words, int64_t target, float* total);
 
@@ -190,6 +194,25 @@ bool log_chain_forward(const LogChain& chain, double* log_partitions);
 void log_chain_backward(const LogChain& chain, const double* reversed, const double* upstream,
                         const LogChainCounts& counts);
 void add_posteriors(const LogChain& chain, const double* posteriors, double* start, double* emission);
+
+// The same on probabilities in float64. Start and transition are weights from least_small_weight to 1, so that every
+// state's sum is trusted. The indices must be in range.
+inline constexpr int64_t most_small_states = 8;
+inline constexpr double least_small_weight = 1e-60;
+struct SmallChain {
+  Sentences sentences;
+  std::span<const int64_t> order;
+  int64_t states;
+  const double *start, *transition;      // [states], [states, states]
+  const double *likelihoods, *log_sums;  // normalize_rows of the emission table
+  double *filtered, *scales;  // [tokens, states] and [tokens]: the forward pass writes them for the backward pass
+};
+// Shaped as the potentials, and added to.
+struct SmallChainCounts {
+  double *start, *transition, *emission;
+};
+void small_chain_forward(const SmallChain& chain, double* log_partitions);
+void small_chain_backward(const SmallChain& chain, const double* upstream, const SmallChainCounts& counts);
 
 // The factors of kernels::inside as weights, or their gradients, for sentences padded to T words. N symbols of S
 // branch.

@@ -3,23 +3,20 @@
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
-constexpr hn::CappedTag<double, 8> precise_tag;
-constexpr int64_t precise_lanes = hn::MaxLanes(precise_tag);
-
 // out [rows, width] += left * right [depth, width], where left(i, j) is left[i * down + j * across]. `rows` is a
 // multiple of quadratic_tile.
 HWY_INLINE void add_precise_product(const double* left, int64_t down, int64_t across, const double* right, int64_t rows,
                                     int64_t depth, int64_t width, double* out) {
   for (int64_t row = 0; row < rows; row += quadratic_tile) {
-    for (int64_t k = 0; k < width; k += precise_lanes) {
-      hn::Vec<decltype(precise_tag)> sums[quadratic_tile];
-      for (int64_t i = 0; i < quadratic_tile; ++i) sums[i] = hn::LoadU(precise_tag, out + (row + i) * width + k);
+    for (int64_t k = 0; k < width; k += double_lanes) {
+      DoubleVector sums[quadratic_tile];
+      for (int64_t i = 0; i < quadratic_tile; ++i) sums[i] = hn::LoadU(double_tag, out + (row + i) * width + k);
       for (int64_t j = 0; j < depth; ++j) {
-        const auto factor = hn::LoadU(precise_tag, right + j * width + k);
+        const auto factor = hn::LoadU(double_tag, right + j * width + k);
         for (int64_t i = 0; i < quadratic_tile; ++i)
-          sums[i] = hn::MulAdd(hn::Set(precise_tag, left[(row + i) * down + j * across]), factor, sums[i]);
+          sums[i] = hn::MulAdd(hn::Set(double_tag, left[(row + i) * down + j * across]), factor, sums[i]);
       }
-      for (int64_t i = 0; i < quadratic_tile; ++i) hn::StoreU(sums[i], precise_tag, out + (row + i) * width + k);
+      for (int64_t i = 0; i < quadratic_tile; ++i) hn::StoreU(sums[i], double_tag, out + (row + i) * width + k);
     }
   }
 }
@@ -66,9 +63,9 @@ class MonomialBlock {
 
  private:
   HWY_INLINE void set_product(int64_t term, int64_t i, int64_t j) {
-    for (int64_t at = 0; at < size; at += precise_lanes) {
-      hn::StoreU(hn::Mul(hn::LoadU(precise_tag, &y_[i * size + at]), hn::LoadU(precise_tag, &y_[j * size + at])),
-                 precise_tag, &monomials_[term * size + at]);
+    for (int64_t at = 0; at < size; at += double_lanes) {
+      hn::StoreU(hn::Mul(hn::LoadU(double_tag, &y_[i * size + at]), hn::LoadU(double_tag, &y_[j * size + at])),
+                 double_tag, &monomials_[term * size + at]);
     }
   }
 

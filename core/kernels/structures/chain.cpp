@@ -156,8 +156,10 @@ Tensor chain_log_partition(const Tensor& start, const Tensor& transition, const 
               "expected start [L, K], transition [L, K, K] and emission [R, K^L], not ", start.sizes(), ", ",
               transition.sizes(), " and ", emission.sizes());
   const bool is_one_chain = start.size(0) == 1 && rows.numel() > 0;
-  if (is_one_chain && emission.is_cpu() && emission.scalar_type() == torch::kDouble)
-    return chain_in_logs(start, transition, emission, rows, lengths);
+  if (is_one_chain && emission.is_cpu() && emission.scalar_type() == torch::kDouble) {
+    const Tensor quick = small_chain(start, transition, emission, rows, lengths);
+    return quick.defined() ? quick : chain_in_logs(start, transition, emission, rows, lengths);
+  }
   if (!is_one_chain || !fusable(start, transition, emission))
     return plain::chain_log_partition(start, transition, emission, rows, lengths);
   variable_list saved{start, transition, emission.contiguous(), rows.contiguous(), lengths.contiguous()};

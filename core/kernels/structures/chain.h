@@ -1,4 +1,4 @@
-// What the two fused passes over one chain share. Their arguments are those of kernels::chain_log_partition, checked.
+// What the fused passes over one chain share. Their arguments are those of kernels::chain_log_partition, checked.
 #pragma once
 
 #include <lvzoo/core/kernels/adapter.h>
@@ -16,5 +16,8 @@ std::vector<ChainShare> deal_sentences(const simd::Sentences& sentences, int64_t
 // For float64 on the CPU. It keeps a logarithm for each state, so that none can be lost.
 Tensor chain_in_logs(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
                      const Tensor& lengths);
+// The same, several times as fast, or undefined unless the states are few and no transition is nearly impossible.
+Tensor small_chain(const Tensor& start, const Tensor& transition, const Tensor& emission, const Tensor& rows,
+                   const Tensor& lengths);
 
 }  // namespace lvzoo::kernels

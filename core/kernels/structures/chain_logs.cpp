@@ -8,8 +8,6 @@
 namespace lvzoo::kernels {
 namespace {
 
-double* doubles(const Tensor& tensor) { return tensor.data_ptr<double>(); }
-
 // The transitions in the forms that the loops read.
 class LogTransitions {
  public:

@@ -35,7 +35,10 @@ FixedBatches batches_of(const EncodedDataset& examples, const DataShape& shape, 
   fixed.shape.examples = 0;
   fixed.shape.tokens = examples.tokens();
   Random order = run.random("search order");
-  for (const Rows& rows : examples.epoch(run.settings->training.batch_size, *run.model, /*guided=*/false, order)) {
+  const int64_t batch_size = run.settings->training.batch_size;
+  for (const Rows& rows : run.strategy->ignores_order()
+                              ? examples.in_batches(examples.rows_of_an_epoch(), batch_size, *run.model)
+                              : examples.epoch(batch_size, *run.model, /*guided=*/false, order)) {
     fixed.batches.push_back(examples.batch(rows, run.model->tensor_options()));
     fixed.shape.examples += std::ssize(rows);
   }

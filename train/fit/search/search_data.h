@@ -5,12 +5,6 @@
 
 namespace lvzoo {
 
-// Text such as letters or DNA, whose every symbol is common. It is fitted as a table is.
-inline bool has_few_symbols(const DataShape& shape) {
-  constexpr int64_t kMostSymbols = 100;
-  return has_vocabulary(shape.modality) && shape.size <= kMostSymbols;
-}
-
 // Examples that are made into batches once, for many passes.
 struct FixedBatches {
   std::vector<Batch> batches;

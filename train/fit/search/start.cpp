@@ -74,8 +74,12 @@ double Start::objective() const {
 }
 
 double Start::last_gain() const {
-  if (passes() < 2) return INFINITY;
-  return (objectives_.back() - objectives_[passes() - 2]) * static_cast<double>(data_->shape.examples);
+  // Accelerated EM repeats its objective while it tries a leap.
+  const auto earlier = std::find_if(objectives_.rbegin(), objectives_.rend(), [&](double each) {
+    return std::abs(each - objectives_.back()) > 1e-13 * std::abs(each);
+  });
+  if (earlier == objectives_.rend()) return passes() < 2 ? INFINITY : 0;
+  return (objectives_.back() - *earlier) * static_cast<double>(data_->shape.examples);
 }
 
 bool Start::degenerate() const { return failed() || has_collapsed(*run_.model, data_->shape.sample); }

@@ -34,13 +34,15 @@ DataShape shape_of_columns(Modality modality, int64_t size, const Names& names) 
 
 // [rows, columns] in float64, with each class as the number of its level in the model.
 Tensor as_numbers(const std::vector<DataColumn>& columns, const std::vector<std::vector<int32_t>>& levels) {
-  const Tensor all = torch::empty({std::ssize(columns), std::ssize(columns.front().cells)}, torch::kDouble);
+  const Tensor all = torch::empty({std::ssize(columns.front().cells), std::ssize(columns)}, torch::kDouble);
   double* next = all.data_ptr<double>();
-  for (size_t i = 0; i < columns.size(); ++i) {
-    for (const double cell : columns[i].cells)
+  for (size_t row = 0; row < columns.front().cells.size(); ++row) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const double cell = columns[i].cells[row];
       *next++ = columns[i].kind != ValueKind::Class || std::isnan(cell) ? cell : levels[i][static_cast<size_t>(cell)];
+    }
   }
-  return all.t().contiguous();
+  return all;
 }
 
 Tensor design_matrix(const Tensor& inputs, const Names& names) {
@@ -207,13 +209,16 @@ Batch EncodedDataset::batch(std::span<const int64_t> rows, const torch::TensorOp
 
 Tensor EncodedDataset::gathered(const Tensor& by_row, std::span<const int64_t> rows) const {
   const bool sequences = is_sequence(data_.modality);
-  int64_t longest = 0;
-  for (const int64_t row : rows) longest = std::max(longest, length(row));
+  int64_t longest = sequences ? 0 : 1;
+  for (const int64_t row : rows.first(sequences ? rows.size() : 0)) longest = std::max(longest, length(row));
   const int64_t width = by_row.size(1);
-  const Tensor padded = torch::zeros({std::ssize(rows), longest, width}, torch::kDouble);
-  for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    std::copy_n(by_row.data_ptr<double>() + (sequences ? data_.offsets[rows[i]] : rows[i]) * width,
-                (sequences ? data_.length(rows[i]) : 1) * width, padded.data_ptr<double>() + i * longest * width);
+  const Tensor padded = torch::empty({std::ssize(rows), longest, width}, torch::kDouble);
+  const auto* from = by_row.data_ptr<double>();
+  auto* next = padded.data_ptr<double>();
+  for (const int64_t row : rows) {
+    const int64_t steps = sequences ? data_.length(row) : 1;
+    next = std::copy_n(from + (sequences ? data_.offsets[row] : row) * width, steps * width, next);
+    next = std::fill_n(next, (longest - steps) * width, 0.0);
   }
   return sequences ? padded : padded.squeeze(1);
 }
@@ -279,14 +284,17 @@ std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, cons
   // A guide reads classes as indicators, which can take far more room than the model needs.
   const DataShape& shape = model.data();
   const int64_t indicators = guided && shape.values() == ValueKind::Class ? shape.frequency.numel() : 0;
-  const auto bytes = [&](int64_t row) { return model.footprint(length(row)) + 32.0 * indicators * length(row); };
-  std::ranges::stable_sort(rows, {}, [&](int64_t row) { return length(row); });
+  int64_t weighed_length = -1;
+  double bytes = 0;
+  if (is_sequence(data_.modality)) std::ranges::stable_sort(rows, {}, [&](int64_t row) { return length(row); });
 
   std::vector<Rows> batches(1);
   for (const int64_t row : rows) {
+    if (std::exchange(weighed_length, length(row)) != length(row))
+      bytes = model.footprint(length(row)) + 32.0 * indicators * length(row);
     const auto held = std::ssize(batches.back());
     const bool outlier = held > 0 && length(row) > std::max(kLongSentence, 2 * length(batches.back().front()));
-    if (held == batch_size || outlier || (held > 0 && (held + 1) * bytes(row) > kBytesPerBatch)) {
+    if (held == batch_size || outlier || (held > 0 && (held + 1) * bytes > kBytesPerBatch)) {
       batches.emplace_back();
     }
     batches.back().push_back(row);
@@ -294,10 +302,18 @@ std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, cons
   return batches;
 }
 
-std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, bool guided, Random& order) const {
+Rows EncodedDataset::rows_of_an_epoch() const {
   const Rows repeated = label_weight_ > 1 ? labelled_rows() : Rows();
-  Rows rows = order.permutation(size() + (label_weight_ - 1) * std::ssize(repeated));
-  for (int64_t& row : rows) row = row < size() ? row : repeated[(row - size()) % repeated.size()];
+  Rows rows(size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (int64_t copy = 1; copy < label_weight_; ++copy) rows.insert(rows.end(), repeated.begin(), repeated.end());
+  return rows;
+}
+
+std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, bool guided, Random& order) const {
+  const Rows in_order = rows_of_an_epoch();
+  Rows rows = order.permutation(std::ssize(in_order));
+  for (int64_t& row : rows) row = in_order[row];
   std::vector<Rows> batches = in_batches(std::move(rows), batch_size, model, guided);
   std::vector<Rows> shuffled;
   for (const int64_t turn : order.permutation(std::ssize(batches))) shuffled.push_back(std::move(batches[turn]));

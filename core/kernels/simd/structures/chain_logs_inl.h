@@ -6,11 +6,6 @@
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
-constexpr hn::CappedTag<double, 8> double_tag;
-constexpr int64_t double_lanes = hn::MaxLanes(double_tag);
-using DoubleVector = hn::Vec<decltype(double_tag)>;
-constexpr double log_zero = -std::numeric_limits<double>::infinity();
-
 // out [rows, width] += left [rows, depth] * right [depth, width], where the width is padded.
 struct DoubleProduct {
   const double* left;
@@ -153,11 +148,6 @@ class LogCohort {
       hn::StoreU(exp_above_denormal(score), double_tag, weights + k);
     });
     return is_number ? shift : NAN;
-  }
-
-  static HWY_INLINE DoubleVector exp_above_denormal(DoubleVector x) {
-    const DoubleVector lowest = hn::Set(double_tag, -700);
-    return hn::IfThenElseZero(hn::Gt(x, lowest), hn::Exp(double_tag, hn::Max(x, lowest)));
   }
 
   // Fills terms_ with the weights of the ways into a state, the largest as 1, and returns their sum and its scale.
