@@ -13,6 +13,7 @@
 #include <ATen/Parallel.h>
 #include <c10/util/ScopeExit.h>
 
+#include <future>
 #include <mutex>
 
 #include "bindings.h"
@@ -64,8 +65,15 @@ struct Call {
 };
 
 Options checked_options(const Registry& registry, const std::string& name, const Options::Values& values) {
-  const std::vector<Command> all = commands(registry);
-  const Command& command = *std::ranges::find(all, name, &Command::name);
+  // Listing the options takes as long as a small fit, and every registry has the built-in ones.
+  static const Registry built_in = Registry::built_in();
+  static const std::vector<Command> usual = commands(built_in);
+  const auto is_usual = [&](const auto& given) {
+    return given.first == "command" || std::ranges::find(usual, name, &Command::name)->declares(given.first);
+  };
+  const bool needs_all = values.contains("config") || !std::ranges::all_of(values, is_usual);
+  const std::vector<Command> own = needs_all ? commands(registry) : std::vector<Command>();
+  const Command& command = *std::ranges::find(needs_all ? own : usual, name, &Command::name);
   Options options;
   for (const auto& [option, value] : values) {
     if (option != "command" && option != "config") require_option(command, option);
@@ -107,6 +115,19 @@ py::object to_python(const TrainedRun& run) { return py::cast(HeldRun{run}); }
 py::object to_python(const Modules& modules) {
   const auto module_of = [](const Held& adapter) { return adapter ? py::object(adapter->attr("module")) : py::none(); };
   return py::make_tuple(module_of(modules.model), module_of(modules.encoder));
+}
+
+py::object to_python(const Classified& found) { return py::make_tuple(found.log_prob, found.classes, found.posterior); }
+
+// It needs none of a command's set-up. Work that may be shared among threads still gets a thread of its own: GNU OpenMP
+// hangs in a process that was forked from a thread with a team.
+py::object classify_reals(const Classifier& classifier, const Tensor& reals, bool with_posterior) {
+  constexpr int64_t kMostValuesInPlace = 2048;
+  return to_python([&] {
+    const py::gil_scoped_release without_gil;
+    const auto work = [&] { return classifier.of(reals, with_posterior); };
+    return reals.numel() <= kMostValuesInPlace ? work() : std::async(std::launch::async, work).get();
+  }());
 }
 
 py::dict to_python(const Origin& origin) {
@@ -195,6 +216,7 @@ void bind_runs(py::module_& module) {
            [=](const HeldRun& run) {
              return as_text(serialized(in_memory(run) ? in_memory(run)->curve : metrics_if_intact(folder(run))));
            })
+      .def("awaits_write_up", [=](const HeldRun& run) { return in_memory(run) && in_memory(run)->write_up; })
       .def("report", [=](const HeldRun& run) { return std::get<TrainedRun>(run.source).report; })
       .def("save", [](const HeldRun& run, const std::string& to, bool force) {
         std::get<TrainedRun>(run.source).save(to, force);
@@ -227,7 +249,9 @@ void bind_commands(py::module_& module) {
   bind_runs(module);
 
   bind_command(module, "train", "train",
-               [](const Call& call) { return train(call.registry, call.options, call.mailbox); });
+               [](const Call& call) { return train(call.registry, call.options, call.mailbox, WriteUp::OnDemand); });
+  bind_command(module, "written_up", "export",
+               [](const Call& call) { return std::get<TrainedRun>(call.operand).written_up(call.mailbox); });
   bind_command(module, "resume", "resume",
                [](const Call& call) { return resume(call.registry, call.operand, call.options, call.mailbox); });
   bind_command(module, "compare", "compare",
@@ -250,6 +274,12 @@ void bind_commands(py::module_& module) {
     return infer(call.registry, call.operand, call.options, {.log_prob = log_prob, .marginals = marginals},
                  call.mailbox);
   });
+  bind_command<bool>(module, "classify", "infer", [](const Call& call, bool with_posterior) {
+    return classify(call.registry, call.operand, call.options, with_posterior, call.mailbox);
+  });
+  py::class_<Classifier>(module, "Classifier").def("takes_reals", &Classifier::takes_reals).def("of", classify_reals);
+  bind_command(module, "classifier", "infer",
+               [](const Call& call) { return Classifier(open_run(call.registry, call.operand).model); });
   bind_command(module, "log_prob", "infer", [](const Call& call) {
     const Answers answers = infer(call.registry, call.operand, call.options, {.latent = false}, call.mailbox);
     const Tensor values = torch::empty({std::ssize(answers.each)}, torch::kDouble);

@@ -89,7 +89,7 @@ def train(
     own, named = with_own(keywords)
     held = call("train", "", {**named, "out": out, "command": command_line("train", keywords)}, own=own)
     run = Run(out, in_memory, held, own)
-    result = run.result
+    result = run._result_so_far
     if result["status"] != "ok":
         raise RuntimeError(result["stopped"] + (f". The best weights are kept in {out}" if out else ""))
     return run

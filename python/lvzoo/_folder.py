@@ -93,9 +93,8 @@ class Folder(os.PathLike[str]):
         """Brings up to date whatever names its files."""
 
     def __getstate__(self) -> dict[str, Any]:
-        attributes = {
-            name: value for name, value in vars(self).items() if name not in ("_place", "_within", "_held", "_modules")
-        }
+        remade = ("_place", "_within", "_held", "_modules", "_classifier")
+        attributes = {name: value for name, value in vars(self).items() if name not in remade}
         return {"attributes": attributes, "path": self.path, "files": _contents(self._path)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

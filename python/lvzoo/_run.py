@@ -49,6 +49,7 @@ class Run(Folder):
     _held: _core.Run | None = None
     _own: Own | None = None
     _modules: tuple[Any, Any] | None = None
+    _classifier: _core.Classifier | None = None
 
     def __init__(
         self,
@@ -95,17 +96,35 @@ class Run(Folder):
 
     def _write(self, path: Path, force: bool) -> None:
         if self._held:
-            self._held.save(os.fsencode(path), force)
+            self._written_up().save(os.fsencode(path), force)
+
+    def _written_up(self) -> _core.Run:
+        """A small table's standard errors and report cost more than its fit, and wait until they are needed."""
+        if self._held and self._held.awaits_write_up():
+            self._held = self._call("written_up", {"verbose": False})
+        return self._source
+
+    def _classify(self, data: Any, with_posterior: bool, verbose: bool, is_plain: bool) -> tuple[Tensor, ...]:
+        """A mixture's log p(x), classes and posterior. Data that `is_plain` is an array that needs no reading."""
+        if is_plain and self.path is None:  # a saved run's files may change
+            self._classifier = self._classifier or self._call("classifier", {})
+            if self._classifier.takes_reals():
+                return self._classifier.of(torch.from_numpy(data), with_posterior)
+        return tuple(self._call("classify", {"data": data, "verbose": verbose}, with_posterior))
 
     def _moved(self) -> None:
-        self._held = None
+        self._held = self._classifier = None
+
+    @property
+    def _result_so_far(self) -> dict[str, Any]:
+        return dict(json.loads(self._source.result()))
 
     @property
     def result(self) -> dict[str, Any]:
         """What `lvzoo train --json` prints."""
         if not self._held and not (self._path / "result.json").exists():
             raise ValueError(f"{self._path} is not finished; resume it")
-        return dict(json.loads(self._source.result()))
+        return dict(json.loads(self._written_up().result()))
 
     @property
     def metrics(self) -> list[dict[str, Any]]:
@@ -115,7 +134,7 @@ class Run(Folder):
     def resume(self, **options: Any) -> Self:
         """Continues training, as to a higher `epochs`."""
         resumed = self._call("resume", {**self._data, **options})
-        self._modules = None
+        self._modules = self._classifier = None
         if self._held:
             self._held, self._place = resumed, None
         return self
@@ -163,7 +182,7 @@ class Run(Folder):
     def _repr_html_(self) -> str | None:
         if not self._held:
             return super()._repr_html_()
-        page = self._held.report()
+        page = self._written_up().report()
         return as_frame(page) if page else None
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor
 
 from ._commands import train
 from ._frames import is_frame
@@ -19,6 +20,12 @@ from ._run import _with_levels
 __all__ = ["HMM", "Mixture"]
 
 Lengths = Sequence[int] | np.ndarray | None
+
+
+def _all_answered(classes: np.ndarray) -> np.ndarray:
+    if classes.min() < 0:
+        raise ValueError(f"the example at position {classes.argmin()} has no class: it lacks an input, or is impossible")
+    return classes
 
 
 class _Estimator(DensityMixin, BaseEstimator):
@@ -86,31 +93,25 @@ class _Estimator(DensityMixin, BaseEstimator):
             "seed": self._seed(),
         }
         self.run_ = train(data=data, verbose=self.verbose, **{**model, **options, **(self.options or {})})
-        result, tables = self.run_.result, self.run_.tables()
+        result, tables = self.run_._result_so_far, self.run_.tables()
         if len(tables.get("groups", [])) == 1:
             tables.update(tables["groups"][0])
         self.converged_ = result["fit"]["converged"]
         self.n_iter_ = result["epochs"]
         self.n_parameters_ = result["fit"]["free_parameters"]
         self.n_components_ = len(result.get("clusters") or result["states"])
-        self.estimates_ = result.get("estimates")
+        self._reads_plainly = are_reals and not (self.options or self.column_types or self.inputs)
         for key, attribute in self._tables.items():
             self.__dict__.pop(attribute, None)
             if key in tables:
                 setattr(self, attribute, np.array(tables[key]))
         return self
 
-    def _stacked(self, data: Any, key: str) -> list[np.ndarray]:
-        answers = self.run_.infer(data, verbose=self.verbose)
-        for answer in answers:
-            if answer["latent"] is None:
-                raise ValueError(
-                    f"the example at position {answer['row']} has no class: it lacks an input, or is impossible"
-                )
-        return [answer[key].numpy() for answer in answers]
-
-    def _log_probs(self, data: Any) -> np.ndarray:
-        return self.run_.log_prob(data, verbose=self.verbose).numpy()
+    @property
+    def estimates_(self) -> list[dict[str, Any]] | None:
+        """Each parameter with its standard error."""
+        check_is_fitted(self)
+        return self.run_.result.get("estimates")
 
     def _sample(self, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
@@ -131,15 +132,26 @@ class Mixture(_Estimator):
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         return self.fit(X).predict(X)
 
+    def _classify(self, X: Any, with_posterior: bool = False) -> tuple[Tensor, ...]:
+        check_is_fitted(self)
+        is_array = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
+        if self._reads_plainly and is_array and len(X) > 0 and X.flags.carray:
+            found = self.run_._classify(X, with_posterior, self.verbose, is_plain=True)
+            if found[1].numpy().min() >= 0:  # or else some value is missing or infinite
+                return found
+        return self.run_._classify(self._checked(X), with_posterior, self.verbose, is_plain=False)
+
     def predict(self, X: Any) -> np.ndarray:
-        return np.stack(self._stacked(self._checked(X), "latent"))
+        return _all_answered(self._classify(X)[1].numpy())
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.stack(self._stacked(self._checked(X), "posterior")).astype(np.float64)
+        _, classes, posterior = self._classify(X, with_posterior=True)
+        _all_answered(classes.numpy())
+        return posterior.numpy()
 
     def score_samples(self, X: Any) -> np.ndarray:
         """log p(x) of each row."""
-        return self._log_probs(self._checked(X))
+        return self._classify(X)[0].numpy()
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log p(x) of the rows that have all their inputs."""
@@ -184,6 +196,11 @@ class HMM(_Estimator):
     def _data(self, X: Any, y: Any, lengths: Lengths) -> list[Any]:
         return self._sequences(self._checked(X), y, lengths)
 
+    def _stacked(self, data: Any, key: str) -> list[np.ndarray]:
+        answers = self.run_.infer(data, verbose=self.verbose)
+        _all_answered(np.array([-1 if answer["latent"] is None else 0 for answer in answers]))
+        return [answer[key].numpy() for answer in answers]
+
     def fit(self, X: Any, y: Any = None, *, lengths: Lengths = None) -> Self:
         X = self._checked(X, reset=True)
         return self._fit(X, self._sequences(X, y, lengths), model="hmm", states=self.n_components)
@@ -197,7 +214,7 @@ class HMM(_Estimator):
 
     def score(self, X: Any, y: Any = None, *, lengths: Lengths = None) -> float:
         """The total log-likelihood."""
-        return float(self._log_probs(self._data(X, y, lengths)).sum())
+        return float(self.run_.log_prob(self._data(X, y, lengths), verbose=self.verbose).sum())
 
     def score_samples(self, X: Any, lengths: Lengths = None) -> tuple[float, np.ndarray]:
         return self.score(X, lengths=lengths), self.predict_proba(X, lengths)

@@ -144,9 +144,12 @@ std::string overview(const std::vector<Command>& commands) {
 
 }  // namespace
 
+bool Command::declares(const std::string& option) const {
+  return std::ranges::any_of(groups, [&](const OptionGroup& each) { return find_option(each.options, option); });
+}
+
 void require_option(const Command& command, const std::string& name) {
-  const auto declares = [&](const OptionGroup& group) { return find_option(group.options, name) != nullptr; };
-  if (std::ranges::none_of(command.groups, declares)) refuse_flag(command, "--" + name);
+  if (!command.declares(name)) refuse_flag(command, "--" + name);
 }
 
 int dispatch(int argc, const char* const* argv, const std::vector<Command>& commands) {

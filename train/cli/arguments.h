@@ -29,6 +29,8 @@ struct Command {
   std::function<int(const Invocation&)> run;
   // The groups for --help, if the options given beside it change their defaults.
   std::function<std::vector<OptionGroup>(const Options&)> groups_given;
+
+  bool declares(const std::string& option) const;
 };
 
 class Registry;

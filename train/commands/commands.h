@@ -7,6 +7,7 @@
 #include <lvzoo/inference/standalone/estimator.h>
 #include <lvzoo/train/config/registry.h>
 #include <lvzoo/train/queries/answer.h>
+#include <lvzoo/train/queries/classifier.h>
 #include <lvzoo/train/results/audit.h>
 #include <lvzoo/train/results/comparison.h>
 #include <lvzoo/train/results/listing.h>
@@ -18,7 +19,7 @@ namespace lvzoo {
 
 // Under an MPI launcher, these three share their work among the ranks, and only the first gets a result. A run is
 // written only if there is an `out`, or if it came from a folder.
-TrainedRun train(const Registry& registry, const Options& given, Observer& observer);
+TrainedRun train(const Registry& registry, const Options& given, Observer& observer, WriteUp when = WriteUp::Now);
 TrainedRun resume(const Registry& registry, const RunSource& run, const Options& given, Observer& observer);
 std::optional<ComparisonResult> compare(const Registry& registry, const Options& given, Observer& observer);
 
@@ -37,6 +38,9 @@ AuditResult audit(const Registry& registry, const GivenDensities& densities, con
 
 Answers infer(const Registry& registry, const RunSource& run, const Options& given, const Question& question,
               Observer& observer);
+// The same of a mixture, as columns.
+Classified classify(const Registry& registry, const RunSource& run, const Options& given, bool with_posterior,
+                    Observer& observer);
 // `infer` in its --format, to --out, or else piece by piece to `print`.
 void write_answers(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
                    const std::function<void(std::string_view)>& print);

@@ -14,7 +14,9 @@ namespace lvzoo {
 
 Json export_tables(const Registry& registry, const RunSource& run) {
   const torch::NoGradGuard no_gradient;
-  const Run opened = open_run(registry, run, {{"precision", "float64"}});
+  const auto* held = std::get_if<TrainedRun>(&run);
+  const bool is_ready = held != nullptr && held->model->tensor_options().dtype() == torch::kDouble;
+  const Run opened = is_ready ? Run(*held) : open_run(registry, run, {{"precision", "float64"}});
   const std::optional<Json> tables = opened.model->tables();
   if (!tables)
     throw InputError(fmt::format("{} has no tables; export it as TorchScript instead", opened.setup.model.name));

@@ -60,6 +60,14 @@ Answers infer(const Registry& registry, const RunSource& run, const Options& giv
   return answers;
 }
 
+Classified classify(const Registry& registry, const RunSource& run, const Options& given, bool with_posterior,
+                    Observer& observer) {
+  const std::string& source = required(given, "data");
+  const Run opened = open_with_options(registry, run, given, /*needs_labels=*/false, observer);
+  return Classifier(opened.model)
+      .of(load_held_out(source, opened, observer, /*keeps_source=*/true), with_posterior, observer);
+}
+
 void write_answers(const Registry& registry, const RunSource& run, const Options& given, Observer& observer,
                    const Sink& print) {
   const InferSettings settings = infer_table().parse(given);

@@ -2,6 +2,7 @@
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/fit/feasibility.h>
+#include <lvzoo/train/fit/finish.h>
 #include <lvzoo/train/fit/training_run.h>
 #include <lvzoo/train/fit/warm_start/initial_run.h>
 #include <lvzoo/train/results/serialization.h>
@@ -10,7 +11,7 @@
 namespace lvzoo {
 namespace fs = std::filesystem;
 
-TrainedRun train(const Registry& registry, const Options& given, Observer& observer) {
+TrainedRun train(const Registry& registry, const Options& given, Observer& observer, WriteUp when) {
   const Stopwatch stopwatch;
   const Cluster cluster = Cluster::world();
   require_one_job(cluster, given);
@@ -33,12 +34,15 @@ TrainedRun train(const Registry& registry, const Options& given, Observer& obser
   options = options.with(setup.options);  // an entry can name an input too
   if (stores) require_writable(folder, Stored::Run, output.force, options);
 
-  const Splits splits = splits_for(setup, observer);
-  cluster.require_same("data", splits.hash);
-  TrainingRun training(registry, setup, splits, output.command, observer);
+  const auto splits = std::make_shared<const Splits>(splits_for(setup, observer));
+  cluster.require_same("data", splits->hash);
+  TrainingRun training(registry, setup, *splits, output.command, observer);
   training.initialize();
   const auto destination = stores ? std::make_unique<Destination>(folder, Stored::Run, output.force, options) : nullptr;
-  TrainedRun trained = training.complete(destination ? destination->path() : folder, cluster, stopwatch);
+  if (!folder.empty() || !write_up_can_wait(training.run(), *splits)) when = WriteUp::Now;
+  TrainedRun trained = training.complete(destination ? destination->path() : folder, cluster, stopwatch, when);
+  if (when == WriteUp::OnDemand)
+    trained.write_up = [splits](TrainedRun& run, Observer& later) { write_up(run, *splits, later); };
   if (destination) destination->commit();
   trained.folder = folder;
   return trained;

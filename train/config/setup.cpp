@@ -180,7 +180,7 @@ Options checked_entry_options(const Setup& setup) {
 }
 
 // Gives every option its value. Returns the small model that the defaults were chosen for.
-std::shared_ptr<Model> fill_options(Setup& setup, const Options& chosen) {
+std::shared_ptr<Model> fill_options(Setup& setup, const Options& chosen, const std::vector<Modality>& possible) {
   const std::vector<Option> declared = declared_options(setup);
   const Options plain = completed(chosen, declared);
   const RunSettings settings = RunSettings::parse(plain);
@@ -190,8 +190,11 @@ std::shared_ptr<Model> fill_options(Setup& setup, const Options& chosen) {
   };
   auto model = probe(setup.model, plain, settings.source.data_kind);
   setup.options = options_for(*model);
-  for (const Modality modality : setup.model.takes_any_emission() ? setup.model.modalities : std::vector<Modality>())
-    setup.defaults_by_data[modality] = changed_from(setup.options, options_for(*probe(setup.model, plain, modality)));
+  for (const Modality modality : setup.model.takes_any_emission() ? setup.model.modalities : std::vector<Modality>()) {
+    if (std::ranges::count(possible, modality) == 0) continue;
+    const auto probed = modality == model->data().modality ? model : probe(setup.model, plain, modality);
+    setup.defaults_by_data[modality] = probed == model ? Options() : changed_from(setup.options, options_for(*probed));
+  }
   return model;
 }
 
@@ -202,8 +205,9 @@ void warn_of_no_effect(Setup& setup, const CollapseSettings& asked) {
       "{} has no KL term to weight, so --kl-annealing and --autoencoder-epochs have no effect on it", setup.inference));
 }
 
+// The setup has defaults for the `possible` kinds of data, each of which costs a small model.
 std::pair<Setup, Refusal> setup_or_refusal(const Registry& registry, const std::string& model, const std::string& entry,
-                                           const Options& given) {
+                                           const Options& given, const std::vector<Modality>& possible = {}) {
   Setup setup{.model = with_emission(registry.model(model), registry, given),
               .strategy = registry.strategy(split(entry, ':').front()),
               .inference = entry,
@@ -217,7 +221,7 @@ std::pair<Setup, Refusal> setup_or_refusal(const Registry& registry, const std::
                     setup.model.code.empty()
                         ? ""
                         : "; give a model of your own `conditional = True`, and pairs (x, inputs) as its data"));
-  const auto small_model = fill_options(setup, chosen);
+  const auto small_model = fill_options(setup, chosen, possible);
   const RunSettings asked = RunSettings::parse(only(chosen, declared_options(setup)));
   if (const auto reason = small_model->why_intractable(); reason && asked.scoring.evaluator == EvaluatorChoice::Exact)
     throw InputError("--evaluator exact is out of reach: " + *reason);
@@ -273,8 +277,10 @@ std::vector<std::string> Setup::undecided() const {
   return names;
 }
 
-Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given) {
-  auto [setup, reason] = setup_or_refusal(registry, model, entry, given);
+Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given,
+              std::optional<Modality> known) {
+  auto [setup, reason] =
+      setup_or_refusal(registry, model, entry, given, known ? std::vector{*known} : registry.model(model).modalities);
   if (!reason) return setup;
   const std::vector<std::string> others =
       strategies_that_fit(registry, model, only(given, joined({setup.model.options, collapse_options()})));
@@ -290,6 +296,7 @@ std::string recommended_strategy(const Registry& registry, const std::string& mo
   for (const char* name : {"gibbs", "em", "exact", "fivo", "reparam", "rws"}) {
     const auto [setup, reason] = setup_or_refusal(registry, model, name, given);
     if (reason) continue;
+    if (setup.strategy.name == "em" && updates_in_closed_form(setup)) return name;
     const LatentSpace latent = latent_of(setup);
     if (setup.strategy.name == "fivo" && !latent.is_continuous()) continue;
     if (latent.is_product() && !refusal(registry, model, recommended_for_parts(latent), given))

@@ -37,7 +37,8 @@ struct Setup {
 // From weakest to strongest: the declared defaults, the model's, the strategy's, `given`, and the entry's own.
 // Options in `given` that do not apply are ignored. Throws an InputError, before any data is read, if a value is bad
 // or the pair is refused.
-Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);
+Setup resolve(const Registry& registry, const std::string& model, const std::string& entry, const Options& given,
+              std::optional<Modality> known = {});
 
 // Why resolve would refuse the pair, if it would.
 Refusal refusal(const Registry& registry, const std::string& model, const std::string& entry, const Options& given);

@@ -1,6 +1,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/core/version.h>
 #include <lvzoo/train/fit/finish.h>
+#include <lvzoo/train/fit/mpi/cluster.h>
 #include <lvzoo/train/fit/search/fit_statistics.h>
 #include <lvzoo/train/fit/search/search.h>
 #include <lvzoo/train/report/class_summaries.h>
@@ -60,7 +61,7 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
 // A strategy with no --samples may still draw some, so one small step counts them. Training is over, so what
 // that step does to the strategy's own state does not matter.
 std::optional<int64_t> samples_in_a_step(const Run& run, const EncodedDataset& examples) {
-  if (run.settings->samples) return run.settings->samples;
+  if (run.settings->samples || run.strategy->ignores_order()) return run.settings->samples;
   int64_t scored = 0;
   const Batch batch = examples.batch(examples.spread(2), run.model->tensor_options());
   Random random = run.random("count");
@@ -169,15 +170,39 @@ std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunR
   return found;
 }
 
+std::vector<Figure> add_write_up(const Run& run, const Splits& splits, Observer& observer, RunResult& result) {
+  observer.stage("writing the report");
+  if (result.fit) add_estimates(run, splits, observer, result);
+  // Held-out measurements may be a few rows, or the end of a series, and show little.
+  return run_figures(run, has_typed_columns(splits.shape.modality) ? splits.train : splits.shown());
+}
+
+void add_pages(TrainedRun& run, const Splits& splits, std::vector<Figure> figures) {
+  RunReport report{run.result, run.config.command, splits.train.data().name, run.curve};
+  report.by_steps = run.settings->training.counts_in_steps();
+  report.figures = std::move(figures);
+  run.report = run_page(report);
+  run.profiles = {profiles_csv(run.result), profiles_tex(run.result)};
+}
+
 }  // namespace
 
+bool write_up_can_wait(const Run& run, const Splits& splits) {
+  constexpr int64_t kMostCells = 1'000'000;
+  return has_fit_statistics(*run.model) && has_typed_columns(splits.shape.modality) && splits.shape.inputs() == 0 &&
+         !splits.valid && !splits.test && splits.train.data().rows() * splits.shape.size <= kMostCells;
+}
+
+void write_up(TrainedRun& run, const Splits& splits, Observer& observer) {
+  use_threads(run.settings->machine.threads);
+  add_pages(run, splits, run.result.ok ? add_write_up(run, splits, observer, run.result) : std::vector<Figure>());
+}
+
 void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress, const std::string& stopped,
-                const Stopwatch& stopwatch, Observer& observer) {
-  RunReport report{unscored_result(run, splits, progress, stopped), run.config.command, splits.train.data().name,
-                   progress.curve};
-  RunResult& result = report.result;
+                const Stopwatch& stopwatch, Observer& observer, WriteUp when) {
+  RunResult& result = run.result = unscored_result(run, splits, progress, stopped);
   result.code = run.config.code;
-  report.by_steps = run.settings->training.counts_in_steps();
+  std::vector<Figure> figures;
   try {
     if (result.ok) {
       observer.stage("fitting a guide to score with");
@@ -191,12 +216,9 @@ void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress,
       if (!splits.valid) result.train = score(scored, splits.train, observer);
       ScoreParts& parts = result.reported()->parts;
       if (auto blocks = nll_by_block(run, splits.shown().data()); !blocks.empty()) parts = {.nll = std::move(blocks)};
-      observer.stage("writing the report");
-      // Held-out measurements may be a few rows, or the end of a series, and show little.
-      report.figures = run_figures(run, has_typed_columns(splits.shape.modality) ? splits.train : splits.shown());
       if (has_fit_statistics(*run.model)) add_fit(run, splits, progress.search, result);
       if (has_topics(*run.model)) result.topics = topic_summaries(run, splits.train);
-      if (result.fit) add_estimates(run, splits, observer, result);
+      if (when == WriteUp::Now) figures = add_write_up(run, splits, observer, result);
       result.train_samples = samples_in_a_step(run, splits.train);
     }
   } catch (const Divergence& error) {
@@ -209,9 +231,7 @@ void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress,
       observer.note("warning: " + warning.message);  // that came before training
   }
   result.total_seconds = stopwatch.seconds();
-  run.report = run_page(report);
-  run.profiles = {profiles_csv(result), profiles_tex(result)};
-  run.result = std::move(result);
+  if (when == WriteUp::Now) add_pages(run, splits, std::move(figures));
 }
 
 }  // namespace lvzoo

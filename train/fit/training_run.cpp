@@ -101,7 +101,7 @@ void TrainingRun::continue_from(const RunConfig& earlier, TensorFile checkpoint,
   source_of_checkpoint_ = std::move(source);
 }
 
-TrainedRun TrainingRun::complete(const fs::path& folder, const Cluster& cluster, Stopwatch stopwatch) {
+TrainedRun TrainingRun::complete(const fs::path& folder, const Cluster& cluster, Stopwatch stopwatch, WriteUp when) {
   use_threads(run_.settings->machine.threads);
   const bool stores = !folder.empty() && cluster.leads();
   if (cluster.leaders_value(stores && fs::exists(folder / kCheckpointFile) ? 1 : 0) > 0) {
@@ -138,7 +138,7 @@ TrainedRun TrainingRun::complete(const fs::path& folder, const Cluster& cluster,
 
   copy_tensors(trainer.best_weights(), run_.weights(), "best weights");
   TrainedRun trained{run_, config_, {}, trainer.progress().curve, folder, {}, {}, std::move(checkpoint)};
-  if (cluster.leads()) finish_run(trained, splits_, trainer.progress(), stopped, stopwatch, observer_);
+  if (cluster.leads()) finish_run(trained, splits_, trainer.progress(), stopped, stopwatch, observer_, when);
   if (stores) write_last_files(folder, trained);
   return trained;
 }

@@ -25,7 +25,8 @@ class TrainingRun {
   void continue_from(const RunConfig& earlier, TensorFile checkpoint, std::string source);
   // Trains, scores the run and makes its report. With a `folder`, it goes on from any checkpoint there, and keeps its
   // files up to date. The first rank must hold the folder's lock, and it alone scores the run.
-  TrainedRun complete(const std::filesystem::path& folder, const Cluster& cluster, Stopwatch stopwatch = {});
+  TrainedRun complete(const std::filesystem::path& folder, const Cluster& cluster, Stopwatch stopwatch = {},
+                      WriteUp when = WriteUp::Now);
 
   // For a run that leaves no files: a trainer at its first weights, which must not outlive this.
   Trainer begin_in_memory();

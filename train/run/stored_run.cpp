@@ -19,11 +19,11 @@ struct AbsentStrategy : Strategy {
 // A model that someone's own estimator trained can be used without that estimator.
 Setup stored_setup(Registry registry, const RunConfig& config, const Options& options, bool has_guide) {
   const std::string name = split(config.inference, ':').front();
-  if (registry.has_strategy(name)) return resolve(registry, config.model, config.inference, options);
+  if (registry.has_strategy(name)) return resolve(registry, config.model, config.inference, options, config.modality);
   registry.add(StrategySpec{.name = name,
                             .make = from_options<AbsentStrategy>,
                             .uses_guide = [has_guide](const Options&) { return has_guide; }});
-  return resolve(registry, config.model, name, options);
+  return resolve(registry, config.model, name, options, config.modality);
 }
 
 void write_score_parts(const std::filesystem::path& run, const ScoreParts& parts) {
@@ -132,8 +132,16 @@ void write_run(const std::filesystem::path& folder, const TrainedRun& run) {
 
 Json TrainedRun::operator[](const std::string& key) const { return serialized(result).value(key, Json()); }
 
+TrainedRun TrainedRun::written_up(Observer& observer) const {
+  TrainedRun whole = *this;
+  if (write_up) std::exchange(whole.write_up, {})(whole, observer);
+  return whole;
+}
+
 void TrainedRun::save(const std::filesystem::path& to, bool force) const {
   if (!folder.empty()) return copy_folder(folder, to, force);
+  Observer silent;
+  if (write_up) return written_up(silent).save(to, force);
   write_whole(to, Stored::Run, force, [&](const std::filesystem::path& place) { write_run(place, *this); });
 }
 
