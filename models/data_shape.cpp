@@ -6,9 +6,20 @@
 namespace lvzoo {
 namespace {
 
+// Whole tables would take several times the data's memory.
+constexpr int64_t kRowsAtOnce = 16384;
+
+Tensor sum_by_column(const Tensor& all, const std::function<Tensor(const Tensor&)>& of_rows) {
+  Tensor sums = torch::zeros({all.size(1)}, torch::kDouble);
+  for (const Tensor& rows : all.split(kRowsAtOnce)) sums += of_rows(rows).to(torch::kDouble).nansum(0);
+  return sums;
+}
+
 std::pair<Tensor, Tensor> mean_and_scale_of(const Tensor& all) {
-  const Tensor mean = all.nanmean(0).nan_to_num();
-  const Tensor spread = (all - mean).square().nanmean(0).nan_to_num().sqrt();
+  const Tensor seen = sum_by_column(all, [](const Tensor& rows) { return ~rows.isnan(); }).clamp_min(1);
+  const Tensor mean = (all.nansum(0) / seen).nan_to_num();
+  const Tensor squares = sum_by_column(all, [&](const Tensor& rows) { return (rows - mean).square_(); });
+  const Tensor spread = (squares / seen).nan_to_num().sqrt();
   // The rounding of the mean leaves a constant column a little spread. Its scale must dwarf the rounding of float32.
   return {mean, spread.where(spread > 1e-30 + 1e-13 * mean.abs(), (1e-6 * mean.abs()).clamp_min(1))};
 }
@@ -16,13 +27,15 @@ std::pair<Tensor, Tensor> mean_and_scale_of(const Tensor& all) {
 // One imagined sighting of everything keeps the frequencies away from 0 and 1. Returns each row's squared distance from
 // the mean, in standard units.
 Tensor take_statistics(DataShape& shape, const Tensor& all) {
-  const Tensor observed = ~all.isnan(), seen = observed.sum(0);
+  const Tensor observed = ~all.isnan(), seen = sum_by_column(observed, std::identity());
   Tensor distance = torch::zeros({all.size(0)}, torch::kDouble);
   for (DataShape& group : shape.groups)
     distance += take_statistics(group, all.index_select(1, torch::tensor(group.places)));
   if (traits_of(shape.values()).is_quantity) {
     std::tie(shape.mean, shape.scale) = mean_and_scale_of(all);
-    distance = ((all - shape.mean) / shape.scale).square().nansum(1);
+    std::vector<Tensor> parts = all.split(kRowsAtOnce);
+    for (Tensor& rows : parts) rows = (rows - shape.mean).div_(shape.scale).square_().nansum(1);
+    distance = torch::cat(parts);
     if (shape.values() == ValueKind::Count) shape.mean = shape.mean.where(shape.mean > 0, 0.5 / (seen + 1.0));
   } else if (shape.values() == ValueKind::Bit) {
     shape.frequency = ((all.nansum(0) + 1) / (seen + 2)).to(torch::kFloat);

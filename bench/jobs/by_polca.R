@@ -11,7 +11,7 @@ fit <- function(seed, data) {
 invisible(fit(0, answers[1:200, ]))
 cat("5", file = "/proc/self/clear_refs")
 before <- megabytes("VmRSS")
-runs <- sapply(0:4, function(seed) {
+runs <- sapply(0:20, function(seed) {
   start <- Sys.time()
   likelihood <- fit(seed, answers)$llik / nrow(answers)
   c(as.numeric(Sys.time() - start, units = "secs"), likelihood, megabytes("VmHWM") - before)

@@ -41,18 +41,18 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "mixture-200": Job("mixture", 200, 15),
+    "mixture-200": Job("mixture", 200, 101),
     "mixture-10k": Job("mixture", 10_000, 5),
     "mixture-1m": Job("mixture", 1_000_000, 1),
     "mixture-10k-32-starts": Job("mixture", 10_000, 1, starts=32),
     "label-200": Job("label", 200, 101),
     "label-10k": Job("label", 10_000, 21),
     "label-1m": Job("label", 1_000_000, 3),
-    "gaussian-hmm-short": Job("gaussian-hmm", 500, 5),
+    "gaussian-hmm-short": Job("gaussian-hmm", 500, 21),
     "gaussian-hmm-long": Job("gaussian-hmm", 100_000, 3),
-    "categorical-hmm-short": Job("categorical-hmm", 500, 5),
+    "categorical-hmm-short": Job("categorical-hmm", 500, 21),
     "categorical-hmm-long": Job("categorical-hmm", 100_000, 3),
-    "latent-classes": Job("latent-classes", 1785, 5),
+    "latent-classes": Job("latent-classes", 1785, 21),
     "compare-sbn-10": Job("compare", 1200, 1),
     "compare-sbn-200": Job("compare", 5000, 1),
 }

@@ -75,9 +75,11 @@ std::optional<std::string> ChainModel::why_intractable() const {
 
 std::unique_ptr<Structure> ChainModel::posterior_of(const ChainTables& tables, const Batch& batch,
                                                     const Emission* module) {
-  if (tables.start.size(0) == 1 && module == nullptr && !batch.labels.defined()) {
-    const auto [by_word, rows] = word_rows(tables.emission.squeeze(0), batch);
-    return std::make_unique<Chain>(tables.start, tables.transition, by_word, rows, batch.lengths);
+  if (tables.start.size(0) == 1 && !batch.labels.defined()) {
+    const auto scores =
+        module != nullptr ? module->by_value(batch, tables.emission[0]) : word_rows(tables.emission.squeeze(0), batch);
+    if (scores)
+      return std::make_unique<Chain>(tables.start, tables.transition, scores->first, scores->second, batch.lengths);
   }
   const Tensor by_position = ChainEmission(tables.emission, batch, module).joint_log_probabilities();
   return std::make_unique<Chain>(tables.start, tables.transition, by_position, batch.lengths);

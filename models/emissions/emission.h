@@ -42,6 +42,11 @@ class Emission : public torch::nn::Module, public ExponentialFamily {
 
   // log_prob summed over each sequence's positions, [B, K]. Override it only to be faster.
   virtual Tensor total_log_prob(const Batch& batch, const Tensor& natural) const;
+  // For sequences with few distinct values: log_prob of each value [values, K], and the value at each position [B, T].
+  // Override it only to be faster.
+  virtual std::optional<std::pair<Tensor, Tensor>> by_value(const Batch& /*batch*/, const Tensor& /*natural*/) const {
+    return std::nullopt;
+  }
   // The expected value under each class, for reports and predictions, or undefined: [K, data size], which for bits and
   // words is the chance of each, or [K, data size, levels] for columns of classes. Among mixed columns, a number's is
   // at level 0. These are at the means of any inputs.

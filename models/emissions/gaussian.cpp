@@ -4,6 +4,7 @@
 #include <lvzoo/core/option_table.h>
 #include <lvzoo/models/emissions/gaussian.h>
 #include <lvzoo/models/emissions/seeding.h>
+#include <lvzoo/models/emissions/small_gaussians.h>
 #include <lvzoo/models/model.h>
 #include <lvzoo/models/networks/layers.h>
 #include <lvzoo/models/networks/standardizer.h>
@@ -192,6 +193,9 @@ class FullGaussian : public GaussianEmission {
   }
 
   Tensor natural_parameters() const override {
+    if (Tensor quick = is_small() ? small_gaussians::natural_parameters(mean, factor_, floor) : Tensor();
+        quick.defined())
+      return quick;
     const Tensor root = torch::linalg_cholesky(covariances());
     const Tensor identity = torch::eye(mean.size(1), root.options()).expand_as(root);
     const Tensor whitened =
@@ -214,6 +218,7 @@ class FullGaussian : public GaussianEmission {
     return (integrated - (batch.observed * log_scale).sum(-1, /*keepdim=*/true)).to(mean.dtype());
   }
   void maximize(const Tensor& statistics) override {
+    if (is_small() && small_gaussians::maximize(statistics, floor, kFewestRows, mean, factor_)) return;
     Tensor rows = statistics.narrow(1, 0, 1).narrow(2, 0, 1);
     const Tensor sums = (statistics + statistics.mT()) / 2;
     const int64_t given = 1 + inputs_;
@@ -246,6 +251,7 @@ class FullGaussian : public GaussianEmission {
   }
 
  private:
+  bool is_small() const { return inputs_ == 0 && small_gaussians::suit(factor_); }
   bool is_diagonal() const { return covariance == Covariance::Diagonal; }
   // [K, D, 1 + F]
   Tensor coefficients() const {
@@ -307,8 +313,8 @@ class FullGaussian : public GaussianEmission {
   Tensor factor_;
   int64_t inputs_;
   Tensor slopes_;
-  Tensor upper_,
-      repeats_;  // the places of the upper triangle of N, which is symmetric, and how often each entry is in N
+  // The places of the upper triangle of N, which is symmetric, and how often each of those entries is in N.
+  Tensor upper_, repeats_;
 };
 
 }  // namespace

@@ -67,6 +67,10 @@ class ClassEmission : public ColumnEmission {
     return kernels::bag_sum(table, entries, torch::full({entries.size(0)}, columns, torch::kLong))
         .unflatten(0, batch.x.sizes().slice(0, batch.x.dim() - 1));
   }
+  std::optional<std::pair<Tensor, Tensor>> by_value(const Batch& batch, const Tensor& natural) const override {
+    if (natural.size(1) > 1 || batch.observed.defined()) return std::nullopt;
+    return std::pair(natural.squeeze(1).t(), batch.x.squeeze(2));
+  }
   double footprint() const override { return 32.0 * static_cast<double>(logits.size(0) + logits.size(1)); }
   int64_t free_parameters() const override { return logits.size(0) * free_levels_; }
 

@@ -87,6 +87,22 @@ TEST_CASE("a chain that never moves is not lost, however far it falls behind", "
       });
 }
 
+TEST_CASE("the float64 chain agrees with its twin, with few states or with nearly impossible moves", "[kernels]") {
+  const int64_t states = GENERATE(1, 2, 3, 5, 8, 9);
+  const double spread = GENERATE(1.0, 25.0, 300.0);
+  CAPTURE(states, spread);
+  torch::manual_seed(states);
+  const auto drawn = [](torch::IntArrayRef shape, double scale) { return scale * torch::randn(shape, torch::kDouble); };
+  Tensors inputs{drawn({1, states}, spread), drawn({1, states, states}, spread), drawn({7, states}, 30 * spread)};
+  if (states > 1) inputs[2][3][0] = -infinity;
+  const Tensor rows = torch::randint(7, {5, 120}), lengths = torch::tensor({120, 1, 0, 64, 7});
+  const Tensors expected = value_and_gradients(plain_chain(rows, lengths), inputs, torch::kDouble);
+  in_each_setting([&] {
+    const Tensors actual = value_and_gradients(fused_chain(rows, lengths), inputs, torch::kDouble);
+    for (size_t i = 0; i < actual.size(); ++i) CHECK(error_of(actual[i], expected[i]) < 1e-8);
+  });
+}
+
 TEST_CASE("the fused chain agrees with its twin on ragged batches", "[kernels]") {
   torch::manual_seed(2);
   for (const auto& size :

@@ -71,7 +71,7 @@ TEST_CASE("EM never lowers its objective, with any smoothing and in both precisi
     lvzoo.import("start", problem.tables);
     const Json result = lvzoo.train(
         "run",
-        fmt::format("--init start --inference em --holdout 0 --tolerance 0 --epochs 12 --smoothing {} --precision {} "
+        fmt::format("--init start --inference em --holdout 0 --tolerance 0 --epochs 24 --smoothing {} --precision {} "
                     "--data {} {}",
                     smoothing, is_double ? "float64" : "float32", lvzoo.write(problem.file, problem.contents),
                     problem.flags));
@@ -83,6 +83,51 @@ TEST_CASE("EM never lowers its objective, with any smoothing and in both precisi
       earlier = objective;
     }
   }
+}
+
+// Two correlated columns, from classes that overlap so much that EM creeps.
+std::string overlapping_rows() {
+  torch::manual_seed(3);
+  const Tensor noise = torch::randn({400, 2}, torch::kDouble);
+  std::string text = "x,y\n";
+  for (int64_t i = 0; i < noise.size(0); ++i) {
+    const auto own = noise.accessor<double, 2>()[i];
+    const double shift = i / 10 % 3 == 0 ? 1.8 : 0;
+    text += fmt::format("{},{}\n", own[0] + shift, own[0] / 2 + own[1] * (1 - shift / 4));
+  }
+  return text;
+}
+
+TEST_CASE("SQUAREM reaches the optimum of plain EM in fewer passes, and can be resumed at any pass") {
+  const std::string model =
+      GENERATE("mixture --components 2 --covariance full", "mixture --components 2 --covariance tied");
+  CAPTURE(model);
+  Library lvzoo;
+  const std::string flags =
+      fmt::format("--model {} --restarts 1 --data {}", model, lvzoo.write("data.csv", overlapping_rows()));
+  const Json plain = lvzoo.train("plain", flags + " --acceleration none"), quick = lvzoo.train("quick", flags);
+  CHECK(quick["stopped"] == "converged");
+  CHECK(2 * quick["epochs"].get<int64_t>() < plain["epochs"].get<int64_t>());
+  CHECK(std::abs(quick["fit"]["log_likelihood"].get<double>() - plain["fit"]["log_likelihood"].get<double>()) < 1e-4);
+  for (const int passes : {5, 6, 7, 8}) {
+    const std::string name = fmt::format("after-{}", passes);
+    lvzoo.train(name, fmt::format("{} --epochs {}", flags, passes));
+    CHECK(lvzoo.resume(name, "--epochs 5000")["fit"]["log_likelihood"] == quick["fit"]["log_likelihood"]);
+  }
+}
+
+// Float32 takes LibTorch's way, and float64 the loops for small matrices.
+TEST_CASE("both ways of updating a covariance take the same steps") {
+  const std::string covariance = GENERATE("full", "tied");
+  Library lvzoo;
+  const std::string data = lvzoo.write("data.csv", overlapping_rows());
+  const auto after_five_passes = [&](const std::string& precision) {
+    const std::string flags = "--model mixture --components 3 --restarts 1 --epochs 5 --acceleration none";
+    const Json result = lvzoo.train(
+        precision, fmt::format("{} --covariance {} --precision {} --data {}", flags, covariance, precision, data));
+    return result["fit"]["log_likelihood"].get<double>();
+  };
+  CHECK(std::abs(after_five_passes("float64") - after_five_passes("float32")) < 1e-3);
 }
 
 }  // namespace

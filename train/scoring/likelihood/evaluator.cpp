@@ -81,8 +81,11 @@ int64_t Evaluator::samples() const {
 std::vector<Rows> Evaluator::plan(int64_t begin, int64_t end) const {
   Rows rows(end - begin);
   std::iota(rows.begin(), rows.end(), begin);
+  const Modality modality = examples_.data().modality;
+  const bool is_row_of_table =
+      run_.model->emission() != nullptr && !run_.guide && has_typed_columns(modality) && !is_sequence(modality);
   return examples_.in_batches(std::move(rows),
-                              kind_ == NllKind::Exact       ? 256
+                              kind_ == NllKind::Exact       ? (is_row_of_table ? 8192 : 256)
                               : kind_ == NllKind::Ais       ? kAnnealedAtOnce
                               : kind_ == NllKind::Particles ? std::clamp<int64_t>(kParticlesAtOnce / samples_, 1, 256)
                                                             : 64,
