@@ -1,6 +1,7 @@
 #include <lvzoo/core/device.h>
 #include <lvzoo/core/error.h>
 #include <lvzoo/train/fit/trainer.h>
+#include <lvzoo/train/fit/validation_pace.h>
 #include <lvzoo/train/fit/warm_start/seed_from_labels.h>
 #include <lvzoo/train/results/serialization.h>
 #include <lvzoo/train/scoring/fit_guide.h>
@@ -86,7 +87,11 @@ std::string Trainer::reason_to_stop() const {
   if (progress_.converged) return "converged";
   // The longer a run has taken to get here, the more slowly it gains, and the longer noise can hide that.
   const double earned = settings_.patience_share * static_cast<double>(progress_.epoch - progress_.stale_epochs);
-  if (settings_.patience > 0 && progress_.stale_epochs >= std::max<int64_t>(patience, std::llround(earned)))
+  // Where validations are many epochs apart, one alone could fail by chance.
+  const Curve& curve = progress_.curve;
+  const int64_t gap = curve.size() > 1 && settings_.log_every == 0 ? curve.back().epoch - curve.end()[-2].epoch : 0;
+  if (settings_.patience > 0 &&
+      progress_.stale_epochs >= std::max<int64_t>({patience, std::llround(earned), gap > 1 ? gap + 1 : 0}))
     return "patience";
   if (out_of_time() && progress_.step > 0) return "max-seconds";
   return progress_.epoch >= settings_.epochs ? "epochs" : "";
@@ -167,7 +172,8 @@ void Trainer::advance(const std::function<void()>& save) {
   if (!row_is_due()) take_steps(save);
   const bool epoch_is_over = progress_.batch == std::ssize(plan_) || out_of_time();
   if (epoch_is_over) finish_epoch();
-  if (settings_.log_every > 0 ? at_logged_step() : epoch_is_over) add_record();
+  const auto is_due = [&] { return !splits_.valid || validation_is_due(run_, *splits_.valid, progress_); };
+  if (settings_.log_every > 0 ? at_logged_step() : epoch_is_over && is_due()) add_record();
 }
 
 // Up to the end of the epoch, the next logged step, or the end of the budget.
@@ -334,10 +340,7 @@ double Trainer::validate(EpochRecord& record) {
   const std::optional<NllKind> earlier =
       progress_.curve.empty() ? std::nullopt
                               : std::optional(progress_.curve.back().valid_nll_kind.value_or(NllKind::Exact));
-  // On small data the check costs as much as the score, and a guide changes little from one epoch to the next.
-  constexpr size_t kRowsForACheck = 5;
-  const bool checked = progress_.curve.size() < kRowsForACheck || progress_.curve.size() % kRowsForACheck == 0;
-  const Score score = validation_score(run_, *splits_.valid, {splits_.train.size(), earlier, checked});
+  const Score score = validation_score(run_, *splits_.valid, {splits_.train.size(), earlier, check_is_due(progress_)});
   if (score.nll_kind == NllKind::Ais && earlier != NllKind::Ais && progress_.best != Progress::kNone)
     anneal_best_score();
   record.valid_nll = score.nll;

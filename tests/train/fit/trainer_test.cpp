@@ -156,9 +156,32 @@ TEST_CASE("validation samples where an exact score is dear, and the final score 
   CHECK(kinds("--model vae --latent 1 --hidden 4 --inference reparam") == "importance");
 }
 
+TEST_CASE("a dear validation is made less often, and a resumed run keeps its pace") {
+  Library lvzoo;
+  const std::string flags = "--model sbn --layers 12 --inference reinforce --data digits --patience 0 --epochs ";
+  const auto epochs_of = [&](const std::string& run) {
+    std::vector<int64_t> epochs;
+    for (const Json& row : lvzoo.metrics(run)) epochs.push_back(row["epoch"]);
+    return epochs;
+  };
+  const Json whole = lvzoo.train("whole", flags + "40");
+  const std::vector<int64_t> epochs = epochs_of("whole");
+  CHECK(epochs.size() < 20);
+  CHECK(epochs.back() == 40);
+  for (size_t i = 1; i < epochs.size(); ++i) CHECK(epochs[i] <= std::max(epochs[i - 1] + 1, epochs[i - 1] * 4 / 3));
+
+  lvzoo.train("resumed", flags + "23");
+  CHECK(lvzoo.resume("resumed", "--epochs 40")["test"]["nll"] == whole["test"]["nll"]);
+  CHECK(epochs_of("resumed") == epochs);
+
+  lvzoo.train("cheap", "--model sbn --layers 4 --inference reinforce --data digits --patience 0 --epochs 40");
+  CHECK(epochs_of("cheap").size() == 40);
+}
+
 TEST_CASE("a closed-form checkpoint holds the weights twice and the counts once") {
   Library lvzoo;
-  lvzoo.train("run", "--model hmm --states 5 --inference em --epochs 2 --data " + two_kinds(lvzoo, "hmm", 7));
+  lvzoo.train(
+      "run", "--model hmm --states 5 --inference em:acceleration=none --epochs 2 --data " + two_kinds(lvzoo, "hmm", 7));
   const auto floats_in = [&](const std::string& file) {
     int64_t count = 0;
     for (const auto& [name, tensor] : read_tensors(lvzoo / file).tensors)

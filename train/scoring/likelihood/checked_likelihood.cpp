@@ -14,6 +14,7 @@ constexpr int64_t kSandwichedExamples = 32;
 // Errors come from a few examples, so a smaller sample would often miss them.
 constexpr int64_t kExamplesForAMean = 128;
 constexpr double kShareOfTimeForChecks = 0.1;
+constexpr int64_t kBriefSteps = 32;  // of annealed validation
 
 double mean_of(const Tensor& values) { return values.mean().item<double>(); }
 
@@ -28,6 +29,12 @@ double error_in(const Tensor& both) {
   const Tensor widths = both.select(1, 1) - both.select(1, 0);
   const double noise = standard_error(widths);
   return kShortfall * mean_width(widths) + (std::isfinite(noise) ? 2 * noise : 0);
+}
+
+// With fewer, the noise of a validation ends runs too early.
+int64_t examples_to_anneal_briefly(int64_t examples, double move_cost) {
+  constexpr double kWork = 1e5;  // in evaluations of log p(x, z)
+  return std::min(examples, std::max<int64_t>(kSandwichedExamples, std::llround(kWork / (kBriefSteps * move_cost))));
 }
 
 struct Extrapolation {
@@ -229,11 +236,9 @@ class Checker {
   }
 
   void anneal_briefly(CheckedLikelihood& found) {
-    const AnnealingSettings brief{.steps = 32, .chains = 1};
-    constexpr double kWork = 1e5;                  // in evaluations of log p(x, z)
+    const AnnealingSettings brief{.steps = kBriefSteps, .chains = 1};
     random_ = run_.random("annealed validation");  // the same noise, whether or not a check came first
-    const auto affordable = std::llround(kWork / (brief.steps * *move_cost_));
-    const int64_t count = std::min<int64_t>(size(), std::max<int64_t>(kSandwichedExamples, affordable));
+    const int64_t count = examples_to_anneal_briefly(size(), *move_cost_);
     take_annealed(annealed(0, count, brief), found);
     record_annealing(count, brief, found);
   }
@@ -291,6 +296,12 @@ void FirstEstimates::add(const Rows& batch_rows, const Evaluator::Estimate& esti
   if (!estimate.log_prob.is_same(estimate.under_q.log_likelihood)) return;
   pareto_k.add(lvzoo::pareto_k(estimate.under_q.log_weights));
   growth.add(growth_from_a_tenth(estimate.under_q.log_weights));
+}
+
+double work_of_annealed_validation(const Model& model, int64_t examples) {
+  constexpr double kOverhead = 2;  // of many small calls
+  const double each_move = move_cost(model).value_or(1);
+  return kOverhead * static_cast<double>(examples_to_anneal_briefly(examples, each_move) * kBriefSteps) * each_move;
 }
 
 CheckedLikelihood check_likelihood(const Evaluator& evaluator, const FirstEstimates& first, Purpose purpose,
