@@ -38,7 +38,11 @@ variable_list log_prob_gradients(const Backward& pass) {
 }  // namespace
 
 Tensor bernoulli_log_prob(const Tensor& logits, const Tensor& value) {
-  if (!fusable(logits, value) || logits.size(-1) != value.size(-1) || broadcast_each_other(logits, value)) {
+  const bool fuses = fusable(logits, value) && logits.size(-1) == value.size(-1);
+  const bool is_every_pair = fuses && logits.dim() == 3 && logits.size(1) == 1 && value.dim() == 2;
+  if (is_every_pair && broadcast_each_other(logits, value))
+    return kernels::linear(logits.squeeze(1), value, {}) + bernoulli_log_prob(logits, zero_floats({value.size(1)}));
+  if (!fuses || broadcast_each_other(logits, value)) {
     return plain::bernoulli_log_prob(logits, value);
   }
   const at::DimVector shape = at::infer_size_dimvector(logits.sizes(), value.sizes());

@@ -59,12 +59,15 @@ Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Ra
       steps != nullptr && model.latent().is_trajectory() && !steps->looks_ahead())
     return mean_and_scale(filtered_moments(dynamic_cast<const Sequential&>(model), batch, q, samples, random));
   if (q != nullptr) return infer_under(model.latent(), batch, *q, samples, random);
-  const auto posterior = model.posterior(batch);
-  if (model.latent().is_continuous()) return mean_and_scale(moments(*posterior));
-  if (const LatentSpace& space = model.latent(); space.is_combinatorial())
-    return {space.to_point(space.from_units(posterior->best().unsqueeze(0))),
-            space.by_variable(posterior->marginals())};
-  return {posterior->best(), posterior->marginals()};
+  return infer_exactly(model.latent(), *model.posterior(batch));
+}
+
+Inferred infer_exactly(const LatentSpace& space, const Structure& posterior) {
+  const torch::NoGradGuard no_gradient;
+  if (space.is_continuous()) return mean_and_scale(moments(posterior));
+  if (space.is_combinatorial())
+    return {space.to_point(space.from_units(posterior.best().unsqueeze(0))), space.by_variable(posterior.marginals())};
+  return {posterior.best(), posterior.marginals()};
 }
 
 Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred) {

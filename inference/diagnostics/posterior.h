@@ -30,6 +30,7 @@ struct Inferred {
 // An Admixture needs neither, and uses its particles.
 // A trajectory whose q has not read ahead gets the particle filter's state.
 Inferred infer(const Model& model, const Batch& batch, const Distribution* q, Random& random, int64_t samples = 256);
+Inferred infer_exactly(const LatentSpace& space, const Structure& posterior);
 
 // For a model that is_grammar, the scores of all trees; those of a compound grammar are at the posterior mean.
 Tree parses_of(const Model& model, const Batch& batch, const Inferred& inferred);

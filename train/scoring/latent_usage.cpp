@@ -4,12 +4,13 @@
 
 namespace lvzoo {
 
-void LatentUsage::add(const Batch& batch, const Distribution* q, Random& random) {
+void LatentUsage::add(const Batch& batch, const Distribution* q, const Structure* posterior, Random& random) {
   constexpr int64_t kMomentSamples = 64;
   const Model& model = *run_.model;
   if (model.latent().is_proportions() || (q == nullptr && !model.latent().is_real_vector())) return;
-  const Moments found =
-      q != nullptr ? moments(model.latent(), *q, kMomentSamples, random) : moments(*model.posterior(batch));
+  const Moments found = q != nullptr           ? moments(model.latent(), *q, kMomentSamples, random)
+                        : posterior != nullptr ? moments(*posterior)
+                                               : moments(*model.posterior(batch));
   // Each step of a trajectory counts as an example.
   const bool by_step = model.latent().is_trajectory();
   means_.add(by_step ? found.mean.index({batch.mask}) : found.mean);

@@ -13,7 +13,7 @@ class LatentUsage {
   LatentUsage(const Run& run, const EncodedDataset& examples) : run_(run), examples_(examples) {}
 
   // With no q, a real vector is read from the exact posterior, and any other latent is passed over. So are proportions.
-  void add(const Batch& batch, const Distribution* q, Random& random);
+  void add(const Batch& batch, const Distribution* q, const Structure* posterior, Random& random);
   // `score` must have its ELBO already, if it gets one.
   void add_to(Score& score) const;
 

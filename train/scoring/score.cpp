@@ -144,7 +144,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
     }
     coherence.add(estimate.batch);
     if (gaps) gaps->add(estimate.batch, random);
-    usage.add(estimate.batch, estimate.q.get(), random);
+    usage.add(estimate.batch, estimate.q.get(), estimate.posterior.get(), random);
   }
 
   observer.stage("checking the score");

@@ -4,6 +4,7 @@
 #include <lvzoo/inference/exact/expectations.h>
 #include <lvzoo/inference/likelihood/annealing.h>
 #include <lvzoo/inference/particles/filter.h>
+#include <lvzoo/models/distributions/categorical.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/likelihood/evaluator.h>
 
@@ -31,6 +32,20 @@ NllKind kind_for(EvaluatorChoice method, bool affords_exact, const Model& model)
       return NllKind::Particles;
   }
   throw std::logic_error("unknown evaluator");
+}
+
+// The ELBO and its reconstruction term need no samples if q and the prior are each one category.
+std::optional<ImportanceEstimate> summed_over_classes(const Model& model, const Distribution& q,
+                                                      const Structure& posterior) {
+  const auto* guessed = dynamic_cast<const Categorical*>(&q);
+  const auto* exact = dynamic_cast<const Categorical*>(&posterior);
+  const auto prior = guessed != nullptr && exact != nullptr ? model.prior_distribution() : nullptr;
+  const Tensor from_prior = prior ? guessed->exact_kl(*prior) : Tensor();
+  if (!from_prior.defined()) return std::nullopt;
+  const Tensor log_prob = exact->log_partition().to(torch::kDouble);
+  if (!log_prob.isfinite().all().item<bool>()) return std::nullopt;
+  const Tensor elbo = log_prob - guessed->exact_kl(*exact).squeeze(-1);
+  return ImportanceEstimate{.elbo = elbo, .reconstruction = elbo + from_prior.squeeze(-1)};
 }
 
 }  // namespace
@@ -100,7 +115,11 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
   const bool from_q = kind_ == NllKind::Importance || kind_ == NllKind::Bound;
   const bool proposes = kind_ == NllKind::Particles && !has_topics(model);
   if (from_q || with_q || proposes) found.q = run_.proposal(found.batch, random);
-  if (found.q && (from_q || with_q)) {
+  if (kind_ == NllKind::Exact) found.posterior = model.posterior(found.batch);
+  if (const auto summed = with_q && found.q && found.posterior ? summed_over_classes(model, *found.q, *found.posterior)
+                                                               : std::nullopt) {
+    found.under_q = *summed;
+  } else if (found.q && (from_q || with_q)) {
     found.under_q = importance_estimate(model, found.batch, *found.q,
                                         from_q ? samples_ : std::min(samples_, kSamplesForElboAlone), random);
     if (affords_exact_ && !model.latent().is_continuous() && has_exact_elbo(model.latent(), *found.q)) {
@@ -110,7 +129,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
 
   switch (kind_) {
     case NllKind::Exact:
-      found.log_prob = model.posterior(found.batch)->log_partition().to(torch::kDouble);
+      found.log_prob = found.posterior->log_partition().to(torch::kDouble);
       break;
     case NllKind::Importance:
       found.log_prob = found.under_q.log_likelihood;
@@ -131,6 +150,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
 }
 
 Inferred Evaluator::infer(const Estimate& estimate, Random& random) const {
+  if (estimate.posterior) return infer_exactly(run_.model->latent(), *estimate.posterior);
   if (kind_ == NllKind::Exact || affords_exact_ || has_topics(*run_.model))
     return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
   const auto q = estimate.q ? estimate.q : run_.proposal(estimate.batch, random);

@@ -37,9 +37,10 @@ class Evaluator {
 
   struct Estimate {
     Batch batch;
-    Tensor log_prob;                  // [B], in float64
-    std::shared_ptr<Distribution> q;  // null unless it was used or asked for
-    ImportanceEstimate under_q;       // undefined unless there is a q
+    Tensor log_prob;                       // [B], in float64
+    std::shared_ptr<Distribution> q;       // null unless it was used or asked for
+    ImportanceEstimate under_q;            // undefined unless there is a q
+    std::shared_ptr<Structure> posterior;  // if the score is exact
   };
   // `with_q` also asks for the ELBO and the other estimates under q where log p(x) does not need them.
   Estimate estimate(const Rows& rows, bool with_q, Random& random) const;
