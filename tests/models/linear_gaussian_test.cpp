@@ -186,7 +186,8 @@ TEST_CASE("EM never falls on ill-conditioned linear-Gaussian models") {
     });
     model->to(torch::kDouble);
   }
-  const Options options{{"smoothing", seed % 5 < 2 ? "0" : "1"}, {"tolerance", "0"}};
+  const Options options{
+      {"smoothing", seed % 5 < 2 ? "0" : "1"}, {"tolerance", "0"}, {"acceleration", "squarem"}, {"stepwise", "false"}};
   const auto em = strategies::em().make(*model, shape, options);
   em->to(torch::kCPU, torch::kDouble);
   std::vector<double> objectives;

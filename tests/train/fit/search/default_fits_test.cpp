@@ -291,9 +291,11 @@ TEST_CASE("EM on text of few symbols finds the regimes, and a long plateau does 
     CHECK(run["stopped"] == "converged");
     CHECK(run["valid"]["perplexity"] < 3.8);
   }
-  const Json single = lvzoo.compare("single", command + " --restarts 1")["runs"];
-  CHECK(std::ranges::any_of(
-      single, [](const Json& run) { return run["valid"]["perplexity"] < 3.8 && run["best_epoch"] > 40; }));
+  const Json plain = lvzoo.compare("plain", command + " --restarts 1 --acceleration none")["runs"];
+  const auto is_good = [](const Json& run) { return run["valid"]["perplexity"] < 3.8; };
+  CHECK(std::ranges::any_of(plain, [&](const Json& run) { return is_good(run) && run["best_epoch"] > 40; }));
+  CHECK(std::ranges::count_if(lvzoo.compare("single", command + " --restarts 1")["runs"], is_good) >=
+        std::ranges::count_if(plain, is_good));
 }
 
 TEST_CASE("the terminal tells clusters apart, and the passes do not scroll by") {
@@ -303,8 +305,8 @@ TEST_CASE("the terminal tells clusters apart, and the passes do not scroll by") 
   CHECK_THAT(stamps.out,
              ContainsSubstring("1700000006") && ContainsSubstring("1702592001") && ContainsSubstring("60.2"));
   CHECK_THAT(shell.read("a/report.html"), ContainsSubstring("1702592001") && ContainsSubstring("BIC"));
-  const Outcome slow =
-      shell.run("lvzoo train --out b --restarts 1 " + kGaussianMixture + "--components 2" + fixture_table("overlap"));
+  const Outcome slow = shell.run("lvzoo train --out b --restarts 1 --acceleration none " + kGaussianMixture +
+                                 "--components 2" + fixture_table("overlap"));
   CHECK(std::ranges::count(shell.read("b/metrics.jsonl"), '\n') > 300);
   CHECK(std::ranges::count(slow.err, '\n') < 30);
 }
