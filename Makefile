@@ -27,7 +27,7 @@ RECIPES ?= $(basename $(notdir $(wildcard recipes/*.toml)))
 DEMO_STRATEGIES := vimco,rws,wake-sleep,rloo,reinforce,gumbel-st,straight-through
 
 .PHONY: program cuda demo python test test-python test-install test-sanitizers test-docs \
-  lint format matrix fuzz bench reproduce weights package clean
+  lint format matrix fuzz bench bench-jobs bench-steps reproduce weights package clean
 
 program: build/build.ninja
 	cmake --build build -j $(JOBS) --target lvzoo_program
@@ -107,8 +107,15 @@ lint: .env/ready .env-python/ready
 package: program
 	cd build && cpack
 
-bench: program .env-peers/ready .env-jax/ready
-	.env-peers/bin/python bench/ratios.py "$(or $(DATA),$(error give DATA=FOLDER; see bench/README.md))" $(WORKLOADS)
+BENCH_DATA = "$(or $(DATA),$(error give DATA=FOLDER; see bench/README.md))"
+bench:
+	$(MAKE) -j 1 bench-jobs bench-steps
+
+bench-jobs: python .env-peers/ready .env-jax/ready
+	.env-peers/bin/python bench/jobs/job_ratios.py $(BENCH_DATA) $(WHOLE_JOBS)
+
+bench-steps: program .env-peers/ready .env-jax/ready
+	.env-peers/bin/python bench/ratios.py $(BENCH_DATA) $(WORKLOADS)
 
 # Recipes name their data as data/..., and the runs that they start from by name. A finished run is kept.
 reproduce: $(foreach recipe,$(RECIPES),runs/reproduce/$(recipe)/result$(if $(filter compare-%,$(recipe)),s).json)

@@ -13,6 +13,20 @@ SCRIPTS = {"with_torch.py": ".env-peers", "with_jax.py": ".env-jax", "with_jax_s
 SITTINGS = 3
 CONTENDER = 0.6  # of the fastest peer's rate in the first sitting; slower ones are not timed again
 
+# For each example or token: the operations of the matrix products, forward and backward, as if all were dense.
+OPERATIONS = {
+    "sbn-small": 4 * 640 * (1 + 5),
+    "sbn-reinforce": 4 * 156_800 * 2,
+    "sbn-rws": 4 * (156_800 + 5 * (156_800 + 4 * 40_000)),
+    "sbn-eval": 2 * 156_800 * 1000,
+    "vae-iwae": 4 * 156_800 + 6 * 60_000 + 5 * 6 * 206_800,
+    "hmm-em": 6 * 45**2,
+    "hmm-large": 6 * 512**2,
+    "hmm-long": 6 * 8**2,
+    "neural-hmm": 6 * 64**2 + 6 * 64 * 128 * 6049 // (32 * 22),  # a batch shares its table of emissions
+    "crnnlm": 6 * (2 * 1024 * 384 + 256 * 6049),
+}
+
 Row = dict[str, Any]
 
 
@@ -39,9 +53,11 @@ def summary(ours: list[Row], peers: list[Row]) -> str:
     """One workload's line of the table, from lvzoo's row and the fastest peer's in each sitting."""
     ratios = sorted(own["per_second"] / peer["per_second"] for own, peer in zip(ours, peers))
     rate, peer_rate = (statistics.median(row["per_second"] for row in rows) for rows in (ours, peers))
+    operations = OPERATIONS.get(ours[0]["workload"])
     return (
         f"| `{ours[0]['workload']}` | {ours[0]['unit']} | {rate:,.0f} | {statistics.mode(p['peer'] for p in peers)} "
-        f"| {peer_rate:,.0f} | {statistics.median(ratios):.2f} | {ratios[0]:.2f}–{ratios[-1]:.2f} |"
+        f"| {peer_rate:,.0f} | {statistics.median(ratios):.2f} | {ratios[0]:.2f}–{ratios[-1]:.2f} "
+        f"| {f'{rate * operations / 1e9:.0f}' if operations else ''} |"
     )
 
 
@@ -63,7 +79,8 @@ def main() -> None:
             close = lambda row: row["per_second"] >= CONTENDER * fastest(peers, row["workload"])["per_second"]
             names = {key: [f"{r['workload']}:{r['peer']}" for r in rows if close(r)] for key, rows in timed.items()}
             entries = {key: some for key, some in names.items() if some}
-    print("| Workload | Per second | lvzoo | Fastest peer | Its rate | Ratio | Range |\n|---|---|--:|---|--:|--:|--:|")
+    print("| Workload | Per second | lvzoo | Fastest peer | Its rate | Ratio | Range | GFLOP/s |")
+    print("|---|---|--:|---|--:|--:|--:|--:|")
     for own_rows, peer_rows in zip(zip(*ours), zip(*best)):
         print(summary(list(own_rows), list(peer_rows)))
 

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from jax import Array
 from jax.lax import stop_gradient
-from jobs import EVAL_SAMPLES, SEEDS, Contest, Job, Work
+from jobs import EVAL_SAMPLES, MOST_SUMMED_UNITS, SEEDS, Contest, Job, Work
 
 Tree = Any  # nested tuples and dicts of arrays
 RATES = [1e-3, 3e-3, 1e-2, 3e-2]
@@ -59,6 +59,11 @@ def surrogate(estimator: str, draw: Callable[..., tuple[Array, Array]], baseline
 
 
 def score(net: Tree, data: Array, mean: Array, samples: int) -> Array:
+    if (units := len(net["prior"])) <= MOST_SUMMED_UNITS:
+        z = (jnp.arange(2**units)[:, None] >> jnp.arange(units) & 1).astype(jnp.float32)
+        logits = z @ net["down"] + net["down_bias"]
+        log_p = data @ logits.T - jax.nn.softplus(logits).sum(1) + log_bernoulli(net["prior"], z)
+        return jax.nn.logsumexp(log_p, 1).mean()
     estimate = lambda x, key: jax.nn.logsumexp(jnp.subtract(*densities(net, x, mean, key, samples)), 0)
     keys = jax.random.split(jax.random.key(0), len(data))
     return jax.lax.map(lambda item: estimate(*item), (data, keys), batch_size=10).mean() - np.log(samples)

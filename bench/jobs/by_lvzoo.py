@@ -14,7 +14,7 @@ from lvzoo.sklearn import HMM, Mixture
 def fitting(estimator: Callable[..., Any], values: np.ndarray, job: Job, **settings: Any) -> Work:
     def work(seed: int) -> Callable[[], float]:
         fitted = estimator(n_init=job.starts, random_state=seed, **settings).fit(values)
-        return lambda: float(fitted.run_.result["fit"]["log_likelihood"]) / len(values)
+        return lambda: float(fitted.score(values)) / (len(values) if estimator is HMM else 1)
 
     return work
 
@@ -61,7 +61,7 @@ def compare(job: Job) -> Work:
             batch_size=contest.batch_size,
             seed=seed,
             seeds=jobs.SEEDS,
-            evaluator="importance",
+            evaluator="exact" if contest.units <= jobs.MOST_SUMMED_UNITS else "importance",
             eval_samples=jobs.EVAL_SAMPLES,
             verbose=False,
         )

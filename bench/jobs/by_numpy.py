@@ -42,7 +42,7 @@ def chain(estimator: Callable[..., Any], values: np.ndarray) -> Work:
 
 
 def latent_classes(_job: Job) -> Work:
-    settings = {"abs_tol": TOLERANCE, "max_iter": MOST_PASSES, "verbose": 0, "progress_bar": 0}
+    settings: dict[str, Any] = {"abs_tol": TOLERANCE, "max_iter": MOST_PASSES, "verbose": 0, "progress_bar": 0}
     return fitting(StepMix, jobs.ratings(), n_components=3, measurement="categorical_nan", **settings)
 
 

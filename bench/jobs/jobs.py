@@ -24,6 +24,7 @@ MOST_PASSES = 5000
 ESTIMATORS = ["reinforce", "vimco", "rws", "gumbel"]
 SEEDS = 5
 EVAL_SAMPLES = 200
+MOST_SUMMED_UNITS = 10  # a net with more is scored by importance sampling
 
 # Given a seed, it does the timed work. What it returns is called afterwards, for the mean log-likelihood.
 Work = Callable[[int], Callable[[], float]]
@@ -41,7 +42,7 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "mixture-200": Job("mixture", 200, 101),
+    "mixture-200": Job("mixture", 200, 41),
     "mixture-10k": Job("mixture", 10_000, 5),
     "mixture-1m": Job("mixture", 1_000_000, 1),
     "mixture-10k-32-starts": Job("mixture", 10_000, 1, starts=32),

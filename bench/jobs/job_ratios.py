@@ -1,4 +1,4 @@
-"""Times whole jobs in three sittings and prints the median ratios: ratios.py DATA [JOB...]"""
+"""Times whole jobs in three sittings and prints the median ratios: job_ratios.py DATA [JOB...]"""
 
 import json
 import os
