@@ -4,6 +4,7 @@ X is an array or a pandas or Polars frame, with NaN where a value is missing. Ea
 default of `lvzoo.train`, and `options` holds any other keywords of that function. `run_` is the fitted `lvzoo.Run`.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from ._commands import train
-from ._frames import is_frame
+from ._frames import _title, is_frame
 from ._run import _with_levels
 
 __all__ = ["HMM", "Mixture"]
@@ -24,7 +25,9 @@ Lengths = Sequence[int] | np.ndarray | None
 
 def _all_answered(classes: np.ndarray) -> np.ndarray:
     if classes.min() < 0:
-        raise ValueError(f"the example at position {classes.argmin()} has no class: it lacks an input, or is impossible")
+        raise ValueError(
+            f"the example at position {classes.argmin()} has no class: it lacks an input, or is impossible"
+        )
     return classes
 
 
@@ -94,6 +97,7 @@ class _Estimator(DensityMixin, BaseEstimator):
         }
         self.run_ = train(data=data, verbose=self.verbose, **{**model, **options, **(self.options or {})})
         result, tables = self.run_._result_so_far, self.run_.tables()
+        of_model = [*tables.get("columns", []), *tables.get("inputs", [])]
         if len(tables.get("groups", [])) == 1:
             tables.update(tables["groups"][0])
         self.converged_ = result["fit"]["converged"]
@@ -105,7 +109,23 @@ class _Estimator(DensityMixin, BaseEstimator):
             self.__dict__.pop(attribute, None)
             if key in tables:
                 setattr(self, attribute, np.array(tables[key]))
+        if is_frame(X):
+            self._align_with(
+                [_title(name, place).strip() for place, name in enumerate(X.columns)], tables["columns"], of_model
+            )
         return self
+
+    def _align_with(self, features: list[str], of_tables: list[str], of_model: list[str]) -> None:
+        """Gives the tables a place for each column of the frame, as scikit-learn's have."""
+        if left_out := [name for name in features if name not in of_model]:
+            message = f"these columns are not modelled: {', '.join(left_out)}; verbose=True says why"
+            warnings.warn(message, stacklevel=4)
+        places = [of_tables.index(name) if name in of_tables else -1 for name in features]
+        for key in ("means", "rates", "covariances"):
+            if (table := getattr(self, self._tables[key], None)) is not None:
+                padded = np.pad(table, [(0, 0)] + [(0, 1)] * (table.ndim - 1), constant_values=np.nan)
+                aligned = padded[:, places][:, :, places] if key == "covariances" else padded[:, places]
+                setattr(self, self._tables[key], aligned)
 
     @property
     def estimates_(self) -> list[dict[str, Any]] | None:
@@ -134,10 +154,11 @@ class Mixture(_Estimator):
 
     def _classify(self, X: Any, with_posterior: bool = False) -> tuple[Tensor, ...]:
         check_is_fitted(self)
-        is_array = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,)
-        if self._reads_plainly and is_array and len(X) > 0 and X.flags.carray:
-            found = self.run_._classify(X, with_posterior, self.verbose, is_plain=True)
-            if found[1].numpy().min() >= 0:  # or else some value is missing or infinite
+        is_array = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.shape[1:] == (self.n_features_in_,)
+        if self._reads_plainly and is_array and len(X) > 0:
+            reals = np.require(X, np.float64, ["C", "A", "W"])
+            found = self.run_._classify(reals, with_posterior, self.verbose, is_plain=True)
+            if found[1].numpy().min() >= 0:  # or else some value is missing or out of range
                 return found
         return self.run_._classify(self._checked(X), with_posterior, self.verbose, is_plain=False)
 

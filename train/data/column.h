@@ -4,6 +4,9 @@
 
 namespace lvzoo {
 
+// A larger number is more likely a mark for a missing value than a measurement.
+inline constexpr double kLargestCell = 1e30;
+
 // One column of a table, with a cell for each example, or for each step of the sequences.
 struct DataColumn {
   ValueKind kind = ValueKind::Real;

@@ -53,15 +53,21 @@ Classified Classifier::of(const EncodedDataset& examples, bool with_posterior, O
 }
 
 Classified Classifier::of(const Tensor& reals, bool with_posterior) const {
-  TORCH_CHECK(takes_reals() && reals.dim() == 2 && reals.size(1) == model_->data().size, "not this model's columns");
-  const auto batch_of = [&](const Tensor& rows) {
-    return Batch::vectors(rows.to(model_->tensor_options().device(), torch::kDouble));
+  TORCH_CHECK(takes_reals() && reals.is_contiguous() && reals.dim() == 2 && reals.size(1) == model_->data().size,
+              "not this model's columns");
+  const auto of_rows = [&](const Tensor& rows) {
+    Classified found = of(Batch::vectors(rows.to(model_->tensor_options().device())), with_posterior);
+    const std::span values(rows.data_ptr<double>(), rows.numel());
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (std::abs(values[i]) > kLargestCell) found.classes.data_ptr<int64_t>()[i / rows.size(1)] = -1;
+    }
+    return found;
   };
-  if (reals.size(0) <= batch_size_) return of(batch_of(reals), with_posterior);
+  if (reals.size(0) <= batch_size_) return of_rows(reals);
   const Classified all = with_room_for(reals.size(0), with_posterior);
   for (int64_t first = 0; first < reals.size(0); first += batch_size_) {
     const auto own = [&](const Tensor& column) { return column.slice(0, first, first + batch_size_); };
-    const Classified part = of(batch_of(own(reals)), with_posterior);
+    const Classified part = of_rows(own(reals));
     own(all.log_prob).copy_(part.log_prob);
     own(all.classes).copy_(part.classes);
     if (with_posterior) own(all.posterior).copy_(part.posterior);

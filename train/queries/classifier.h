@@ -22,7 +22,8 @@ class Classifier {
   Classified of(const EncodedDataset& examples, bool with_posterior, Observer& observer) const;
   // Whether the model has only columns of reals and no inputs, so that numbers need no encoding.
   bool takes_reals() const;
-  // For such a model and finite values [N, D].
+  // For such a model and values [N, D] in float64. A row with a value that a reader would not take as it is has no
+  // class.
   Classified of(const Tensor& reals, bool with_posterior) const;
 
  private:

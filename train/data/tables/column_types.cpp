@@ -165,13 +165,12 @@ std::vector<double> ColumnTypes::quantities(size_t column) const {
 }
 
 DataColumn ColumnTypes::read(size_t column, ValueKind kind, const std::vector<std::string>& known_levels) const {
-  constexpr double kLargest = 1e30;
   if (kind == ValueKind::Class) return classes_of(table_, table_.columns[column], known_levels, options_);
   DataColumn typed{kind, quantities(column)};
   const ValueTraits& traits = traits_of(kind);
   for (int64_t row = 0; row < table_.rows(); ++row) {
     const double value = typed.cells[row];
-    if (std::abs(value) > kLargest)
+    if (std::abs(value) > kLargestCell)
       refuse_cell(column, row, "is out of range: it must be finite, and within 1e30 of 0");
     if (traits.admits != nullptr && !std::isnan(value) && !traits.admits(value))
       refuse_cell(column, row, fmt::format("is not {}, as {} needs", traits.rule, traits.emission));
