@@ -2,6 +2,7 @@
 #include <lvzoo/core/optimizers/optimizer.h>
 #include <lvzoo/inference/diagnostics/gradient_statistics.h>
 #include <lvzoo/inference/exact/expectations.h>
+#include <lvzoo/train/config/settings.h>
 #include <lvzoo/train/scoring/fit_guide.h>
 #include <lvzoo/train/scoring/gradient_audit.h>
 #include <lvzoo/train/store/tensors.h>
