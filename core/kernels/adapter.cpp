@@ -1,6 +1,8 @@
 #include <lvzoo/core/kernels/adapter.h>
 
 #include <ATen/EmptyTensor.h>
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/alignment.h>
 #include <torch/csrc/autograd/functions/utils.h>
 
 #include <algorithm>
@@ -8,6 +10,20 @@
 
 namespace lvzoo::kernels {
 namespace {
+
+// glibc keeps no cache for aligned blocks, so a small one is cut from a plain block.
+class SmallBlocks : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    constexpr size_t most_bytes = 1 << 16;
+    size_t room = bytes + c10::gAlignment;
+    void *block = bytes <= most_bytes ? std::malloc(room) : nullptr, *data = block;
+    if (block == nullptr) return c10::GetCPUAllocator()->allocate(bytes);
+    return {std::align(c10::gAlignment, bytes, data, room), block, &std::free, torch::kCPU};
+  }
+
+  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+};
 
 // One node type serves every kernel. torch::autograd::Function would cost more than a small kernel does.
 class FusedKernel : public torch::autograd::Node {
@@ -72,7 +88,11 @@ Tensor with_derivative(const Tensor& result, Derivative derivative) {
 
 bool is_fused(const torch::autograd::Node& node) { return typeid(node) == typeid(FusedKernel); }
 
-Tensor empty_floats(torch::IntArrayRef shape) { return at::detail::empty_cpu(shape, torch::kFloat); }
+Tensor empty_floats(torch::IntArrayRef shape) {
+  static SmallBlocks allocator;
+  return at::detail::empty_generic(shape, &allocator, c10::DispatchKeySet(c10::DispatchKey::CPU), torch::kFloat,
+                                   std::nullopt);
+}
 
 Tensor zero_floats(torch::IntArrayRef shape) {
   Tensor zeros = empty_floats(shape);

@@ -60,7 +60,12 @@ void add_columns(Digest& digest, const std::vector<DataColumn>& columns, int64_t
 }  // namespace
 
 void Dataset::write_thresholded(std::span<const int64_t> examples, float* out) const {
-  constexpr int kHalfGrey = 128;
+  constexpr int kHalfGrey = 128, kCacheLine = 64;
+  // Shuffled examples lie far apart, so ask for them all before waiting for the first.
+  for (const int64_t example : examples) {
+    for (int64_t column = 0; column < width; column += kCacheLine)
+      __builtin_prefetch(&levels[example * width + column]);
+  }
   for (const int64_t example : examples) {
     const uint8_t* own = &levels[example * width];
     out = std::transform(own, own + width, out, [](uint8_t level) { return level >= kHalfGrey ? 1.0F : 0.0F; });
