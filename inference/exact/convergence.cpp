@@ -23,4 +23,6 @@ bool has_converged(std::span<const double> objectives, double observations, doub
   return remaining < std::min(tolerance, std::max(kShareOfGain * gained, kNegligible));
 }
 
+bool is_repeat(double objective, double earlier) { return std::abs(objective - earlier) <= 1e-13 * std::abs(earlier); }
+
 }  // namespace lvzoo

@@ -11,4 +11,7 @@ namespace lvzoo {
 // `tolerance` is in nats for one observation, and 0 is never met.
 bool has_converged(std::span<const double> objectives, double observations, double tolerance);
 
+// Accelerated EM reports the same objective again while it tries a leap. The mean of its equal values may be rounded.
+bool is_repeat(double objective, double earlier);
+
 }  // namespace lvzoo

@@ -5,6 +5,7 @@
 // outcome only if that has a higher objective than theta_1. Meanwhile the model keeps theta_2, and the passes report
 // the objective of theta_1. So the objective never falls.
 #include <lvzoo/core/error.h>
+#include <lvzoo/inference/exact/convergence.h>
 #include <lvzoo/inference/strategies.h>
 
 #include <c10/util/ScopeExit.h>
@@ -71,9 +72,6 @@ class Squarem : public Strategy {
   enum Number { kPhase, kPasses, kObjectiveSum, kExamples, kLastObjective, kLeap, kLongestLeap, kNumbers };
   static constexpr double kGrowth = 4;       // of the limit on a
   static constexpr double kPlainPasses = 4;  // the first steps change course too quickly to be followed
-
-  // The trainer's mean of equal values may be rounded.
-  static bool is_repeat(double a, double b) { return std::abs(a - b) <= 1e-13 * std::abs(b); }
 
   double& number(Number which) const { return numbers_.data_ptr<double>()[which]; }
   Phase phase() const { return static_cast<Phase>(number(kPhase)); }

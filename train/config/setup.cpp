@@ -296,15 +296,15 @@ std::string recommended_strategy(const Registry& registry, const std::string& mo
   for (const char* name : {"gibbs", "em", "exact", "fivo", "reparam", "rws"}) {
     const auto [setup, reason] = setup_or_refusal(registry, model, name, given);
     if (reason) continue;
-    if (setup.strategy.name == "em" && updates_in_closed_form(setup)) return name;
+    const bool closed_form = updates_in_closed_form(setup);
+    if (setup.strategy.name == "em" && closed_form) return name;
     const LatentSpace latent = latent_of(setup);
     if (setup.strategy.name == "fivo" && !latent.is_continuous()) continue;
     if (latent.is_product() && !refusal(registry, model, recommended_for_parts(latent), given))
       return recommended_for_parts(latent);
     // Summing over a grid, or over every configuration of some bits, is for checking the others.
     const bool sums_cheaply = !latent.is_real_vector() && !latent.is_combinatorial();
-    if (setup.uses_guide() || updates_in_closed_form(setup) || (sums_cheaply && setup.strategy.name == "exact"))
-      return name;
+    if (setup.uses_guide() || closed_form || (sums_cheaply && setup.strategy.name == "exact")) return name;
   }
   return entries(registry, model, "all", given).front();
 }

@@ -61,7 +61,7 @@ RunResult unscored_result(const Run& run, const Splits& splits, const Progress& 
 // A strategy with no --samples may still draw some, so one small step counts them. Training is over, so what
 // that step does to the strategy's own state does not matter.
 std::optional<int64_t> samples_in_a_step(const Run& run, const EncodedDataset& examples) {
-  if (run.settings->samples || run.strategy->ignores_order()) return run.settings->samples;
+  if (run.settings->samples || run.strategy->is_closed_form()) return run.settings->samples;
   int64_t scored = 0;
   const Batch batch = examples.batch(examples.spread(2), run.model->tensor_options());
   Random random = run.random("count");

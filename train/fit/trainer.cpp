@@ -1,5 +1,6 @@
 #include <lvzoo/core/device.h>
 #include <lvzoo/core/error.h>
+#include <lvzoo/train/fit/patience.h>
 #include <lvzoo/train/fit/trainer.h>
 #include <lvzoo/train/fit/validation_pace.h>
 #include <lvzoo/train/fit/warm_start/seed_from_labels.h>
@@ -80,19 +81,10 @@ void Trainer::unless_diverged(const std::function<void()>& work) {
 }
 
 std::string Trainer::reason_to_stop() const {
-  // With no validation data, patience watches the training objective, which is much noisier.
-  const int64_t patience = splits_.valid ? settings_.patience : std::max(settings_.patience, kUsualPatience);
   if (out_of_steps() && progress_.batch != std::ssize(plan_) && !row_is_due()) return "steps";
   if (progress_.batch > 0) return "";
   if (progress_.converged) return "converged";
-  // The longer a run has taken to get here, the more slowly it gains, and the longer noise can hide that.
-  const double earned = settings_.patience_share * static_cast<double>(progress_.epoch - progress_.stale_epochs);
-  // Where validations are many epochs apart, one alone could fail by chance.
-  const Curve& curve = progress_.curve;
-  const int64_t gap = curve.size() > 1 && settings_.log_every == 0 ? curve.back().epoch - curve.end()[-2].epoch : 0;
-  if (settings_.patience > 0 &&
-      progress_.stale_epochs >= std::max<int64_t>({patience, std::llround(earned), gap > 1 ? gap + 1 : 0}))
-    return "patience";
+  if (patience_is_out(settings_, progress_, splits_.valid.has_value())) return "patience";
   if (out_of_time() && progress_.step > 0) return "max-seconds";
   return progress_.epoch >= settings_.epochs ? "epochs" : "";
 }
@@ -161,8 +153,7 @@ void Trainer::plan_epoch() {
   const EncodedDataset& examples = splits_.train;
   const int64_t batch_size = settings_.batch_size;
   Random order = streams_.fork("order", batch_size >= examples.size() ? 0 : progress_.epoch);
-  plan_ = in_order ? examples.in_batches(examples.rows_of_an_epoch(), batch_size, *run_.model)
-                   : examples.epoch(batch_size, *run_.model, uses_guide_, order);
+  plan_ = examples.epoch(batch_size, *run_.model, uses_guide_, in_order ? nullptr : &order);
   if (plan_.size() == 1 && !splits_.train.data().grey)
     only_batch_ = splits_.train.batch(plan_.front(), tensor_options_);
 }
@@ -309,12 +300,8 @@ void Trainer::add_record() {
   const bool annealing = stepper_->remedies().kl_weight(static_cast<double>(record.epoch) - 0.5) < 1;
   if (counts && std::isfinite(value)) {
     const int64_t new_epochs = record.epoch - (p.has_record_of_restart() ? p.curve.back().epoch : 0);
-    // A smooth score can creep for ever, so in a long run tiny gains count only once they add up.
-    constexpr double kNegligibleShare = 0.001;
-    const bool is_long = settings_.patience_share * static_cast<double>(record.epoch) >
-                         static_cast<double>(std::max(settings_.patience, kUsualPatience));
     const double size = size_in_no_units(value, (splits_.valid ? *splits_.valid : splits_.train).reals_in_an_example());
-    const bool gains = value < p.restart_best - (is_long && !record.valid_accuracy ? kNegligibleShare * size : 0);
+    const bool gains = value < p.restart_best - (record.valid_accuracy ? 0 : least_gain(settings_, record.epoch, size));
     p.stale_epochs = gains ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
     if (gains) p.restart_best = value;
   }

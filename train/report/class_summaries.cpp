@@ -101,7 +101,7 @@ std::vector<ClusterSummary> topic_summaries(const Run& run, const EncodedDataset
   Random random = run.random("topics");
   const Tensor sizes = torch::zeros({std::ssize(summaries)}, torch::kLong),
                shares = torch::zeros_like(sizes, torch::kDouble);
-  for (const Rows& rows : examples.epoch(kBatchSize, *run.model, /*guided=*/false, random)) {
+  for (const Rows& rows : examples.epoch(kBatchSize, *run.model, /*guided=*/false, &random)) {
     const Tensor proportions =
         model.filter(examples.batch(rows, run.model->tensor_options()), kParticles, random).proportions.mean.cpu();
     sizes.add_(proportions.argmax(1).bincount({}, sizes.size(0)));

@@ -25,7 +25,7 @@ double fitting_rate(const Run& run) {
 
 BatchSource endless_batches(const Run& run, const EncodedDataset& examples) {
   return [&run, &examples, plan = std::vector<Rows>()](Random& random) mutable {
-    if (plan.empty()) plan = examples.epoch(kBatchSize, *run.model, /*guided=*/true, random);
+    if (plan.empty()) plan = examples.epoch(kBatchSize, *run.model, /*guided=*/true, &random);
     const bool dynamic = run.settings->reading.binarize == Binarization::Dynamic;
     Batch batch = examples.batch(plan.back(), run.model->tensor_options(), dynamic ? &random : nullptr);
     plan.pop_back();

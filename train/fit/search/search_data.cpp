@@ -36,9 +36,8 @@ FixedBatches batches_of(const EncodedDataset& examples, const DataShape& shape, 
   fixed.shape.tokens = examples.tokens();
   Random order = run.random("search order");
   const int64_t batch_size = run.settings->training.batch_size;
-  for (const Rows& rows : run.strategy->ignores_order()
-                              ? examples.in_batches(examples.rows_of_an_epoch(), batch_size, *run.model)
-                              : examples.epoch(batch_size, *run.model, /*guided=*/false, order)) {
+  for (const Rows& rows :
+       examples.epoch(batch_size, *run.model, /*guided=*/false, run.strategy->ignores_order() ? nullptr : &order)) {
     fixed.batches.push_back(examples.batch(rows, run.model->tensor_options()));
     fixed.shape.examples += std::ssize(rows);
   }

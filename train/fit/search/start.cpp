@@ -1,4 +1,5 @@
 #include <lvzoo/core/log_space.h>
+#include <lvzoo/inference/exact/convergence.h>
 #include <lvzoo/train/fit/search/fit_statistics.h>
 #include <lvzoo/train/fit/search/start.h>
 #include <lvzoo/train/fit/warm_start/seed_from_labels.h>
@@ -74,10 +75,8 @@ double Start::objective() const {
 }
 
 double Start::last_gain() const {
-  // Accelerated EM repeats its objective while it tries a leap.
-  const auto earlier = std::find_if(objectives_.rbegin(), objectives_.rend(), [&](double each) {
-    return std::abs(each - objectives_.back()) > 1e-13 * std::abs(each);
-  });
+  const auto earlier = std::find_if(objectives_.rbegin(), objectives_.rend(),
+                                    [&](double each) { return !is_repeat(objectives_.back(), each); });
   if (earlier == objectives_.rend()) return passes() < 2 ? INFINITY : 0;
   return (objectives_.back() - *earlier) * static_cast<double>(data_->shape.examples);
 }

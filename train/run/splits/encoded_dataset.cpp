@@ -302,21 +302,18 @@ std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, cons
   return batches;
 }
 
-Rows EncodedDataset::rows_of_an_epoch() const {
+std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, bool guided, Random* order) const {
   const Rows repeated = label_weight_ > 1 ? labelled_rows() : Rows();
-  Rows rows(size());
-  std::iota(rows.begin(), rows.end(), 0);
-  for (int64_t copy = 1; copy < label_weight_; ++copy) rows.insert(rows.end(), repeated.begin(), repeated.end());
-  return rows;
-}
-
-std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, bool guided, Random& order) const {
-  const Rows in_order = rows_of_an_epoch();
-  Rows rows = order.permutation(std::ssize(in_order));
+  Rows in_order(size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  for (int64_t copy = 1; copy < label_weight_; ++copy)
+    in_order.insert(in_order.end(), repeated.begin(), repeated.end());
+  if (order == nullptr) return in_batches(std::move(in_order), batch_size, model, guided);
+  Rows rows = order->permutation(std::ssize(in_order));
   for (int64_t& row : rows) row = in_order[row];
   std::vector<Rows> batches = in_batches(std::move(rows), batch_size, model, guided);
   std::vector<Rows> shuffled;
-  for (const int64_t turn : order.permutation(std::ssize(batches))) shuffled.push_back(std::move(batches[turn]));
+  for (const int64_t turn : order->permutation(std::ssize(batches))) shuffled.push_back(std::move(batches[turn]));
   return shuffled;
 }
 

@@ -44,10 +44,8 @@ class EncodedDataset {
   // `rows` in batches of similar length. A batch is cut short where the model, or a guide if it is `guided`, would need
   // too much memory for it, and a very long sentence never pads short ones.
   std::vector<Rows> in_batches(Rows rows, int64_t batch_size, const Model& model, bool guided = false) const;
-  // Every example, and then the repeats of those with labels.
-  Rows rows_of_an_epoch() const;
-  // Those rows in such batches, shuffled.
-  std::vector<Rows> epoch(int64_t batch_size, const Model& model, bool guided, Random& order) const;
+  // Every example and the repeats of those with labels, in such batches. They are shuffled if there is an `order`.
+  std::vector<Rows> epoch(int64_t batch_size, const Model& model, bool guided, Random* order) const;
 
   // Up to `count` rows, spread evenly through the file, that can share a batch: very long sentences are passed over.
   Rows spread(int64_t count) const;

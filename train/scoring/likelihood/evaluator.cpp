@@ -151,8 +151,7 @@ Evaluator::Estimate Evaluator::estimate(const Rows& rows, bool with_q, Random& r
 
 Inferred Evaluator::infer(const Estimate& estimate, Random& random) const {
   if (estimate.posterior) return infer_exactly(run_.model->latent(), *estimate.posterior);
-  if (kind_ == NllKind::Exact || affords_exact_ || has_topics(*run_.model))
-    return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
+  if (affords_exact_ || has_topics(*run_.model)) return lvzoo::infer(*run_.model, estimate.batch, nullptr, random);
   const auto q = estimate.q ? estimate.q : run_.proposal(estimate.batch, random);
   return lvzoo::infer(*run_.model, estimate.batch, q.get(), random);
 }
