@@ -4,7 +4,7 @@
 #include <lvzoo/core/error.h>
 #include <lvzoo/models/emissions/product.h>
 #include <lvzoo/train/config/settings.h>
-#include <lvzoo/train/data/parsing/unicode.h>
+#include <lvzoo/train/export/character_tables.h>
 #include <lvzoo/train/export/self_check.h>
 #include <lvzoo/train/export/torchscript.h>
 
@@ -18,8 +18,6 @@ namespace lvzoo {
 namespace {
 
 using ScriptModule = torch::jit::Module;
-
-constexpr char32_t kLastCodePoint = 0x10FFFF;
 
 std::string guide_script(const Run& run) {
   if (has_own_encoder(run.setup.options))
@@ -130,33 +128,6 @@ void add_attribute(ScriptModule& module, const std::string& name, const c10::IVa
   module.register_attribute(name, value.type(), value);
 }
 
-std::string utf8(char32_t code_point) {
-  constexpr std::array<char32_t, 4> kFirstBits{0x00, 0xC0, 0xE0, 0xF0};
-  const size_t continuations = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  std::string bytes(continuations + 1, '\0');
-  for (size_t i = continuations; i > 0; --i, code_point >>= 6) bytes[i] = static_cast<char>(0x80 | (code_point & 0x3F));
-  bytes[0] = static_cast<char>(kFirstBits[continuations] | code_point);
-  return bytes;
-}
-
-// Every character that the tokenizer reads as another: spaces as " ", and capitals as lower case if asked.
-c10::Dict<std::string, std::string> folding(bool lowercase) {
-  c10::Dict<std::string, std::string> table;
-  for (char32_t code_point = 0; code_point <= kLastCodePoint; ++code_point) {
-    const char32_t folded = is_space(code_point) ? U' ' : lowercase ? to_lower(code_point) : code_point;
-    if (folded != code_point) table.insert(utf8(code_point), utf8(folded));
-  }
-  return table;
-}
-
-c10::Dict<std::string, bool> marks(bool are_split_off) {
-  c10::Dict<std::string, bool> table;
-  for (char32_t code_point = 0; are_split_off && code_point <= kLastCodePoint; ++code_point) {
-    if (is_mark(code_point)) table.insert(utf8(code_point), true);
-  }
-  return table;
-}
-
 // Words are users' text, so they go in as data and never as source.
 void add_vocabulary(ScriptModule& module, const Run& run) {
   c10::Dict<std::string, int64_t> ids;
@@ -169,6 +140,10 @@ void add_vocabulary(ScriptModule& module, const Run& run) {
   const bool terms = run.settings->reading.tokens == TokenUnit::Term;
   add_attribute(module, "folding", folding(terms || run.settings->reading.lowercase));
   add_attribute(module, "marks", marks(terms));
+  const NormalForm nfc = normal_form(run.vocabulary.words());
+  add_attribute(module, "decompositions", nfc.decompositions);
+  add_attribute(module, "combining_classes", nfc.combining_classes);
+  add_attribute(module, "compositions", nfc.compositions);
   add_attribute(module, "omits_words", run.settings->reading.omits_words());
 }
 

@@ -6,6 +6,7 @@ import os
 import random
 import subprocess
 import sys
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -173,6 +174,20 @@ def test_encode_and_decode_read_text_as_lvzoo_does(tmp_path: Path, tokens: str) 
     decoded = model.decode(ids, lengths)
     assert decoded[:2] == [separator.join(answer["words"]) for answer in answers[:2]]
     assert decoded[2].startswith(f"the{separator}<unk>")
+
+
+def test_encode_normalizes_as_python_does(tmp_path: Path) -> None:
+    # Letters and marks that compose, reorder, block each other or must come apart.
+    pool = "aeoA\u00ea\u1ead\u212b\u0301\u0302\u0323\u031b\u0316\u0344"
+    pool += "\u0958\u093c\u0628\u0651\u064e\u1100\u1161\u11a8\uac00"
+    chance = random.Random(0)
+    lines = ["".join(chance.choices(pool, k=chance.randint(1, 6))) for _ in range(2000)]
+    normal = [unicodedata.normalize("NFC", line) for line in lines]
+    (tmp_path / "lines.txt").write_text("\n".join(normal), encoding="utf-8")
+    flags = "--model mixture --components 1 --data-kind text --tokens char --holdout 0".split()
+    lvzoo("train", *flags, "--data", tmp_path / "lines.txt", "--out", tmp_path / "run")
+    model = Export(tmp_path / "run").load()
+    assert lines != normal and model.decode(*model.encode(lines)) == normal
 
 
 def test_imported_zeros_give_finite_gradients(tmp_path: Path) -> None:

@@ -59,6 +59,22 @@ bool is_space(char32_t code_point) {
 
 char32_t to_lower(char32_t code_point) { return utf8proc_tolower(code_point); }
 
+int combining_class(char32_t code_point) {
+  return utf8proc_get_property(static_cast<utf8proc_int32_t>(code_point))->combining_class;
+}
+
+std::u32string decomposition(char32_t code_point) {
+  std::array<utf8proc_int32_t, 8> parts{};
+  const utf8proc_ssize_t count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code_point), parts.data(),
+                                                         parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+  return {parts.begin(), parts.begin() + count};
+}
+
+std::string to_utf8(char32_t code_point) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data())};
+}
+
 bool is_utf8(std::string_view bytes) {
   if (is_ascii(bytes)) return true;
   while (!bytes.empty()) {
@@ -76,6 +92,16 @@ size_t leading_space_bytes(std::string_view text) {
   return is_space(first.code_point) ? first.bytes : 0;
 }
 
+std::u32string code_points_of(std::string_view text) {
+  std::u32string code_points;
+  while (!text.empty()) {
+    const Character first = first_character(text);
+    code_points += first.code_point;
+    text.remove_prefix(first.bytes);
+  }
+  return code_points;
+}
+
 std::string_view trim(std::string_view text) {
   while (const size_t space = leading_space_bytes(text)) text.remove_prefix(space);
   while (!text.empty()) {
@@ -91,9 +117,7 @@ std::string to_lower(std::string_view text) {
   std::string lower;
   while (!text.empty()) {
     const Character first = first_character(text);
-    std::array<utf8proc_uint8_t, 4> encoded{};
-    const utf8proc_ssize_t length = utf8proc_encode_char(to_lower(first.code_point), encoded.data());
-    lower.append(reinterpret_cast<const char*>(encoded.data()), length);
+    lower += to_utf8(to_lower(first.code_point));
     text.remove_prefix(first.bytes);
   }
   return lower;

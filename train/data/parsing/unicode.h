@@ -1,5 +1,4 @@
-// The tokenizer and its parts. Given NFC text, `is_space`, `is_mark` and `to_lower` are all that it takes to reproduce
-// it.
+// The tokenizer and its parts. The functions of one code point are all that it takes to reproduce it.
 #pragma once
 
 #include <cstddef>
@@ -18,6 +17,11 @@ char32_t to_lower(char32_t code_point);
 // Punctuation and symbols, but not the underscore, which joins the words of a phrase.
 bool is_mark(char32_t code_point);
 
+int combining_class(char32_t code_point);
+// The full canonical one, which for most code points is themselves.
+std::u32string decomposition(char32_t code_point);
+std::string to_utf8(char32_t code_point);
+
 bool is_utf8(std::string_view bytes);
 
 // The rest take valid UTF-8.
@@ -25,6 +29,7 @@ bool is_utf8(std::string_view bytes);
 // The length in bytes of the space that `text` begins with, or 0.
 size_t leading_space_bytes(std::string_view text);
 
+std::u32string code_points_of(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::string to_nfc(std::string_view text);
