@@ -18,7 +18,7 @@ from ._calls import option_text
 from ._core import LatentKind, LatentSpace
 from ._folder import StrPath
 from ._latents import finite, parameters_of
-from ._modules import WarnsOfArgmax, are_alike, explain_fractions
+from ._modules import RefusesArgmax, are_alike, explain_fractions
 from ._registry import current_registry
 
 LogJoint = Callable[[Tensor], Tensor]
@@ -55,13 +55,13 @@ class _Pair:
     def log_joint(self, flat: Tensor) -> Tensor:
         z = flat.reshape(len(flat), *self._shape).to(self._dtype)
         watches = self._watches and z.requires_grad
-        self._watches = self._watches and not watches
         try:
-            with self.autocast(True), WarnsOfArgmax(z) if watches else contextlib.nullcontext():
+            with self.autocast(True), RefusesArgmax(z) if watches else contextlib.nullcontext():
                 value = self._log_joint(z)
         except ValueError as error:
             explain_fractions(error, [z])
             raise
+        self._watches = self._watches and not watches
         if not isinstance(value, Tensor) or value.shape != z.shape[:2]:
             gave = list(value.shape) if isinstance(value, Tensor) else type(value).__name__
             raise ValueError(f"log_joint must give [samples, batch], here {list(z.shape[:2])}, and gave {gave}")

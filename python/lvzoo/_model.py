@@ -10,7 +10,7 @@ from torch.distributions import Distribution
 
 from ._core import Batch, LatentKind, LatentSpace
 from ._latents import flat_parameters, has_classes, parameters_of, shape_of
-from ._modules import Mirrored, WarnsOfArgmax, are_alike, explain_fractions
+from ._modules import Mirrored, RefusesArgmax, are_alike, explain_fractions
 
 
 class Model(torch.nn.Module):
@@ -123,7 +123,7 @@ class ModelAdapter(Mirrored):
         self._unwatched.remove(method)
         parts = enumerate(self.latent.parts or [self.latent])
         classes = [place for place, part in parts if has_classes(part)]
-        return WarnsOfArgmax(*(z[i] for i in classes if not self.latent.parts or _has_own_gradient(z[i], i)))
+        return RefusesArgmax(*(z[i] for i in classes if not self.latent.parts or _has_own_gradient(z[i], i)))
 
     def _called(self, method: str, batch: Batch, z: list[Tensor]) -> list[Tensor]:
         try:

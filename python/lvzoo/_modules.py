@@ -1,7 +1,6 @@
 """Keeps a user's module in step with the library, which holds its tensors and decides its mode."""
 
 import contextlib
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -50,7 +49,7 @@ class Mirrored:
                 registered.data = present.detach().to(registered, copy=True)
 
 
-class WarnsOfArgmax(torch.overrides.TorchFunctionMode):
+class RefusesArgmax(torch.overrides.TorchFunctionMode):
     """Watches a call for the commonest way to lose the gradient of a one-hot z."""
 
     def __init__(self, *z: Tensor) -> None:
@@ -63,10 +62,10 @@ class WarnsOfArgmax(torch.overrides.TorchFunctionMode):
         if func in (Tensor.max, Tensor.argmax, torch.max, torch.argmax) and any(
             z is first for z in self._z for first in args[:1]
         ):
-            warnings.warn(
+            raise ValueError(
                 "this estimator differentiates through z, and no gradient passes its argmax, which "
-                "OneHotCategorical.log_prob takes too; write (z * logits.log_softmax(-1)).sum(-1) instead",
-                stacklevel=2,
+                "OneHotCategorical.log_prob takes too; write (z * logits.log_softmax(-1)).sum(-1) instead, "
+                "or take the argmax of z.detach() if the result does not enter the density"
             )
         return func(*args, **(kwargs or {}))
 

@@ -225,5 +225,5 @@ def test_mistakes_are_named():
         lvzoo.estimator("rloo")(Categorical(torch.ones(4, 2)), log_joint)
     with pytest.raises(ValueError, match="validate_args=False"):
         lvzoo.estimator("gumbel")(bits, lambda z: Bernoulli(0.3).log_prob(z).sum(2))
-    with pytest.warns(UserWarning, match="no gradient passes"):
+    with pytest.raises(ValueError, match="no gradient passes"):
         lvzoo.estimator("reinmax")(OneHotCategorical(logits=bits.logits), OneHotCategorical(torch.ones(2)).log_prob)

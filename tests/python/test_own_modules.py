@@ -3,7 +3,6 @@
 import copy
 import math
 import pickle
-import warnings
 
 import pytest
 import torch
@@ -352,18 +351,17 @@ def test_a_data_set_that_draws_its_examples_draws_others_for_each_split():
         lvzoo.train(model=Features, data=DataLoader(list(X), collate_fn=nn.utils.rnn.pad_sequence))
 
 
-def test_an_argmax_is_warned_of_only_where_it_loses_a_gradient():
+def test_an_argmax_is_refused_only_where_it_loses_a_gradient():
     class Indexed(ClassAndPlace):
         def log_prior(self, batch, z):
             return super().log_prior(batch, z) + 0 * z[0].argmax(2)
 
-    def warnings_of(inference):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            lvzoo.train(model=Indexed, inference=inference, data=randn(20, 1), epochs=1)
-        return sum("argmax" in str(each.message) for each in caught)
+    def train(inference):
+        return lvzoo.train(model=Indexed, inference=inference, data=randn(20, 1), epochs=1)
 
-    assert [warnings_of(name) for name in ("gumbel-st+reparam", "enumerate+reparam", "vimco")] == [1, 0, 0]
+    assert [train(name).result["status"] for name in ("enumerate+reparam", "vimco")] == ["ok", "ok"]
+    with pytest.raises(ValueError, match="argmax"):
+        train("gumbel-st+reparam")
 
 
 def test_mistakes_are_named():
