@@ -197,7 +197,22 @@ class TableReader {
     return found == order_.end() ? std::nullopt : std::optional(found[1]);
   }
 
-  void require_order_of_time() const {
+  // Whether steps were missed, or never took place, only the user knows.
+  void note_gaps(size_t column, const std::vector<double>& times) {
+    std::vector<double> intervals(order_.size(), NAN);
+    for (size_t i = 1; i < order_.size(); ++i) {
+      if (sequences_[order_[i]] == sequences_[order_[i - 1]]) intervals[i] = times[order_[i]] - times[order_[i - 1]];
+    }
+    const std::vector<size_t> gaps = gaps_among(intervals);
+    if (gaps.empty()) return;
+    data_.notes.push_back(fmt::format(
+        "the column {} has {} gap{}, the first before line {}. Each row is one step, so add a row of missing values "
+        "for "
+        "every step that was not observed",
+        excerpt(title(column)), gaps.size(), gaps.size() == 1 ? "" : "s", table_.lines[order_[gaps.front()]]));
+  }
+
+  void require_order_of_time() {
     std::optional<std::pair<size_t, int64_t>> fault;
     for (size_t column = 0; column < table_.columns.size(); ++column) {
       if (column == columns_.sequence || std::ranges::count(columns_.values, column) > 0) continue;
@@ -205,7 +220,7 @@ class TableReader {
       for (const std::vector<double>& times :
            is_named ? types_.times(column) : date_readings(table_, table_.columns[column], options_)) {
         const std::optional<int64_t> back = first_step_back(times);
-        if (!back) return;
+        if (!back) return note_gaps(column, times);
         if (!fault) fault = {column, *back};
       }
     }
@@ -247,6 +262,7 @@ class TableReader {
               "the time {} comes twice in one sequence; if these are several, name their column with --sequence-column",
               excerpt(table_.columns[*time_].text(*row))));
     }
+    note_gaps(*time_, readings.front());
   }
 
   void keep_source() {

@@ -3,6 +3,7 @@
 #include <lvzoo/train/data/tables/times.h>
 
 #include <algorithm>
+#include <chrono>
 #include <regex>
 
 namespace lvzoo {
@@ -51,7 +52,8 @@ double moment_of(const Date& date, bool day_first) {
     if (year < 100) year += year < kTurnOfCentury ? 2000 : 1900;
   }
   if (month < 1 || month > 12 || day < 1 || day > 31) return NAN;
-  return ((year * 12 + month) * 31 + day) * 86400 + date.seconds;
+  const std::chrono::sys_days first(std::chrono::year(static_cast<int>(year)) / static_cast<int>(month) / 1);
+  return (static_cast<double>(first.time_since_epoch().count()) + day - 1) * 86400 + date.seconds;
 }
 
 }  // namespace
@@ -73,6 +75,23 @@ std::vector<std::vector<double>> date_readings(const RawTable& table, const RawC
   if (!possible[1]) readings.pop_back();
   if (!possible[0]) readings.erase(readings.begin());
   return readings;
+}
+
+std::vector<size_t> gaps_among(const std::vector<double>& intervals) {
+  constexpr double kLeeway = 0.15, kRegularShare = 0.9;  // months differ, and a working week is not regular
+  std::vector<double> known;
+  std::ranges::copy_if(intervals, std::back_inserter(known), [](double each) { return !std::isnan(each); });
+  if (known.empty()) return {};
+  std::ranges::nth_element(known, known.begin() + std::ssize(known) / 2);
+  const double usual = known[known.size() / 2];
+  const auto regular =
+      std::ranges::count_if(known, [&](double each) { return std::abs(each - usual) < kLeeway * usual; });
+  std::vector<size_t> gaps;
+  if (static_cast<double>(regular) < kRegularShare * static_cast<double>(known.size())) return gaps;
+  for (size_t i = 0; i < intervals.size(); ++i) {
+    if (intervals[i] > 1.5 * usual) gaps.push_back(i);
+  }
+  return gaps;
 }
 
 bool is_name_of_time(std::string_view name) {

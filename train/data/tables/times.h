@@ -10,6 +10,9 @@ namespace lvzoo {
 std::vector<std::vector<double>> date_readings(const RawTable& table, const RawColumn& column,
                                                const ReadOptions& options);
 
+// The places of the intervals that skip a step of an otherwise regular series. NaN is an unknown interval.
+std::vector<size_t> gaps_among(const std::vector<double>& intervals);
+
 // Such as "time", "year" or "visit".
 bool is_name_of_time(std::string_view name);
 

@@ -94,6 +94,24 @@ TEST_CASE("spellings of one level are joined, and a quoted NA can be a level") {
   CHECK_THROWS_WITH(saved_table("na_level.csv"), ContainsSubstring("--missing"));
 }
 
+TEST_CASE("a gap in a regular series is named, but no end of a month and no weekend is") {
+  const auto gaps_in = [](int days, const auto& is_kept) {
+    std::string text = "day,x\n";
+    for (int i = 0; i < days; ++i) {
+      const std::chrono::year_month_day day(std::chrono::sys_days(std::chrono::January / 1 / 2023) +
+                                            std::chrono::days(i));
+      if (is_kept(i)) text += fmt::format("2023-{}-{},{}.5\n", unsigned(day.month()), unsigned(day.day()), i);
+    }
+    std::vector<std::string> notes = table_of(text, {.modality = sequences_of(ValueKind::Real), .columns = "x"}).notes;
+    std::erase_if(notes, [](const std::string& note) { return note.find("gap") == std::string::npos; });
+    return notes;
+  };
+  CHECK(gaps_in(200, [](int /*day*/) { return true; }).empty());
+  CHECK(gaps_in(200, [](int day) { return day % 7 < 5; }).empty());
+  CHECK_THAT(gaps_in(200, [](int day) { return day != 10 && day != 90; }).at(0),
+             ContainsSubstring("2 gaps, the first before line 12"));
+}
+
 TEST_CASE("steps that go back in time are refused, or put in order") {
   ReadOptions series{.modality = sequences_of(ValueKind::Real), .columns = "x"};
   const std::string text = "day,x\n2024-02-01,3.5\n2024-01-02,1.5\n2024-01-31,2.5\n";
