@@ -59,7 +59,7 @@ void check_rows(const Registry& registry, ComparisonPlan& plan, ComparisonData& 
       if (!stored.settings.has(option)) stored.settings.set(option, kVaried);
     }
     TrainingRun(registry, row.setup, splits, "", silent).initialize();
-    const std::string scored_data = stored.scored_data[row.folder_name()] = scored_data_of(splits);
+    const std::string scored_data = stored.scored_data[row.folder_name()] = scored_data_of(splits, row.setup);
     for (Candidate& candidate : entry) candidate.scored_data = scored_data;
   }
 }

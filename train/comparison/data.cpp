@@ -1,3 +1,4 @@
+#include <lvzoo/models/regression.h>
 #include <lvzoo/train/comparison/data.h>
 #include <lvzoo/train/fit/warm_start/initial_run.h>
 
@@ -20,12 +21,13 @@ const Splits& ComparisonData::splits_of(const Setup& setup, Observer& observer) 
   return *splits;
 }
 
-std::string scored_data_of(const Splits& splits) {
+std::string scored_data_of(const Splits& splits, const Setup& setup) {
   // The order of the words changes no score.
   uint64_t words = splits.vocabulary.end() ? 1 : 0;
   for (const std::string& word : splits.vocabulary.words()) words += Random(0).fork(word).next();
-  return fmt::format("{}-{}-{:x}", (splits.valid ? *splits.valid : splits.train).data().hash(),
-                     splits.test ? splits.test->data().hash() : "", words);
+  const int64_t lags = InputRoles::of(splits.shape, setup.options).lags;
+  return fmt::format("{}-{}-{:x}{}", (splits.valid ? *splits.valid : splits.train).data().hash(),
+                     splits.test ? splits.test->data().hash() : "", words, lags > 0 ? fmt::format("-{}", lags) : "");
 }
 
 }  // namespace lvzoo

@@ -14,8 +14,8 @@ class ComparisonData {
   std::map<std::pair<Options::Values, std::vector<Modality>>, std::shared_ptr<const Splits>> splits_;
 };
 
-// The same for two sets of splits if their scores compare: the same held-out examples, read through the same
-// vocabulary.
-std::string scored_data_of(const Splits& splits);
+// The same for two rows if their scores compare: the same held-out examples, read through the same vocabulary, with the
+// same steps left unscored for the lags.
+std::string scored_data_of(const Splits& splits, const Setup& setup);
 
 }  // namespace lvzoo

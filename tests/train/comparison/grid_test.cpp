@@ -74,6 +74,20 @@ TEST_CASE("verdicts stay among rows that were scored on the same data") {
             .back()["group"] == 0);
 }
 
+TEST_CASE("more lags leave more steps unscored, so they are not ranked against fewer") {
+  Library lvzoo;
+  const Json found =
+      lvzoo.compare("out", "--model hmm --inference em --seeds 1 --restarts 1 --columns flow --data " LVZOO_SOURCE
+                           "/tests/fixtures/tables/nile.csv"
+                           R"( --vary {"lags":["0","3"],"states":["1","2"]})");
+  CHECK(found["groups"].size() == 2);
+  const auto group_of = [&](const char* lags, const char* states) {
+    return row_with(found, "em", {{"lags", lags}, {"states", states}})["group"];
+  };
+  CHECK(group_of("0", "1") == group_of("0", "2"));
+  CHECK(group_of("0", "1") != group_of("3", "1"));
+}
+
 TEST_CASE("a continued grid refuses data that has changed under the same name") {
   Library lvzoo;
   const auto compare_with = [&](const std::string& rows) {
