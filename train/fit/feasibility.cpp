@@ -40,6 +40,17 @@ void require_feasible(const Run& run, const Splits& splits, Observer& observer) 
   }
 }
 
+void require_some_order(const Model& model, const Dataset& data) {
+  if (!model.latent().grows_with_length() || data.size() < 2 || data.offsets.back() != data.size()) return;
+  throw InputError(
+      fmt::format("{}: every sequence has one step, so nothing can be learned of their order. {}", data.name,
+                  has_vocabulary(data.modality)
+                      ? "Put each sequence on one line, with spaces between its tokens, or give --tokens char. To read "
+                        "a column as one "
+                        "series, give --emission categorical, poisson or gaussian"
+                      : "To read the rows as one series, give them as one array, or with no --sequence-column"));
+}
+
 void require_one_job(const Cluster& cluster, const Options& given) {
   if (cluster.size() == 1) return;
   Options shared = given;

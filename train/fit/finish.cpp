@@ -142,8 +142,7 @@ std::vector<Warning> warnings_of_search(const Run& run, const std::vector<Candid
   return found;
 }
 
-std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunResult& result,
-                                 const Progress& progress) {
+std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const Progress& progress) {
   std::vector<Warning> found;
   if (const auto& shown = result.on(result.reported_split())) found = warnings(*shown);
   const bool tests_convergence = progress.search.starts > 0;
@@ -160,12 +159,6 @@ std::vector<Warning> warnings_of(const Run& run, const Dataset& data, const RunR
   }
   if (result.fit && result.fit->candidates)
     std::ranges::copy(warnings_of_search(run, *result.fit->candidates), std::back_inserter(found));
-  if (run.model->latent().grows_with_length() && data.size() > 1 && data.offsets.back() == data.size()) {
-    found.push_back(
-        {WarningKind::OneStep,
-         "every training sequence has one token, so nothing is learned of their order. Put each sequence on one line, "
-         "with spaces between its tokens, or give --tokens char; --emission categorical reads a column as one series"});
-  }
   for (const std::string& message : run.setup.warnings) found.push_back({WarningKind::NoEffect, message});
   return found;
 }
@@ -225,7 +218,7 @@ void finish_run(TrainedRun& run, const Splits& splits, const Progress& progress,
     result.ok = false;
     result.stopped = fmt::format("could not be scored: {}; {}", error.what(), advice_on_divergence(run));
   }
-  result.warnings = warnings_of(run, splits.train.data(), result, progress);
+  result.warnings = warnings_of(run, result, progress);
   for (const Warning& warning : result.warnings) {
     if (warning.kind != WarningKind::NoEffect)
       observer.note("warning: " + warning.message);  // that came before training

@@ -15,7 +15,7 @@ namespace lvzoo {
 namespace fs = std::filesystem;
 namespace {
 
-// As in "gumbel: lr 0.001, batches of 64, at most 10000 epochs, patience 20".
+// As in "gumbel: lr 0.001, batches of 64, at most 10000 epochs, stopping after 20 epochs with no gain".
 std::string plan_text(const Run& run) {
   const TrainingSettings& training = run.settings->training;
   std::string text = run.setup.inference + ": ";
@@ -29,7 +29,9 @@ std::string plan_text(const Run& run) {
   if (training.steps > 0) text += fmt::format("at most {} steps, ", training.steps);
   if (std::to_string(training.epochs) != no_epoch_limits().text("epochs"))
     text += fmt::format("at most {} epoch{}, ", training.epochs, training.epochs == 1 ? "" : "s");
-  return text + (training.patience > 0 ? fmt::format("patience {}", training.patience) : "no early stopping");
+  if (training.patience == 0) return text + "no early stopping";
+  return text + fmt::format("stopping after {}{} epochs with no gain", training.patience,
+                            training.patience_share > 0 ? " or more" : "");
 }
 
 }  // namespace
@@ -52,7 +54,10 @@ TrainingRun::TrainingRun(const Registry& registry, const Setup& setup, const Spl
 void TrainingRun::initialize() {
   if (std::exchange(initialized_, true)) return;
   if (teacher_) teacher_->check();
-  if (run_.settings->training.init.empty()) seed_from_labels(run_, splits_);
+  if (run_.settings->training.init.empty()) {
+    require_some_order(*run_.model, splits_.train.data());
+    seed_from_labels(run_, splits_);
+  }
   load_initial_weights(registry_, run_, splits_.shape, observer_);
 }
 

@@ -32,7 +32,7 @@ enum class WarningKind {
   NoEffect,
   Degenerate,
   WorseThanBranching,
-  OneStep
+  OneStep  // only in stored results
 };
 
 struct Warning {

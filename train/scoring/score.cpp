@@ -92,8 +92,9 @@ void note_first_estimate(const Run& run, const EncodedDataset& examples, Observe
   PerExample log_prob;
   for (const Rows& batch : examples.in_batches(rows, kExamples, *run.model, /*guided=*/true))
     log_prob.add(quick.estimate(batch, /*with_q=*/false, random).log_prob);
-  observer.note(fmt::format("{}: a first, high figure for the nll is {:.1f}, from {} examples and {} samples",
-                            examples.data().name, -log_prob.mean(), rows.size(), kSamples));
+  observer.note(
+      fmt::format("{}: scoring; a rough upper estimate of the nll is {:.1f}, from {} examples with {} samples each",
+                  examples.data().name, -log_prob.mean(), rows.size(), kSamples));
 }
 
 // The steps that a model with lags only conditions on count as missing.

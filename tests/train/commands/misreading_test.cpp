@@ -63,11 +63,11 @@ TEST_CASE("a column of ids beside bits is refused by name") {
   CHECK(read_saved("a.csv", survey(rows), {.id_column = "case_id"}).width == 2);
 }
 
-TEST_CASE("sequences of one token each get a warning") {
+TEST_CASE("sequences of one token each are refused, and the advice reads them as one series") {
   Library lvzoo;
-  const Json result =
-      lvzoo.train("run", "--model hmm --no-eos --inference em --data " + lvzoo.write("a.txt", "a\nb\na\n"));
-  CHECK(result["warnings"].back()["kind"] == "one-token-sequences");
+  const std::string flags = "--model hmm --states 2 --inference em --data " + lvzoo.write("a.txt", "3\n0\n1\n3\n");
+  CHECK_THROWS_WITH(lvzoo.train("run", flags), ContainsSubstring("a.txt: every sequence has one step"));
+  CHECK(lvzoo.train("run", flags + " --emission poisson")["train"]["examples"] == 1);
 }
 
 TEST_CASE("a CoNLL-U word may hold spaces, and any field may be its label") {

@@ -111,7 +111,7 @@ TEST_CASE("nll_error covers the true error of trained runs, and is not much wide
   REQUIRE(ratios.size() >= 3);
   std::ranges::sort(ratios);
   CHECK(ratios[ratios.size() / 2] < 8);
-  CHECK_THAT(lvzoo.notes(), ContainsSubstring("a first, high figure"));
+  CHECK_THAT(lvzoo.notes(), ContainsSubstring("a rough upper estimate"));
 }
 
 TEST_CASE("the weights show their tail index, and their growth the bias of log-normal ones") {
