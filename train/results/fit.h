@@ -45,7 +45,7 @@ struct FitStatistics {
   double bic = NAN;
   double entropy = NAN;  // 1 - H / (n log K), where H sums the entropy of each observation's class
   bool converged = false;
-  bool degenerate = false;  // as has_collapsed says
+  bool degenerate = false;  // as has_collapsed or has_spurious_class says
   int64_t starts = 1;
   std::optional<int64_t> starts_at_best;
   std::optional<std::vector<CandidateFit>> candidates;

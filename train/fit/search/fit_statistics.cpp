@@ -27,6 +27,34 @@ bool has_collapsed(const Model& model, const Tensor& sample) {
   return torch::constant_pad_nd(varies, {0, 1}, true).index({pairs.select(1, 1).cpu()}).any().item<bool>();
 }
 
+bool has_spurious_class(const Model& model, const std::function<Tensor()>& sizes) {
+  constexpr double kNarrow = 0.1;
+  constexpr int64_t kSpareRows = 5;
+  const torch::NoGradGuard no_gradient;
+  const Emission& emission = *model.emission();
+  Tensor spread = emission.deviations();
+  if (!spread.defined() || spread.size(0) == 1) return false;
+  int64_t coefficients = 1;
+  if (const Tensor correlations = emission.correlations(); correlations.defined()) {
+    // Each column's deviation given those before it, since rows may be aligned in any direction.
+    const Tensor known = correlations.nan_to_num();
+    known.diagonal(0, 1, 2).fill_(1);
+    coefficients = spread[0].isfinite().sum().item<int64_t>();
+    spread = spread * std::get<0>(torch::linalg_cholesky_ex(known)).diagonal(0, 1, 2);
+  }
+  const Tensor usual = std::get<0>(spread.kthvalue(spread.size(0) / 2 + 1, 0));
+  const Tensor narrow = (spread < kNarrow * usual).any(1).cpu();
+  if (!narrow.any().item<bool>()) return false;
+  if (const Tensor slopes = emission.slopes(); slopes.defined()) coefficients += slopes.size(-1);
+  return (narrow & (sizes() < coefficients + kSpareRows)).any().item<bool>();
+}
+
+Tensor class_sizes(const Model& model, const Structure& posterior) {
+  return (posterior.best().cpu().flatten() + 1)
+      .bincount({}, model.latent().sizes.back() + 1)
+      .slice(0, 1);  // padding is -1
+}
+
 int64_t observations_in(const Model& model, const EncodedDataset& examples) {
   return model.latent().is_per_position() ? examples.scored_tokens(model) : examples.size();
 }
@@ -43,7 +71,7 @@ Assignments assign(const Model& model, const EncodedDataset& examples) {
     const auto posterior = model.posterior(examples.batch(rows, model.tensor_options()));
     found.log_likelihood += posterior->log_partition().sum(torch::kDouble).item<double>();
     found.entropy += torch::special::entr(posterior->marginals()).sum(torch::kDouble).item<double>();
-    sizes.add_((posterior->best().cpu().flatten() + 1).bincount({}, classes + 1).slice(0, 1));  // padding is -1
+    sizes.add_(class_sizes(model, *posterior));
   }
   found.sizes.assign(sizes.data_ptr<int64_t>(), sizes.data_ptr<int64_t>() + classes);
   return found;

@@ -53,6 +53,7 @@ Start::Start(const Start& earlier, const FixedBatches& data)
 }
 
 void Start::take_pass() {
+  degenerate_.reset();
   Strategy& strategy = *run_.strategy;
   Random random = run_.random("search pass", passes());
   double total = 0;
@@ -81,7 +82,18 @@ double Start::last_gain() const {
   return (objectives_.back() - *earlier) * static_cast<double>(data_->shape.examples);
 }
 
-bool Start::degenerate() const { return failed() || has_collapsed(*run_.model, data_->shape.sample); }
+bool Start::degenerate() const {
+  if (degenerate_) return *degenerate_;
+  const Model& model = *run_.model;
+  const auto sizes = [&] {
+    Terms each;
+    for (const Batch& batch : data_->batches) each.push_back(class_sizes(model, *model.posterior(batch)));
+    return total(each);
+  };
+  // A class that is rare in a sample may have rows enough in all the data.
+  return degenerate_.emplace(failed() || has_collapsed(model, data_->shape.sample) ||
+                             (!data_->is_sample && has_spurious_class(model, sizes)));
+}
 
 bool Start::failed() const { return passes() > 0 && objective() == kLogZero; }
 

@@ -19,7 +19,7 @@ class Start {
   double objective() const;
   // What the last update but one gained, in the same units.
   double last_gain() const;
-  // Whether it failed, or has_collapsed.
+  // Whether it failed, has_collapsed, or has_spurious_class.
   bool degenerate() const;
   double log_likelihood() const;
 
@@ -35,6 +35,7 @@ class Start {
   std::vector<double> objectives_;  // for an example
   int64_t steps_ = 0;
   bool converged_ = false;
+  mutable std::optional<bool> degenerate_;  // as of the last pass
 };
 
 }  // namespace lvzoo
