@@ -79,7 +79,8 @@ void add_fit(const Run& run, const Splits& splits, const SearchRecord& search, R
   FitStatistics& fit = result.fit.emplace(fit_statistics(model, splits.train, assignments));
   result.parameters = fit.free_parameters;
   fit.converged = !result.stopped_by_budget();
-  fit.degenerate = has_collapsed(model, splits.shape.sample);
+  fit.degenerate = has_collapsed(model, splits.shape.sample) ||
+                   has_spurious_class(model, [&] { return torch::tensor(assignments.sizes); });
   fit.starts = search.starts > 0 ? search.starts : run.settings->training.restarts.value_or(1);
   if (search.starts > 0 || fit.starts == 1) fit.starts_at_best = std::max<int64_t>(1, search.starts_at_best);
   if (!search.candidates.empty()) fit.candidates = search.candidates;
@@ -92,12 +93,12 @@ void add_fit(const Run& run, const Splits& splits, const SearchRecord& search, R
                            std::plus());
   }
   (model.latent().is_per_position() ? result.states : result.clusters) =
-      profiles(run, assignments.sizes, splits.train.inputs());
+      profiles(run, assignments.sizes, inputs_by_origin(model, splits.train));
 }
 
 // Why the standard errors are not even tried.
 std::optional<std::string> why_no_standard_errors(const Run& run, const Splits& splits, const FitStatistics& fit) {
-  if (fit.degenerate) return "a class has shrunk to a point";
+  if (fit.degenerate) return "a class has shrunk onto a few rows";
   if (const std::optional<bool> asked = run.settings->scoring.standard_errors)
     return *asked ? std::nullopt : std::optional<std::string>("standard errors were turned off");
   if (!fit.converged) return "the fit has not converged";
@@ -112,7 +113,8 @@ void add_estimates(const Run& run, const Splits& splits, Observer& observer, Run
   if (has_vocabulary(splits.shape.modality) ||
       (fit.free_parameters > kMostListed && run.settings->scoring.standard_errors != true))
     return;
-  std::vector<ParameterEstimate> estimates = estimates_of(*run.model, run.vocabulary.names, splits.train.inputs());
+  std::vector<ParameterEstimate> estimates =
+      estimates_of(*run.model, run.vocabulary.names, inputs_by_origin(*run.model, splits.train));
   if (estimates.empty()) return;
   const std::optional<std::string> reason = why_no_standard_errors(run, splits, fit);
   for (ParameterEstimate& each : estimates) each.withheld = reason;
@@ -148,7 +150,13 @@ std::vector<Warning> warnings_of(const Run& run, const RunResult& result, const 
   const bool tests_convergence = progress.search.starts > 0;
   if (const auto warning = unconverged(result, progress.curve, run.settings->training.criterion(), tests_convergence))
     found.push_back(*warning);
-  if (const auto warning = result.ok ? degenerate(run) : std::nullopt) found.push_back(*warning);
+  if (const auto warning = result.ok ? degenerate(run) : std::nullopt) {
+    found.push_back(*warning);
+  } else if (result.fit && result.fit->degenerate) {
+    found.push_back({WarningKind::Degenerate,
+                     "a very narrow class holds only a few rows, which may be close together by chance; try fewer "
+                     "classes, or --covariance tied"});
+  }
   for (const ParameterEstimate& each : result.estimates.value_or(std::vector<ParameterEstimate>())) {
     if (!each.column.starts_with('(') || each.withheld != kAtBoundary) continue;
     found.push_back(

@@ -114,7 +114,7 @@ std::vector<ClusterSummary> topic_summaries(const Run& run, const EncodedDataset
   return summaries;
 }
 
-std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes, const Tensor& inputs) {
+std::vector<ClusterSummary> profiles(const Run& run, const std::vector<int64_t>& sizes, const WeightedInputs& inputs) {
   const torch::NoGradGuard no_gradient;
   const Model& model = *run.model;
   const Tensor means = model.emission()->means(), deviations = model.emission()->deviations();

@@ -207,3 +207,43 @@ TEST_CASE("a panel in no order is fitted in the order of its time column") {
   const Json states = lvzoo.train("run", flags + " --time-column time")["states"];
   for (const int k : {0, 1}) CHECK_THAT(states[k]["transitions"][k].get<double>(), WithinAbs(0.945, 0.011));
 }
+
+TEST_CASE("with inputs on the transitions, a state's duration is that of its visits") {
+  // The input is high in one state and low in the other, so each state meets only the inputs that keep it going.
+  std::mt19937 engine(2);
+  std::normal_distribution<double> normal;
+  std::string text = "u,x\n";
+  std::array<double, 2> steps{}, exits{};
+  for (int step = 0, state = 0; step < 1500; ++step) {
+    const double u = (state == 0 ? -1.5 : 1.5) + normal(engine);
+    text += fmt::format("{},{}\n", u, 20 * state + normal(engine));
+    const int next = 2 * u + normal(engine) > 0 ? 1 : 0;
+    ++steps[state];
+    exits[state] += next != state ? 1 : 0;
+    state = next;
+  }
+  Library lvzoo;
+  const Json result =
+      lvzoo.train("run", "--model hmm --states 2 --restarts 2 --inputs u --data " + lvzoo.write("a.csv", text));
+  for (const Json& found : result["states"]) {
+    const int state = found["means"]["x"].get<double>() > 10 ? 1 : 0;
+    CHECK_THAT(found["duration"].get<double>(), WithinRel(steps[state] / exits[state], 0.02));
+  }
+}
+
+TEST_CASE("three rows that lie on a line by chance are no class, but thirty are") {
+  const int aligned = GENERATE(3, 30);
+  std::mt19937 engine(3);
+  std::normal_distribution<double> normal;
+  std::string text = "u,x\n";
+  for (int row = 0; row < 80 + aligned; ++row) {
+    const double u = normal(engine);
+    text += fmt::format("{},{}\n", u, row < aligned ? 3 - u + 1e-4 * normal(engine) : u + normal(engine));
+  }
+  Library lvzoo;
+  const Json result =
+      lvzoo.train("run", "--model mixture --inputs u --inputs-affect emissions --data " + lvzoo.write("a.csv", text));
+  const auto is_narrow = [](const Json& cluster) { return cluster["deviations"]["x"].get<double>() < 0.01; };
+  CHECK(std::ranges::count_if(result["clusters"], is_narrow) == (aligned == 30 ? 1 : 0));
+  CHECK(result["fit"]["degenerate"] == false);
+}

@@ -66,7 +66,8 @@ std::vector<Table> estimate_tables(const RunResult& result, size_t most_classes,
       table.notes.emplace_back(
           "A coefficient adds to a mean, to a log-rate, or to the log-odds against the first class or level.");
       table.notes.emplace_back(
-          "Weights and transitions are averaged over the inputs, and means are at the inputs' means.");
+          "Weights are averaged over the rows, and transitions over the steps in each state. Means are at the inputs' "
+          "means.");
     }
     if (!reasons.empty()) table.notes.push_back(fmt::format("Where there is none, {}.", fmt::join(reasons, "; or ")));
     if (!rows.empty()) tables.push_back(std::move(table));

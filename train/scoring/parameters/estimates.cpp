@@ -15,7 +15,7 @@ class EstimateList {
   EstimateList(const Model& model, const Names& names)
       : model_(model), names_(names), columns_(names.column_titles(model.data().size)) {}
 
-  std::vector<ParameterEstimate> list(const Tensor& inputs) {
+  std::vector<ParameterEstimate> list(const WeightedInputs& inputs) {
     add_latent(latent_tables(model_, inputs), dynamic_cast<const Tabular&>(model_).input_table());
     add_columns(*model_.emission());
     if (const auto* product = dynamic_cast<const ProductEmission*>(model_.emission())) add_regressions(*product);
@@ -128,20 +128,46 @@ class EstimateList {
 
 }  // namespace
 
-std::vector<Tensor> latent_tables(const Model& model, const Tensor& inputs) {
+WeightedInputs inputs_by_origin(const Model& model, const EncodedDataset& examples) {
+  constexpr int64_t kBatchSize = 1024;
+  constexpr double kLeastWeight = 1e-30;  // a state that is never visited gets the plain average
+  const torch::NoGradGuard no_gradient;
+  if (dynamic_cast<const Tabular&>(model).input_table() == nullptr) return {};
+  std::vector<Tensor> values, weights;
+  for (const Rows& rows : examples.epoch(kBatchSize, model, /*guided=*/false, /*order=*/nullptr)) {
+    const Batch batch = examples.batch(rows, model.tensor_options());
+    if (model.latent().is_per_position()) {
+      const Tensor has_next = batch.mask.roll(-1, 1);
+      has_next.select(1, -1).fill_(false);
+      const Tensor states = model.posterior(batch)->marginals().reshape({batch.size(), batch.positions(), -1});
+      values.push_back(batch.inputs.index({batch.mask}));
+      weights.push_back(plain_doubles((states * has_next.unsqueeze(2)).index({batch.mask})));
+    } else {
+      values.push_back(batch.is_sequence() ? batch.inputs.select(1, 0) : batch.inputs);
+      weights.push_back(torch::ones({batch.size(), 1}, torch::kDouble));
+    }
+  }
+  const Tensor all = torch::cat(weights).nan_to_num() + kLeastWeight;
+  return {torch::cat(values), all / all.sum(0)};
+}
+
+std::vector<Tensor> latent_tables(const Model& model, const WeightedInputs& inputs) {
   const torch::NoGradGuard no_gradient;
   const auto& tabular = dynamic_cast<const Tabular&>(model);
   std::vector<Tensor> tables = tabular.table_logits();
   tables.resize(model.latent().is_per_position() ? 2 : 1);
   for (Tensor& table : tables) table = plain_doubles(table).softmax(-1);
   if (const InputTable* table = tabular.input_table()) {
-    const Tensor each = table->log_probs(table->natural_parameters(), inputs.to(table->slopes().device()));
-    tables.back() = plain_doubles(each).exp().mean(0).view_as(tables.back());
+    const Tensor each = table->log_probs(table->natural_parameters(), inputs.values.to(table->slopes().device()));
+    tables.back() =
+        (plain_doubles(each).exp().view({each.size(0), inputs.shares.size(1), -1}) * inputs.shares.unsqueeze(2))
+            .sum(0)
+            .view_as(tables.back());
   }
   return tables;
 }
 
-std::vector<ParameterEstimate> estimates_of(const Model& model, const Names& names, const Tensor& inputs) {
+std::vector<ParameterEstimate> estimates_of(const Model& model, const Names& names, const WeightedInputs& inputs) {
   const torch::NoGradGuard no_gradient;
   return EstimateList(model, names).list(inputs);
 }

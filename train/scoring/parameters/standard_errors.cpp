@@ -10,7 +10,7 @@ namespace {
 class Likelihood {
  public:
   Likelihood(const Run& run, const EncodedDataset& examples)
-      : names_(run.vocabulary.names), inputs_(examples.inputs()) {
+      : names_(run.vocabulary.names), inputs_(inputs_by_origin(*run.model, examples)) {
     constexpr int64_t kBatchSize = 16384;
     DataShape shape = run.model->data();
     shape.sample = Tensor();
@@ -54,7 +54,7 @@ class Likelihood {
 
  private:
   const Names& names_;
-  Tensor inputs_;
+  WeightedInputs inputs_;
   std::shared_ptr<Model> model_;
   std::vector<Batch> batches_;
 };
