@@ -6,11 +6,15 @@
 namespace lvzoo {
 
 // A smooth score can creep for ever, so in a long run tiny gains count only once they add up.
-double least_gain(const TrainingSettings& settings, int64_t epoch, double size) {
-  constexpr double kNegligibleShare = 0.001;
-  const bool is_long = settings.patience_share * static_cast<double>(epoch) >
+double least_gain(const TrainingSettings& settings, const Curve& earlier, const EpochRecord& record, double size) {
+  // Where there is little to learn, a small share of the score is much of what can be gained.
+  constexpr double kShareOfScore = 0.001, kShareOfGain = 0.01;
+  const bool is_long = settings.patience_share * static_cast<double>(record.epoch) >
                        static_cast<double>(std::max(settings.patience, kUsualPatience));
-  return is_long ? kNegligibleShare * size : 0;
+  const auto first = std::ranges::find(earlier, record.restart, &EpochRecord::restart);
+  if (!is_long || record.valid_accuracy || first == earlier.end()) return 0;
+  const double gained = first->score(settings.criterion()) - record.score(settings.criterion());
+  return std::min(kShareOfScore * size, std::max(0.0, kShareOfGain * gained));
 }
 
 bool patience_is_out(const TrainingSettings& settings, const Progress& progress, bool has_validation_data) {

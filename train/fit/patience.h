@@ -6,8 +6,8 @@
 
 namespace lvzoo {
 
-// The gain that a score of this size, in no units, must make at this epoch to count.
-double least_gain(const TrainingSettings& settings, int64_t epoch, double size);
+// What `record` must gain to count. `earlier` is the curve before it, and `size` is that of its score in no units.
+double least_gain(const TrainingSettings& settings, const Curve& earlier, const EpochRecord& record, double size);
 
 bool patience_is_out(const TrainingSettings& settings, const Progress& progress, bool has_validation_data);
 

@@ -301,7 +301,7 @@ void Trainer::add_record() {
   if (counts && std::isfinite(value)) {
     const int64_t new_epochs = record.epoch - (p.has_record_of_restart() ? p.curve.back().epoch : 0);
     const double size = size_in_no_units(value, (splits_.valid ? *splits_.valid : splits_.train).reals_in_an_example());
-    const bool gains = value < p.restart_best - (record.valid_accuracy ? 0 : least_gain(settings_, record.epoch, size));
+    const bool gains = value < p.restart_best - least_gain(settings_, p.curve, record, size);
     p.stale_epochs = gains ? 0 : p.stale_epochs + (annealing ? 0 : new_epochs);
     if (gains) p.restart_best = value;
   }
