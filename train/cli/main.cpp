@@ -77,6 +77,9 @@ std::vector<OptionGroup> as_given(std::vector<OptionGroup> groups, const Registr
                                 setup.model.takes_any_emission() && !given.has("emission")
                                     ? ", on text; give --emission for the defaults on a table"
                                     : "");
+    if ((group.title == "Models" || group.title == "Strategies") && setup.model.takes_any_emission() &&
+        !given.has("emission"))
+      group.title += " (on text; give --emission for the defaults on a table)";
     for (Option& option : group.options) {
       if (setup.options.has(option.name)) option.fallback = setup.options.text(option.name);
     }

@@ -140,7 +140,7 @@ const OptionTable<TrainingSettings>& training_table() {
       {&S::restarts,
        or_auto(Option::integer(
            "restarts", 1, 1,
-           "starts, of which the best is kept; auto is 32 for EM on text of at most 100 symbols, else 1"))},
+           "starts, of which the best is kept; auto is 32 for EM on a table or a vocabulary of up to 100, else 1"))},
       {&S::init, Option::text("init", "a run whose weights and vocabulary to start from")},
       {&S::init_assignments,
        Option::text("init-assignments",

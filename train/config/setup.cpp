@@ -173,8 +173,10 @@ Options checked_entry_options(const Setup& setup) {
       throw InputError(
           fmt::format("'{}': --{} must be the same for every strategy, so give it as a flag", entry, name));
     }
-    throw InputError(fmt::format("'{}': {} has no option '{}'{}", entry, setup.strategy.name, name,
-                                 suggestion(name, names_in(completed({}, allowed)))));
+    throw InputError(fmt::format("'{}': {} has no option '{}'{}{}{}", entry, setup.strategy.name, name,
+                                 suggestion(name, names_in(completed({}, allowed))),
+                                 setup.strategy.options.empty() ? "" : "\nIts own options are: ",
+                                 fmt::join(names_in(completed({}, setup.strategy.options)), ", ")));
   }
   return own;
 }

@@ -17,7 +17,8 @@ std::string excerpt(std::string_view text);
 
 constexpr std::string_view kNoExamples = "the file is empty: it holds no examples";
 constexpr std::string_view kTextForBits = "this is text, but the model reads vectors of 0s and 1s";
-constexpr std::string_view kCannotSumOut = ", and only mixture, hmm and neural-hmm can sum out a missing value";
+constexpr std::string_view kCannotSumOut =
+    ", and only mixture, hmm, neural-hmm and linear-gaussian can sum out a missing value";
 constexpr std::string_view kBitsForText = "this is an array of numbers, but the model reads text";
 
 }  // namespace lvzoo

@@ -77,7 +77,7 @@ std::optional<std::string> ColumnTypes::why_numbers_are_left_out(size_t column,
   static const std::regex name_of_id("(.*[^A-Za-z])?[Ii][Dd]|.*[a-z](Id|ID)");
   const std::vector<double>& values = numbers_[column].values;
   const std::string& name = table_.columns[column].name;
-  if (counts_rows(values, {}) || counts_rows(values, sequences)) return "it only counts the rows";
+  if (counts_rows(values, {}) || counts_rows(values, sequences)) return "it rises by 1 in each row, as an index does";
   if (!std::ranges::all_of(values, is_whole)) return std::nullopt;
   if (name.size() < 100 && std::regex_match(name, name_of_id)) return "it holds ids";
   if (!sequences.empty() && is_name_of_time(name) && !repeats_in_a_sequence(values, sequences)) return "it holds times";

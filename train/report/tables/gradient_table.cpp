@@ -37,13 +37,17 @@ Table gradient_table(const AuditResult& audit) {
   });
 
   table.notes.emplace_back(
-      "Variance is the trace of the gradient's covariance, per example; seconds are per gradient.");
+      "The guide is q. Variance is the trace of the gradient's covariance, per example; seconds are per gradient.");
+  table.notes.emplace_back("SNR is the norm of the batch's mean gradient over its standard deviation.");
   if (std::ranges::none_of(rows, [](const GradientRow& row) { return finite(row.bias).has_value(); })) {
-    table.notes.emplace_back("No exact gradient was affordable, so bias was not measured.");
+    table.notes.emplace_back(
+        "No exact gradient was affordable, so bias was not measured. A smaller latent or fewer examples may allow "
+        "one.");
   } else {
     table.notes.emplace_back(
-        "Bias (± its standard error) and cosine are held against the exact gradient of each target.");
-    table.notes.emplace_back("Relative bias is bias over that gradient's norm.");
+        "Bias (± its standard error) and cosine are measured from the exact gradient of each target.");
+    table.notes.emplace_back(
+        "Relative bias is bias over that gradient's norm. A bias that noise alone explains is shown as 0.");
   }
   if (finite(audit.false_alarm_rate)) {
     table.notes.push_back(

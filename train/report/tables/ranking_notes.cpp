@@ -33,7 +33,7 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
   }
   if (any([](const SummaryRow& row) { return std::isfinite(row.verdict_ci); })) {
     notes.push_back(fmt::format(
-        "Differences are from {}. Their intervals cover the noise of the seeds{}, and hold all together at 95%{}.",
+        "Differences are from {}. Their intervals cover the noise of the seeds{}, and are simultaneous at 95%{}.",
         comparison.reference,
         any([](const SummaryRow& row) { return std::isfinite(row.data_ci); }) ? " and of the scored data" : " alone",
         comparison.automatic_seeds ? ", allowing for the seeds that were added" : ""));
@@ -49,8 +49,10 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
                     comparison.margin, comparison.criterion == Criterion::Bic ? "" : " nats"));
   }
   if (any([](const SummaryRow& row) { return row.verdict == Verdict::Unresolved && !row.examples_needed; })) {
-    notes.push_back(fmt::format("Unresolved: these seeds cannot tell. The number is roughly how many would; {}.",
-                                comparison.automatic_seeds ? "raise --max-seeds to go on" : "--seeds auto adds them"));
+    notes.push_back(
+        fmt::format("Unresolved: too few seeds to tell whether the difference exceeds the margin. About that many in "
+                    "all would tell; {}.",
+                    comparison.automatic_seeds ? "raise --max-seeds to go on" : "--seeds auto adds them"));
   }
   if (any([](const SummaryRow& row) { return row.examples_needed.has_value(); })) {
     notes.push_back(
@@ -84,7 +86,7 @@ void add_rate_notes(const ComparisonResult& comparison, const Columns<SummaryRow
   if (!comparison.lr_grid.empty())
     notes.push_back(fmt::format("Each lr was chosen on validation from {}.", fmt::join(comparison.lr_grid, ", ")));
   if (!labels([](const SummaryRow& row) { return row.rate_choice == RateChoice::Search; }).empty()) {
-    notes.emplace_back("Rates were searched for on a seed of their own, and never on test data.");
+    notes.emplace_back("Rates were searched for on a separate seed, and never on test data.");
     if (const auto fixed = labels([](const SummaryRow& row) { return row.rate_choice == RateChoice::Fixed; });
         !fixed.empty())
       notes.back() += fmt::format(" They were fixed for {}.", fmt::join(fixed, ", "));

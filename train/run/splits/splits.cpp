@@ -142,7 +142,7 @@ std::optional<Dataset> hold_out(Dataset& data, double share, bool one_series, Ob
   auto count = static_cast<int64_t>(share * static_cast<double>(total));
   if (one_series) count = std::min(count, data.length(data.size() - 1) - 1);
   if (count == 0) {
-    observer.note("no --valid: fitting all the training data, and keeping the last weights");
+    observer.note("no --valid: fitting all the training data");
     return std::nullopt;
   }
   if (one_series) {
