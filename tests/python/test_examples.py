@@ -23,7 +23,7 @@ def test_the_convolutional_vae_beats_independent_pixels():
 
 def test_the_plain_loop_learns_and_its_audit_finds_the_bias(capsys):
     assert run_example("own_loop.py")["loss"] < 12
-    verdicts = [line.split()[-1] for line in capsys.readouterr().out.splitlines() if " guide " in line]
+    verdicts = [line.split()[-1] for line in capsys.readouterr().out.splitlines() if " guide  " in line]
     assert verdicts == ["found", "found", "biased"]
 
 

@@ -208,7 +208,7 @@ def test_the_example_is_short_and_runs(capsys):
     example = CHECKOUT / "examples/new_estimator.py"
     assert len(example.read_text().splitlines()) < 40
     runpy.run_path(example)
-    audited = [line.split() for line in capsys.readouterr().out.splitlines() if " guide " in line]
+    audited = [line.split() for line in capsys.readouterr().out.splitlines() if " guide  " in line]
     assert [(row[0], row[-1]) for row in audited] == [
         ("my-arm", "found"),
         ("rloo:samples=2", "found"),
