@@ -35,9 +35,7 @@ Classified Classifier::of(const Batch& batch, bool with_posterior) const {
 
 Classified Classifier::of(const EncodedDataset& examples, bool with_posterior, Observer& observer) const {
   const Classified all = with_room_for(examples.size(), with_posterior);
-  Rows every_row(examples.size());
-  std::iota(every_row.begin(), every_row.end(), 0);
-  for (const Rows& rows : examples.in_batches(std::move(every_row), batch_size_, *model_)) {
+  for (const Rows& rows : examples.all_in_batches(batch_size_, *model_)) {
     observer.check_interrupt();
     const Batch batch = examples.batch(rows, model_->tensor_options());
     const Classified part = of(batch, with_posterior);

@@ -124,10 +124,8 @@ class Forecaster {
 // position has no future, so its marginal is the filtered one.
 Tensor last_states(const Model& model, const EncodedDataset& examples, Observer& observer) {
   constexpr int64_t kBatchSize = 1024;
-  Rows all(examples.size());
-  std::iota(all.begin(), all.end(), 0);
   Tensor states = torch::empty({examples.size(), model.latent().sizes[1]}, torch::kDouble);
-  for (const Rows& rows : examples.in_batches(std::move(all), kBatchSize, model)) {
+  for (const Rows& rows : examples.all_in_batches(kBatchSize, model)) {
     observer.check_interrupt();
     Batch batch = examples.batch(rows, model.tensor_options());
     if (model.data().end) batch.lengths = batch.lengths - 1;

@@ -64,10 +64,8 @@ Assignments assign(const Model& model, const EncodedDataset& examples) {
   const torch::NoGradGuard no_gradient;
   const int64_t classes = model.latent().sizes.back();
   const Tensor sizes = torch::zeros({classes}, torch::kLong);
-  Rows all(examples.size());
-  std::iota(all.begin(), all.end(), 0);
   Assignments found;
-  for (const Rows& rows : examples.in_batches(std::move(all), kBatchSize, model)) {
+  for (const Rows& rows : examples.all_in_batches(kBatchSize, model)) {
     const auto posterior = model.posterior(examples.batch(rows, model.tensor_options()));
     found.log_likelihood += posterior->log_partition().sum(torch::kDouble).item<double>();
     found.entropy += torch::special::entr(posterior->marginals()).sum(torch::kDouble).item<double>();

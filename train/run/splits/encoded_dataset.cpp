@@ -302,6 +302,12 @@ std::vector<Rows> EncodedDataset::in_batches(Rows rows, int64_t batch_size, cons
   return batches;
 }
 
+std::vector<Rows> EncodedDataset::all_in_batches(int64_t batch_size, const Model& model) const {
+  Rows all(size());
+  std::iota(all.begin(), all.end(), 0);
+  return in_batches(std::move(all), batch_size, model);
+}
+
 std::vector<Rows> EncodedDataset::epoch(int64_t batch_size, const Model& model, bool guided, Random* order) const {
   const Rows repeated = label_weight_ > 1 ? labelled_rows() : Rows();
   Rows in_order(size());

@@ -44,6 +44,8 @@ class EncodedDataset {
   // `rows` in batches of similar length. A batch is cut short where the model, or a guide if it is `guided`, would need
   // too much memory for it, and a very long sentence never pads short ones.
   std::vector<Rows> in_batches(Rows rows, int64_t batch_size, const Model& model, bool guided = false) const;
+  // Every example once, in such batches.
+  std::vector<Rows> all_in_batches(int64_t batch_size, const Model& model) const;
   // Every example and the repeats of those with labels, in such batches. They are shuffled if there is an `order`.
   std::vector<Rows> epoch(int64_t batch_size, const Model& model, bool guided, Random* order) const;
 

@@ -134,7 +134,7 @@ WeightedInputs inputs_by_origin(const Model& model, const EncodedDataset& exampl
   const torch::NoGradGuard no_gradient;
   if (dynamic_cast<const Tabular&>(model).input_table() == nullptr) return {};
   std::vector<Tensor> values, weights;
-  for (const Rows& rows : examples.epoch(kBatchSize, model, /*guided=*/false, /*order=*/nullptr)) {
+  for (const Rows& rows : examples.all_in_batches(kBatchSize, model)) {
     const Batch batch = examples.batch(rows, model.tensor_options());
     if (model.latent().is_per_position()) {
       const Tensor has_next = batch.mask.roll(-1, 1);

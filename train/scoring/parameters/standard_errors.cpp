@@ -1,8 +1,6 @@
 #include <lvzoo/train/scoring/parameters/estimates.h>
 #include <lvzoo/train/scoring/parameters/standard_errors.h>
 
-#include <numeric>
-
 namespace lvzoo {
 namespace {
 
@@ -19,9 +17,7 @@ class Likelihood {
     const torch::NoGradGuard no_gradient;
     for (const auto& item : run.model->named_parameters()) model_->named_parameters()[item.key()].copy_(item.value());
     for (const auto& item : run.model->named_buffers()) model_->named_buffers()[item.key()].copy_(item.value());
-    Rows all(examples.size());
-    std::iota(all.begin(), all.end(), 0);
-    for (const Rows& rows : examples.in_batches(std::move(all), kBatchSize, *model_))
+    for (const Rows& rows : examples.all_in_batches(kBatchSize, *model_))
       batches_.push_back(examples.batch(rows, model_->tensor_options()));
   }
 
