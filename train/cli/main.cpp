@@ -72,12 +72,9 @@ std::vector<OptionGroup> as_given(std::vector<OptionGroup> groups, const Registr
     if (group.title == "Models") group.options = setup.model.options;
     if (group.title == "Strategies" && named.size() > 1) continue;
     if (group.title == "Strategies") group.options = setup.strategy.options;
-    if (group.title.starts_with("Training"))
-      group.title = fmt::format("Training ({} by {}{})", model, named.front(),
-                                setup.model.takes_any_emission() && !given.has("emission")
-                                    ? ", on text; give --emission for the defaults on a table"
-                                    : "");
-    if ((group.title == "Models" || group.title == "Strategies") && setup.model.takes_any_emission() &&
+    const bool is_training = group.title.starts_with("Training");
+    if (is_training) group.title = fmt::format("Training ({} by {})", model, named.front());
+    if ((is_training || group.title == "Models" || group.title == "Strategies") && setup.model.takes_any_emission() &&
         !given.has("emission"))
       group.title += " (on text; give --emission for the defaults on a table)";
     for (Option& option : group.options) {
