@@ -125,7 +125,7 @@ void Scheduler::complete(const ComparisonPlan& plan) const {
   observer.note(fmt::format("{} runs to do and {} kept, {} at a time with {} thread{} each", missing.size(),
                             runs.size() - missing.size(), workers_for(plan, cluster) * cluster.size(), plan.threads,
                             plan.threads == 1 ? "" : "s"));
-  observer.stage("training");
+  observer.stage("training and scoring");
   const auto train = [&](size_t index) {
     return progress_line(missing[index].label, complete_one(*this, missing[index]));
   };
