@@ -109,9 +109,8 @@ TrainedRun resume(const Registry& registry, const RunSource& source, const Optio
     // A new budget or new scores may well be meant for the old run, which finishing the other would remove.
     if (!only(given, joined({training_options(), scoring_options()})).values().empty()) {
       throw InputError(
-          fmt::format("{0} holds both a run and its unfinished replacement. Finish the replacement with `lvzoo resume "
-                      "{0}` alone, or "
-                      "delete {1} to keep the run",
+          fmt::format("{0} holds both a run and its unfinished replacement. Finish the replacement with `lvzoo "
+                      "resume {0}` alone, or delete {1} to keep the run",
                       run.string(), folder.string()));
     }
     observer.note(fmt::format("continuing the run that --force began, which will replace the one in {}", run.string()));

@@ -14,21 +14,16 @@ namespace {
 const std::unordered_set<std::string>& english_function_words() {
   static const std::vector<std::string> listed = split(
       "a an the this that these those each every either neither some any no all both few many much more most less "
-      "other "
-      "others another such own same several one two i me my mine myself we us our ours ourselves you your yours "
-      "yourself "
-      "he him his himself she her hers herself it its itself they them their theirs themselves who whom whose which "
-      "what "
-      "whatever someone anyone everyone something anything everything nothing be am is are was were been being have "
-      "has "
-      "had having do does did done doing will would shall should can cannot could may might must get gets got about "
-      "above across after against along among around as at before behind below between by down during for from in into "
-      "like near of off on onto out over per since through to toward towards under until up upon via with within "
-      "without "
-      "and or but nor so yet if then than because although though while whether unless however therefore thus also too "
-      "very just only even still again ever never always often not now here there when where why how well quite rather "
-      "really already else etc yes ll re ve don doesn didn isn aren wasn weren hasn haven hadn won wouldn couldn "
-      "shouldn",
+      "other others another such own same several one two i me my mine myself we us our ours ourselves you your "
+      "yours yourself he him his himself she her hers herself it its itself they them their theirs themselves who "
+      "whom whose which what whatever someone anyone everyone something anything everything nothing be am is are was "
+      "were been being have has had having do does did done doing will would shall should can cannot could may might "
+      "must get gets got about above across after against along among around as at before behind below between by "
+      "down during for from in into like near of off on onto out over per since through to toward towards under "
+      "until up upon via with within without and or but nor so yet if then than because although though while "
+      "whether unless however therefore thus also too very just only even still again ever never always often not "
+      "now here there when where why how well quite rather really already else etc yes ll re ve don doesn didn isn "
+      "aren wasn weren hasn haven hadn won wouldn couldn shouldn",
       ' ');
   static const std::unordered_set<std::string> words(listed.begin(), listed.end());
   return words;

@@ -45,9 +45,8 @@ void require_some_order(const Model& model, const Dataset& data) {
   throw InputError(
       fmt::format("{}: every sequence has one step, so nothing can be learned of their order. {}", data.name,
                   has_vocabulary(data.modality)
-                      ? "Put each sequence on one line, with spaces between its tokens, or give --tokens char. To read "
-                        "a column as one "
-                        "series, give --emission categorical, poisson or gaussian"
+                      ? "Put each sequence on one line, with spaces between its tokens, or give --tokens char. To "
+                        "read a column as one series, give --emission categorical, poisson or gaussian"
                       : "To read the rows as one series, give them as one array, or with no --sequence-column"));
 }
 

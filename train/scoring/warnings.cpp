@@ -61,9 +61,8 @@ std::optional<Warning> degenerate(const Run& run) {
                                 : "in the column " + excerpt(names.column_titles(run.model->data().size)[column]);
   return Warning{
       WarningKind::Degenerate,
-      fmt::format("{} {} has no variance {}{}. It holds too few distinct rows, or the data does not vary there, so the "
-                  "nll depends "
-                  "on --min-variance",
+      fmt::format("{} {} has no variance {}{}. It holds too few distinct rows, or the data does not vary there, so "
+                  "the nll depends on --min-variance",
                   run.model->latent().is_per_position() ? "state" : "component",
                   names.title_of(pairs[0][0].item<int64_t>()), where,
                   pairs.size(0) > 1 ? fmt::format(", and there are {} more such cases", pairs.size(0) - 1) : "")};

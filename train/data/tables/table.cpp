@@ -207,8 +207,7 @@ class TableReader {
     if (gaps.empty()) return;
     data_.notes.push_back(fmt::format(
         "the column {} has {} gap{}, the first before line {}. Each row is one step, so add a row of missing values "
-        "for "
-        "every step that was not observed",
+        "for every step that was not observed",
         excerpt(title(column)), gaps.size(), gaps.size() == 1 ? "" : "s", table_.lines[order_[gaps.front()]]));
   }
 
