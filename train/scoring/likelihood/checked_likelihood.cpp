@@ -85,9 +85,8 @@ class Checker {
   }
 
   void check_validation(CheckedLikelihood& found) {
-    constexpr double kGrossError = 10;
     if (!evaluator_.may_anneal() || !move_cost_) return;
-    const double limit = kGrossError * tolerance(found.mean);
+    const double limit = validation_tolerance(found.mean);
     // Among the hundreds of checks in a long run, one of few examples would fail by chance.
     if (purpose_ == Purpose::Validation && -std::log1p(-relative_variance()) <= limit &&
         (missed_by_q(kFewestChecked) <= limit || missed_by_q(kExamplesForAMean) <= limit))
@@ -136,6 +135,14 @@ class Checker {
     constexpr double kSmallestScale = 20;  // a share of a very small nll would be lost in the check's own noise
     return run_.settings->scoring.score_tolerance *
            std::max(kSmallestScale, size_in_no_units(log_prob, evaluator_.examples().reals_in_an_example()));
+  }
+
+  // A guide of many discrete units soon falls several nats behind, and by more under some strategies than others.
+  // Annealing those runs from the start makes their curves compare. A continuous latent is dearer to anneal.
+  double validation_tolerance(double log_prob) const {
+    constexpr double kGrossError = 10, kErrorOfManyUnits = 2;
+    if (model_.latent().is_continuous()) return kGrossError * tolerance(log_prob);
+    return std::max(kGrossError * tolerance(0), kErrorOfManyUnits * tolerance(log_prob));
   }
 
   int64_t examples_for(double share, int64_t fewest, int64_t most) const {
