@@ -327,10 +327,12 @@ double Trainer::validate(EpochRecord& record) {
   const std::optional<NllKind> earlier =
       progress_.curve.empty() ? std::nullopt
                               : std::optional(progress_.curve.back().valid_nll_kind.value_or(NllKind::Exact));
-  const Score score = validation_score(run_, *splits_.valid, {splits_.train.size(), earlier, check_is_due(progress_)});
+  const auto [score, importance_nll] =
+      validation_score(run_, *splits_.valid, {splits_.train.size(), earlier, check_is_due(progress_)});
   if (score.nll_kind == NllKind::Ais && earlier != NllKind::Ais && progress_.best != Progress::kNone)
     anneal_best_score();
   record.valid_nll = score.nll;
+  record.valid_importance_nll = importance_nll;
   record.valid_elbo = score.elbo;
   record.valid_kl = score.kl;
   record.valid_nll_kind = score.nll_kind;
@@ -346,7 +348,7 @@ double Trainer::validate(EpochRecord& record) {
 void Trainer::anneal_best_score() {
   const NamedTensors present = cloned(run_.weights());
   copy_tensors(best_weights_, run_.weights(), "best weights");
-  const Score score = validation_score(run_, *splits_.valid, {splits_.train.size(), NllKind::Ais});
+  const Score score = validation_score(run_, *splits_.valid, {splits_.train.size(), NllKind::Ais}).score;
   const double best = std::min(value_of(Criterion::Nll, score), Progress::kNone);
   copy_tensors(present, run_.weights(), "present weights");
   progress_.restart_best = progress_.restart_best == progress_.best ? best : Progress::kNone;

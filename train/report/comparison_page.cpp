@@ -189,16 +189,16 @@ class GroupSections {
   }
 
   Section learning() const {
-    Section section{
-        .title = "Learning curves",
-        .caption =
-            validation_caption(tracks_) +
-            " Each entry's training objective is its own, and may be a bound of several samples or a relaxation."};
+    Section section{.title = "Learning curves",
+                    .caption =
+                        "Early values may lie off the plot. Each entry's training objective is its own, and may be a "
+                        "bound of several samples or a relaxation."};
+    const std::vector<Track> alike = validated_alike(tracks_);
     const auto add_pair = [&](const Measure& measure, const CurvePlot& plot) {
-      for (const TimeAxis x : {counter_, TimeAxis::Seconds}) add_plot(section, tracks_, x, measure, plot);
+      for (const TimeAxis x : {counter_, TimeAxis::Seconds}) add_plot(section, alike, x, measure, plot);
     };
     add_pair(&EpochRecord::valid_nll, {.title = "Validation nll",
-                                       .y_title = "validation nll (nats)",
+                                       .y_title = validation_title(alike),
                                        .true_nll = finite(part_.true_nll),
                                        .file_name = "valid-nll" + file_suffix_});
     add_pair(&EpochRecord::valid_elbo, {.title = "Validation ELBO",

@@ -73,8 +73,10 @@ std::string run_page(const RunReport& run) {
     tracks.push_back({name, series_style(tracks.size()), {restart}});
   }
   const TimeAxis counter = run.by_steps ? TimeAxis::Steps : TimeAxis::Epochs;
-  const CurvePlot nll{.title = "Validation nll", .y_title = "nats per example", .true_nll = finite(result.true_nll)};
-  Section progress{.title = "Learning curve", .caption = validation_caption(tracks), .small = true};
+  tracks = validated_alike(std::move(tracks));
+  const CurvePlot nll{
+      .title = "Validation nll", .y_title = validation_title(tracks), .true_nll = finite(result.true_nll)};
+  Section progress{.title = "Learning curve", .caption = "Early values may lie off the plot.", .small = true};
   add_plot(progress, tracks, counter, &EpochRecord::valid_nll, nll);
   Section learning{.title = "Training"};
   add_plot(learning, tracks, TimeAxis::Seconds, &EpochRecord::valid_nll, nll);

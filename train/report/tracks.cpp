@@ -43,15 +43,31 @@ Section variance_section(const std::vector<Track>& tracks, TimeAxis x, const std
   return section;
 }
 
-std::string validation_caption(const std::vector<Track>& tracks) {
-  std::set<std::string> methods;
+std::vector<Track> validated_alike(std::vector<Track> tracks) {
+  const auto count = [](const Curve& curve, NllKind kind) {
+    return std::ranges::count(curve, kind, &EpochRecord::valid_nll_kind);
+  };
+  const auto curves = [&] { return tracks | std::views::transform(&Track::curves) | std::views::join; };
+  const bool keeps_annealed = std::ranges::all_of(
+      curves(), [&](const Curve& curve) { return count(curve, NllKind::Ais) >= count(curve, NllKind::Importance); });
+  const NllKind other = keeps_annealed ? NllKind::Importance : NllKind::Ais;
+  for (EpochRecord& record : curves() | std::views::join) {
+    if (record.valid_nll_kind != other) continue;
+    record.valid_nll = record.valid_importance_nll;
+    record.valid_nll_kind = record.valid_nll ? std::optional(NllKind::Importance) : std::nullopt;
+  }
+  return tracks;
+}
+
+std::string validation_title(const std::vector<Track>& tracks) {
+  std::set<std::string> kinds;
   for (const Track& track : tracks) {
     for (const EpochRecord& record : track.curves | std::views::join) {
-      if (record.valid_nll_kind) methods.insert(nll_method(*record.valid_nll_kind, record.valid_samples));
+      if (record.valid_nll_kind) kinds.insert(nll_method(*record.valid_nll_kind, std::nullopt));
     }
   }
-  const std::string found = methods.empty() ? "" : fmt::format("Validation nll: {}. ", fmt::join(methods, "; or "));
-  return found + "Early values may lie off the plot.";
+  if (kinds.size() == 1) kinds.erase(nll_method(NllKind::Exact, std::nullopt));
+  return kinds.empty() ? "validation nll (nats)" : fmt::format("validation nll (nats; {})", fmt::join(kinds, " or "));
 }
 
 std::string on_data(const std::string& data) { return data.empty() ? "" : " on " + data; }

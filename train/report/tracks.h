@@ -19,8 +19,12 @@ void add_section(Page& page, Section section, const std::vector<Track>& tracks =
 
 // The variances of the guide's gradient and of the model's.
 Section variance_section(const std::vector<Track>& tracks, TimeAxis x, const std::string& file_suffix = "");
-// How the validation nll of these curves was found.
-std::string validation_caption(const std::vector<Track>& tracks);
+// Annealed scores lie below those of importance sampling, so curves that are to be compared must keep to one of the
+// two. These are the annealed records, if they are most of each curve, and otherwise the estimates from before
+// annealing.
+std::vector<Track> validated_alike(std::vector<Track> tracks);
+// The title of an axis of their validation nll, which names the method unless it is exact.
+std::string validation_title(const std::vector<Track>& tracks);
 
 std::string on_data(const std::string& data);
 std::string provenance(const RunResult& result);

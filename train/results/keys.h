@@ -108,6 +108,7 @@ void fields(EpochRecord& r, auto& key) {
   key("share_of_pass", r.share_of_pass);
   key("along", r.along);
   key("valid_accuracy", r.valid_accuracy);
+  key("valid_importance_nll", r.valid_importance_nll);
 }
 
 void fields(CandidateFit& r, auto& key) {

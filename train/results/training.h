@@ -31,6 +31,7 @@ struct EpochRecord {
   std::optional<double> share_of_pass;  // of the training examples, if --max-seconds ended the epoch early
   std::optional<std::vector<GradientVariances>> along;  // of the run's own strategy, and then of each in --audit-with
   std::optional<double> valid_accuracy;                 // under --supervised, where it chooses the epoch
+  std::optional<double> valid_importance_nll;           // before annealing, if valid_nll was annealed
 
   // Lower is better. With no validation data, it is of the training objective.
   double score(Criterion criterion) const {

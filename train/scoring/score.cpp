@@ -163,7 +163,7 @@ Score score(const Run& run, const EncodedDataset& examples, Observer& observer) 
   return score;
 }
 
-Score validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation) {
+ValidationScore validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation) {
   const std::optional<NllKind> earlier = validation.earlier;
   const ScoringSettings& settings = run.settings->scoring;
   // A frozen model is judged by its ELBO, and a user who names a method that needs no annealing gets none.
@@ -184,8 +184,10 @@ Score validation_score(const Run& run, const EncodedDataset& examples, const Val
   for (const Rows& rows : evaluator.plan())
     likelihood.add(rows, evaluator.estimate(rows, run.settings->training.frozen, random));
   Observer silent;
-  return likelihood.score(evaluator, earlier == NllKind::Ais ? Purpose::AnnealedValidation : Purpose::Validation,
-                          silent);
+  const Score checked =
+      likelihood.score(evaluator, earlier == NllKind::Ais ? Purpose::AnnealedValidation : Purpose::Validation, silent);
+  if (checked.nll_kind != NllKind::Ais) return {checked};
+  return {checked, likelihood.score(evaluator, Purpose::Unchecked, silent).nll};
 }
 
 double tuning_score(const Run& run, const EncodedDataset& examples, bool may_anneal) {

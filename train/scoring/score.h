@@ -17,8 +17,13 @@ struct Validation {
   bool checked = true;  // whether an importance estimate is checked, and annealed if it fails
 };
 
+struct ValidationScore {
+  Score score;
+  std::optional<double> importance_nll;  // before annealing, if the score was annealed
+};
+
 // The likelihood alone, quickly, with the same noise at every call so that epochs compare closely.
-Score validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation);
+ValidationScore validation_score(const Run& run, const EncodedDataset& examples, const Validation& validation);
 
 // The run's criterion, with more care than a validation, and the same effort for every run of a model.
 double tuning_score(const Run& run, const EncodedDataset& examples, bool may_anneal);

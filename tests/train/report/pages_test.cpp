@@ -1,4 +1,5 @@
 #include <lvzoo/train/report/pages.h>
+#include <lvzoo/train/report/tracks.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -135,11 +136,40 @@ TEST_CASE("a comparison's page has both curves, the variance, the failures and t
   ComparisonResult comparison = Documents().comparison();
   comparison.command = "lvzoo compare --seeds 2";
   const std::string page = comparison_page(comparison, Documents().entries()).html;
-  for (const char* part : {"20.50 ± 0.10", "(exact)", ">epoch<", ">seconds of training<", ">true model<",
-                           "Gradient variance", "Validation nll: importance, 20 samples", "Failed: nvil (seed 1): TEXT",
-                           "<pre>lvzoo compare --seeds 2</pre>"}) {
+  for (const char* part :
+       {"20.50 ± 0.10", "(exact)", ">epoch<", ">seconds of training<", ">true model<", "Gradient variance",
+        ">validation nll (nats; importance)<", "Failed: nvil (seed 1): TEXT", "<pre>lvzoo compare --seeds 2</pre>"}) {
     CHECK_THAT(page, ContainsSubstring(part));
   }
+}
+
+TEST_CASE("a plot never sets annealed scores beside those of importance sampling", "[report]") {
+  // Four epochs, at 110 nats by importance sampling and 100 by annealing.
+  const auto annealed_from = [](int64_t first) {
+    Curve curve;
+    for (int64_t epoch = 1; epoch <= 4; ++epoch) {
+      curve.push_back(
+          epoch < first
+              ? EpochRecord{.epoch = epoch, .valid_nll = 110, .valid_nll_kind = NllKind::Importance}
+              : EpochRecord{
+                    .epoch = epoch, .valid_nll = 100, .valid_nll_kind = NllKind::Ais, .valid_importance_nll = 110});
+    }
+    return curve;
+  };
+  const auto plot = [&](int64_t first, int64_t second) {
+    const auto tracks =
+        report::validated_alike({{.curves = {annealed_from(first)}}, {.curves = {annealed_from(second)}}});
+    std::vector<double> drawn;
+    for (const report::Track& track : tracks) {
+      for (const auto& point :
+           report::mean_curve(track.curves, report::TimeAxis::Epochs, &EpochRecord::valid_nll).points)
+        drawn.push_back(point.y);
+    }
+    return std::pair(report::validation_title(tracks), drawn);
+  };
+  CHECK(plot(1, 2) == std::pair(std::string("validation nll (nats; ais)"), std::vector<double>(7, 100)));
+  for (const int64_t late : {4, 5})
+    CHECK(plot(1, late) == std::pair(std::string("validation nll (nats; importance)"), std::vector<double>(8, 110)));
 }
 
 TEST_CASE("each plot stands alone, with its legend as text and a band over the seeds", "[report]") {

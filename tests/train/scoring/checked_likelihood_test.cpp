@@ -192,6 +192,7 @@ TEST_CASE("epochs are chosen by an annealed score once the guide falls far behin
                                   "--epochs 8 --refit-steps 1 --eval-samples 20");
   const std::vector<Json> curve = lvzoo.metrics("run");
   CHECK(curve.back()["valid_nll_kind"] == "ais");
+  CHECK(curve.back()["valid_importance_nll"].get<double>() > curve.back()["valid_nll"].get<double>() + 1);
   CHECK(result["best_epoch"] >= 7);
   CHECK_THAT(curve.back()["valid_nll"].get<double>(), WithinAbs(result["valid"]["nll"].get<double>(), 1));
 }
