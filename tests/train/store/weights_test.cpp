@@ -30,7 +30,10 @@ TEST_CASE("every shipped run gives its known scores, samples, exports and trains
   Library lvzoo;
   fs::create_directory_symlink(fs::path(LVZOO_SOURCE) / "weights" / model, lvzoo / "run");
   const Run run = Run::open(registry(), lvzoo / "run");
-  const fs::path inputs = fixtures / (run.model->data().modality == Modality::Bits ? "strokes.txt" : "requests.txt");
+  const Modality modality = run.model->data().modality;
+  const fs::path inputs = fixtures / (modality == Modality::Bits ? "strokes.txt"
+                                      : has_vocabulary(modality) ? "requests.txt"
+                                                                 : "../tables/nile.csv");
 
   const Json known = read_json(fixtures / "log_probs.json").at(model);
   const std::vector<Json> answers =
