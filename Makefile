@@ -138,7 +138,7 @@ runs/reproduce/rnnlm-mixture/result.json: | runs/reproduce/mixture/result.json
 runs/reproduce/ptb-rnnlm-mixture/result.json: | runs/reproduce/ptb-mixture/result.json
 runs/reproduce/sbn-200-best/result.json: | runs/reproduce/sbn-200-vimco/result.json
 runs/reproduce/sbn-3x200/result.json: | runs/reproduce/sbn-3x200-guide/result.json
-runs/reproduce/sbn-lateral/result.json: | runs/reproduce/sbn-tapering/result.json
+runs/reproduce/sbn-lateral/result.json: | runs/reproduce/sbn-3x200-guide/result.json
 runs/reproduce/sbn-deep-best/result.json: | runs/reproduce/sbn-lateral/result.json
 runs/reproduce/vae-reparam-long/result.json: | runs/reproduce/vae-reparam/result.json
 runs/reproduce/vae/result.json: | runs/reproduce/vae-reparam-long/result.json
