@@ -141,7 +141,8 @@ runs/reproduce/sbn-3x200/result.json: | runs/reproduce/sbn-3x200-guide/result.js
 runs/reproduce/sbn-lateral/result.json: | runs/reproduce/sbn-3x200-guide/result.json
 runs/reproduce/sbn-deep-best/result.json: | runs/reproduce/sbn-lateral/result.json
 runs/reproduce/vae-reparam-long/result.json: | runs/reproduce/vae-reparam/result.json
-runs/reproduce/vae/result.json: | runs/reproduce/vae-reparam-long/result.json
+runs/reproduce/vae-dreg/result.json: | runs/reproduce/vae-reparam-long/result.json
+runs/reproduce/vae/result.json: | runs/reproduce/vae-dreg/result.json
 
 # Reports show the data, so they stay behind, as do checkpoints and this machine's paths.
 weights: $(patsubst weights/%/config.json,runs/reproduce/%/result.json,$(wildcard weights/*/config.json))
