@@ -278,17 +278,20 @@ using ByClass = std::variant<float*, double*>;  // [rows, classes]
 void quadratic_scores(const Quadratic& table, int64_t begin, int64_t end, const double* coefficients, ByClass scores);
 void add_moments(const Quadratic& table, int64_t begin, int64_t end, ByClass weights, double* moments);
 
-// Rows [begin, end) of kernels::gibbs_sweep. No weight exceeds largest_fused_weight in size.
-inline constexpr float largest_fused_weight = 20;
+inline constexpr float largest_fused_weight = 20;  // in size, of those whose exponentials are tabulated
 inline int64_t outgoing_stride(int64_t children) { return (children + 63) / 64 * 64; }
+
+// Rows [begin, end) of kernels::gibbs_sweep.
 struct GibbsSweep {
   int64_t units, children;
-  float* state;               // [rows, units]
-  const float* field;         // [rows, units]: the part of each unit's log-odds that is linear in the state
-  const float* thresholds;    // [rows, units]
-  const float* child_logits;  // [rows, children]
-  const float* rising;        // [units, outgoing_stride]: exp(weight), padded with 1
-  const float* falling;       // the same for exp(-weight)
+  float* state;                  // [rows, units]
+  const float* field;            // [rows, units]: the part of each unit's log-odds that is linear in the state
+  const float* thresholds;       // [rows, units]
+  const float* child_logits;     // [rows, children]
+  const float* outgoing;         // [units, outgoing_stride]: the weights, padded with 0
+  const float* rising;           // the same for exp(weight)
+  const float* falling;          // the same for exp(-weight)
+  const float* largest_weights;  // [units], in size
   float power;
 };
 void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end);

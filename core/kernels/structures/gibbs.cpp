@@ -3,25 +3,30 @@
 #include <lvzoo/core/kernels/structures/belief_net.h>
 
 namespace lvzoo::kernels {
+namespace {
+
+Tensor padded_outgoing(const Tensor& weight) {
+  const int64_t children = weight.size(0);
+  return torch::constant_pad_nd(transposed(weight.detach()), {0, simd::outgoing_stride(children) - children})
+      .contiguous();
+}
+
+}  // namespace
 
 Connections::Connections(const Tensor& weights) : weight(weights) {
   if (!fusable(weight)) return;
-  const Tensor held = weight.detach();
-  const auto [least, greatest] = held.aminmax();
+  const auto [least, greatest] = weight.detach().aminmax();
   const bool fits =
       -least.item<float>() <= simd::largest_fused_weight && greatest.item<float>() <= simd::largest_fused_weight;
   if (!fits) return;
-  const int64_t children = weight.size(0);
-  outgoing = torch::constant_pad_nd(transposed(held), {0, simd::outgoing_stride(children) - children}).contiguous();
+  outgoing = padded_outgoing(weight);
   rising = outgoing.exp();
 }
 
 Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& children, const Tensor& child_logits,
                    const Tensor& weight, double power, const Tensor& uniform) {
   const torch::NoGradGuard no_grad;
-  const Connections connections(weight);
-  const Tensor& rising = connections.rising;
-  if (!fusable(bits, child_logits) || !rising.defined()) {
+  if (!fusable(bits, child_logits) || !fusable(weight)) {
     return plain::gibbs_sweep(bits, field, children, child_logits, weight, power, uniform);
   }
   const int64_t units = weight.size(1);
@@ -29,16 +34,25 @@ Tensor gibbs_sweep(const Tensor& bits, const Tensor& field, const Tensor& childr
   const int64_t rows = bits.numel() / units;
   TORCH_CHECK(bits.size(-1) == units && uniform.sizes() == bits.sizes() && child_logits.numel() == rows * width,
               "gibbs_sweep: the shapes do not fit");
+  const Tensor outgoing = padded_outgoing(weight);
   Tensor state = bits.clone(c10::MemoryFormat::Contiguous);
-  const Tensor whole_field = (field + power * kernels::linear(children, connections.outgoing.narrow(1, 0, width), {}))
-                                 .expand_as(bits)
-                                 .contiguous();
+  const Tensor whole_field =
+      (field + power * kernels::linear(children, outgoing.narrow(1, 0, width), {})).expand_as(bits).contiguous();
   const Tensor thresholds = uniform.logit().contiguous();
   const Tensor logits = child_logits.contiguous();
-  const Tensor falling = rising.reciprocal();
-  const simd::GibbsSweep sweep{
-      units,          width,          floats(state),   floats(whole_field),      floats(thresholds),
-      floats(logits), floats(rising), floats(falling), static_cast<float>(power)};
+  const Tensor rising = outgoing.exp(), falling = rising.reciprocal();
+  const Tensor largest_weights = outgoing.abs().amax(1);
+  const simd::GibbsSweep sweep{units,
+                               width,
+                               floats(state),
+                               floats(whole_field),
+                               floats(thresholds),
+                               floats(logits),
+                               floats(outgoing),
+                               floats(rising),
+                               floats(falling),
+                               floats(largest_weights),
+                               static_cast<float>(power)};
   constexpr int64_t products_for_a_thread = 1 << 18;
   run_ranges(rows, parts_for(rows * weight.numel(), products_for_a_thread), 1,
              [&](int64_t begin, int64_t end) { simd::gibbs_sweep(sweep, begin, end); });

@@ -39,7 +39,8 @@ Tensors after_sweeps(Tensors in, torch::Dtype type, bool lateral) {
 
 TEST_CASE("the Gibbs sweep flips the same bits as its twin") {
   torch::manual_seed(1);
-  for (const auto& [width, scale] : {std::pair<int64_t, double>{1, 1}, {37, 0.5}, {784, 0.1}, {130, 4}, {9, 30}}) {
+  for (const auto& [width, scale] :
+       {std::pair<int64_t, double>{1, 1}, {37, 0.5}, {784, 0.1}, {130, 4}, {130, 7}, {9, 30}, {70, 200}}) {
     CAPTURE(width, scale);
     const Tensor bits = torch::rand({3, 7, 11}).round();
     const Tensor field = torch::randn({7, 11});
@@ -55,6 +56,18 @@ TEST_CASE("the Gibbs sweep flips the same bits as its twin") {
     in_each_setting(
         [&] { CHECK(precise(gibbs_sweep(bits, field, children, logits, weight, power, noise)).equal(expected)); });
   }
+}
+
+TEST_CASE("the Gibbs sweep follows a child back from a logit at which its probability underflows") {
+  // Six parents hold the child at -114, and their fields switch them off. The seventh would then raise it to 19.
+  const Tensor weight = torch::tensor({{-19.F, -19.F, -19.F, -19.F, -19.F, -19.F, 19.F}});
+  const Tensor bits = weight.lt(0).to(torch::kFloat);
+  const Tensor field = torch::tensor({{-50.F, -50.F, -50.F, -50.F, -50.F, -50.F, 5.F}});
+  in_each_setting([&] {
+    const Tensor swept =
+        gibbs_sweep(bits, field, torch::zeros({1, 1}), bits.mm(weight.t()), weight, 1, torch::full_like(bits, 0.5));
+    CHECK(swept.equal(torch::zeros_like(bits)));
+  });
 }
 
 TEST_CASE("tilted moments are those of a sum over all values of the parents", "[kernels]") {

@@ -1,6 +1,7 @@
 // A child with logit a and probabilities (on, off) = (sigmoid(a), sigmoid(-a)) has
 //   softplus(a + w) - softplus(a) = log(off + on exp(w)),
-// so with exp(w) tabulated, trying a flip takes a product of such factors and one logarithm.
+// so with exp(w) tabulated, trying a flip takes a product of such factors and one logarithm. A unit whose weights are
+// too large for that is tried on the logits themselves.
 
 namespace lvzoo::kernels::simd::HWY_NAMESPACE {
 
@@ -56,33 +57,89 @@ struct ChildProbabilities {
   }
 };
 
+// The children of one row, as its units flip.
+class SweptChildren {
+ public:
+  explicit SweptChildren(const GibbsSweep& sweep)
+      : sweep_(sweep),
+        stride_(outgoing_stride(sweep.children)),
+        width_((sweep.children + 4 * lanes - 1) / (4 * lanes) * (4 * lanes)),
+        logits_(stride_),
+        flipped_(stride_),
+        on_(stride_, 0),
+        off_(stride_, 1) {}
+
+  HWY_INLINE void begin_row(int64_t row) {
+    std::copy_n(sweep_.child_logits + row * sweep_.children, sweep_.children, logits_.data());
+    refresh_probabilities();
+  }
+
+  // What a flip would add to the sum of softplus(logit).
+  HWY_INLINE float softplus_gain(int64_t unit, bool is_on) {
+    if (is_tabulated(unit)) return probabilities().log_product(ratios(unit, is_on), width_);
+    const float* weights = sweep_.outgoing + unit * stride_;
+    const Vector direction = all(is_on ? -1 : 1);
+    Vector gain = all(0);
+    for (int64_t at = 0; at < width_; at += lanes) {
+      const Vector before = load(&logits_[at]), after = hn::MulAdd(direction, load(weights + at), before);
+      store(after, &flipped_[at]);
+      gain = hn::Add(gain, hn::Sub(hn::Max(after, all(0)), hn::Max(before, all(0))));
+    }
+    if (!excess_) excess_ = softplus_excess(logits_.data(), sweep_.children);
+    return hn::ReduceSum(tag, gain) + (softplus_excess(flipped_.data(), sweep_.children) - *excess_);
+  }
+
+  HWY_INLINE void flip(int64_t unit, bool is_on) {
+    // A probability that has underflowed, at exp(-87), stays 0. Within this reach and one trial more, it cannot matter.
+    constexpr float longest_reach = 70 - largest_fused_weight;
+    add_scaled(sweep_.outgoing + unit * stride_, is_on ? -1 : 1, width_, logits_.data());
+    excess_.reset();
+    reach_ += sweep_.largest_weights[unit];
+    if (is_tabulated(unit) && reach_ <= longest_reach) {
+      probabilities().flip(ratios(unit, is_on), width_);
+    } else {
+      refresh_probabilities();
+    }
+  }
+
+ private:
+  bool is_tabulated(int64_t unit) const { return sweep_.largest_weights[unit] <= largest_fused_weight; }
+  const float* ratios(int64_t unit, bool is_on) const {
+    return (is_on ? sweep_.falling : sweep_.rising) + unit * stride_;
+  }
+  ChildProbabilities probabilities() { return {on_.data(), off_.data()}; }
+
+  HWY_INLINE void refresh_probabilities() {
+    for_vectors(0, sweep_.children, [&](auto at) HWY_ATTR {
+      at.store(sigmoid(at.load(logits_.data())), on_.data());
+      at.store(sigmoid(hn::Neg(at.load(logits_.data()))), off_.data());
+    });
+    excess_.reset();
+    reach_ = 0;
+  }
+
+  const GibbsSweep& sweep_;
+  int64_t stride_, width_;
+  AlignedFloats logits_, flipped_, on_, off_;
+  std::optional<float> excess_;  // softplus_excess of the logits
+  float reach_ = 0;              // the most that a logit can have moved since the probabilities were computed from it
+};
+
 void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end) {
   constexpr int64_t together = 4;  // rows that share each unit's ratios while those are in the cache
-  const int64_t stride = outgoing_stride(sweep.children);
-  const int64_t width = (sweep.children + 4 * lanes - 1) / (4 * lanes) * (4 * lanes);
-  std::vector<float> on(together * stride, 0);
-  std::vector<float> off(together * stride, 1);
-  const auto children_of = [&](int64_t i) { return ChildProbabilities{&on[i * stride], &off[i * stride]}; };
+  std::vector<SweptChildren> children(together, SweptChildren(sweep));
   for (int64_t first = begin; first < end; first += together) {
     const int64_t rows = std::min(together, end - first);
-    for (int64_t i = 0; i < rows; ++i) {
-      const float* logits = sweep.child_logits + (first + i) * sweep.children;
-      const ChildProbabilities children = children_of(i);
-      for_vectors(0, sweep.children, [&](auto at) HWY_ATTR {
-        at.store(sigmoid(at.load(logits)), children.on);
-        at.store(sigmoid(hn::Neg(at.load(logits))), children.off);
-      });
-    }
+    for (int64_t i = 0; i < rows; ++i) children[i].begin_row(first + i);
     for (int64_t unit = 0; unit < sweep.units; ++unit) {
       for (int64_t i = 0; i < rows; ++i) {
         const int64_t place = (first + i) * sweep.units + unit;
         const bool is_on = sweep.state[place] > 0;
-        const float* ratios = (is_on ? sweep.falling : sweep.rising) + unit * stride;
-        const float log_odds = (is_on ? -sweep.field[place] : sweep.field[place]) -
-                               sweep.power * children_of(i).log_product(ratios, width);
+        const float log_odds =
+            (is_on ? -sweep.field[place] : sweep.field[place]) - sweep.power * children[i].softplus_gain(unit, is_on);
         if (log_odds <= sweep.thresholds[place]) continue;
         sweep.state[place] = is_on ? 0 : 1;
-        children_of(i).flip(ratios, width);
+        children[i].flip(unit, is_on);
       }
     }
   }
