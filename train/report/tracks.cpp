@@ -50,11 +50,19 @@ std::vector<Track> validated_alike(std::vector<Track> tracks) {
   const auto curves = [&] { return tracks | std::views::transform(&Track::curves) | std::views::join; };
   const bool keeps_annealed = std::ranges::all_of(
       curves(), [&](const Curve& curve) { return count(curve, NllKind::Ais) >= count(curve, NllKind::Importance); });
-  const NllKind other = keeps_annealed ? NllKind::Importance : NllKind::Ais;
-  for (EpochRecord& record : curves() | std::views::join) {
-    if (record.valid_nll_kind != other) continue;
-    record.valid_nll = record.valid_importance_nll;
-    record.valid_nll_kind = record.valid_nll ? std::optional(NllKind::Importance) : std::nullopt;
+  const auto records = [&] { return curves() | std::views::join; };
+  const auto is_only_annealed = [](const EpochRecord& record) {
+    return record.valid_nll_kind == NllKind::Ais && !record.valid_importance_nll;
+  };
+  if (!keeps_annealed && std::ranges::any_of(records(), is_only_annealed)) return tracks;
+  for (EpochRecord& record : records()) {
+    if (keeps_annealed && record.valid_nll_kind == NllKind::Importance) {
+      record.valid_nll = std::nullopt;
+      record.valid_nll_kind = std::nullopt;
+    } else if (!keeps_annealed && record.valid_nll_kind == NllKind::Ais) {
+      record.valid_nll = record.valid_importance_nll;
+      record.valid_nll_kind = NllKind::Importance;
+    }
   }
   return tracks;
 }

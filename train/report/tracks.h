@@ -21,7 +21,7 @@ void add_section(Page& page, Section section, const std::vector<Track>& tracks =
 Section variance_section(const std::vector<Track>& tracks, TimeAxis x, const std::string& file_suffix = "");
 // Annealed scores lie below those of importance sampling, so curves that are to be compared must keep to one of the
 // two. These are the annealed records, if they are most of each curve, and otherwise the estimates from before
-// annealing.
+// annealing. If a stored run lacks those, the curves stay as they are, and validation_title names both methods.
 std::vector<Track> validated_alike(std::vector<Track> tracks);
 // The title of an axis of their validation nll, which names the method unless it is exact.
 std::string validation_title(const std::vector<Track>& tracks);

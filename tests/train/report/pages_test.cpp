@@ -172,6 +172,17 @@ TEST_CASE("a plot never sets annealed scores beside those of importance sampling
     CHECK(plot(1, late) == std::pair(std::string("validation nll (nats; importance)"), std::vector<double>(8, 110)));
 }
 
+TEST_CASE("a stored curve with no estimates from before annealing is drawn whole, and the axis says so", "[report]") {
+  const Curve curve{{.epoch = 1, .valid_nll = 112, .valid_nll_kind = NllKind::Importance},
+                    {.epoch = 2, .valid_nll = 110, .valid_nll_kind = NllKind::Importance},
+                    {.epoch = 3, .valid_nll = 100, .valid_nll_kind = NllKind::Ais}};
+  const auto tracks = report::validated_alike({{.curves = {curve}}});
+  const auto points = report::mean_curve(tracks[0].curves, report::TimeAxis::Epochs, &EpochRecord::valid_nll).points;
+  REQUIRE(points.size() == 3);
+  CHECK(points.back().y == 100);
+  CHECK(report::validation_title(tracks) == "validation nll (nats; ais or importance)");
+}
+
 TEST_CASE("each plot stands alone, with its legend as text and a band over the seeds", "[report]") {
   const Documents documents{"<b>&\x01"};
   const auto plots = comparison_page(documents.comparison(), documents.entries()).plots;
