@@ -1,3 +1,4 @@
+#include <lvzoo/train/report/estimator_plots.h>
 #include <lvzoo/train/report/figures.h>
 #include <lvzoo/train/report/numbers.h>
 #include <lvzoo/train/report/pages.h>

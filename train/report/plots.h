@@ -1,8 +1,7 @@
-// Plots of training and of its results: learning curves, intervals, and bias against variance.
+// Plots of training and of its results: learning curves, scores over a grid, and intervals.
 #pragma once
 
 #include <lvzoo/train/report/drawing/render.h>
-#include <lvzoo/train/results/audit.h>
 #include <lvzoo/train/results/comparison.h>
 
 #include <functional>
@@ -51,10 +50,5 @@ Panel grid_panel(const CurvePlot& plot, const std::vector<Series>& series);
 
 // A strip with the mean and interval of each summary row, then one with their axis; none if no row has an nll.
 std::vector<Drawing> interval_strips(const std::vector<SummaryRow>& summary, std::optional<double> true_nll);
-
-// Bias against variance, and variance × seconds, for the model's gradient or the guide's.
-std::vector<Panel> estimator_panels(const std::vector<EstimatorAudit>& estimators,
-                                    std::optional<GradientAudit> EstimatorAudit::* part,
-                                    const std::string& file_prefix);
 
 }  // namespace lvzoo::report
