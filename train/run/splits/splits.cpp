@@ -115,8 +115,8 @@ void omit_words(Dataset& data, const ReadingSettings& settings, const Vocabulary
     observer.note(fmt::format("{}: {} of {} tokens are stop words or outside the vocabulary, and are left out",
                               data.name, omitted.tokens, tokens));
   if (omitted.documents > 0) {
-    observer.note(fmt::format("{}: {} documents have no word of the vocabulary, and {}", data.name, omitted.documents,
-                              keeps_places ? "get empty answers" : "are left out"));
+    observer.note(fmt::format("{}: documents with no word of the vocabulary {} ({} in all)", data.name,
+                              keeps_places ? "get empty answers" : "are left out", omitted.documents));
   }
 }
 
