@@ -58,16 +58,33 @@ TEST_CASE("the Gibbs sweep flips the same bits as its twin") {
   }
 }
 
+TEST_CASE("the Gibbs sweep agrees with its twin when only some units have a large weight") {
+  torch::manual_seed(5);
+  const Tensor bits = torch::rand({200, 12}).round(), field = torch::randn({12}), noise = torch::rand_like(bits);
+  const Tensor children = torch::rand({200, 21}).round(), weight = 0.7 * torch::randn({21, 12});
+  // The first child stays off for certain, so its weights leave the flips to the others.
+  children.select(1, 0).zero_();
+  weight[0].slice(0, 0, std::nullopt, 2).fill_(-25);
+  const Tensor logits = bits.mm(weight.t());
+  logits.select(1, 0).sub_(30);
+  const auto precise = [](const Tensor& x) { return x.to(torch::kDouble); };
+  const Tensor expected = plain::gibbs_sweep(precise(bits), precise(field), precise(children), precise(logits),
+                                             precise(weight), 1, precise(noise));
+  in_each_setting(
+      [&] { CHECK(precise(gibbs_sweep(bits, field, children, logits, weight, 1, noise)).equal(expected)); });
+}
+
 TEST_CASE("the Gibbs sweep follows a child back from a logit at which its probability underflows") {
-  // Six parents hold the child at -114, and their fields switch them off. The seventh would then raise it to 19.
-  const Tensor weight = torch::tensor({{-19.F, -19.F, -19.F, -19.F, -19.F, -19.F, 19.F}});
-  const Tensor bits = weight.lt(0).to(torch::kFloat);
-  const Tensor field = torch::tensor({{-50.F, -50.F, -50.F, -50.F, -50.F, -50.F, 5.F}});
-  in_each_setting([&] {
-    const Tensor swept =
-        gibbs_sweep(bits, field, torch::zeros({1, 1}), bits.mm(weight.t()), weight, 1, torch::full_like(bits, 0.5));
-    CHECK(swept.equal(torch::zeros_like(bits)));
-  });
+  // Their fields switch four parents on, which takes the logit from -88 to -20. The fifth would cost log 2 more.
+  const Tensor weight = torch::tensor({{17.F, 17.F, 17.F, 17.F, 20.F}}), bits = torch::zeros({1, 5});
+  const Tensor field = torch::tensor({{50.F, 50.F, 50.F, 50.F, 0.3F}});
+  for (const float sign : {1.F, -1.F}) {
+    const Tensor child = torch::full({1, 1}, (1 - sign) / 2), logit = torch::full({1, 1}, -88 * sign);
+    in_each_setting([&] {
+      const Tensor swept = gibbs_sweep(bits, field, child, logit, sign * weight, 1, torch::full_like(bits, 0.5));
+      CHECK(swept.equal(torch::tensor({{1.F, 1.F, 1.F, 1.F, 0.F}})));
+    });
+  }
 }
 
 TEST_CASE("tilted moments are those of a sum over all values of the parents", "[kernels]") {

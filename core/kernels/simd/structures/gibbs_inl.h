@@ -137,7 +137,7 @@ void gibbs_sweep(const GibbsSweep& sweep, int64_t begin, int64_t end) {
         const bool is_on = sweep.state[place] > 0;
         const float log_odds =
             (is_on ? -sweep.field[place] : sweep.field[place]) - sweep.power * children[i].softplus_gain(unit, is_on);
-        if (log_odds <= sweep.thresholds[place]) continue;
+        if (!(log_odds > sweep.thresholds[place])) continue;
         sweep.state[place] = is_on ? 0 : 1;
         children[i].flip(unit, is_on);
       }
