@@ -81,6 +81,17 @@ TEST_CASE("long scoring is not silent, stops within two seconds of a signal, and
   CHECK(shell.run("lvzoo resume run --evaluator exact --json").json()["test"]["nll_kind"] == "exact");
 }
 
+TEST_CASE("annealing a single example draws no warning from LibTorch") {
+  const Shell shell;
+  shell.write("few.txt", "1 0 1 0\n0 1 1 0\n1 1 1 0\n");
+  shell.write("one.txt", "1 0 1 0\n");
+  const Outcome outcome = shell.run(
+      "lvzoo train --model sbn --layers 30 --inference rws --data few.txt --valid one.txt --epochs 1 --always-anneal "
+      "--eval-samples 2 --out run --json");
+  CHECK(outcome.json()["valid"]["nll_kind"] == "ais");
+  CHECK_THAT(outcome.err, !ContainsSubstring("Warning"));
+}
+
 TEST_CASE("what cannot work names its option before training begins") {
   Library lvzoo;
   CHECK_THROWS_WITH(

@@ -232,7 +232,8 @@ class Checker {
     found.log_prob = found.log_prob + (all.mean - mean_of(shuffled_));
     found.log_prob.index_put_({torch::tensor(order_).narrow(0, 0, log_prob.size(0))}, log_prob);
     found.mean = all.mean;
-    found.mean_stderr = std::hypot(log_prob.std().item<double>() / std::sqrt(size()), all.standard_error);
+    const double share = static_cast<double>(log_prob.size(0)) / static_cast<double>(size());
+    found.mean_stderr = std::hypot(standard_error(log_prob) * std::sqrt(share), all.standard_error);
   }
 
   static void record_annealing(int64_t examples, const AnnealingSettings& settings, CheckedLikelihood& found) {
