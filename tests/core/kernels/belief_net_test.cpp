@@ -5,6 +5,8 @@
 namespace lvzoo::kernels::testing {
 namespace {
 
+Tensor precise(const Tensor& x) { return x.to(torch::kDouble); }
+
 // The logits and the bounds on E softplus(a), after two rounds on a layer of units with the weights in[0] to their
 // children and in[1] to each other, if `lateral`. Each sum must then still be what tilted_moments finds afresh.
 Tensors after_sweeps(Tensors in, torch::Dtype type, bool lateral) {
@@ -48,7 +50,6 @@ TEST_CASE("the Gibbs sweep flips the same bits as its twin") {
     const Tensor weight = scale * torch::randn({width, 11});
     const Tensor logits = (bits - 0.5).matmul(weight.t()) + torch::randn({width});
     const Tensor noise = torch::rand_like(bits);
-    const auto precise = [](const Tensor& x) { return x.to(torch::kDouble); };
     const double power = 0.7 / std::max(1.0, scale * scale);
     const Tensor expected = plain::gibbs_sweep(precise(bits), precise(field), precise(children), precise(logits),
                                                precise(weight), power, precise(noise));
@@ -67,7 +68,6 @@ TEST_CASE("the Gibbs sweep agrees with its twin when only some units have a larg
   weight[0].slice(0, 0, std::nullopt, 2).fill_(-25);
   const Tensor logits = bits.mm(weight.t());
   logits.select(1, 0).sub_(30);
-  const auto precise = [](const Tensor& x) { return x.to(torch::kDouble); };
   const Tensor expected = plain::gibbs_sweep(precise(bits), precise(field), precise(children), precise(logits),
                                              precise(weight), 1, precise(noise));
   in_each_setting(
