@@ -248,10 +248,14 @@ TEST_CASE("every strategy that fits trains on typed columns") {
   for (int i = 0; i < 24; ++i)
     file += fmt::format("{},{},{},{}\n", i / 5, i % 7, tables && i == 3 ? "" : std::to_string(i % 3),
                         i % 9 == 0 ? std::to_string(i % 2) : "");
+  // A covariance is named, or each strategy would repeat the same search for one.
+  const std::string of_tables = emission == "poisson"    ? "--supervised"
+                                : emission == "gaussian" ? "--covariance full"
+                                                         : "";
   const std::string flags = fmt::format(
       "--model {} --emission {} --columns u:v {} --holdout 0 --epochs 2 --eval-samples 20 --refit-steps 2 "
       "--guide-embedding 4 --data {}",
-      model, emission, tables && emission == "poisson" ? "--supervised" : "", lvzoo.write("data.csv", file));
+      model, emission, tables ? of_tables : "", lvzoo.write("data.csv", file));
   const Json runs = lvzoo.compare("all", flags + " --inference all --lr-grid none --seeds 1 --evaluator " +
                                              (model.starts_with("vae") ? "importance" : "auto"))["runs"];
   CHECK(runs.size() >= 6);

@@ -194,7 +194,8 @@ TEST_CASE("a closed-form checkpoint holds the weights twice and the counts once"
 TEST_CASE("evaluation never changes training, and the seed does") {
   Library lvzoo;
   const std::string flags =
-      "--model sbn --layers 30 --inference reinforce --data bars --batch-size 200 --epochs 2 --eval-samples 2 ";
+      "--model sbn --layers 30 --inference reinforce --data bars --batch-size 200 --epochs 2 --eval-samples 2 "
+      "--ais-steps 5 ";
   const auto last_objective = [&](const std::string& run, const std::string& more) {
     lvzoo.train(run, flags + more);
     return lvzoo.metrics(run).back()["train_objective"].get<double>();
@@ -262,7 +263,9 @@ TEST_CASE("a mixture's family holds its posterior, so its whole gap is amortizat
 
 TEST_CASE("a q equal to the prior is reported as collapsed") {
   Library lvzoo;
-  lvzoo.train("run", "--model vae --latent 3 --hidden 4 --inference reparam --data bars --epochs 1 --eval-samples 5");
+  lvzoo.train(
+      "run",
+      "--model vae --latent 3 --hidden 4 --inference reparam --data bars --epochs 1 --eval-samples 5 --ais-steps 5");
   TensorFile weights = read_tensors(lvzoo / "run/model.safetensors");
   for (const auto& [name, tensor] : under_prefix(weights.tensors, "guide.head.")) tensor.zero_();
   write_tensors(lvzoo / "run/model.safetensors", weights);
