@@ -20,8 +20,16 @@ Tensor acceptance_of(const Tensor& log_ratio) { return log_ratio.clamp_max(0).ex
 class LangevinProposal {
  public:
   LangevinProposal(const Tensor& z, const Tensor& slope, int64_t classes, const Tensor& step) : classes_(classes) {
-    logits_ =
-        classes == 0 ? slope / 2 + (1 - 2 * z) * step.log() : grouped(slope / 2 + (1 - z) * step.log()).log_softmax(3);
+    // A slope can promise far more than a change gives. Unbounded, that change would be in every proposal and have
+    // them all refused, until the step was too small for anything to move.
+    const auto log_odds = [&](const Tensor& promise) { return (promise / 2).clamp_max(1) + step.log(); };
+    if (classes == 0) {
+      const Tensor direction = 1 - 2 * z;
+      logits_ = direction * log_odds(direction * slope);
+    } else {
+      const Tensor present = grouped(z * slope).sum(3, /*keepdim=*/true);
+      logits_ = grouped((1 - z) * log_odds((grouped(slope) - present).flatten(2))).log_softmax(3);
+    }
   }
 
   Tensor draw(Random& random) const {

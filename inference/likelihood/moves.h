@@ -22,7 +22,8 @@ Moved hamiltonian_move(const Tensor& z, const LogDensity& target, const Tensor& 
 
 constexpr int kLangevinProposals = 8;
 // The Metropolis-adjusted discrete Langevin sampler (Zhang, Liu and Liu 2022). All variables are redrawn at once: with
-// g the gradient at the present value, a change from class j to k has the odds `step` * exp((g_k - g_j) / 2).
+// g the gradient at the present value, a change from class j to k has the odds
+//   `step` * exp(min(1, (g_k - g_j) / 2)).
 // `classes` is 0 for bits, and otherwise the length of each one-hot group in z. A target that has no gradient gets
 // blind proposals, which are slower and as correct.
 Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random);

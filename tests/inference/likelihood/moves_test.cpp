@@ -32,6 +32,18 @@ TEST_CASE("Langevin moves reach the posterior over bits and over categories, wit
   CHECK(((found - posterior).abs() < 4.5 * (posterior / kChains).sqrt()).all().item<bool>());
 }
 
+TEST_CASE("a slope that points the wrong way for one variable does not stop the others") {
+  const int64_t classes = GENERATE(0, 2), width = std::max<int64_t>(1, classes);
+  CAPTURE(classes);
+  // The first unit costs 40 nats, though at 0 its slope promises 40. The second variable is a fair coin.
+  const LogDensity target = [](const Tensor& z) { return 40 * z.narrow(2, 0, 1) * (1 - 2 * z.narrow(2, 0, 1)); };
+  Tensor z = (classes == 0 ? torch::zeros({2}) : torch::tensor({0.F, 1.F, 0.F, 1.F})).expand({4000, 1, -1});
+  Random random(1);
+  for (int move = 0; move < 4; ++move) z = langevin_move(z, classes, target, torch::full({1, 1, 1}, 0.3), random).z;
+  CHECK(z.select(2, 0).sum().item<double>() == 0);
+  CHECK(std::abs(z.select(2, width).mean().item<double>() - 0.5) < 0.04);
+}
+
 TEST_CASE("annealing over several categories finds the exact likelihood, from the prior and from q") {
   const Run run = tiny_run("categorical-vae", "rloo", {{"variables", "4"}});
   const Batch batch = tiny_batch(*run.model);
