@@ -90,7 +90,7 @@ TEST_CASE("with no budget, entries train until they stop improving") {
   CHECK(found["summary"][1]["data_ci"].is_number());
 }
 
-TEST_CASE("if one run has to be annealed, all are, and alike") {
+TEST_CASE("if one run has to be annealed, all are, and a poor guide gets the further steps that it needs") {
   Library lvzoo;
   const std::string flags =
       "--model sbn --layers 24 --data digits --batch-size 100 --epochs 4 --seeds 1 --eval-samples 200 --ais-steps 20 ";
@@ -98,8 +98,9 @@ TEST_CASE("if one run has to be annealed, all are, and alike") {
   REQUIRE(lvzoo.compare("out", flags + "--inference " + good)["summary"][0]["nll_kind"] == "importance");
   const Json runs = lvzoo.compare("out", flags + "--inference " + good + "," + poor)["runs"];
   CHECK(runs[0]["test"]["nll_kind"] == "ais");
-  for (const char* key : {"nll_kind", "samples", "ais_steps", "annealed_examples"})
-    CHECK(runs[0]["test"][key] == runs[1]["test"][key]);
+  for (const char* key : {"nll_kind", "samples"}) CHECK(runs[0]["test"][key] == runs[1]["test"][key]);
+  CHECK(runs[0]["test"]["reliable"] == true);
+  CHECK(runs[1]["test"]["ais_steps"] > runs[0]["test"]["ais_steps"]);
 }
 
 TEST_CASE("verdicts and their margin do not depend on the units of the data") {

@@ -141,6 +141,21 @@ TEST_CASE("annealing a sample of many examples gives the mean of annealing them 
   CHECK_THAT(annealed["nll"].get<double>(), WithinAbs(truth, 0.4));
 }
 
+TEST_CASE("annealing takes more steps while its check fails, and gives up at four times as many") {
+  SharpNet lvzoo;
+  const auto exact = lvzoo.eval("run", lvzoo.data + " --evaluator exact")["nll"].get<double>();
+  lvzoo.scale_guide(0);
+  const Json content = lvzoo.eval("run", lvzoo.data + " --ais-steps 30 --score-tolerance 0.2");
+  CHECK(content["ais_steps"] == 30);
+  const Json grown = lvzoo.eval("run", lvzoo.data + " --ais-steps 30 --score-tolerance 0.02");
+  CHECK(grown["ais_steps"] > 30);
+  CHECK(grown["reliable"] == true);
+  CHECK_THAT(grown["nll"].get<double>(), WithinAbs(exact, 0.02 * exact));
+  const Json hopeless = lvzoo.eval("run", lvzoo.data + " --ais-steps 1");
+  CHECK(hopeless["ais_steps"] == 4);
+  CHECK(warns_of(hopeless, "unreliable-score"));
+}
+
 TEST_CASE("the check of an estimate over 200 bits under a nonlinear decoder covers what annealing finds") {
   Library lvzoo;
   std::filesystem::create_directory_symlink(std::filesystem::path(LVZOO_SOURCE) / "weights/bernoulli-vae",

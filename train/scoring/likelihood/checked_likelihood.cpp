@@ -251,13 +251,10 @@ class Checker {
     record_annealing(count, brief, found);
   }
 
-  void anneal_thoroughly(CheckedLikelihood& found) {
+  AnnealingSettings first_effort(int64_t count) const {
     constexpr int64_t kChains = 4;
-    constexpr double kCostOfACheapMove = 10, kShareOfExamples = 0.04;
-    random_ = run_.random("annealed score");  // the same noise, whether or not a check came first
+    constexpr double kCostOfACheapMove = 10;
     const ScoringSettings& scoring = run_.settings->scoring;
-    const int64_t count =
-        purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
     double share_of_steps = std::min(1.0, kCostOfACheapMove / *move_cost_);
     // A gradient through the decoder of a sentence is so dear that annealing gets only about twice the work of
     // sampling.
@@ -267,19 +264,48 @@ class Checker {
       share_of_steps = std::min(share_of_steps, std::max(kLeastShare, samples / kSamplesForAllSteps));
     }
     const double steps = static_cast<double>(scoring.ais_steps) * share_of_steps;
-    const AnnealingSettings settings{std::max<int64_t>(1, std::llround(steps)), std::min(kChains, scoring.ais_chains)};
-    observer_.stage("annealing a few examples both ways");
-    const Tensor both = sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
+    return {std::max<int64_t>(1, std::llround(steps)), std::min(kChains, scoring.ais_chains)};
+  }
+
+  // More steps lower the bias, and more examples the noise of the extrapolation.
+  void anneal_thoroughly(CheckedLikelihood& found) {
+    constexpr double kShareOfExamples = 0.04, kShareOfToleranceForBias = 0.75;
+    constexpr int64_t kMostGrowth = 4;
+    random_ = run_.random("annealed score");  // the same noise, whether or not a check came first
+    int64_t count = purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
+    AnnealingSettings settings = first_effort(count);
+    const int64_t most_steps = kMostGrowth * settings.steps, most_examples = std::min(size(), kMostGrowth * count);
+
+    Tensor both;
+    double allowed = 0;
+    for (;; settings.steps *= 2) {
+      begin_stage(fmt::format("annealing a few examples both ways, in {} steps", settings.steps));
+      both = sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
+      allowed = tolerance(std::max(found.mean, extrapolate(both.select(1, 0), shuffled_).mean));
+      const double share = count < size() ? kShareOfToleranceForBias : 1;
+      if (error_in(both) <= share * allowed || settings.steps >= most_steps) break;
+    }
+
+    const double bias = error_in(both);
     Tensor log_prob = both.select(1, 0);
-    observer_.stage("annealing");
-    done_ = 0;
-    if (count > log_prob.size(0)) log_prob = torch::cat({log_prob, annealed(log_prob.size(0), count, settings)});
-    const Extrapolation all = extrapolate(log_prob, shuffled_);
+    Extrapolation all{};
+    for (;; count = std::min(2 * count, most_examples)) {
+      begin_stage("annealing");
+      if (count > log_prob.size(0)) log_prob = torch::cat({log_prob, annealed(log_prob.size(0), count, settings)});
+      all = extrapolate(log_prob, shuffled_);
+      allowed = tolerance(std::max(found.mean, all.mean));
+      if (bias + 2 * all.standard_error <= allowed || bias >= allowed || count >= most_examples) break;
+    }
     // Both are lower bounds, and with a good guide the first may be the higher.
     if (all.mean > found.mean) take_annealed(log_prob, found);
     record_annealing(count, settings, found);
-    found.error = error_in(both) + 2 * all.standard_error;
+    found.error = bias + 2 * all.standard_error;
     found.reliable = *found.error <= tolerance(found.mean);
+  }
+
+  void begin_stage(const std::string& name) {
+    observer_.stage(name);
+    done_ = 0;
   }
 
   const Evaluator& evaluator_;

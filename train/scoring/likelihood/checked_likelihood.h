@@ -1,7 +1,8 @@
 // No estimate of log p(x) is reported without an error bar. Each estimate is too low on average, and no upper bound can
 // be had without a sample of the posterior. So the bar adds up three signs of error: what the weights promise to gain
 // from more samples, what MCMC finds that they missed, and the estimate's own noise. Under --evaluator auto, importance
-// sampling whose bar is too wide gives way to annealing, whose effort depends only on the options and the sizes.
+// sampling whose bar is too wide gives way to annealing, whose effort grows, within limits, until its own bar is
+// narrow enough.
 #pragma once
 
 #include <lvzoo/train/run/observer.h>
