@@ -193,7 +193,7 @@ const OptionTable<ScoringSettings>& scoring_table() {
       {&S::ais_steps,
        Option::integer("ais-steps", 500, 1,
                        "temperatures in annealed importance sampling; auto starts with fewer where steps are costly, "
-                       "and takes up to four times as many if its check fails")},
+                       "and takes up to four times as many to meet --score-tolerance")},
       {&S::ais_chains, Option::integer("ais-chains", 16, 1, "its chains per example; auto takes at most 4")},
       {&S::always_anneal,
        Option::flag("always-anneal", "under auto, anneal even if importance sampling passes its check")},

@@ -44,6 +44,18 @@ TEST_CASE("a slope that points the wrong way for one variable does not stop the 
   CHECK(std::abs(z.select(2, width).mean().item<double>() - 0.5) < 0.04);
 }
 
+TEST_CASE("Langevin moves keep a target whose slopes are beyond the bound on their odds") {
+  constexpr int64_t kChains = 20'000;
+  const int64_t classes = GENERATE(0, 3);
+  const Tensor field = torch::tensor({3.F, -2.5F, 0.F});
+  const LogDensity target = [&](const Tensor& z) { return (z * field).sum(2, /*keepdim=*/true); };
+  Tensor z = torch::tensor({0.F, 1.F, 0.F}).expand({kChains, 1, -1});
+  Random random(1);
+  for (int move = 0; move < 4; ++move) z = langevin_move(z, classes, target, torch::full({1, 1, 1}, 0.6), random).z;
+  const Tensor exact = classes == 0 ? field.sigmoid() : field.softmax(0);
+  CHECK(((z.mean(0) - exact).abs() < 4.5 * (exact * (1 - exact) / kChains).sqrt()).all().item<bool>());
+}
+
 TEST_CASE("annealing over several categories finds the exact likelihood, from the prior and from q") {
   const Run run = tiny_run("categorical-vae", "rloo", {{"variables", "4"}});
   const Batch batch = tiny_batch(*run.model);

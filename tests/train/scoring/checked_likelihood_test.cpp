@@ -139,6 +139,12 @@ TEST_CASE("annealing a sample of many examples gives the mean of annealing them 
   const Json annealed = lvzoo.eval("run", data + " --eval-samples 10");
   CHECK(annealed["annealed_examples"] < 1000);
   CHECK_THAT(annealed["nll"].get<double>(), WithinAbs(truth, 0.4));
+
+  // It took more examples than the fewest, which are enough for a looser check.
+  const Json loose =
+      lvzoo.eval("run", data + " --eval-samples 10 --ais-steps 20 --always-anneal --score-tolerance 0.5");
+  CHECK(annealed["annealed_examples"] > loose["annealed_examples"]);
+  CHECK(annealed["reliable"] == true);
 }
 
 TEST_CASE("annealing takes more steps while its check fails, and gives up at four times as many") {

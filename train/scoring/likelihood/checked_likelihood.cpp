@@ -15,6 +15,7 @@ constexpr int64_t kSandwichedExamples = 32;
 constexpr int64_t kExamplesForAMean = 128;
 constexpr double kShareOfTimeForChecks = 0.1;
 constexpr int64_t kBriefSteps = 32;  // of annealed validation
+constexpr int64_t kMostGrowth = 4;   // of the steps, and of the examples, of an annealed score
 
 double mean_of(const Tensor& values) { return values.mean().item<double>(); }
 
@@ -256,7 +257,7 @@ class Checker {
     constexpr double kCostOfACheapMove = 10;
     const ScoringSettings& scoring = run_.settings->scoring;
     double share_of_steps = std::min(1.0, kCostOfACheapMove / *move_cost_);
-    // A gradient through the decoder of a sentence is so dear that annealing gets only about twice the work of
+    // A gradient through the decoder of a sentence is so dear that annealing starts with only about twice the work of
     // sampling.
     if (model_.latent().is_continuous() && is_sequence(model_.data().modality)) {
       constexpr double kSamplesForAllSteps = 22'500, kLeastShare = 0.016;
@@ -267,40 +268,58 @@ class Checker {
     return {std::max<int64_t>(1, std::llround(steps)), std::min(kChains, scoring.ais_chains)};
   }
 
-  // More steps lower the bias, and more examples the noise of the extrapolation.
+  // The bias falls about as 1 / steps. Longer chains are chosen from a sandwich that is then thrown away, because one
+  // that was drawn until it looked narrow would understate the error.
   void anneal_thoroughly(CheckedLikelihood& found) {
     constexpr double kShareOfExamples = 0.04, kShareOfToleranceForBias = 0.75;
-    constexpr int64_t kMostGrowth = 4;
     random_ = run_.random("annealed score");  // the same noise, whether or not a check came first
-    int64_t count = purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
+    const int64_t count =
+        purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
     AnnealingSettings settings = first_effort(count);
-    const int64_t most_steps = kMostGrowth * settings.steps, most_examples = std::min(size(), kMostGrowth * count);
-
-    Tensor both;
-    double allowed = 0;
-    for (;; settings.steps *= 2) {
-      begin_stage(fmt::format("annealing a few examples both ways, in {} steps", settings.steps));
-      both = sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
-      allowed = tolerance(std::max(found.mean, extrapolate(both.select(1, 0), shuffled_).mean));
-      const double share = count < size() ? kShareOfToleranceForBias : 1;
-      if (error_in(both) <= share * allowed || settings.steps >= most_steps) break;
+    const int64_t most_steps = kMostGrowth * settings.steps;
+    const auto draw_sandwich = [&] {
+      begin_stage("annealing a few examples both ways");
+      return sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
+    };
+    Tensor both = draw_sandwich();
+    const double room =
+        kShareOfToleranceForBias * tolerance(std::max(found.mean, extrapolate(both.select(1, 0), shuffled_).mean));
+    if (const double bias = error_in(both); bias > room) {
+      settings.steps = bias <= 2 * room ? 2 * settings.steps : most_steps;
+      both = draw_sandwich();
     }
+    CheckedLikelihood result = anneal_the_rest(found, both, count, settings);
+    if (!result.reliable && settings.steps < most_steps) {
+      settings.steps = most_steps;
+      result = anneal_the_rest(found, draw_sandwich(), count, settings);
+    }
+    found = result;
+  }
 
+  // Goes on from the sandwich to `count` examples, or to more where the noise of the extrapolation alone fails the
+  // check.
+  CheckedLikelihood anneal_the_rest(CheckedLikelihood found, const Tensor& both, int64_t count,
+                                    const AnnealingSettings& settings) {
+    const int64_t most = std::min(size(), kMostGrowth * count);
+    const auto relative_noise = [&](int64_t known) {
+      return std::sqrt(1 / static_cast<double>(known) - 1 / static_cast<double>(size()));
+    };
     const double bias = error_in(both);
     Tensor log_prob = both.select(1, 0);
     Extrapolation all{};
-    for (;; count = std::min(2 * count, most_examples)) {
+    for (;; count = std::min(2 * count, most)) {
       begin_stage("annealing");
       if (count > log_prob.size(0)) log_prob = torch::cat({log_prob, annealed(log_prob.size(0), count, settings)});
       all = extrapolate(log_prob, shuffled_);
-      allowed = tolerance(std::max(found.mean, all.mean));
-      if (bias + 2 * all.standard_error <= allowed || bias >= allowed || count >= most_examples) break;
+      const double room = tolerance(std::max(found.mean, all.mean)) - bias, noise = 2 * all.standard_error;
+      if (count == most || noise <= room || noise * relative_noise(most) > room * relative_noise(count)) break;
     }
     // Both are lower bounds, and with a good guide the first may be the higher.
     if (all.mean > found.mean) take_annealed(log_prob, found);
     record_annealing(count, settings, found);
     found.error = bias + 2 * all.standard_error;
     found.reliable = *found.error <= tolerance(found.mean);
+    return found;
   }
 
   void begin_stage(const std::string& name) {
