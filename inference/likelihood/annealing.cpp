@@ -12,10 +12,6 @@
 namespace lvzoo {
 namespace {
 
-// Step sizes adapt to these extra chains, whose weights are thrown away. A chain that tuned its own kernel would no
-// longer give a bound.
-constexpr int64_t kPilots = 2;
-
 // The parts of a product take turns, each with a Langevin or a Hamiltonian move.
 enum class Move { Blocks, BitFlips, Langevin, Hamiltonian, Parts };
 
@@ -53,11 +49,22 @@ class Annealer {
     if (q != nullptr) start_near(*q);
   }
 
-  int64_t pilots() const { return move_ == Move::Blocks || move_ == Move::BitFlips ? 0 : kPilots; }
+  // Step sizes adapt to these extra chains, whose weights are thrown away. A chain that tuned its own kernel would no
+  // longer give a bound. A Langevin move makes several proposals, so one pilot tells enough.
+  int64_t pilots() const {
+    if (move_ == Move::Blocks || move_ == Move::BitFlips) return 0;
+    return move_ == Move::Langevin ? 1 : 2;
+  }
 
   Latents first_state(int64_t chains) {
     if (!start_) return from_prior(chains);
-    return model_.latent().from_units(as_units(start_->sample(chains, random_).z));
+    const Tensor units = as_units(start_->sample(chains, random_).z);
+    if (move_ == Move::Langevin && model_.latent().is_binary()) {
+      // From a pilot, like the step size.
+      shortfalls_ = flip_shortfalls(units.narrow(0, 0, 1),
+                                    [&](const Tensor& at) { return log_density(model_.latent().from_units(at), 1); });
+    }
+    return model_.latent().from_units(units);
   }
 
   // Takes `z` along `powers`, and returns the log-weights of the chains that are no pilots.
@@ -177,7 +184,7 @@ class Annealer {
   }
 
   Tensor follow_gradient(Part& part, const Tensor& units, double power) {
-    constexpr double kGoodAcceptance = 0.65;
+    constexpr double kGoodAcceptance = 0.65, kShareOfShortfalls = 0.7;
     const int64_t end = part.first + part.latent.units();
     const auto with_part = [&](const Tensor& own) {
       return parts_.size() == 1 ? own : units.slice_scatter(own, 2, part.first, end);
@@ -187,10 +194,11 @@ class Annealer {
     };
     const Tensor own = units.slice(2, part.first, end).contiguous();
     Tensor& step = part.step_size;
+    const Tensor discount = shortfalls_.defined() ? kShareOfShortfalls * power * shortfalls_ : Tensor();
     const Moved moved = part.latent.is_continuous()
                             ? hamiltonian_move(own, target, part.scale.defined() ? step * part.scale : step, random_)
-                            : langevin_move(own, part.latent.classes(), target, step, random_);
-    step *= (adaptation_ * (moved.acceptance.slice(0, 0, kPilots).mean(0) - kGoodAcceptance)).exp();
+                            : langevin_move(own, part.latent.classes(), target, step, random_, discount);
+    step *= (adaptation_ * (moved.acceptance.slice(0, 0, pilots()).mean(0) - kGoodAcceptance)).exp();
     // At odds above 1, a variable with no preference would change more often than chance, which mixes no better.
     if (!part.latent.is_continuous()) step.clamp_max_(1);
     return with_part(moved.z);
@@ -204,6 +212,7 @@ class Annealer {
   std::vector<Part> parts_;
   std::shared_ptr<Distribution> start_;  // over the layers side by side; null for the prior
   Tensor start_parameters_;
+  Tensor shortfalls_;  // of bits near q; a decoder's few important bits need smaller steps than the rest
   double adaptation_ = 0.2;
 };
 

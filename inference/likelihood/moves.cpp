@@ -19,13 +19,14 @@ Tensor acceptance_of(const Tensor& log_ratio) { return log_ratio.clamp_max(0).ex
 // The proposal from one value of discrete variables.
 class LangevinProposal {
  public:
-  LangevinProposal(const Tensor& z, const Tensor& slope, int64_t classes, const Tensor& step) : classes_(classes) {
+  LangevinProposal(const Tensor& z, const Tensor& slope, int64_t classes, const Tensor& step, const Tensor& discount)
+      : classes_(classes) {
     // A slope can promise far more than a change gives. Unbounded, that change would be in every proposal and have
     // them all refused, until the step was too small for anything to move.
     const auto log_odds = [&](const Tensor& promise) { return (promise / 2).clamp_max(1) + step.log(); };
     if (classes == 0) {
       const Tensor direction = 1 - 2 * z;
-      logits_ = direction * log_odds(direction * slope);
+      logits_ = direction * log_odds(discount.defined() ? direction * slope - discount : direction * slope);
     } else {
       const Tensor present = grouped(z * slope).sum(3, /*keepdim=*/true);
       logits_ = grouped((1 - z) * log_odds((grouped(slope) - present).flatten(2))).log_softmax(3);
@@ -93,14 +94,25 @@ Moved hamiltonian_move(const Tensor& z, const LogDensity& target, const Tensor& 
   return {end.where(random.uniform(density.sizes(), z.options()) < acceptance, z), acceptance};
 }
 
-Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random) {
+Tensor flip_shortfalls(const Tensor& z, const LogDensity& target) {
+  constexpr int64_t kFlipsAtOnce = 8;
+  const auto [density, slope] = density_and_slope(z, target);
+  const Tensor direction = 1 - 2 * z;
+  std::vector<Tensor> gains;
+  for (const Tensor& flips : torch::eye(z.size(2), z.options()).unsqueeze(1).split(kFlipsAtOnce))
+    gains.push_back(target(z + direction * flips) - density);
+  return (direction * slope - torch::cat(gains).transpose(0, 2)).nan_to_num(0, 0, 0).clamp_min(0);
+}
+
+Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random,
+                    const Tensor& discount) {
   auto [density, slope] = density_and_slope(z, target);
   Moved moved{z, torch::zeros_like(density)};
   for (int proposal = 0; proposal < kLangevinProposals; ++proposal) {
-    const LangevinProposal there(moved.z, slope, classes, step);
+    const LangevinProposal there(moved.z, slope, classes, step, discount);
     const Tensor next = there.draw(random);
     const auto [next_density, next_slope] = density_and_slope(next, target);
-    const LangevinProposal back(next, next_slope, classes, step);
+    const LangevinProposal back(next, next_slope, classes, step, discount);
     const Tensor acceptance = acceptance_of(next_density - density + back.log_prob(moved.z) - there.log_prob(next));
     const Tensor accepted = random.uniform(density.sizes(), z.options()) < acceptance;
     moved = {next.where(accepted, moved.z), moved.acceptance + acceptance / kLangevinProposals};

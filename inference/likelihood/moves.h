@@ -25,8 +25,12 @@ constexpr int kLangevinProposals = 8;
 // g the gradient at the present value, a change from class j to k has the odds
 //   `step` * exp(min(1, (g_k - g_j) / 2)).
 // `classes` is 0 for bits, and otherwise the length of each one-hot group in z. A target that has no gradient gets
-// blind proposals, which are slower and as correct.
-Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random);
+// blind proposals, which are slower and as correct. For bits, a `discount` that broadcasts to z is taken off g_k - g_j.
+Moved langevin_move(const Tensor& z, int64_t classes, const LogDensity& target, const Tensor& step, Random& random,
+                    const Tensor& discount = {});
+
+// By how much flipping each bit of z [1, B, units] gains less than the gradient promises, and at least 0.
+Tensor flip_shortfalls(const Tensor& z, const LogDensity& target);
 
 // Gibbs for a model that offers no conditionals: each bit or each of several categories in turn, by evaluating `target`
 // [S, B, 1] at each of its values.

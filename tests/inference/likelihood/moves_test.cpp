@@ -56,6 +56,26 @@ TEST_CASE("Langevin moves keep a target whose slopes are beyond the bound on the
   CHECK(((z.mean(0) - exact).abs() < 4.5 * (exact * (1 - exact) / kChains).sqrt()).all().item<bool>());
 }
 
+TEST_CASE("a flip falls short of its slope by a concave target's curvature") {
+  Random random(1);
+  const Tensor curvature = torch::linspace(-2, 5, 11);
+  const Tensor z = random.bits(torch::zeros({1, 3, 11}), {1, 3, 11});
+  const LogDensity target = [&](const Tensor& at) { return (at - curvature * at.square()).sum(2, /*keepdim=*/true); };
+  CHECK(distance(flip_shortfalls(z, target), curvature.clamp_min(0).expand_as(z)) < 1e-4);
+}
+
+TEST_CASE("annealing over many bits from q finds the exact likelihood") {
+  const Run run = tiny_run("bernoulli-vae", "rloo", {{"latent", "25"}});
+  const Batch batch = tiny_batch(*run.model);
+  const torch::NoGradGuard no_gradient;
+  Random random(2);
+  // Too many to enumerate, but under so few pixels the prior is a good proposal.
+  const Latents z = run.model->prior_distribution()->sample(100'000, random).z;
+  const Tensor truth = run.model->log_likelihood(batch, z).logsumexp(0) - std::log(100'000);
+  const auto q = run.guide->forward(batch);
+  CHECK(distance(annealed_estimate(*run.model, batch, {.steps = 20, .chains = 300}, random, q.get()), truth) < 0.1);
+}
+
 TEST_CASE("annealing over several categories finds the exact likelihood, from the prior and from q") {
   const Run run = tiny_run("categorical-vae", "rloo", {{"variables", "4"}});
   const Batch batch = tiny_batch(*run.model);

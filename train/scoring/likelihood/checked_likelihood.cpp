@@ -25,11 +25,14 @@ double mean_width(const Tensor& widths) {
 }
 
 // Of the lower bounds among `both`, [examples, 2]. The way back starts from no exact sample, so the width falls short.
-double error_in(const Tensor& both) {
+double bias_in(const Tensor& both) {
   constexpr double kShortfall = 1.5;
-  const Tensor widths = both.select(1, 1) - both.select(1, 0);
-  const double noise = standard_error(widths);
-  return kShortfall * mean_width(widths) + (std::isfinite(noise) ? 2 * noise : 0);
+  return kShortfall * mean_width(both.select(1, 1) - both.select(1, 0));
+}
+
+double error_in(const Tensor& both) {
+  const double noise = standard_error(both.select(1, 1) - both.select(1, 0));
+  return bias_in(both) + (std::isfinite(noise) ? 2 * noise : 0);
 }
 
 // With fewer, the noise of a validation ends runs too early.
@@ -99,7 +102,7 @@ class Checker {
     const ScoringSettings& settings = run_.settings->scoring;
     const int64_t count = examples_for(kShareOfTimeForChecks / 2, kFewestChecked, kSandwichedExamples);
     found.ais_steps = settings.ais_steps;
-    found.error = error_in(sandwich(count, {settings.ais_steps, settings.ais_chains}, /*from_guide=*/false));
+    found.error = error_in(sandwich(0, count, {settings.ais_steps, settings.ais_chains}, /*from_guide=*/false));
     found.reliable = *found.error <= tolerance(found.mean);
   }
 
@@ -211,12 +214,12 @@ class Checker {
     return settings;
   }
 
-  // The lower and upper bounds of the first examples, [count, 2].
-  Tensor sandwich(int64_t count, const AnnealingSettings& settings, bool from_guide) {
-    return measured(0, count, settings.chains, [&](const Batch& batch, const Tensor& /*places*/) {
+  // The lower and upper bounds of these shuffled examples, [end - begin, 2].
+  Tensor sandwich(int64_t begin, int64_t end, const AnnealingSettings& settings, bool from_guide) {
+    return measured(begin, end, settings.chains, [&](const Batch& batch, const Tensor& /*places*/) {
       const auto q = from_guide ? run_.proposal(batch, random_) : nullptr;
       const auto [lower, upper] =
-          annealed_sandwich(model_, batch, with_progress(settings, batch, 2 * count), random_, q.get());
+          annealed_sandwich(model_, batch, with_progress(settings, batch, 2 * (end - begin)), random_, q.get());
       return torch::stack({lower, upper}, 1);
     });
   }
@@ -277,13 +280,19 @@ class Checker {
         purpose_ == Purpose::Mean ? examples_for(kShareOfExamples, kExamplesForAMean, INT64_MAX) : size();
     AnnealingSettings settings = first_effort(count);
     const int64_t most_steps = kMostGrowth * settings.steps;
+    double room = 0;
     const auto draw_sandwich = [&] {
       begin_stage("annealing a few examples both ways");
-      return sandwich(std::min(count, kSandwichedExamples), settings, /*from_guide=*/true);
+      const int64_t few = std::min(count, kSandwichedExamples), more = std::min(count, kExamplesForAMean);
+      const Tensor first = sandwich(0, few, settings, /*from_guide=*/true);
+      room =
+          kShareOfToleranceForBias * tolerance(std::max(found.mean, extrapolate(first.select(1, 0), shuffled_).mean));
+      // Where the noise of so few examples is what makes the bar too wide, more of them cost less than more steps.
+      if (more == few || error_in(first) <= room || bias_in(first) > room) return first;
+      begin_stage("annealing more examples both ways");
+      return torch::cat({first, sandwich(few, more, settings, /*from_guide=*/true)});
     };
     Tensor both = draw_sandwich();
-    const double room =
-        kShareOfToleranceForBias * tolerance(std::max(found.mean, extrapolate(both.select(1, 0), shuffled_).mean));
     if (const double bias = error_in(both); bias > room) {
       settings.steps = bias <= 2 * room ? 2 * settings.steps : most_steps;
       both = draw_sandwich();
