@@ -1,5 +1,5 @@
 #include <lvzoo/train/fit/validation_pace.h>
-#include <lvzoo/train/scoring/likelihood/checked_likelihood.h>
+#include <lvzoo/train/scoring/likelihood/annealed_score.h>
 
 namespace lvzoo {
 namespace {

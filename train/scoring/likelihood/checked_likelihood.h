@@ -40,9 +40,6 @@ struct CheckedLikelihood {
   std::optional<double> pareto_k;
 };
 
-// In evaluations of log p(x, z) for one example.
-double work_of_annealed_validation(const Model& model, int64_t examples);
-
 // Throws Divergence if an estimate is NaN.
 CheckedLikelihood check_likelihood(const Evaluator& evaluator, const FirstEstimates& first, Purpose purpose,
                                    Observer& observer);
