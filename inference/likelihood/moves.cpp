@@ -23,7 +23,8 @@ class LangevinProposal {
       : classes_(classes) {
     // A slope can promise far more than a change gives. Unbounded, that change would be in every proposal and have
     // them all refused, until the step was too small for anything to move.
-    const auto log_odds = [&](const Tensor& promise) { return (promise / 2).clamp_max(1) + step.log(); };
+    // One that is not a number promises nothing.
+    const auto log_odds = [&](const Tensor& promise) { return (promise.nan_to_num() / 2).clamp_max(1) + step.log(); };
     if (classes == 0) {
       const Tensor direction = 1 - 2 * z;
       logits_ = direction * log_odds(discount.defined() ? direction * slope - discount : direction * slope);

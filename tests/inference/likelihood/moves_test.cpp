@@ -44,6 +44,29 @@ TEST_CASE("a slope that points the wrong way for one variable does not stop the 
   CHECK(std::abs(z.select(2, width).mean().item<double>() - 0.5) < 0.04);
 }
 
+TEST_CASE("a slope that is not a number stops no variable") {
+  const int64_t classes = GENERATE(0, 2), width = std::max<int64_t>(1, classes);
+  CAPTURE(classes);
+  // Two fair coins. The slope of a root is infinite at 0, and the two cancel to NaN.
+  const LogDensity target = [](const Tensor& z) { return (z.sqrt() - z.sqrt()).sum(2, /*keepdim=*/true); };
+  Tensor z = (classes == 0 ? torch::zeros({2}) : torch::tensor({0.F, 1.F, 0.F, 1.F})).expand({4000, 1, -1});
+  Random random(1);
+  for (int move = 0; move < 4; ++move) z = langevin_move(z, classes, target, torch::full({1, 1, 1}, 0.3), random).z;
+  CHECK(std::abs(z.select(2, width).mean().item<double>() - 0.5) < 0.04);
+}
+
+TEST_CASE("a discount on the slopes changes the proposals and keeps the target") {
+  constexpr int64_t kChains = 20'000;
+  const Tensor field = torch::tensor({1.F, -0.5F, 0.F});
+  const LogDensity target = [&](const Tensor& z) { return (z * field).sum(2, /*keepdim=*/true); };
+  const Tensor step = torch::full({1, 1, 1}, 0.6);
+  Tensor z = torch::zeros({kChains, 1, 3});
+  Random random(1);
+  CHECK(langevin_move(z, 0, target, step, random, torch::full({3}, 100.F)).z.sum().item<double>() == 0);
+  for (int move = 0; move < 6; ++move) z = langevin_move(z, 0, target, step, random, torch::tensor({2.F, 0.F, 1.F})).z;
+  CHECK((z.mean(0) - field.sigmoid()).abs().max().item<double>() < 4.5 * 0.5 / std::sqrt(kChains));
+}
+
 TEST_CASE("Langevin moves keep a target whose slopes are beyond the bound on their odds") {
   constexpr int64_t kChains = 20'000;
   const int64_t classes = GENERATE(0, 3);
