@@ -48,6 +48,15 @@ std::string table_with_entry(const std::string& name, TableFormat format) {
 
 }  // namespace
 
+TEST_CASE("a difference that no seeds would settle asks for none", "[report]") {
+  ComparisonResult comparison = three_entries();
+  CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
+             ContainsSubstring("too few seeds") && !ContainsSubstring("close to call"));
+  comparison.summary[1].seeds_needed.reset();
+  CHECK_THAT(comparison_table(comparison, TableFormat::Terminal),
+             ContainsSubstring("unresolved (too close to call)") && !ContainsSubstring("too few seeds"));
+}
+
 TEST_CASE("the ranking names verdicts, failures and how nll was obtained", "[report]") {
   ComparisonResult comparison = three_entries();
   const std::string table = comparison_table(comparison, TableFormat::Terminal);

@@ -48,11 +48,18 @@ void add_verdict_notes(const ComparisonResult& comparison, std::vector<std::stri
                     "beyond that margin.",
                     comparison.margin, comparison.criterion == Criterion::Bic ? "" : " nats"));
   }
-  if (any([](const SummaryRow& row) { return row.verdict == Verdict::Unresolved && !row.examples_needed; })) {
+  if (any([](const SummaryRow& row) { return row.verdict == Verdict::Unresolved && row.seeds_needed; })) {
     notes.push_back(
         fmt::format("Unresolved: too few seeds to tell whether the difference exceeds the margin. About that many in "
                     "all would tell; {}.",
                     comparison.automatic_seeds ? "raise --max-seeds to go on" : "--seeds auto adds them"));
+  }
+  if (any([](const SummaryRow& row) {
+        return row.verdict == Verdict::Unresolved && !row.seeds_needed && !row.examples_needed;
+      })) {
+    notes.emplace_back(
+        "Too close to call: if the difference stays as it is, no likely number of seeds would settle it, because it "
+        "lies near the margin or within the scores' own error.");
   }
   if (any([](const SummaryRow& row) { return row.examples_needed.has_value(); })) {
     notes.push_back(

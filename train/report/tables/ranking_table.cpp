@@ -31,7 +31,8 @@ std::string verdict_cell(const ComparisonResult& comparison, const SummaryRow& r
     return (row.verdict == Verdict::Best ? is_at_budget(comparison) : row.at_budget) ? word + " at this budget" : word;
   if (row.examples_needed)
     return fmt::format("{} (more data: about {})", word, whole(to_one_digit(*row.examples_needed)));
-  return row.seeds_needed ? fmt::format("{} (about {} seeds)", word, *row.seeds_needed) : word + " (very many seeds)";
+  // With no forecast, the limit may be the scores' own error, which no number of seeds lowers.
+  return row.seeds_needed ? fmt::format("{} (about {} seeds)", word, *row.seeds_needed) : word + " (too close to call)";
 }
 
 std::string nll_cell(const SummaryRow& row, int decimals) {
