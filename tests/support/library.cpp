@@ -74,6 +74,11 @@ std::vector<Json> Library::metrics(const std::string& run) const {
 }
 std::string Library::read(const std::string& name) const { return read_file(path() / name); }
 
+void Library::stage(const std::string& activity) {
+  const std::scoped_lock lock(mutex_);
+  stages_ += activity + "\n";
+}
+
 void Library::note(const std::string& message) {
   const std::scoped_lock lock(mutex_);
   notes_ += message + "\n";

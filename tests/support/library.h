@@ -27,6 +27,8 @@ class Library : public Scratch, private Observer {
   std::vector<Json> metrics(const std::string& run) const;
   std::string read(const std::string& name) const;
   const std::string& notes() const { return notes_; }
+  // Those begun since the last call, a line each.
+  std::string take_stages() { return std::exchange(stages_, ""); }
   // Training pauses after this many more steps.
   void pause_after(int64_t steps) { steps_left_ = steps; }
 
@@ -34,11 +36,12 @@ class Library : public Scratch, private Observer {
 
  private:
   void note(const std::string& message) override;
+  void stage(const std::string& activity) override;
   bool should_pause() override { return --steps_left_ == 0; }
   Options parse(const std::string& flags) const;
 
   std::mutex mutex_;
-  std::string notes_;
+  std::string notes_, stages_;
   std::atomic<int64_t> steps_left_ = 0;
 };
 

@@ -162,6 +162,27 @@ TEST_CASE("annealing takes more steps while its check fails, and gives up at fou
   CHECK(warns_of(hopeless, "unreliable-score"));
 }
 
+TEST_CASE("a noisy sandwich takes more examples, and no score fails its check with steps to spare") {
+  SharpNet lvzoo;
+  std::string lines;
+  const Json drawn = lvzoo.sample("run", "--count 400 --seed 1");
+  for (const Json& bits : drawn["samples"]) lines += bits.dump().substr(1, 255) + "\n";
+  const std::string flags =
+      "--precision float32 --eval-samples 2 --always-anneal --ais-steps 10 --ais-chains 1 --data " +
+      lvzoo.write("many.csv", lines);
+  lvzoo.scale_guide(0.3);
+  int settled_by_examples = 0;
+  for (int rung = 0; rung < 20; ++rung) {
+    const double tolerance = 0.1 * std::pow(0.85, rung);
+    CAPTURE(tolerance);
+    const Json score = lvzoo.eval("run", flags + " --score-tolerance " + std::to_string(tolerance));
+    const std::string stages = lvzoo.take_stages();
+    CHECK((score["reliable"] == true || score["ais_steps"] == 40));
+    if (stages.find("more examples") != std::string::npos && score["reliable"] == true) ++settled_by_examples;
+  }
+  CHECK(settled_by_examples > 0);
+}
+
 TEST_CASE("the check of an estimate over 200 bits under a nonlinear decoder covers what annealing finds") {
   Library lvzoo;
   std::filesystem::create_directory_symlink(std::filesystem::path(LVZOO_SOURCE) / "weights/bernoulli-vae",
