@@ -4,6 +4,7 @@
 #include <lvzoo/train/commands/commands.h>
 #include <lvzoo/train/comparison/continuation.h>
 #include <lvzoo/train/comparison/outputs.h>
+#include <lvzoo/train/comparison/processor.h>
 #include <lvzoo/train/comparison/scheduler.h>
 #include <lvzoo/train/comparison/statistics/folds.h>
 #include <lvzoo/train/comparison/statistics/summary.h>
@@ -73,6 +74,12 @@ std::function<void(double)> interim_reports(Reporter& reporter) {
     reporter.write_interim();
     written = Clock::now();
   };
+}
+
+bool has_budget_in_seconds(const ComparisonPlan& plan) {
+  return std::ranges::any_of(plan.entries, [](const Entry& entry) {
+    return RunSettings::parse(entry.front().setup.options).training.max_seconds > 0;
+  });
 }
 
 std::string data_hashes(const Options& settings) {
@@ -167,6 +174,11 @@ std::optional<ComparisonResult> compare(const Registry& registry, const Options&
     if (!check_stored_runs(plan, given, cluster, observer)) {
       require_same_code(stored.code, plan.folder, given, observer);
       stored.code = code_identity();
+      if (has_budget_in_seconds(plan)) {
+        cluster.require_same("kinds of processor under --max-seconds", processor_kind());
+        require_same_processor(stored.processor, plan.folder);
+        stored.processor = processor_kind();
+      }
     }
     if (cluster.leads()) write_comparison(plan.folder, stored);
     cluster.wait_for_all();  // the stored runs are mended

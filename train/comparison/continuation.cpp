@@ -22,7 +22,8 @@ StoredComparison comparison_from_json(const Json& json) {
           .options = options_from_json(json.at("options")),
           .scored_data = json.at("scored_data"),
           .kept = options_from_json(json.at("kept")),
-          .first_reference = json.at("first_reference")};
+          .first_reference = json.at("first_reference"),
+          .processor = json.value("processor", "")};
 }
 
 StoredComparison rebuilt_from_runs(const fs::path& folder) {
@@ -110,6 +111,7 @@ void write_comparison(const fs::path& folder, const StoredComparison& comparison
                                         {"options", options_json(comparison.options)},
                                         {"kept", options_json(comparison.kept)},
                                         {"first_reference", comparison.first_reference},
+                                        {"processor", comparison.processor},
                                         {"scored_data", comparison.scored_data}});
 }
 

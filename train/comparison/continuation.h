@@ -14,6 +14,7 @@ struct StoredComparison {
   bool rebuilt = false;         // from one run, so that its settings hold more than all the runs share
   Options kept;                 // the defaults of another build that it began under
   std::string first_reference;  // the --reference that was named before any run had a score
+  std::string processor;        // the kind that its runs were timed on; empty if no budget is in seconds
 };
 
 // What `row` must have in common with every run in the folder that does not vary it.

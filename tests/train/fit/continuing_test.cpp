@@ -44,6 +44,27 @@ TEST_CASE("runs of two builds are never mixed silently") {
   CHECK_THAT(resumed["code"].get<std::string>(), ContainsSubstring("+"));
 }
 
+TEST_CASE("runs that are timed on two kinds of processor are never mixed") {
+  Library lvzoo;
+  const auto move_to_another_processor = [&](const std::string& out) {
+    Json stored = Json::parse(lvzoo.read(out + "/comparison.json"));
+    stored["processor"] = "abacus";
+    lvzoo.write(out + "/comparison.json", stored.dump());
+  };
+  const std::string timed = kBrief + "--max-seconds 60 --seeds ";
+  lvzoo.compare("timed", timed + "1");
+  CHECK(lvzoo.compare("timed", timed + "2")["runs"].size() == 4);
+  CHECK(Json::parse(lvzoo.read("timed/comparison.json")).at("processor") != "");
+  move_to_another_processor("timed");
+  CHECK_THROWS_WITH(lvzoo.compare("timed", timed + "3"),
+                    ContainsSubstring("another kind of processor") && ContainsSubstring("abacus"));
+  CHECK(lvzoo.compare("timed", timed + "2")["runs"].size() == 4);
+
+  lvzoo.compare("untimed", kBrief + "--seeds 1");
+  move_to_another_processor("untimed");
+  CHECK(lvzoo.compare("untimed", kBrief + "--seeds 2")["runs"].size() == 4);
+}
+
 TEST_CASE("a damaged file of a comparison is rebuilt") {
   const std::string file = GENERATE("comparison.json", "rws/seed-0/result.json", "rws/seed-0/metrics.jsonl");
   Library lvzoo;

@@ -164,7 +164,7 @@ void Cluster::require_same(const std::string& what, const std::string& value) co
   sum(dissenters);
   if (dissenters.front() > 0)
     throw InputError(
-        fmt::format("the ranks were given different {}, and would be summed into one run. Give all the same, or set "
+        fmt::format("the ranks work on one job, but were given different {}. Give all the same, or set "
                     "LVZOO_ALONE=1 for each to work alone",
                     what));
 }
