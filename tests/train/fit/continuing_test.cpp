@@ -54,7 +54,7 @@ TEST_CASE("runs that are timed on two kinds of processor are never mixed") {
   const std::string timed = kBrief + "--max-seconds 60 --seeds ";
   lvzoo.compare("timed", timed + "1");
   CHECK(lvzoo.compare("timed", timed + "2")["runs"].size() == 4);
-  CHECK(Json::parse(lvzoo.read("timed/comparison.json")).at("processor") != "");
+  CHECK_FALSE(Json::parse(lvzoo.read("timed/comparison.json")).at("processor").get<std::string>().empty());
   move_to_another_processor("timed");
   CHECK_THROWS_WITH(lvzoo.compare("timed", timed + "3"),
                     ContainsSubstring("another kind of processor") && ContainsSubstring("abacus"));
